@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(quantloupe VERSION 0.1.0 LANGUAGES C CXX)
+
+option(QUANTLOUPE_GUI "Build the desktop application" ON)
+option(QUANTLOUPE_TESTS "Build the tests, which need Qt Test" ${QUANTLOUPE_GUI})
+option(QUANTLOUPE_WERROR "Treat compiler warnings in the source as errors" OFF)
+set(QUANTLOUPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/installer/cmake)
+include(BuildSettings)
+
+add_subdirectory(core)
+if(QUANTLOUPE_GUI)
+    add_subdirectory(ui)
+endif()
+add_subdirectory(app)
+if(QUANTLOUPE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

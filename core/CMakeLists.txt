@@ -1,0 +1,21 @@
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(simdjson REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(quantloupe_core STATIC ${sources})
+add_library(quantloupe::core ALIAS quantloupe_core)
+quantloupe_warnings(quantloupe_core)
+target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR} include)
+target_link_libraries(quantloupe_core
+    PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+    PRIVATE hwy::hwy OpenMP::OpenMP_CXX simdjson::simdjson)
+set_source_files_properties(base/version.cpp PROPERTIES
+    COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")
+
+# Unoptimised vector code is 70 times slower, so debug builds optimise it too.
+# Highway includes the file once for each target, which a unity build cannot do.
+set_source_files_properties(compute/simd/kernels.cpp PROPERTIES
+    COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace quantloupe {
+
+enum class Severity : std::uint8_t { Note, Warning, Error };
+
+constexpr std::string_view severityName(Severity severity)
+{
+    if (severity == Severity::Error)
+        return "error";
+    return severity == Severity::Warning ? "warning" : "note";
+}
+
+/// Something that a user should know about a checkpoint.
+struct Finding {
+    std::string code; ///< Stable, unlike the message.
+    Severity severity = Severity::Note;
+    std::optional<std::string> tensor; ///< A logical name.
+    std::string message;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,52 @@
+#pragma once
+
+// What an analysis found. The terminal, the window and every report read this and nothing else.
+
+#include "core/analysis/finding.h"
+#include "core/analysis/statistics.h"
+#include "core/base/shape.h"
+
+#include <string>
+#include <vector>
+
+namespace quantloupe {
+
+/// One scheme, on a tensor or on all of them.
+struct SchemeResult {
+    ErrorStats errors;
+    std::uint64_t elements = 0;
+    std::uint64_t storedBits = 0;
+
+    std::optional<double> bitsPerWeight() const;
+    std::uint64_t bytes() const { return (storedBits + 7) / 8; }
+    void merge(const SchemeResult& other);
+};
+
+struct TensorAnalysis {
+    std::string name;
+    Shape shape;
+    std::string dtype;
+    std::string layout;
+    std::uint64_t storedBytes = 0;
+    ValueStats values;
+    std::vector<SchemeResult> results; ///< In the order of Analysis::schemes.
+};
+
+struct SkippedTensor {
+    std::string name;
+    std::string reason;
+};
+
+struct Analysis {
+    std::string checkpoint; ///< Checkpoint::title
+    std::string backend;
+    std::vector<std::string> schemes; ///< As the user typed them.
+    std::vector<TensorAnalysis> tensors;
+    std::vector<SkippedTensor> skipped;
+    std::vector<Finding> findings;
+
+    /// The pooled sums of each scheme.
+    std::vector<SchemeResult> totals() const;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,29 @@
+#pragma once
+
+// What an analysis means, in words, for the terminal and the window alike.
+
+#include "core/analysis/result.h"
+
+namespace quantloupe {
+
+/// A tensor that loses clearly more than its peers.
+struct Standout {
+    std::size_t tensor = 0; ///< An index into Analysis::tensors.
+    std::string why;        ///< "its largest value is 84 times its RMS"
+};
+
+struct SchemeVerdict {
+    SchemeResult total;
+    /// The spread of SQNR over the tensors that have one.
+    std::optional<double> worstDb;
+    std::optional<double> medianDb;
+    std::optional<double> bestDb;
+    /// Worst first. Empty where the differences between tensors are noise, and so no ranking.
+    std::vector<Standout> standouts;
+    std::string sentence;
+};
+
+/// `scheme` is an index into Analysis::schemes. The analysis may be unfinished, or hold no tensors.
+SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme);
+
+} // namespace quantloupe

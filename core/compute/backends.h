@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/compute/backend.h"
+
+#include <quantloupe/device.h>
+
+#include <string_view>
+#include <vector>
+
+namespace quantloupe {
+
+/// The values of `--device` and `--simd`.
+struct BackendChoice {
+    std::string device = "auto";
+    std::string simd = "auto";
+};
+
+/// Nothing for "auto". Throws a usage Error for anything but that, "cpu", "cuda" and "cuda:N".
+std::optional<Device> parseDevice(std::string_view text);
+/// "cpu" or "cuda:0"
+std::string deviceText(Device device);
+
+/// What `--simd` can name on this CPU, widest first. The last is "scalar", the reference.
+std::vector<std::string> simdTargets();
+
+/// Throws a usage Error for an unknown name, and a device Error for what this machine lacks.
+std::shared_ptr<const Backend> openBackend(const BackendChoice& choice = {});
+
+} // namespace quantloupe

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/containers/stored_tensor.h"
+
+#include <map>
+#include <string_view>
+
+namespace quantloupe {
+
+using Metadata = std::map<std::string, std::string>;
+
+struct ContainerContents {
+    std::vector<StoredTensor> tensors;
+    Metadata metadata;
+};
+
+/// A kind of file. It knows bytes, and nothing of quantization.
+struct ContainerFormat {
+    std::string_view name;
+    /// Usual, never required: they pick files out of a folder and fill file dialogs. With the dot.
+    std::vector<std::string_view> extensions;
+    /// Whether a file that starts so is of this kind, sound or damaged.
+    bool (*recognizes)(std::string_view start);
+    /// Validates the headers, and throws Error for a damaged file.
+    ContainerContents (*read)(const std::shared_ptr<const ByteSource>& file);
+};
+
+const std::vector<ContainerFormat>& containerFormats();
+
+/// Knows the file by its content, and says what it is instead if it is no checkpoint.
+const ContainerFormat& identifyContainer(const ByteSource& file);
+
+} // namespace quantloupe

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/base/byte_source.h"
+#include "core/base/shape.h"
+
+#include <quantloupe/dtype.h>
+
+namespace quantloupe {
+
+/// An array in a file. Its container has checked that the bytes are there, and presents them row-major
+/// and little-endian.
+struct StoredTensor {
+    std::string name;
+    DType dtype = DType::U8;
+    Shape shape;
+    std::shared_ptr<const ByteSource> source;
+    std::uint64_t offset = 0;
+
+    std::uint64_t bytes() const;
+    void read(std::uint64_t at, std::span<std::byte> out) const { source->read(offset + at, out); }
+
+    /// Reads a rectangle, densely, taking the array as a stack of matrices of size `matrix`.
+    void readRect(Extent matrix, const Rect& rect, std::byte* out) const;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/analysis/result.h"
+#include "core/engine/checkpoint.h"
+#include "core/engine/execution.h"
+#include "core/formats/scheme.h"
+
+namespace quantloupe {
+
+struct AnalysisRequest {
+    std::vector<Scheme> schemes;
+    TensorFilter filter;
+    /// Gets each tensor's result as soon as it is known, in order, on the calling thread.
+    std::function<void(const TensorAnalysis&)> onTensor;
+};
+
+/// Why schemes do not apply to a tensor ("a vector"); nothing if they do.
+std::optional<std::string> skipReason(const TensorInfo& tensor);
+
+/// What each scheme would lose on each matrix of the checkpoint.
+Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, const Execution& execution);
+
+/// The same for one tensor, which must have no skipReason().
+TensorAnalysis analyzeTensor(const Tensor& tensor, std::span<const Scheme> schemes,
+                             const Execution& execution);
+
+} // namespace quantloupe

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/analysis/finding.h"
+#include "core/base/json.h"
+#include "core/containers/container.h"
+#include "core/layouts/tensor.h"
+
+#include <filesystem>
+
+namespace quantloupe {
+
+/// An open model. It is immutable, so threads share it freely.
+struct Checkpoint {
+    /// Reads headers only. `name` is a file, a shard index, a folder, `owner/name` in the Hugging Face
+    /// cache, or "demo"; an existing path wins. Throws Error.
+    static std::shared_ptr<const Checkpoint> open(const std::string& name);
+
+    /// A short name to show, never a whole path: "openai-community/gpt2", "model.safetensors".
+    std::string title;
+    std::string container; ///< "safetensors"
+    /// The folder whose other files belong to the model. Empty for a lone file, and for the demo.
+    std::filesystem::path folder;
+    std::vector<std::filesystem::path> files; ///< Those that hold tensors.
+    std::uint64_t fileBytes = 0;
+    Metadata metadata;
+    std::shared_ptr<const Json> config; ///< Never null; an empty object without a config.json.
+    std::vector<std::shared_ptr<const Tensor>> tensors; ///< In naturalLess() order of their names.
+    std::vector<Finding> findings;                      ///< What opening it showed.
+
+    /// Null if there is none.
+    const Tensor* find(std::string_view tensorName) const;
+};
+
+/// `--include` and `--exclude`.
+struct TensorFilter {
+    std::vector<std::string> include; ///< Empty for all.
+    std::vector<std::string> exclude;
+
+    bool accepts(const std::string& name) const;
+    /// Throws a usage Error if the globs leave nothing, which is nearly always a typing mistake.
+    std::vector<const Tensor*> select(const Checkpoint& checkpoint) const;
+};
+
+} // namespace quantloupe

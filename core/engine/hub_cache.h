@@ -1,0 +1,25 @@
+#pragma once
+
+// Models that Hugging Face's tools have downloaded. Nothing here uses the network.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace quantloupe {
+
+std::filesystem::path hubCacheRoot();
+
+/// The snapshot folder of `owner/name`, or of `owner/name@revision`. Letter case does not matter.
+std::optional<std::filesystem::path> findCachedModel(const std::string& name);
+
+struct CachedModel {
+    std::string name;
+    std::uint64_t bytes = 0; ///< Of its weight files.
+};
+
+/// The models that have weights, by name.
+std::vector<CachedModel> cachedModels();
+
+} // namespace quantloupe

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "core/engine/execution.h"
+#include "core/layouts/tensor.h"
+
+#include <atomic>
+#include <mutex>
+
+namespace quantloupe {
+
+/// What one thread of a job keeps from batch to batch.
+struct ThreadState {
+    std::unique_ptr<Worker> worker;
+    DecodeContext decoding;
+};
+
+/// Spreads a job's work over threads, and tends its progress and cancellation.
+class Scheduler {
+public:
+    /// Items [begin, end) of the list that run() was given.
+    using Work = std::function<void(std::size_t begin, std::size_t end, ThreadState& thread)>;
+
+    /// `totalElements` is the sum of the sizes that all calls of run() will be given.
+    Scheduler(const Execution& execution, std::uint64_t totalElements);
+
+    /// How many elements a call of run() needs to keep every thread busy nearly to its end.
+    std::int64_t waveElements() const;
+
+    /// Runs items of these sizes, in elements, in batches that suit the backend. If any throw, this throws
+    /// what the earliest item did.
+    void run(std::span<const std::int64_t> sizes, const Work& work);
+
+    void throwIfStopped() const;
+
+private:
+    void advance(std::uint64_t elements);
+
+    const Execution& m_execution;
+    std::uint64_t m_total;
+    std::atomic<std::uint64_t> m_done = 0;
+    std::mutex m_reporting;
+    std::vector<ThreadState> m_threads;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,223 @@
+#pragma once
+
+// Single values to and from their codes. The CPU reference and the CUDA kernels both compile this.
+
+#include <bit>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define QUANTLOUPE_PORTABLE __host__ __device__ inline
+#else
+#define QUANTLOUPE_PORTABLE inline
+#endif
+
+namespace quantloupe {
+
+inline constexpr std::uint32_t f32SignMask = 0x80000000U;
+inline constexpr std::uint32_t f32ExponentMask = 0x7F800000U;
+inline constexpr std::uint32_t f32QuietNan = 0x7FC00000U;
+inline constexpr float f32Max = 0x1.FFFFFEp127F;
+
+QUANTLOUPE_PORTABLE constexpr std::uint32_t bitsOf(float value)
+{
+    return std::bit_cast<std::uint32_t>(value);
+}
+
+QUANTLOUPE_PORTABLE constexpr float floatOf(std::uint32_t bits)
+{
+    return std::bit_cast<float>(bits);
+}
+
+QUANTLOUPE_PORTABLE constexpr float magnitude(float value)
+{
+    return floatOf(bitsOf(value) & ~f32SignMask);
+}
+
+QUANTLOUPE_PORTABLE constexpr bool isFinite(float value)
+{
+    return (bitsOf(value) & f32ExponentMask) != f32ExponentMask;
+}
+
+QUANTLOUPE_PORTABLE constexpr bool isNan(float value)
+{
+    return (bitsOf(value) & ~f32SignMask) > f32ExponentMask;
+}
+
+QUANTLOUPE_PORTABLE constexpr float lesser(float a, float b)
+{
+    return a < b ? a : b;
+}
+
+QUANTLOUPE_PORTABLE constexpr float greater(float a, float b)
+{
+    return a > b ? a : b;
+}
+
+QUANTLOUPE_PORTABLE constexpr float clamped(float value, float low, float high)
+{
+    return lesser(greater(value, low), high);
+}
+
+/// For exponents from -126 to 127.
+QUANTLOUPE_PORTABLE constexpr float powerOfTwo(int exponent)
+{
+    return floatOf(static_cast<std::uint32_t>(exponent + 127) << 23);
+}
+
+/// Floats near this are one apart, so adding it rounds any |value| below 2^22 to an integer, ties to even.
+inline constexpr float integerRounder = 0x1.8p23F;
+
+QUANTLOUPE_PORTABLE float roundToInteger(float value)
+{
+    return (value + integerRounder) - integerRounder;
+}
+
+/// A small float: a sign bit, then exponent and mantissa, with subnormals.
+struct FloatSpec {
+    enum class Specials : std::uint8_t {
+        None,    ///< Every code is a number.
+        Nan,     ///< The largest magnitude is NaN; there is no infinity.
+        Ieee,    ///< The largest exponent holds infinity and NaNs.
+        Unsigned ///< The code of -0 is the only NaN ("fnuz").
+    };
+
+    int exponentBits = 0;
+    int mantissaBits = 0;
+    int bias = 0;
+    float max = 0;
+    Specials specials = Specials::None;
+
+    constexpr std::uint32_t signBit() const { return 1U << (exponentBits + mantissaBits); }
+    constexpr float minNormal() const { return powerOfTwo(1 - bias); }
+    constexpr float minSubnormal() const { return powerOfTwo(1 - bias - mantissaBits); }
+    /// The code of `max`. Larger magnitudes are infinity or NaN.
+    constexpr std::uint32_t maxCode() const
+    {
+        return (bitsOf(max) >> (23 - mantissaBits)) -
+               (static_cast<std::uint32_t>(127 - bias) << mantissaBits);
+    }
+};
+
+/// The code of a magnitude, ties to even, with no check against the format's largest value.
+QUANTLOUPE_PORTABLE std::uint32_t encodeMagnitude(const FloatSpec& spec, float size)
+{
+    // Floats near `rounder` are as far apart as the format's values near `size`, so the addition rounds
+    // to the format and leaves the count of steps in the low bits.
+    const int shift = 23 - spec.mantissaBits;
+    const std::uint32_t octave = bitsOf(greater(size, spec.minNormal())) & f32ExponentMask;
+    const std::uint32_t rounder = octave + (static_cast<std::uint32_t>(shift) << 23);
+    const std::uint32_t steps = bitsOf(size + floatOf(rounder)) - rounder;
+    return steps + ((octave - bitsOf(spec.minNormal())) >> shift);
+}
+
+/// The nearest code, ties to even, saturating at ±max. A format without NaN takes it for +max.
+QUANTLOUPE_PORTABLE std::uint32_t encodeFloat(const FloatSpec& spec, float value)
+{
+    const bool unsignedZero = spec.specials == FloatSpec::Specials::Unsigned;
+    if (isNan(value))
+        return unsignedZero ? spec.signBit() : spec.signBit() - 1;
+    const std::uint32_t code = encodeMagnitude(spec, lesser(magnitude(value), spec.max));
+    const bool negative = (bitsOf(value) & f32SignMask) != 0 && (code != 0 || !unsignedZero);
+    return negative ? code | spec.signBit() : code;
+}
+
+/// Every NaN code gives the same quiet NaN.
+QUANTLOUPE_PORTABLE float decodeFloat(const FloatSpec& spec, std::uint32_t code)
+{
+    const std::uint32_t size = code & (spec.signBit() - 1);
+    const std::uint32_t sign = (code & spec.signBit()) != 0 ? f32SignMask : 0;
+    if (size > spec.maxCode()) {
+        const bool infinite = spec.specials == FloatSpec::Specials::Ieee && size == spec.maxCode() + 1;
+        return floatOf(infinite ? sign | f32ExponentMask : f32QuietNan);
+    }
+    if (spec.specials == FloatSpec::Specials::Unsigned && code == spec.signBit())
+        return floatOf(f32QuietNan);
+    if (size >> spec.mantissaBits == 0)
+        return floatOf(sign | bitsOf(static_cast<float>(size) * spec.minSubnormal()));
+    return floatOf(sign | ((size << (23 - spec.mantissaBits)) + ((127U - spec.bias) << 23)));
+}
+
+QUANTLOUPE_PORTABLE constexpr FloatSpec f16Spec()
+{
+    return {5, 10, 15, 65504, FloatSpec::Specials::Ieee};
+}
+
+inline constexpr std::uint16_t f16QuietNan = 0x7E00;
+inline constexpr std::uint16_t bf16QuietNan = 0x7FC0;
+
+/// Ties to even; overflows to infinity.
+QUANTLOUPE_PORTABLE std::uint16_t encodeF16(float value)
+{
+    // 65536 would be the next value after the largest, and has the code of infinity.
+    const std::uint32_t code = encodeMagnitude(f16Spec(), lesser(magnitude(value), 65536));
+    return isNan(value) ? f16QuietNan : static_cast<std::uint16_t>(code | ((bitsOf(value) >> 16) & 0x8000U));
+}
+
+QUANTLOUPE_PORTABLE float decodeF16(std::uint16_t code)
+{
+    return decodeFloat(f16Spec(), code);
+}
+
+/// Ties to even; overflows to infinity.
+QUANTLOUPE_PORTABLE std::uint16_t encodeBf16(float value)
+{
+    const std::uint32_t bits = bitsOf(value);
+    const std::uint32_t rounded = bits + 0x7FFFU + ((bits >> 16) & 1U);
+    return isNan(value) ? bf16QuietNan : static_cast<std::uint16_t>(rounded >> 16);
+}
+
+QUANTLOUPE_PORTABLE float decodeBf16(std::uint16_t code)
+{
+    return floatOf(static_cast<std::uint32_t>(code) << 16);
+}
+
+/// 2^(code - 127). Code 0 is an F32 subnormal, and 255 is NaN.
+QUANTLOUPE_PORTABLE float decodeE8M0(std::uint32_t code)
+{
+    if (code == 0)
+        return 0x1p-127F;
+    return floatOf(code == 255 ? f32QuietNan : code << 23);
+}
+
+/// The quantiles of a normal distribution that bitsandbytes rounds to.
+QUANTLOUPE_PORTABLE constexpr float decodeNf4(std::uint32_t code)
+{
+    // A switch, because an array indexed at run time would be put in local memory on a GPU.
+    switch (code) {
+        // clang-format off
+    case 0: return -1.0F;
+    case 1: return -0.6961928009986877F;
+    case 2: return -0.5250730514526367F;
+    case 3: return -0.39491748809814453F;
+    case 4: return -0.28444138169288635F;
+    case 5: return -0.18477343022823334F;
+    case 6: return -0.09105003625154495F;
+    case 7: return 0.0F;
+    case 8: return 0.07958029955625534F;
+    case 9: return 0.16093020141124725F;
+    case 10: return 0.24611230194568634F;
+    case 11: return 0.33791524171829224F;
+    case 12: return 0.44070982933044434F;
+    case 13: return 0.5626170039176941F;
+    case 14: return 0.7229568362236023F;
+    default: return 1.0F;
+        // clang-format on
+    }
+}
+
+/// Values above this get a code above `code`.
+QUANTLOUPE_PORTABLE constexpr float nf4Threshold(std::uint32_t code)
+{
+    return (decodeNf4(code) + decodeNf4(code + 1)) / 2;
+}
+
+/// The nearest entry; a tie goes to the lower one.
+QUANTLOUPE_PORTABLE std::uint32_t encodeNf4(float value)
+{
+    std::uint32_t code = 0;
+    for (std::uint32_t below = 0; below < 15; ++below)
+        code += value > nf4Threshold(below) ? 1 : 0;
+    return code;
+}
+
+} // namespace quantloupe

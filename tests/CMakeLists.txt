@@ -1,0 +1,28 @@
+find_package(Qt6 REQUIRED COMPONENTS Test)
+
+set(QUANTLOUPE_FIXTURES ${PROJECT_SOURCE_DIR}/../shared/fixtures CACHE PATH
+    "Reference checkpoints; the tests that need them skip where this folder is absent")
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(quantloupe_test_support STATIC ${support})
+target_link_libraries(quantloupe_test_support PUBLIC quantloupe::core Qt6::Test)
+target_compile_options(quantloupe_test_support PUBLIC -O1)
+
+# One executable for a folder, and one CTest test for each NAME_test.cpp under it.
+function(quantloupe_add_suites target)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+    add_executable(${target} ${sources})
+    set_target_properties(${target} PROPERTIES
+        AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    target_link_libraries(${target} PRIVATE quantloupe_test_support ${ARGN})
+    target_precompile_headers(${target} PRIVATE <QTest> <QTemporaryDir> <nlohmann/json.hpp>)
+    list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
+    foreach(source IN LISTS sources)
+        cmake_path(GET source STEM suite)
+        add_test(NAME ${suite} COMMAND ${target} ${suite})
+        set_tests_properties(${suite} PROPERTIES TIMEOUT 300
+            ENVIRONMENT "QT_QPA_PLATFORM=offscreen;QUANTLOUPE_FIXTURES=${QUANTLOUPE_FIXTURES}")
+    endforeach()
+endfunction()
+
+add_subdirectory(core)

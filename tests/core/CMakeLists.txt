@@ -1,0 +1,1 @@
+quantloupe_add_suites(core_tests)
