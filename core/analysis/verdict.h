@@ -6,7 +6,10 @@
 
 namespace quantloupe {
 
-/// A tensor that loses clearly more than its peers.
+/// A tensor stands out when its SQNR is this far below its peers': twice their relative error power.
+inline constexpr double standoutGapDb = 3;
+
+/// A tensor that loses clearly more than its peers, or whose values decode to NaN or infinity.
 struct Standout {
     std::size_t tensor = 0; ///< An index into Analysis::tensors.
     std::string why;        ///< "its largest value is 84 times its RMS"
@@ -20,7 +23,7 @@ struct SchemeVerdict {
     std::optional<double> bestDb;
     /// Worst first. Empty where the differences between tensors are noise, and so no ranking.
     std::vector<Standout> standouts;
-    std::string sentence;
+    std::string sentence; ///< Names the scheme, and no tensor.
 };
 
 /// `scheme` is an index into Analysis::schemes. The analysis may be unfinished, or hold no tensors.
