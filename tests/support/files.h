@@ -83,6 +83,6 @@ QString refusal(Error::Kind kind, const Action& action)
 
 #define VERIFY_CONTAINS(text, part)                                                                          \
     do {                                                                                                     \
-        const QString actualText(text);                                                                      \
+        const QString& actualText(text);                                                                     \
         QVERIFY2(actualText.contains(part), qPrintable(actualText));                                         \
     } while (false)

@@ -1,0 +1,83 @@
+# shellcheck shell=bash disable=SC2034
+# What run.sh, test.sh, lint.sh and bench.sh share. Everything here prints to stderr.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+build=$root/build
+cache=${XDG_CACHE_HOME:-${HOME:-$build}/.cache}/quantloupe
+venv=${QUANTLOUPE_VENV:-$cache/venv}
+
+cli_packages=(g++ cmake ninja-build ccache libcli11-dev libfmt-dev libhwy-dev libsimdjson-dev nlohmann-json3-dev)
+gui_packages=(qt6-base-dev qt6-qpa-plugins qt6-svg-dev libgl-dev libqcustomplot-dev fonts-dejavu-core)
+python_packages=(python3 python3-venv ca-certificates)
+lint_packages=(git clang-format-19 clang-tidy-19 libomp-19-dev shellcheck)
+
+say() {
+    echo "${0##*/}: $*" >&2
+}
+
+fail() {
+    say "$@"
+    exit 1
+}
+
+is_configured() {
+    [[ -f $build/build.ninja || -f $build/Makefile ]]
+}
+
+# install_packages NAME...: installs those that are missing.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        is_configured || say "This system has no apt. Install its equivalents of these Debian packages: $*"
+        return
+    fi
+    local installed package missing=() as_root=(env DEBIAN_FRONTEND=noninteractive)
+    installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' "$@" 2>/dev/null) || true
+    for package; do
+        grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || fail "There is no sudo here. As root, run: apt-get install ${missing[*]}"
+        as_root=(sudo "${as_root[@]}")
+    fi
+    say "Installing ${missing[*]}"
+    # One unreachable third-party repository fails the update, and need not stop the installation.
+    "${as_root[@]}" apt-get -qq update >&2 </dev/null || true
+    "${as_root[@]}" apt-get -qy --no-install-recommends install "${missing[@]}" >&2 </dev/null ||
+        fail "Could not install: ${missing[*]}"
+}
+
+# configure [-DNAME=VALUE...]: runs CMake, unless the build folder has these settings already.
+configure() {
+    local setting current=true
+    is_configured || current=false
+    for setting; do
+        $current && grep -qxF -- "${setting#-D}" <(sed 's/:[A-Z]*=/=/' "$build/CMakeCache.txt") || current=false
+    done
+    $current || CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$build" --log-level=WARNING "$@" >&2
+}
+
+# compile [TARGET...]: all of them by default.
+compile() {
+    cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:-all}" >&2 </dev/null
+}
+
+build_command_line() {
+    install_packages "${cli_packages[@]}"
+    is_configured || configure -DQUANTLOUPE_GUI=OFF
+    compile quantloupe
+}
+
+# install_python NAME: puts requirements/NAME.txt into the virtual environment, once.
+install_python() {
+    local wanted=$root/installer/requirements/$1.txt stamp=$venv/quantloupe-$1.txt
+    install_packages "${python_packages[@]}"
+    if ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
+        python3 -m venv "$venv" >&2
+        rm -f "$venv"/quantloupe-*.txt
+    fi
+    cmp -s "$wanted" "$stamp" && return
+    say "Installing the Python packages of ${wanted#"$root"/} into $venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$wanted" >&2
+    cp "$wanted" "$stamp"
+}

@@ -1,0 +1,37 @@
+#!/usr/bin/env bash
+# Installs missing packages, builds everything, and runs the tests.
+set -euo pipefail
+# shellcheck source=installer/common.sh
+source "$(dirname "$(realpath "$0")")/common.sh"
+
+usage="usage: ${0##*/} [--interop] [-DNAME=VALUE...]
+  --interop     also test against NumPy and real models (downloads Python packages and 640 MB of weights)
+  -DNAME=VALUE  a CMake setting, such as -DQUANTLOUPE_SANITIZE=address,undefined"
+
+interop=false
+settings=(-DQUANTLOUPE_GUI=ON -DQUANTLOUPE_TESTS=ON)
+for argument; do
+    case $argument in
+    --interop) interop=true ;;
+    -D*=*) settings+=("$argument") ;;
+    -h | --help) echo "$usage" && exit 0 ;;
+    *) echo "$usage" >&2 && exit 2 ;;
+    esac
+done
+
+install_packages "${cli_packages[@]}" "${gui_packages[@]}"
+configure "${settings[@]}"
+compile
+
+status=0
+ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
+# CTest counts a suite as passed whatever it skips.
+if skipped=$(grep -a '^SKIP' "$build/Testing/Temporary/LastTest.log"); then
+    printf '\nSkipped within those suites (%d):\n%s\n\n' "$(wc -l <<<"$skipped")" "$skipped"
+fi
+
+if $interop; then
+    install_python interop
+    "$venv/bin/python" -m pytest "$root/tests/interop" || status=1
+fi
+exit $status
