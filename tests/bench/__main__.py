@@ -1,0 +1,30 @@
+"""Runs benchmarks, and exits with 1 if any misses a target. Each is a bench_NAME.py here with a run()."""
+
+import argparse
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+from bench.harness import Bench
+from support.command_line import quantloupe
+
+NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+
+parser = argparse.ArgumentParser(prog="installer/bench.sh", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all by default")
+parser.add_argument("--runs", type=int, default=5, help="timed runs of each job, of which the median counts")
+parser.add_argument("--scratch", type=Path, help="where to make the input files, which take 5.5 GiB")
+args = parser.parse_args()
+if unknown := set(args.names) - set(NAMES):
+    parser.error(f"there is no benchmark named {min(unknown)}")
+
+cpu = quantloupe("hardware")["devices"][0]
+print(f"{cpu['name']}, {cpu['features']['max_parallel_ops']} threads; medians of {args.runs} runs")
+with tempfile.TemporaryDirectory(prefix="quantloupe-bench-", dir=args.scratch) as scratch:
+    bench = Bench(Path(scratch), args.runs)
+    for name in args.names or NAMES:
+        module = importlib.import_module(f"bench.bench_{name}")
+        print(f"\n{name}: {module.__doc__}")
+        module.run(bench)
+sys.exit(1 if bench.missed else 0)

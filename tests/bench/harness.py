@@ -1,0 +1,94 @@
+"""Input files, timing and targets, for every benchmark."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from support.command_line import BINARY
+from support.tensor_files import DTYPES, save
+
+MIB = 2**20
+
+
+@dataclass
+class Sample:
+    seconds: float
+    peak_mib: float | None = None
+    document: dict | None = None
+
+
+def read_only(path):
+    """The floor under any analysis: positional reads of 1 MiB into reused buffers, on every core."""
+    size, threads = path.stat().st_size, len(os.sched_getaffinity(0))
+
+    def read_share(first):
+        buffers = [bytearray(MIB)]
+        for offset in range(first * MIB, size, threads * MIB):
+            os.preadv(file.fileno(), buffers, offset)
+
+    start = time.perf_counter()
+    with path.open("rb") as file, ThreadPoolExecutor(threads) as pool:
+        list(pool.map(read_share, range(threads)))
+    return Sample(time.perf_counter() - start)
+
+
+class Bench:
+    def __init__(self, scratch, runs):
+        self.scratch, self.runs, self.missed = scratch, runs, False
+
+    @cached_property
+    def matrices(self):
+        random = np.random.default_rng(0)
+        return [
+            (random.standard_normal((8192, 4096), np.float32) * 0.02).astype(DTYPES["BF16"]) for _ in range(8)
+        ]
+
+    def weights(self, times=1):
+        """Eight BF16 matrices of 8192x4096 (512 MiB), `times` over, on disk and in the page cache."""
+        path = self.scratch / f"weights-{times}.safetensors"
+        if not path.exists():
+            save(path, {f"layers.{i}.weight": matrix for i, matrix in enumerate(self.matrices * times)})
+            with path.open("rb") as file:
+                os.fsync(file.fileno())  # So that nothing is timed against the write-back.
+        return path
+
+    def process(self, *command):
+        """Times a whole process that prints JSON."""
+        # A child's peak starts from its parent's size, so a small parent, GNU time, has to measure it.
+        peak = self.scratch / "peak"
+        start = time.perf_counter()
+        output = subprocess.check_output(["time", "--format=%M", "--output", peak, *command])
+        return Sample(time.perf_counter() - start, int(peak.read_text()) / 1024, json.loads(output))
+
+    def quantloupe(self, *arguments):
+        return self.process(BINARY, *arguments, "--json")
+
+    def race(self, jobs):
+        """Runs the named jobs in turns, so that a busy moment costs them all, and returns their medians."""
+        rounds = [[job() for job in jobs.values()] for _ in range(self.runs)]
+        medians = []
+        for name, samples in zip(jobs, zip(*rounds, strict=True), strict=True):
+            times = [sample.seconds for sample in samples]
+            peak = samples[0].peak_mib and max(sample.peak_mib for sample in samples)
+            medians.append(Sample(statistics.median(times), peak, samples[0].document))
+            spread = f"({min(times):.3f} to {max(times):.3f})"
+            print(
+                f"  {name:48}{medians[-1].seconds:9.3f} s  {spread}" + (f"  {peak:.0f} MiB" if peak else "")
+            )
+        return medians
+
+    def figure(self, name, value, *, at_least=None, at_most=None):
+        verdict = ""
+        if at_least is not None or at_most is not None:
+            met = value >= at_least if at_most is None else value <= at_most
+            target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
+            verdict = f"    {target}: {'met' if met else 'MISSED'}"
+            self.missed |= not met
+        print(f"  {name:48}{value:9.1f}{verdict}", flush=True)
