@@ -22,4 +22,4 @@ def analyze(checkpoint, schemes, *options):
 
 
 def simd_targets():
-    return quantloupe("hardware")["devices"][0]["simd_targets"]
+    return quantloupe("hardware")["simd_targets"]
