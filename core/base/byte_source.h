@@ -35,5 +35,7 @@ private:
 /// Reads by position, not by mapping, so a file that shrinks is an Error and not a SIGBUS.
 std::shared_ptr<const ByteSource> openFile(const std::filesystem::path& path);
 std::shared_ptr<const ByteSource> memorySource(std::string name, std::vector<std::byte> bytes);
+/// The bytes must outlive the source.
+std::shared_ptr<const ByteSource> memoryView(std::string name, std::span<const std::byte> bytes);
 
 } // namespace quantloupe

@@ -9,22 +9,30 @@
 
 namespace quantloupe {
 
-/// Keeps the order of keys, so that a config that we edit stays recognisable.
+/// For documents that we write: keys stay in the order given.
 using Json = nlohmann::ordered_json;
+/// For what we read: keys are sorted, so a config with many of them stays quick.
+using Config = nlohmann::json;
 
 inline constexpr std::size_t maxConfigBytes = std::size_t{16} << 20;
+inline constexpr std::size_t maxConfigValues = 1'000'000;
 inline constexpr int maxJsonDepth = 64;
 
 /// Parses a config or descriptor. `source` names it in the Error thrown for bad or oversized text.
-Json parseJson(std::string_view text, const std::string& source);
-Json readJsonFile(const std::filesystem::path& path);
+/// Python's NaN and Infinity become marked strings, which configText() turns back.
+Config parseConfig(std::string_view text, const std::string& source);
+Config readConfig(const std::filesystem::path& path);
 
 /// Indented text that ends in a newline. Bytes that are not UTF-8 become U+FFFD.
 std::string jsonText(const Json& value);
+std::string configText(const Config& value);
 
 /// The member `key`, or null if `object` has none or is no object.
-const Json& jsonMember(const Json& object, std::string_view key);
+const Config& configMember(const Config& object, std::string_view key);
 /// The member `key` if it is a string, else "".
-std::string jsonString(const Json& object, std::string_view key);
+std::string configString(const Config& object, std::string_view key);
+
+/// The parser's own words for a syntax error, without its error number.
+std::string syntaxErrorText(const std::exception& error);
 
 } // namespace quantloupe

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace quantloupe {
 
@@ -10,6 +11,9 @@ namespace quantloupe {
 std::string lowercase(std::string_view text);
 std::string_view trimmed(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
+std::vector<std::string_view> split(std::string_view text, char separator);
+/// The start of a text from a file, short enough for a message.
+std::string excerpt(std::string_view text);
 
 /// Shell-style `*`, `?` and `[...]` over the whole name. A name also matches itself, brackets and all.
 bool matchesGlob(const std::string& name, const std::string& glob);

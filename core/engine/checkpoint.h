@@ -23,7 +23,7 @@ struct Checkpoint {
     std::vector<std::filesystem::path> files; ///< Those that hold tensors.
     std::uint64_t fileBytes = 0;
     Metadata metadata;
-    std::shared_ptr<const Json> config; ///< Never null; an empty object without a config.json.
+    std::shared_ptr<const Config> config; ///< Never null; an empty object without a config.json.
     std::vector<std::shared_ptr<const Tensor>> tensors; ///< In naturalLess() order of their names.
     std::vector<Finding> findings;                      ///< What opening it showed.
 
@@ -39,6 +39,8 @@ struct TensorFilter {
     bool accepts(const std::string& name) const;
     /// Throws a usage Error if the globs leave nothing, which is nearly always a typing mistake.
     std::vector<const Tensor*> select(const Checkpoint& checkpoint) const;
+    /// Those about accepted tensors, or about none.
+    std::vector<Finding> select(std::vector<Finding> findings) const;
 };
 
 } // namespace quantloupe

@@ -23,8 +23,9 @@ public:
     /// `totalElements` is the sum of the sizes that all calls of run() will be given.
     Scheduler(const Execution& execution, std::uint64_t totalElements);
 
-    /// How many elements a call of run() needs to keep every thread busy nearly to its end.
-    std::int64_t waveElements() const;
+    /// Whether a list is long enough to keep every thread busy. Jobs run such lists one after another, so
+    /// that their memory does not grow with the checkpoint.
+    bool isFullWave(std::size_t items, std::int64_t elements) const;
 
     /// Runs items of these sizes, in elements, in batches that suit the backend. If any throw, this throws
     /// what the earliest item did.
@@ -33,6 +34,7 @@ public:
     void throwIfStopped() const;
 
 private:
+    ThreadState& stateOfThread(int thread);
     void advance(std::uint64_t elements);
 
     const Execution& m_execution;

@@ -8,6 +8,8 @@
 namespace quantloupe {
 
 enum class ScaleRule : std::uint8_t { Unscaled, Symmetric, Full, Asymmetric, Mx, Nvfp4, Nf4, GgmlQ8, GgmlQ4 };
+inline constexpr int scaleRuleCount = static_cast<int>(ScaleRule::GgmlQ4) + 1;
+
 enum class ScaleType : std::uint8_t { F32, BF16, F16 };
 
 /// How a scaled value becomes a code.

@@ -36,6 +36,7 @@ struct DecodeContext {
     const HostCodec* codec;
     std::vector<std::byte> bytes;
     std::vector<float> floats;
+    std::vector<float> untransposed; ///< readView()'s own.
 };
 
 /// The raw parts of a quantized weight, for heatmaps and checks. Rectangles are in stored orientation.

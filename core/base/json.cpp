@@ -1,0 +1,126 @@
+#include "core/base/json.h"
+
+#include "core/base/byte_source.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+#include <nlohmann/json.hpp>
+
+namespace quantloupe {
+namespace {
+
+constexpr std::array<std::string_view, 3> pythonNumbers{"NaN", "Infinity", "-Infinity"};
+
+std::string markedString(std::string_view pythonNumber)
+{
+    return fmt::format(R"("\u0001{}")", pythonNumber);
+}
+
+void requireConfigSize(std::uint64_t bytes, const std::string& source)
+{
+    if (bytes > maxConfigBytes) {
+        throw inputError("{} is {}, past the limit of {} for a config.", source, bytesText(bytes),
+                         bytesText(maxConfigBytes));
+    }
+}
+
+/// The length of the string literal that `text` starts with.
+std::size_t literalLength(std::string_view text)
+{
+    std::size_t end = 1;
+    while (end < text.size() && text[end] != '"')
+        end += text[end] == '\\' ? 2 : 1;
+    return std::min(end + 1, text.size());
+}
+
+/// Enforces the limits before any tree is built, and quotes the numbers that only Python writes.
+std::string screened(std::string_view text, const std::string& source)
+{
+    std::string strict;
+    int depth = 0;
+    std::size_t values = 0;
+    while (!text.empty()) {
+        const char next = text.front();
+        const auto* number =
+            std::ranges::find_if(pythonNumbers, [&](auto word) { return text.starts_with(word); });
+        if (number != pythonNumbers.end()) {
+            strict += markedString(*number);
+            text.remove_prefix(number->size());
+            continue;
+        }
+        const bool opens = next == '[' || next == '{';
+        depth += (opens ? 1 : 0) - (next == ']' || next == '}' ? 1 : 0);
+        values += opens || next == ',' ? 1 : 0;
+        if (depth > maxJsonDepth)
+            throw inputError("{} is nested past the limit of {} levels.", source, maxJsonDepth);
+        if (values > maxConfigValues)
+            throw inputError("{} is past the limit of {} values.", source, countText(maxConfigValues));
+        const std::size_t length = next == '"' ? literalLength(text) : 1;
+        strict += text.substr(0, length);
+        text.remove_prefix(length);
+    }
+    return strict;
+}
+
+} // namespace
+
+Config parseConfig(std::string_view text, const std::string& source)
+{
+    requireConfigSize(text.size(), source);
+    try {
+        return Config::parse(screened(text, source));
+    } catch (const Config::exception& error) {
+        throw inputError("{} is not valid JSON: {}.", source, syntaxErrorText(error));
+    }
+}
+
+Config readConfig(const std::filesystem::path& path)
+{
+    const auto file = openFile(path);
+    requireConfigSize(file->size(), file->name());
+    return parseConfig(file->readText(0, file->size()), file->name());
+}
+
+std::string jsonText(const Json& value)
+{
+    return value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string configText(const Config& value)
+{
+    std::string text = value.dump(2, ' ', false, Config::error_handler_t::replace) + '\n';
+    for (const std::string_view number : pythonNumbers) {
+        const std::string marked = markedString(number);
+        std::string restored;
+        std::size_t copied = 0;
+        for (auto at = text.find(marked); at != std::string::npos; at = text.find(marked, copied)) {
+            restored.append(text, copied, at - copied).append(number);
+            copied = at + marked.size();
+        }
+        text = restored.append(text, copied);
+    }
+    return text;
+}
+
+const Config& configMember(const Config& object, std::string_view key)
+{
+    static const Config null;
+    const auto member = object.find(key);
+    return member == object.end() ? null : *member;
+}
+
+std::string configString(const Config& object, std::string_view key)
+{
+    const Config& member = configMember(object, key);
+    return member.is_string() ? member.get<std::string>() : std::string();
+}
+
+std::string syntaxErrorText(const std::exception& error)
+{
+    std::string_view text = error.what();
+    text.remove_prefix(text.find("] ") + 2);
+    // What was last read may be megabytes of binary data.
+    return excerpt(text.substr(0, text.find("; last read")));
+}
+
+} // namespace quantloupe

@@ -1,0 +1,83 @@
+// The error histogram, with no store to a bin: a positional population count.
+//
+// Each error becomes a word with one bit set, the bit of its octave. The words are summed, all 32 bit
+// positions at once, by carry-save adders into planes: plane p holds bit p of every count. That costs one
+// adder for a vector of errors, however many bins there are.
+
+class OctaveCounter {
+public:
+    static constexpr int treeLevels = 6;
+    static constexpr std::int64_t batch = lanes << treeLevels;
+
+    HWY_INLINE OctaveCounter()
+    {
+        for (Words& plane : m_planes)
+            plane = hn::Zero(du);
+    }
+
+    /// Makes room for errors up to `largest`.
+    HWY_INLINE void cover(float largest)
+    {
+        const int top = static_cast<int>(bitsOf(largest) >> 23) - 127;
+        if (top <= m_top)
+            return;
+        for (Words& plane : m_planes)
+            plane = hn::ShiftRightSame(plane, std::min(top - m_top, 31));
+        m_top = top;
+    }
+
+    /// Counts `batch` errors, of either sign.
+    HWY_INLINE void add(const float* errors)
+    {
+        // A copy, which can stay in registers.
+        std::array<Words, treeLevels> low; // NOLINT(*-member-init)
+        std::copy_n(m_planes.begin(), treeLevels, low.begin());
+        Words carry = addTree<treeLevels>(errors, splat(powerOfTwo(topBit - m_top)), low);
+        std::copy_n(low.begin(), treeLevels, m_planes.begin());
+
+        const int used = treeLevels + static_cast<int>(std::bit_width(++m_batches));
+        for (int level = treeLevels; level < used; ++level) {
+            const Words next = hn::And(m_planes[level], carry);
+            m_planes[level] = hn::Xor(m_planes[level], carry);
+            carry = next;
+        }
+    }
+
+    HWY_INLINE OctaveCounts counts() const
+    {
+        const int used = treeLevels + static_cast<int>(std::bit_width(m_batches));
+        OctaveCounts result;
+        for (int bit = topBit; bit >= 0; --bit) {
+            Words sums = hn::Zero(du);
+            for (int level = used - 1; level >= 0; --level)
+                sums = hn::OrAnd(hn::Add(sums, sums), hn::ShiftRightSame(m_planes[level], bit), splatBits(1));
+            result.add(m_top - topBit + bit, hn::GetLane(hn::SumOfLanes(du, sums)));
+        }
+        return result;
+    }
+
+private:
+    static constexpr int topBit = OctaveCounts::octaves - 1;
+
+    /// Adds 2^Level vectors into the planes below `Level`, and returns the carry out of them.
+    template <int Level>
+    static HWY_INLINE Words addTree(const float* errors, Floats toBit, std::array<Words, treeLevels>& planes)
+    {
+        if constexpr (Level == 0) {
+            // A power of two, as an integer, is a single bit; below the window it truncates to none.
+            const Floats bit = hn::Mul(octaveOf(hn::Load(df, errors)), toBit);
+            return hn::BitCast(du, hn::ConvertTo(di, bit));
+        } else {
+            const Words a = addTree<Level - 1>(errors, toBit, planes);
+            const Words b = addTree<Level - 1>(errors + (lanes << (Level - 1)), toBit, planes);
+            const Words plane = planes[Level - 1];
+            const Words differ = hn::Xor(a, b);
+            planes[Level - 1] = hn::Xor(differ, plane);
+            return hn::Or(hn::And(a, b), hn::And(differ, plane));
+        }
+    }
+
+    std::array<Words, std::bit_width(std::uint64_t{maxPanelElements})> m_planes;
+    std::uint32_t m_batches = 0;
+    int m_top = -64; ///< Below the largest error of any panel whose sums are kept.
+};

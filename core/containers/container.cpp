@@ -1,0 +1,36 @@
+#include "core/containers/container.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/containers/safetensors.h"
+
+namespace quantloupe {
+
+const std::vector<ContainerFormat>& containerFormats()
+{
+    static const std::vector<ContainerFormat> formats{
+        {"safetensors", {".safetensors", ".sft"}, looksLikeSafetensors, readSafetensors},
+    };
+    return formats;
+}
+
+const ContainerFormat& identifyContainer(const ByteSource& file)
+{
+    const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 1024));
+    if (start.starts_with("version https://git-lfs"))
+        throw inputError("{} is a git-lfs pointer, not the weights; run `git lfs pull` to get them.",
+                         file.name());
+    for (const ContainerFormat& format : containerFormats()) {
+        if (format.recognizes(start))
+            return format;
+    }
+    if (start.size() < 10)
+        throw inputError("{} has only {}, so it is no checkpoint.", file.name(),
+                         countText(start.size(), "byte"));
+    std::string names;
+    for (const ContainerFormat& format : containerFormats())
+        names.append(names.empty() ? "" : ", ").append(format.name);
+    throw inputError("{} is not a checkpoint in a format that quantloupe reads ({}).", file.name(), names);
+}
+
+} // namespace quantloupe

@@ -1,0 +1,220 @@
+#include "core/containers/safetensors.h"
+
+#include "core/base/error.h"
+#include "core/base/json.h"
+#include "core/base/json_walk.h"
+#include "core/base/text.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+
+namespace quantloupe {
+namespace {
+
+constexpr std::uint64_t lengthBytes = 8;
+constexpr std::string_view metadataKey = "__metadata__";
+
+/// Gathers and checks the entries of a header as the parser meets them.
+class SafetensorsHeader {
+public:
+    SafetensorsHeader(std::shared_ptr<const ByteSource> file, std::uint64_t dataStart)
+        : m_file(std::move(file)), m_dataStart(dataStart)
+    {
+    }
+
+    void visit(const JsonEvent& event)
+    {
+        if (event.path.empty())
+            return;
+        if (event.path[0] == metadataKey)
+            visitMetadata(event);
+        else if (event.path.size() == 1)
+            visitEntry(event);
+        else
+            visitField(event);
+    }
+
+    ContainerContents take() { return std::move(m_contents); }
+
+private:
+    using Kind = JsonEvent::Kind;
+
+    Error damage(const std::string& cause) const
+    {
+        return inputError("{} is damaged: tensor \"{}\" {}.", m_file->name(), excerpt(m_name), cause);
+    }
+
+    void visitMetadata(const JsonEvent& event)
+    {
+        const bool isMap = event.kind == Kind::Object || event.kind == Kind::End || event.kind == Kind::Null;
+        if (event.path.size() == 1 ? !isMap : event.kind != Kind::String)
+            throw inputError("{} is damaged: its {} must map names to strings.", m_file->name(), metadataKey);
+        if (event.kind == Kind::String)
+            m_contents.metadata[event.path[1]] = event.text;
+    }
+
+    void visitEntry(const JsonEvent& event)
+    {
+        if (event.kind == Kind::End) {
+            finishEntry();
+            return;
+        }
+        m_name = event.path[0];
+        m_dtype.reset();
+        m_shape.reset();
+        m_offsets.reset();
+        if (event.kind != Kind::Object)
+            throw damage("is not described by a JSON object");
+    }
+
+    void visitField(const JsonEvent& event)
+    {
+        const std::string& field = event.path[1];
+        if (field == "dtype") {
+            m_dtype = dtypeFromName(event.text);
+            if (!m_dtype || m_dtype == DType::I4 || m_dtype == DType::U4)
+                throw damage(fmt::format("has the unknown dtype \"{}\"", excerpt(event.text)));
+        } else if (field == "shape" || field == "data_offsets") {
+            visitList(event, field == "shape" ? m_shape : m_offsets);
+        }
+    }
+
+    void visitList(const JsonEvent& event, std::optional<Shape>& list) const
+    {
+        const std::string& field = event.path[1];
+        if (event.path.size() == 2 && event.kind == Kind::Array) {
+            list.emplace();
+        } else if (event.path.size() == 3 && event.kind == Kind::Count && event.count <= INT64_MAX && list) {
+            if (list->size() == maxRank)
+                throw damage(fmt::format("has more than the limit of {} numbers in its {}", maxRank, field));
+            list->push_back(static_cast<std::int64_t>(event.count));
+        } else if (event.kind != Kind::End) {
+            throw damage(fmt::format("has something other than a list of sizes as its {}", field));
+        }
+    }
+
+    void finishEntry()
+    {
+        if (!m_dtype || !m_shape || !m_offsets || m_offsets->size() != 2)
+            throw damage("needs a dtype, a shape and two data_offsets");
+        const std::optional<std::int64_t> elements = checkedElementCount(*m_shape);
+        if (!elements)
+            throw damage("has the impossible shape " + shapeText(*m_shape));
+        const std::int64_t bits = *elements * dtypeBits(*m_dtype);
+        const std::int64_t span = m_offsets->back() - m_offsets->front();
+        if (bits % 8 != 0 || span != bits / 8) {
+            throw damage(fmt::format("is {} {}, which takes {} bytes, but its offsets {} span {}",
+                                     dtypeName(*m_dtype), shapeText(*m_shape), static_cast<double>(bits) / 8,
+                                     shapeText(*m_offsets), span));
+        }
+        m_contents.tensors.push_back({m_name, *m_dtype, *m_shape, m_file, m_dataStart + m_offsets->front()});
+    }
+
+    std::shared_ptr<const ByteSource> m_file;
+    std::uint64_t m_dataStart;
+    ContainerContents m_contents;
+    std::string m_name;
+    std::optional<DType> m_dtype;
+    std::optional<Shape> m_shape;
+    std::optional<Shape> m_offsets;
+};
+
+Error cutShort(const ByteSource& file, std::uint64_t needed)
+{
+    return inputError("{} is truncated: it has {}, and its header calls for {} more.", file.name(),
+                      countText(file.size(), "byte"), countText(needed - file.size()));
+}
+
+void requireDistinctNames(const ByteSource& file, std::vector<StoredTensor>& tensors)
+{
+    std::ranges::sort(tensors, {}, &StoredTensor::name);
+    const auto twin = std::ranges::adjacent_find(tensors, {}, &StoredTensor::name);
+    if (twin != tensors.end())
+        throw inputError("{} is damaged: it has two tensors named \"{}\".", file.name(), excerpt(twin->name));
+}
+
+void requireTensorsToFillData(const ByteSource& file, std::vector<StoredTensor>& tensors, std::uint64_t start)
+{
+    std::ranges::sort(tensors, [](const StoredTensor& a, const StoredTensor& b) {
+        return a.offset != b.offset ? a.offset < b.offset : a.bytes() < b.bytes();
+    });
+    std::uint64_t end = start;
+    for (const StoredTensor& tensor : tensors) {
+        if (tensor.offset != end) {
+            throw inputError(
+                "{} is damaged: tensor \"{}\" starts at offset {}, but the data before it ends at {}.",
+                file.name(), excerpt(tensor.name), tensor.offset - start, end - start);
+        }
+        end += tensor.bytes();
+    }
+    if (end > file.size())
+        throw cutShort(file, end);
+    if (end < file.size()) {
+        throw inputError("{} is damaged: it has {} after its last tensor.", file.name(),
+                         countText(file.size() - end, "byte"));
+    }
+}
+
+} // namespace
+
+bool looksLikeSafetensors(std::string_view start)
+{
+    // There is no magic number: a length far below 2^40, and then a JSON object.
+    return start.size() > lengthBytes && start.substr(5, 3) == std::string_view("\0\0\0", 3) &&
+           trimmed(start.substr(lengthBytes)).starts_with('{');
+}
+
+ContainerContents readSafetensors(const std::shared_ptr<const ByteSource>& file)
+{
+    std::uint64_t length = 0;
+    file->read(0, std::as_writable_bytes(std::span(&length, 1)));
+    if (length > maxHeaderBytes) {
+        throw inputError("{} is damaged: it gives its header {} bytes, past the limit of {}.", file->name(),
+                         countText(length), countText(maxHeaderBytes));
+    }
+    const std::uint64_t dataStart = lengthBytes + length;
+    if (dataStart > file->size()) {
+        throw inputError("{} is truncated: it ends at byte {}, inside a header of {}.", file->name(),
+                         countText(file->size()), countText(length, "byte"));
+    }
+
+    SafetensorsHeader header(file, dataStart);
+    walkJson(file->readText(lengthBytes, length), "The header of " + file->name(),
+             [&](const JsonEvent& event) { header.visit(event); });
+    ContainerContents contents = header.take();
+    requireDistinctNames(*file, contents.tensors);
+    requireTensorsToFillData(*file, contents.tensors, dataStart);
+    return contents;
+}
+
+std::string layOutSafetensors(std::span<StoredTensor> tensors, const Metadata& metadata)
+{
+    std::vector<StoredTensor*> order;
+    for (StoredTensor& tensor : tensors)
+        order.push_back(&tensor);
+    std::ranges::stable_sort(order, std::greater(),
+                             [](const StoredTensor* t) { return dtypeBits(t->dtype); });
+
+    const auto quoted = [](const Config& value) {
+        return value.dump(-1, ' ', false, Config::error_handler_t::replace);
+    };
+    std::string header = fmt::format(R"({:{}}{{"{}":{})", "", lengthBytes, metadataKey, quoted(metadata));
+    std::uint64_t end = 0;
+    for (StoredTensor* tensor : order) {
+        tensor->offset = std::exchange(end, end + tensor->bytes());
+        header +=
+            fmt::format(R"(,{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})", quoted(tensor->name),
+                        dtypeName(tensor->dtype), quoted(tensor->shape), tensor->offset, end);
+    }
+    header += '}';
+    header.resize(roundUp(std::ssize(header), lengthBytes), ' ');
+
+    const std::uint64_t length = header.size() - lengthBytes;
+    std::memcpy(header.data(), &length, lengthBytes);
+    for (StoredTensor& tensor : tensors)
+        tensor.offset += header.size();
+    return header;
+}
+
+} // namespace quantloupe

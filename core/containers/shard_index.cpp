@@ -1,0 +1,58 @@
+#include "core/containers/shard_index.h"
+
+#include "core/base/error.h"
+#include "core/base/json.h"
+#include "core/base/json_walk.h"
+#include "core/base/text.h"
+
+#include <nlohmann/json.hpp>
+
+namespace quantloupe {
+namespace {
+
+bool staysInFolder(const std::filesystem::path& shard)
+{
+    return !shard.empty() && shard.is_relative() &&
+           std::find(shard.begin(), shard.end(), "..") == shard.end();
+}
+
+} // namespace
+
+bool looksLikeShardIndex(const ByteSource& file)
+{
+    constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
+    std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 256));
+    if (start.starts_with(byteOrderMark))
+        start.erase(0, byteOrderMark.size());
+    // The length that a safetensors file starts with may spell "{" too, but it holds zeros.
+    return trimmed(start).starts_with('{') && start.find('\0') == std::string::npos;
+}
+
+ShardIndex readShardIndex(const ByteSource& file)
+{
+    if (file.size() > maxHeaderBytes) {
+        throw inputError("{} has {} bytes, past the limit of {} for an index.", file.name(),
+                         countText(file.size()), countText(maxHeaderBytes));
+    }
+    ShardIndex index;
+    walkJson(file.readText(0, file.size()), file.name(), [&](const JsonEvent& event) {
+        if (event.path.size() != 2 || event.path[0] != "weight_map")
+            return;
+        if (event.kind != JsonEvent::Kind::String || !staysInFolder(event.text)) {
+            throw inputError("{} is damaged: the entry for \"{}\" does not name a file in its folder.",
+                             file.name(), excerpt(event.path[1]));
+        }
+        index[event.path[1]] = event.text;
+    });
+    if (index.empty())
+        throw inputError("{} is JSON, but no shard index: it has no \"weight_map\" that names tensors.",
+                         file.name());
+    return index;
+}
+
+std::string shardIndexText(const ShardIndex& index, std::uint64_t tensorBytes)
+{
+    return configText({{"metadata", {{"total_size", tensorBytes}}}, {"weight_map", index}});
+}
+
+} // namespace quantloupe

@@ -1,0 +1,19 @@
+#pragma once
+
+// `model.safetensors.index.json`, which says which file holds each tensor.
+
+#include "core/base/byte_source.h"
+
+#include <map>
+
+namespace quantloupe {
+
+/// From a tensor's name to its file, relative to the index.
+using ShardIndex = std::map<std::string, std::string, std::less<>>;
+
+/// Whether a file starts as a JSON object does.
+bool looksLikeShardIndex(const ByteSource& file);
+ShardIndex readShardIndex(const ByteSource& file);
+std::string shardIndexText(const ShardIndex& index, std::uint64_t tensorBytes);
+
+} // namespace quantloupe

@@ -1,0 +1,180 @@
+#include "core/engine/analyze.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/engine/sweep.h"
+#include "core/formats/dtype_traits.h"
+
+namespace quantloupe {
+namespace {
+
+TensorAnalysis emptyAnalysis(const TensorInfo& tensor, std::span<const Scheme> schemes)
+{
+    TensorAnalysis analysis{tensor.name, tensor.shape, tensor.dtype, tensor.layout, tensor.storedBytes};
+    for (const Scheme& scheme : schemes) {
+        analysis.results.push_back(
+            {.elements = static_cast<std::uint64_t>(tensor.elements()),
+             .storedBits = scheme.storedBits(tensor.viewExtent()) * tensor.matrices()});
+    }
+    return analysis;
+}
+
+/// Measures the panels of a list of tensors, and merges their sums in order.
+class Measurement final : public Sweep::Job {
+public:
+    using OnTensor = std::function<void(const TensorAnalysis&)>;
+
+    Measurement(std::span<const Tensor* const> tensors, std::span<const Scheme> schemes, OnTensor onTensor)
+        : m_tensors(tensors), m_schemes(schemes), m_onTensor(std::move(onTensor))
+    {
+    }
+
+    std::vector<TensorAnalysis> run(const Execution& execution)
+    {
+        std::uint64_t cost = 0;
+        for (const Tensor* tensor : m_tensors) {
+            for (const Pass& pass : passesOf(tensor->info())) {
+                const Rect matrix = Rect::whole(pass.matrix);
+                cost += Sweep::cost(pass, matrix, matrix, false) * tensor->info().matrices();
+            }
+        }
+        Scheduler scheduler(execution, cost);
+        Sweep sweep(scheduler, *this);
+        m_results.reserve(m_tensors.size());
+        for (; m_queued < m_tensors.size(); ++m_queued)
+            queue(*m_tensors[m_queued], sweep);
+        sweep.flush();
+        return std::move(m_results);
+    }
+
+private:
+    /// A model has many tensors and few shapes.
+    const std::vector<Pass>& passesOf(const TensorInfo& tensor)
+    {
+        const Extent view = tensor.viewExtent();
+        auto& passes = m_passes[{view.rows, view.cols, tensor.inputsFirst}];
+        if (passes.empty())
+            passes = planPasses(tensor, m_schemes);
+        return passes;
+    }
+
+    void queue(const Tensor& tensor, Sweep& sweep)
+    {
+        m_results.push_back(emptyAnalysis(tensor.info(), m_schemes));
+        const std::vector<Pass>& passes = passesOf(tensor.info());
+        for (std::int64_t matrix = 0; matrix < tensor.info().matrices(); ++matrix) {
+            for (const Pass& pass : passes) {
+                for (std::int64_t index = 0; index < pass.regionCount(); ++index) {
+                    const Rect region = pass.regionAt(matrix, index);
+                    sweep.add(tensor, pass, region, region, m_queued);
+                }
+            }
+        }
+    }
+
+    void beginWave(std::span<const Sweep::Item> wave) override
+    {
+        m_values.resize(wave.size());
+        m_errors.resize(wave.size() * m_schemes.size());
+    }
+
+    std::span<ErrorStats> errorsOf(std::size_t item, const Pass& pass)
+    {
+        return std::span(m_errors).subspan(item * m_schemes.size(), pass.schemes.size());
+    }
+
+    void work(std::span<const Sweep::Item> wave, std::size_t first, std::span<const Panel> panels,
+              ThreadState& thread) override
+    {
+        std::vector<MeasureTask> tasks;
+        for (const Panel& panel : panels) {
+            const std::size_t item = first + tasks.size();
+            tasks.push_back(
+                {panel, wave[item].pass->tilings, &m_values[item], errorsOf(item, *wave[item].pass)});
+        }
+        thread.worker->measure(tasks);
+    }
+
+    void endWave(std::span<const Sweep::Item> wave) override
+    {
+        for (std::size_t item = 0; item < wave.size(); ++item) {
+            TensorAnalysis& result = m_results[wave[item].tag];
+            const Pass& pass = *wave[item].pass;
+            // Every pass sees all the values; the one with the first scheme counts them.
+            if (pass.schemes.empty() || pass.schemes.front() == 0)
+                result.values.merge(m_values[item]);
+            for (std::size_t i = 0; i < pass.schemes.size(); ++i)
+                result.results[pass.schemes[i]].errors.merge(errorsOf(item, pass)[i]);
+        }
+        for (; m_onTensor && m_reported < m_queued; ++m_reported)
+            m_onTensor(m_results[m_reported]);
+    }
+
+    std::span<const Tensor* const> m_tensors;
+    std::span<const Scheme> m_schemes;
+    OnTensor m_onTensor;
+    std::map<std::tuple<std::int64_t, std::int64_t, bool>, std::vector<Pass>> m_passes;
+    std::vector<TensorAnalysis> m_results;
+    std::size_t m_queued = 0; ///< How many tensors have had all their panels queued.
+    std::size_t m_reported = 0;
+    std::vector<ValueStats> m_values;
+    std::vector<ErrorStats> m_errors;
+};
+
+void noteNonfiniteValues(Analysis& analysis)
+{
+    for (const TensorAnalysis& tensor : analysis.tensors) {
+        if (tensor.values.nonfinite > 0) {
+            analysis.findings.push_back(
+                {"nonfinite-input", Severity::Warning, tensor.name,
+                 fmt::format("{} holds {}, which the figures leave out.", tensor.name,
+                             countText(tensor.values.nonfinite, "NaN or infinite value"))});
+        }
+    }
+}
+
+} // namespace
+
+std::optional<std::string> skipReason(const TensorInfo& tensor)
+{
+    if (!tensor.unreadable.empty())
+        return tensor.unreadable;
+    if (tensor.elements() == 0)
+        return "empty";
+    if (tensor.shape.size() < 2)
+        return tensor.shape.empty() ? "a scalar" : "a vector";
+    const std::optional<DType> dtype = dtypeFromName(tensor.dtype);
+    if (!tensor.quantized && dtype && !isFloat(*dtype))
+        return "integers";
+    return std::nullopt;
+}
+
+Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, const Execution& execution)
+{
+    Analysis analysis{.checkpoint = checkpoint.title, .backend = execution.backend->name()};
+    for (const Scheme& scheme : request.schemes)
+        analysis.schemes.push_back(scheme.text);
+    analysis.findings = request.filter.select(checkpoint.findings);
+
+    std::vector<const Tensor*> matrices;
+    for (const Tensor* tensor : request.filter.select(checkpoint)) {
+        if (std::optional<std::string> reason = skipReason(tensor->info()))
+            analysis.skipped.push_back({tensor->info().name, std::move(*reason)});
+        else
+            matrices.push_back(tensor);
+    }
+    analysis.tensors = Measurement(matrices, request.schemes, request.onTensor).run(execution);
+    noteNonfiniteValues(analysis);
+    return analysis;
+}
+
+TensorAnalysis analyzeTensor(const Tensor& tensor, std::span<const Scheme> schemes,
+                             const Execution& execution)
+{
+    if (const std::optional<std::string> reason = skipReason(tensor.info()))
+        throw usageError("{} cannot be analysed ({}).", tensor.info().name, *reason);
+    const std::array tensors{&tensor};
+    return std::move(Measurement(tensors, schemes, nullptr).run(execution).front());
+}
+
+} // namespace quantloupe

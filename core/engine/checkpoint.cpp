@@ -1,0 +1,145 @@
+#include "core/engine/checkpoint.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/engine/demo.h"
+#include "core/engine/model_files.h"
+#include "core/layouts/layout.h"
+
+#include <nlohmann/json.hpp>
+
+namespace quantloupe {
+namespace {
+
+/// Where a name is in two shards, the index says which counts.
+void dropTwins(std::vector<StoredTensor>& stored, const ModelFiles& model)
+{
+    const auto isIndexed = [&](const StoredTensor& tensor) {
+        const auto entry = model.index.find(tensor.name);
+        return entry != model.index.end() &&
+               model.indexFile.parent_path() / entry->second == tensor.source->name();
+    };
+    std::ranges::stable_sort(stored, {}, &StoredTensor::name);
+    std::vector<StoredTensor> distinct;
+    for (StoredTensor& tensor : stored) {
+        if (distinct.empty() || distinct.back().name != tensor.name) {
+            distinct.push_back(std::move(tensor));
+        } else if (isIndexed(tensor)) {
+            distinct.back() = std::move(tensor);
+        } else if (!model.index.contains(tensor.name)) {
+            throw inputError("\"{}\" is in both {} and {}, and no index says which counts.",
+                             excerpt(tensor.name), distinct.back().source->name(), tensor.source->name());
+        }
+    }
+    stored = std::move(distinct);
+}
+
+/// `stored` is sorted by name.
+void requireIndexedTensors(const std::vector<StoredTensor>& stored, const ModelFiles& model)
+{
+    for (const auto& [name, shard] : model.index) {
+        if (!std::ranges::binary_search(stored, name, {}, &StoredTensor::name)) {
+            throw inputError("{} puts \"{}\" in {}, but no shard holds it.", model.indexFile.string(),
+                             excerpt(name), shard);
+        }
+    }
+}
+
+std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const std::string& name)
+{
+    const ModelFiles model = locateModel(name);
+    checkpoint.title = model.title;
+    checkpoint.folder = model.folder;
+    checkpoint.files = model.weights;
+    checkpoint.findings = model.notes;
+
+    std::vector<StoredTensor> stored;
+    for (const std::filesystem::path& path : model.weights) {
+        const auto file = openFile(path);
+        const ContainerFormat& format = identifyContainer(*file);
+        ContainerContents contents = format.read(file);
+        checkpoint.container = format.name;
+        checkpoint.fileBytes += file->size();
+        checkpoint.metadata.merge(contents.metadata);
+        std::ranges::move(contents.tensors, std::back_inserter(stored));
+    }
+    dropTwins(stored, model);
+    requireIndexedTensors(stored, model);
+
+    checkpoint.config =
+        std::make_shared<Config>(model.config.empty() ? Config::object() : readConfig(model.config));
+    if (!checkpoint.config->is_object())
+        throw inputError("{} is not a JSON object.", model.config.string());
+    return stored;
+}
+
+std::vector<StoredTensor> generateDemo(Checkpoint& checkpoint)
+{
+    ContainerContents demo = demoContents();
+    checkpoint.title = "demo (synthetic)";
+    checkpoint.container = "generated";
+    checkpoint.metadata = demo.metadata;
+    checkpoint.config = std::make_shared<Config>(demoConfig());
+    for (const StoredTensor& tensor : demo.tensors)
+        checkpoint.fileBytes += tensor.bytes();
+    return std::move(demo.tensors);
+}
+
+std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
+{
+    return tensor->info().name;
+}
+
+} // namespace
+
+std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name)
+{
+    auto checkpoint = std::make_shared<Checkpoint>();
+    std::error_code ignored;
+    const bool isDemo = lowercase(name) == "demo" && !std::filesystem::exists(name, ignored);
+    std::vector<StoredTensor> stored = isDemo ? generateDemo(*checkpoint) : readModel(*checkpoint, name);
+
+    Assembly assembly(std::move(stored), *checkpoint->config, checkpoint->metadata);
+    assembleTensors(assembly, name);
+    checkpoint->tensors = assembly.takeTensors();
+    std::ranges::sort(checkpoint->tensors, naturalLess, nameOfTensor);
+    std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint->findings));
+    return checkpoint;
+}
+
+const Tensor* Checkpoint::find(std::string_view tensorName) const
+{
+    const auto tensor = std::ranges::lower_bound(tensors, tensorName, naturalLess, nameOfTensor);
+    return tensor != tensors.end() && nameOfTensor(*tensor) == tensorName ? tensor->get() : nullptr;
+}
+
+bool TensorFilter::accepts(const std::string& name) const
+{
+    const auto matches = [&](const std::string& glob) { return matchesGlob(name, glob); };
+    return (include.empty() || std::ranges::any_of(include, matches)) &&
+           std::ranges::none_of(exclude, matches);
+}
+
+std::vector<const Tensor*> TensorFilter::select(const Checkpoint& checkpoint) const
+{
+    std::vector<const Tensor*> chosen;
+    for (const auto& tensor : checkpoint.tensors) {
+        if (accepts(tensor->info().name))
+            chosen.push_back(tensor.get());
+    }
+    if (chosen.empty() && !checkpoint.tensors.empty()) {
+        throw usageError(
+            "--include and --exclude leave no tensor of {}; a pattern must match a whole name, such as {}.",
+            checkpoint.title, excerpt(checkpoint.tensors.front()->info().name));
+    }
+    return chosen;
+}
+
+std::vector<Finding> TensorFilter::select(std::vector<Finding> findings) const
+{
+    std::erase_if(findings,
+                  [&](const Finding& finding) { return finding.tensor && !accepts(*finding.tensor); });
+    return findings;
+}
+
+} // namespace quantloupe

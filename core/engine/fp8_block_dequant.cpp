@@ -1,0 +1,67 @@
+#include "core/base/error.h"
+#include "core/compute/backends.h"
+#include "core/engine/conversion.h"
+#include "core/formats/dtype_traits.h"
+#include "core/formats/number_format.h"
+#include "core/layouts/scaled_fp8.h"
+
+#include <quantloupe/fp8_block_dequant.h>
+
+namespace quantloupe {
+namespace {
+
+StoredTensor borrowed(const std::string& name, const TensorView& view)
+{
+    const std::optional<std::int64_t> elements = checkedElementCount(view.shape);
+    if (!elements || view.bytes.size() != byteCount(view.dtype, *elements)) {
+        throw usageError("The {} is {} {}, which its {} bytes do not fit.", name, dtypeName(view.dtype),
+                         shapeText(view.shape), view.bytes.size());
+    }
+    return {name, view.dtype, view.shape, memoryView(name, view.bytes)};
+}
+
+} // namespace
+
+bool Fp8BlockDequant::isBlockScale(const TensorView& weight, const TensorView& scale)
+{
+    return weight.shape.size() == 2 && checkedElementCount(weight.shape) &&
+           scale.shape == Shape{ceilDiv(weight.shape[0], blockSize), ceilDiv(weight.shape[1], blockSize)};
+}
+
+bool Fp8BlockDequant::isTensorScale(const TensorView& scale)
+{
+    return std::ranges::all_of(scale.shape, [](std::int64_t size) { return size == 1; });
+}
+
+TensorBuffer Fp8BlockDequant::dequant(const TensorView& weight, const TensorView& scaleInv, DType outDtype,
+                                      Device device)
+{
+    const bool perBlock = isBlockScale(weight, scaleInv);
+    if (!perBlock && !isTensorScale(scaleInv)) {
+        throw usageError("A scale of shape {0} does not fit a weight of shape {1}: a weight [N, K] takes "
+                         "[ceil(N/{2}), ceil(K/{2})] scales, or one.",
+                         shapeText(scaleInv.shape), shapeText(weight.shape), blockSize);
+    }
+    if (!fp8Spec(weight.dtype) || !isFloat(scaleInv.dtype) || !canWiden(scaleInv.dtype) ||
+        !isComputeType(outDtype)) {
+        throw usageError(
+            "Cannot turn {} codes with {} scales into {}: that takes FP8, floats, and BF16, F16 or F32.",
+            dtypeName(weight.dtype), dtypeName(scaleInv.dtype), dtypeName(outDtype));
+    }
+    const Extent tile = perBlock ? Extent{blockSize, blockSize} : Extent{maxElements, maxElements};
+    const ScaledFp8Tensor tensor({.shape = weight.shape}, borrowed("weight", weight),
+                                 borrowed("scale", scaleInv), tile);
+
+    TensorBuffer result{outDtype, weight.shape,
+                        std::vector<std::byte>(byteCount(outDtype, tensor.info().elements()))};
+    const Execution execution{.backend = openBackend({.device = deviceText(device)})};
+    const std::array conversions{Conversion{&tensor, outDtype}};
+    Scheduler scheduler(execution, conversionCost(conversions));
+    convertTensors(conversions, scheduler,
+                   [&](std::size_t, std::uint64_t offset, std::span<const std::byte> bytes) {
+                       std::ranges::copy(bytes, &result.bytes[offset]);
+                   });
+    return result;
+}
+
+} // namespace quantloupe

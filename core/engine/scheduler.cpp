@@ -1,0 +1,105 @@
+#include "core/engine/scheduler.h"
+
+#include <quantloupe/error.h>
+
+#include <omp.h>
+
+#include <numeric>
+
+namespace quantloupe {
+namespace {
+
+int threadCount(const Execution& execution)
+{
+    return std::clamp(execution.threads > 0 ? execution.threads : omp_get_max_threads(), 1,
+                      Execution::maxThreads);
+}
+
+/// Where each batch starts, and then where the last one ends.
+std::vector<std::size_t> batchBounds(std::span<const std::int64_t> sizes, std::int64_t batchElements)
+{
+    std::vector<std::size_t> bounds;
+    std::int64_t filled = 0;
+    for (std::size_t item = 0; item < sizes.size(); ++item) {
+        if (item == 0 || filled + sizes[item] > batchElements) {
+            bounds.push_back(item);
+            filled = 0;
+        }
+        filled += sizes[item];
+    }
+    bounds.push_back(sizes.size());
+    return bounds;
+}
+
+} // namespace
+
+Scheduler::Scheduler(const Execution& execution, std::uint64_t totalElements)
+    : m_execution(execution), m_total(totalElements), m_threads(threadCount(execution))
+{
+}
+
+bool Scheduler::isFullWave(std::size_t items, std::int64_t elements) const
+{
+    // Threads idle for about half a batch at the end of a wave, which this keeps near 1% of it.
+    const std::int64_t batch = std::max(m_execution.backend->batchElements(), std::int64_t{1} << 19);
+    return elements >= 64 * batch * std::ssize(m_threads) ||
+           items >= std::min<std::size_t>(512 * m_threads.size(), 32768);
+}
+
+void Scheduler::run(std::span<const std::int64_t> sizes, const Work& work)
+{
+    const std::vector<std::size_t> bounds = batchBounds(sizes, m_execution.backend->batchElements());
+    const std::size_t batches = bounds.size() - 1;
+    std::atomic<std::size_t> firstFailed = batches;
+    std::exception_ptr failure;
+
+#pragma omp parallel for schedule(dynamic) num_threads(m_threads.size()) if (batches > 1)
+    for (std::size_t batch = 0; batch < batches; ++batch) {
+        if (batch > firstFailed.load(std::memory_order_relaxed))
+            continue;
+        try {
+            throwIfStopped();
+            work(bounds[batch], bounds[batch + 1], stateOfThread(omp_get_thread_num()));
+            const auto done = sizes.subspan(bounds[batch], bounds[batch + 1] - bounds[batch]);
+            advance(std::reduce(done.begin(), done.end()));
+        } catch (...) {
+            // An exception that left the loop would end the process.
+            const std::scoped_lock lock(m_reporting);
+            if (batch < firstFailed) {
+                firstFailed = batch;
+                failure = std::current_exception();
+            }
+        }
+    }
+    if (failure)
+        std::rethrow_exception(failure);
+    advance(0);
+}
+
+void Scheduler::throwIfStopped() const
+{
+    if (m_execution.stop.stop_requested())
+        throw Cancelled();
+}
+
+ThreadState& Scheduler::stateOfThread(int thread)
+{
+    ThreadState& state = m_threads[thread];
+    if (!state.worker) {
+        state.worker = m_execution.backend->createWorker();
+        state.decoding.codec = &m_execution.backend->hostCodec();
+    }
+    return state;
+}
+
+void Scheduler::advance(std::uint64_t elements)
+{
+    if (!m_execution.onProgress)
+        return;
+    m_done += elements;
+    // A thread that finds another reporting goes back to work.
+    if (const std::unique_lock lock(m_reporting, std::try_to_lock); lock)
+        m_execution.onProgress({m_done, m_total});
+}
+
+} // namespace quantloupe

@@ -1,0 +1,78 @@
+#include "core/engine/sweep.h"
+
+namespace quantloupe {
+
+std::uint64_t Sweep::cost(const Pass& pass, const Rect& region, const Rect& part, bool knowsOuter)
+{
+    return part.area() + (pass.needsOuter && !knowsOuter ? region.area() : 0);
+}
+
+void Sweep::add(const Tensor& tensor, const Pass& pass, const Rect& region, const Rect& part, std::size_t tag,
+                std::optional<Range> outer)
+{
+    // All of a region's ranging is queued before any of its work, and a wave runs its ranging first.
+    const auto range = std::make_shared<Range>(outer.value_or(Range{}));
+    if (pass.needsOuter && !outer)
+        enqueue(m_ranging, {{&tensor, pass.flat, region}, &pass, tag}, range);
+    enqueue(m_working, {{&tensor, pass.flat, part}, &pass, tag}, range);
+}
+
+void Sweep::enqueue(Queue& queue, Item whole, const std::shared_ptr<Range>& range)
+{
+    const Rect rect = whole.source.rect;
+    const std::int64_t panels = rect.extent().inTiles(whole.pass->panel).area();
+    for (std::int64_t index = 0; index < panels; ++index) {
+        whole.source.rect = rect.piece(whole.pass->panel, index);
+        queue.items.push_back(whole);
+        queue.ranges.push_back(range);
+        m_elements += whole.source.rect.area();
+        if (m_scheduler.isFullWave(queue.items.size(), m_elements))
+            flush();
+    }
+}
+
+void Sweep::flush()
+{
+    findRanges();
+    const std::span<Item> wave = m_working.items;
+    for (std::size_t index = 0; index < wave.size(); ++index)
+        wave[index].source.outer = *m_working.ranges[index];
+    m_job.beginWave(wave);
+    runStaged(wave, [&](std::size_t first, std::span<const Panel> panels, ThreadState& thread) {
+        m_job.work(wave, first, panels, thread);
+    });
+    m_job.endWave(wave);
+    m_ranging = {};
+    m_working = {};
+    m_elements = 0;
+}
+
+void Sweep::findRanges()
+{
+    std::vector<ValueStats> values(m_ranging.items.size());
+    runStaged(m_ranging.items, [&](std::size_t first, std::span<const Panel> panels, ThreadState& thread) {
+        std::vector<MeasureTask> tasks;
+        for (const Panel& panel : panels)
+            tasks.push_back({.panel = panel, .values = &values[first++]});
+        thread.worker->measure(tasks);
+    });
+    for (std::size_t index = 0; index < values.size(); ++index)
+        m_ranging.ranges[index]->merge(values[index].range());
+}
+
+void Sweep::runStaged(std::span<const Item> items,
+                      const std::function<void(std::size_t, std::span<const Panel>, ThreadState&)>& work)
+{
+    std::vector<PanelSource> sources;
+    std::vector<std::int64_t> sizes;
+    for (const Item& item : items) {
+        sources.push_back(item.source);
+        sizes.push_back(item.source.rect.area());
+    }
+    m_scheduler.run(sizes, [&](std::size_t begin, std::size_t end, ThreadState& thread) {
+        const auto batch = std::span(sources).subspan(begin, end - begin);
+        work(begin, stagePanels(batch, *thread.worker, thread.decoding), thread);
+    });
+}
+
+} // namespace quantloupe

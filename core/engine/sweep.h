@@ -1,0 +1,61 @@
+#pragma once
+
+#include "core/engine/passes.h"
+#include "core/engine/scheduler.h"
+
+namespace quantloupe {
+
+/// Feeds panels to a scheduler in waves, and finds the outer ranges that they need on the way.
+class Sweep {
+public:
+    struct Item {
+        PanelSource source;
+        const Pass* pass = nullptr;
+        std::size_t tag = 0; ///< The caller's own.
+    };
+
+    /// What a job does with the panels of a wave.
+    class Job {
+    public:
+        virtual ~Job() = default;
+
+        virtual void beginWave(std::span<const Item> /*wave*/) {}
+        /// On several threads at once. `panels` are the staged items from wave[first] on.
+        virtual void work(std::span<const Item> wave, std::size_t first, std::span<const Panel> panels,
+                          ThreadState& thread) = 0;
+        /// On the calling thread. Results that are merged here are merged in panel order.
+        virtual void endWave(std::span<const Item> /*wave*/) {}
+    };
+
+    Sweep(Scheduler& scheduler, Job& job) : m_scheduler(scheduler), m_job(job) {}
+
+    /// How many elements add() will hand to the scheduler.
+    static std::uint64_t cost(const Pass& pass, const Rect& region, const Rect& part, bool knowsOuter);
+
+    /// Queues `part` of a region, which starts at the corner of a tile. This may run a wave.
+    void add(const Tensor& tensor, const Pass& pass, const Rect& region, const Rect& part, std::size_t tag,
+             std::optional<Range> outer = std::nullopt);
+
+    /// Runs what is still queued.
+    void flush();
+
+private:
+    /// Panels, each with the range that it adds to or is scaled by.
+    struct Queue {
+        std::vector<Item> items;
+        std::vector<std::shared_ptr<Range>> ranges;
+    };
+
+    void enqueue(Queue& queue, Item whole, const std::shared_ptr<Range>& range);
+    void findRanges();
+    void runStaged(std::span<const Item> items,
+                   const std::function<void(std::size_t, std::span<const Panel>, ThreadState&)>& work);
+
+    Scheduler& m_scheduler;
+    Job& m_job;
+    Queue m_ranging;
+    Queue m_working;
+    std::int64_t m_elements = 0;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,97 @@
+#include "core/layouts/assembly.h"
+
+#include "core/base/text.h"
+#include "core/layouts/plain.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace quantloupe {
+
+Assembly::Assembly(std::vector<StoredTensor> stored, const Config& config, const Metadata& metadata)
+    : m_stored(std::move(stored)), m_taken(m_stored.size()), m_config(config), m_metadata(metadata),
+      m_modelType(lowercase(configString(config, "model_type")))
+{
+    m_byName.reserve(m_stored.size());
+    for (std::size_t index = 0; index < m_stored.size(); ++index)
+        m_byName.emplace(m_stored[index].name, index);
+}
+
+const Config& Assembly::quantization() const
+{
+    const Config& top = configMember(m_config, "quantization_config");
+    return top.is_null() ? configMember(configMember(m_config, "text_config"), "quantization_config") : top;
+}
+
+std::string Assembly::method() const
+{
+    return lowercase(configString(quantization(), "quant_method"));
+}
+
+std::vector<const StoredTensor*> Assembly::remaining() const
+{
+    std::vector<const StoredTensor*> left;
+    for (std::size_t index = 0; index < m_stored.size(); ++index) {
+        if (!m_taken[index])
+            left.push_back(&m_stored[index]);
+    }
+    return left;
+}
+
+const StoredTensor* Assembly::find(std::string_view name) const
+{
+    const auto entry = m_byName.find(name);
+    return entry == m_byName.end() || m_taken[entry->second] ? nullptr : &m_stored[entry->second];
+}
+
+void Assembly::take(const StoredTensor& stored)
+{
+    m_taken[m_byName.at(stored.name)] = true;
+}
+
+TensorInfo Assembly::describe(const StoredTensor& stored) const
+{
+    TensorInfo info{stored.name, stored.shape, std::string(dtypeName(stored.dtype)), "plain", stored.bytes()};
+    info.inputsFirst = isInputsFirst(info);
+    return info;
+}
+
+bool Assembly::isInputsFirst(const TensorInfo& tensor) const
+{
+    const auto endsName = [&](std::string_view end) { return tensor.name.ends_with(end); };
+    if (m_modelType == "gpt2") {
+        constexpr std::array conv1d{"c_attn.weight", "q_attn.weight", "c_fc.weight", "c_proj.weight"};
+        return tensor.shape.size() == 2 && std::ranges::any_of(conv1d, endsName);
+    }
+    const bool transposesExperts = m_modelType.starts_with("llama4") ||
+                                   m_modelType.starts_with("qwen3_vl_moe") || m_modelType == "gpt_oss";
+    return transposesExperts && tensor.shape.size() == 3 &&
+           (endsName("experts.gate_up_proj") || endsName("experts.down_proj"));
+}
+
+void Assembly::add(std::shared_ptr<const Tensor> tensor)
+{
+    m_hasScaledWeights = m_hasScaledWeights || tensor->planes() != nullptr;
+    m_tensors.push_back(std::move(tensor));
+}
+
+void Assembly::addUnreadable(TensorInfo info, std::string code, std::string cause)
+{
+    addFinding({std::move(code), Severity::Error, info.name,
+                fmt::format("{} cannot be decoded: {}.", info.name, cause)});
+    info.quantized = true;
+    info.unreadable = std::move(cause);
+    add(std::make_shared<UnreadableTensor>(std::move(info)));
+}
+
+void Assembly::addFinding(Finding finding)
+{
+    m_findings.push_back(std::move(finding));
+}
+
+std::string modulePrefix(std::string_view name)
+{
+    return std::string(name.substr(0, name.rfind('.') + 1));
+}
+
+} // namespace quantloupe

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/analysis/finding.h"
+#include "core/base/json.h"
+#include "core/containers/container.h"
+#include "core/layouts/tensor.h"
+
+#include <unordered_map>
+
+namespace quantloupe {
+
+/// A checkpoint's arrays on their way to being logical tensors. Each layout takes those that are its own.
+class Assembly {
+public:
+    /// The names are distinct.
+    Assembly(std::vector<StoredTensor> stored, const Config& config, const Metadata& metadata);
+
+    const Metadata& metadata() const { return m_metadata; }
+    const Config& config() const { return m_config; }
+    /// The config's `quantization_config`, or null.
+    const Config& quantization() const;
+    /// Its `quant_method` in lower case, or "".
+    std::string method() const;
+
+    /// The arrays that no layout has taken yet. They live as long as the assembly.
+    std::vector<const StoredTensor*> remaining() const;
+    /// Null if the array is absent or taken.
+    const StoredTensor* find(std::string_view name) const;
+    void take(const StoredTensor& stored);
+
+    /// Describes an array as the plain tensor that it would be, for a layout to amend.
+    TensorInfo describe(const StoredTensor& stored) const;
+
+    void add(std::shared_ptr<const Tensor> tensor);
+    /// Lists a weight that cannot be decoded, with an error finding. `cause` ends a sentence.
+    void addUnreadable(TensorInfo info, std::string code, std::string cause);
+    void addFinding(Finding finding);
+    bool hasScaledWeights() const { return m_hasScaledWeights; }
+
+    std::vector<std::shared_ptr<const Tensor>> takeTensors() { return std::move(m_tensors); }
+    std::vector<Finding> takeFindings() { return std::move(m_findings); }
+
+private:
+    bool isInputsFirst(const TensorInfo& tensor) const;
+
+    std::vector<StoredTensor> m_stored;
+    std::vector<bool> m_taken;
+    std::unordered_map<std::string_view, std::size_t> m_byName;
+    const Config& m_config;
+    const Metadata& m_metadata;
+    std::string m_modelType;
+    std::vector<std::shared_ptr<const Tensor>> m_tensors;
+    std::vector<Finding> m_findings;
+    bool m_hasScaledWeights = false;
+};
+
+/// "model.up_proj." of "model.up_proj.weight", with the dot; "" of a name that has none.
+std::string modulePrefix(std::string_view name);
+
+} // namespace quantloupe
