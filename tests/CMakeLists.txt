@@ -26,3 +26,4 @@ function(quantloupe_add_suites target)
 endfunction()
 
 add_subdirectory(core)
+add_subdirectory(app)

@@ -12,7 +12,7 @@ namespace {
 std::optional<std::string> gateFailure(const ErrorStats& errors, double minimumDb)
 {
     if (errors.nonfiniteDecoded > 0)
-        return fmt::format("turns {} into NaN or infinity",
+        return fmt::format("has {} decoded as NaN or infinity",
                            countText(errors.nonfiniteDecoded, "finite value"));
     const double db = errors.sqnrDb().value_or(-std::numeric_limits<double>::infinity());
     if (errors.noise == 0 || db >= minimumDb)
@@ -29,8 +29,9 @@ std::vector<Finding> gateOnSqnr(const Analysis& analysis, double minimumDb)
     for (const TensorAnalysis& tensor : analysis.tensors) {
         for (std::size_t scheme = 0; scheme < analysis.schemes.size(); ++scheme) {
             if (const auto failure = gateFailure(tensor.results.at(scheme).errors, minimumDb)) {
-                findings.push_back({"below-min-sqnr", Severity::Error, tensor.name,
-                                    fmt::format("{} {}.", analysis.schemes[scheme], *failure)});
+                findings.push_back(
+                    {"below-min-sqnr", Severity::Error, tensor.name,
+                     fmt::format("{} under {} {}.", tensor.name, analysis.schemes[scheme], *failure)});
             }
         }
     }

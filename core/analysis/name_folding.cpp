@@ -27,9 +27,9 @@ struct NameProduct {
 std::optional<unsigned> plainNumber(std::string_view word)
 {
     unsigned number = 0;
-    const char* end = word.data() + word.size();
-    const auto parsed = std::from_chars(word.data(), end, number);
-    if (parsed.ec != std::errc() || parsed.ptr != end || (word.size() > 1 && word.front() == '0'))
+    const auto parsed = std::from_chars(word.data(), word.data() + word.size(), number);
+    if (parsed.ec != std::errc() || parsed.ptr != word.data() + word.size() ||
+        (word.size() > 1 && word.front() == '0'))
         return std::nullopt;
     return number;
 }

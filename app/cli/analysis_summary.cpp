@@ -1,0 +1,136 @@
+#include "app/cli/analysis_summary.h"
+
+#include "app/cli/error_chart.h"
+#include "app/cli/table.h"
+#include "app/cli/wording.h"
+#include "core/analysis/verdict.h"
+#include "core/base/text.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace quantloupe::cli {
+namespace {
+
+constexpr std::size_t standoutsShown = 5;
+constexpr std::size_t skipReasonsShown = 6;
+
+std::string sqnrText(const ErrorStats& errors)
+{
+    if (const auto db = errors.sqnrDb())
+        return fmt::format("{:.1f} dB", *db);
+    return std::string(errors.count > 0 && errors.noise == 0 && errors.nonfiniteDecoded == 0 ? "lossless"
+                                                                                             : noNumber);
+}
+
+void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeVerdict> verdicts,
+                 std::uint64_t storedBytes)
+{
+    std::vector<Line> rows;
+    for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+        const SchemeVerdict& verdict = verdicts[scheme];
+        const SchemeResult& total = verdict.total;
+        const double share = static_cast<double>(total.bytes()) / static_cast<double>(storedBytes);
+        rows.push_back(
+            {{analysis.schemes[scheme], Style::Accent},
+             decimalText(total.bitsPerWeight(), 2),
+             bytesText(total.bytes()),
+             fmt::format("{:.0f}%", 100 * share),
+             {sqnrText(total.errors), total.errors.nonfiniteDecoded > 0 ? Style::Bad : Style::Bold},
+             {decimalText(verdict.worstDb, 1), verdict.standouts.empty() ? Style::Plain : Style::Warning},
+             decimalText(verdict.medianDb, 1),
+             decimalText(verdict.bestDb, 1)});
+    }
+    std::vector<Column> columns{{"Scheme"}};
+    for (const char* title : {"Bits/weight", "Size", "Of now", "SQNR", "Worst", "Median", "Best"})
+        columns.push_back({title, Align::Right});
+    printTable(out, columns, rows);
+}
+
+void printVerdict(Console& out, const Analysis& analysis, std::size_t scheme, const SchemeVerdict& verdict)
+{
+    out.paragraph({}, verdict.sentence);
+    const auto shown = std::span(verdict.standouts).first(std::min(verdict.standouts.size(), standoutsShown));
+    int nameWidth = 0;
+    int whyWidth = 0;
+    for (const Standout& standout : shown) {
+        nameWidth = std::max(nameWidth, Span(analysis.tensors[standout.tensor].name).width());
+        whyWidth = std::max(whyWidth, Span(standout.why).width());
+    }
+
+    for (const Standout& standout : shown) {
+        const TensorAnalysis& tensor = analysis.tensors[standout.tensor];
+        const Span sqnr(fmt::format("{:>9}  ", sqnrText(tensor.results[scheme].errors)), Style::Warning);
+        const Span name(tensor.name, Style::Bold);
+        if (sqnr.width() + nameWidth + 2 + whyWidth <= out.width()) {
+            out.line({sqnr, name, spaces(nameWidth + 2 - name.width()), {standout.why, Style::Dim}});
+        } else {
+            out.line({sqnr, name});
+            out.paragraph({spaces(sqnr.width())}, standout.why, Style::Dim);
+        }
+    }
+    if (const std::size_t more = verdict.standouts.size() - shown.size(); more > 0)
+        out.line({{fmt::format("  and {} more; --json has every tensor", countText(more)), Style::Dim}});
+}
+
+void printSkipped(Console& out, std::span<const SkippedTensor> skipped)
+{
+    std::map<std::string_view, std::uint64_t> counts;
+    for (const SkippedTensor& tensor : skipped)
+        ++counts[tensor.reason];
+    std::vector<std::string> reasons;
+    for (const auto& [reason, count] : counts) {
+        if (reasons.size() == skipReasonsShown) {
+            reasons.emplace_back("and more, which --json lists");
+            break;
+        }
+        reasons.push_back(fmt::format("{} ({})", reason, countText(count)));
+    }
+    out.paragraph({},
+                  fmt::format("Skipped {}: {}.", countText(skipped.size(), "tensor"), joined(reasons, "; ")),
+                  Style::Dim);
+}
+
+void printMeasurements(Console& out, const Analysis& analysis)
+{
+    std::vector<SchemeVerdict> verdicts;
+    std::vector<ChartSeries> series;
+    for (std::size_t scheme = 0; scheme < analysis.schemes.size(); ++scheme) {
+        verdicts.push_back(judgeScheme(analysis, scheme));
+        series.push_back({analysis.schemes[scheme], verdicts.back().total.errors});
+    }
+    std::uint64_t storedBytes = 0;
+    for (const TensorAnalysis& tensor : analysis.tensors)
+        storedBytes += tensor.storedBytes;
+
+    out.line({fmt::format("{}, {}, {} now", countText(analysis.tensors.size(), "tensor"),
+                          countText(verdicts.front().total.elements, "weight"), bytesText(storedBytes))});
+    if (!analysis.skipped.empty())
+        printSkipped(out, analysis.skipped);
+    out.line();
+    printTotals(out, analysis, verdicts, storedBytes);
+    printErrorChart(out, series);
+    for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+        out.line();
+        printVerdict(out, analysis, scheme, verdicts[scheme]);
+    }
+}
+
+} // namespace
+
+void printAnalysisSummary(Console& out, const Analysis& analysis, double seconds)
+{
+    out.line({{analysis.checkpoint, Style::Bold},
+              {fmt::format(" · {} · {}", analysis.backend, durationText(seconds)), Style::Dim}});
+    if (analysis.tensors.empty()) {
+        out.line({"There is no matrix of floats to analyze."});
+        if (!analysis.skipped.empty())
+            printSkipped(out, analysis.skipped);
+    } else {
+        printMeasurements(out, analysis);
+    }
+    printFindings(out, analysis.findings);
+}
+
+} // namespace quantloupe::cli

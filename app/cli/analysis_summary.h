@@ -1,0 +1,11 @@
+#pragma once
+
+#include "app/cli/console.h"
+#include "core/analysis/result.h"
+
+namespace quantloupe::cli {
+
+/// About a screenful, however many tensors there are.
+void printAnalysisSummary(Console& out, const Analysis& analysis, double seconds);
+
+} // namespace quantloupe::cli

@@ -1,0 +1,149 @@
+// The only file that includes CLI11, which is slow to compile.
+
+#include "app/cli/command.h"
+#include "app/cli/console.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/formats/scheme.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include <charconv>
+#include <cmath>
+
+namespace quantloupe::cli {
+namespace {
+
+struct OptionRow {
+    std::string spelling;
+    std::string value; ///< Empty for a flag.
+    std::string help;
+    bool required = false;
+};
+
+OptionRow optionRow(Option option)
+{
+    switch (option) {
+    case Option::Checkpoint:
+        return {"CKPT", "PATH",
+                "A file, a shard index, a folder, the owner/name of a\n"
+                "model in the Hugging Face cache, or demo",
+                true};
+    case Option::Output:
+        return {"-o,--output", "DIR", "The folder to write", true};
+    case Option::Scheme:
+        return {"--scheme", "S[,S...]", fmt::format("Default: {}", defaultSchemes)};
+    case Option::Dtype:
+        return {"--dtype", "TYPE", "Convert every float to bf16, f16 or f32"};
+    case Option::Include:
+        return {"--include", "GLOB", "Only the tensors whose whole name matches; repeatable"};
+    case Option::Exclude:
+        return {"--exclude", "GLOB", "Leave out the tensors that match; repeatable"};
+    case Option::MinSqnr:
+        return {"--min-sqnr", "DB", "Exit with status 1 if any tensor keeps less than this"};
+    case Option::All:
+        return {"--all", "", "List every tensor and all metadata, folding nothing"};
+    case Option::Force:
+        return {"--force", "", "Replace the checkpoint in a folder that is not empty"};
+    case Option::DryRun:
+        return {"--dry-run", "", "Say what would be written, and write nothing"};
+    case Option::Device:
+        return {"--device", "DEVICE", "auto (default), cpu, cuda or cuda:N"};
+    case Option::Simd:
+        return {"--simd", "NAME", "auto (default), or one that `quantloupe hardware` lists"};
+    case Option::Threads:
+        return {"--threads", "N", "Default: one for each core. No result depends on it"};
+    case Option::Json:
+        return {"--json", "", "Print a JSON document, and nothing else, on stdout"};
+    case Option::Quiet:
+        return {"--quiet", "", "Print no progress bar and no summary"};
+    }
+    return {};
+}
+
+/// Shows `--scheme S[,S...]` without CLI11's remarks on counts.
+class HelpFormatter final : public CLI::Formatter {
+public:
+    HelpFormatter() { column_width(23); }
+
+    std::string make_option_opts(const CLI::Option* option) const override
+    {
+        const bool takesValue = option->nonpositional() && option->get_expected_min() > 0;
+        return takesValue ? " " + option->get_type_name() : "";
+    }
+
+    std::string make_option_usage(const CLI::Option* option) const override { return option->get_name(); }
+};
+
+CLI::Option* addOption(CLI::App& parser, const OptionRow& row)
+{
+    if (row.value.empty())
+        return parser.add_flag(row.spelling)->description(row.help)->disable_flag_override();
+    // Each use takes one value, so that none swallows CKPT.
+    CLI::Option* option = parser.add_option(row.spelling)->description(row.help)->type_name(row.value);
+    return option->required(row.required)->take_all();
+}
+
+} // namespace
+
+std::vector<std::string> Arguments::all(Option option) const
+{
+    return has(option) ? given.at(option) : std::vector<std::string>();
+}
+
+std::string Arguments::text(Option option, std::string_view otherwise) const
+{
+    return has(option) ? given.at(option).back() : std::string(otherwise);
+}
+
+std::optional<double> Arguments::number(Option option) const
+{
+    if (!has(option))
+        return std::nullopt;
+    const std::string typed = text(option);
+    const std::string_view digits = trimmed(typed);
+    double value = 0;
+    const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size() || !std::isfinite(value))
+        throw usageError("{} takes a number, not \"{}\".", optionRow(option).spelling, typed);
+    return value;
+}
+
+std::optional<Arguments> parseArguments(const Command& command, std::vector<std::string> words, Console& out)
+{
+    Arguments arguments{.words = words};
+    if (command.details == nullptr)
+        return arguments;
+
+    const std::string name = fmt::format("quantloupe {}", command.name);
+    CLI::App parser(std::string(command.summary) + "\n", name);
+    parser.formatter(std::make_shared<HelpFormatter>());
+    parser.set_help_flag("-h,--help", "Show this help");
+    std::map<Option, const CLI::Option*> options;
+    for (const Option option : command.options)
+        options[option] = addOption(parser, optionRow(option));
+
+    try {
+        std::ranges::reverse(words); // CLI11 takes them from the back.
+        parser.parse(words);
+    } catch (const CLI::CallForHelp&) {
+        out.write(fmt::format("{}\n\n{}", trimmed(parser.help()), command.details()));
+        return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+        throw usageError("{}; see `{} --help`.", trimmed(error.what()), name);
+    }
+
+    for (const auto& [option, parsed] : options) {
+        if (parsed->empty())
+            continue;
+        // An unset shell variable must not come to mean the current folder, or a default.
+        if (std::ranges::any_of(parsed->results(), &std::string::empty))
+            throw usageError("The value of {} is empty.", parsed->get_name());
+        arguments.given[option] = parsed->results();
+    }
+    return arguments;
+}
+
+} // namespace quantloupe::cli

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "core/analysis/finding.h"
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+namespace quantloupe::cli {
+
+class Console;
+
+/// Each is spelled and described once, in arguments.cpp, for all the commands that take it.
+enum class Option : std::uint8_t {
+    Checkpoint,
+    Output,
+    Scheme,
+    Dtype,
+    Include,
+    Exclude,
+    MinSqnr,
+    All,
+    Force,
+    DryRun,
+    Device,
+    Simd,
+    Threads,
+    Json,
+    Quiet,
+};
+
+/// What the user typed after the command's name.
+struct Arguments {
+    std::vector<std::string> words;
+    std::map<Option, std::vector<std::string>> given;
+
+    bool has(Option option) const { return given.contains(option); }
+    std::vector<std::string> all(Option option) const;
+    /// The last value given.
+    std::string text(Option option, std::string_view otherwise = {}) const;
+    /// Throws a usage Error unless the last value is a finite number.
+    std::optional<double> number(Option option) const;
+};
+
+struct Command {
+    std::string_view name;
+    std::string_view summary; ///< One line.
+    std::vector<Option> options;
+    /// The end of its help. Null for a command that takes its words as they are, `--help` included.
+    std::string (*details)() = nullptr;
+    /// Throws Error if it cannot answer. An error among the findings makes the answer no.
+    std::vector<Finding> (*run)(const Arguments& arguments, Console& out) = nullptr;
+};
+
+Command inspectCommand();
+Command analyzeCommand();
+Command dequantizeCommand();
+Command hardwareCommand();
+Command formatsCommand();
+Command guiCommand();
+
+/// Throws a usage Error. Gives nothing after printing the help that `--help` asks for.
+std::optional<Arguments> parseArguments(const Command& command, std::vector<std::string> words, Console& out);
+
+} // namespace quantloupe::cli

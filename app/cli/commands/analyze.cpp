@@ -1,0 +1,81 @@
+#include "core/engine/analyze.h"
+
+#include "app/cli/analysis_summary.h"
+#include "app/cli/job.h"
+#include "app/cli/wording.h"
+#include "core/analysis/gates.h"
+#include "core/formats/number_format.h"
+#include "core/report/json_reports.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe::cli {
+namespace {
+
+std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
+{
+    const std::string typed = joined(arguments.all(Option::Scheme), ",");
+    const AnalysisRequest request{.schemes = parseSchemes(typed.empty() ? defaultSchemes : typed),
+                                  .filter = filterFrom(arguments)};
+    const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
+    const Job job(arguments);
+    const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
+
+    Analysis analysis;
+    const double seconds = job.run("Analyzing", [&](const Execution& execution) {
+        analysis = analyze(*checkpoint, request, execution);
+    });
+    if (minimumDb)
+        std::ranges::move(gateOnSqnr(analysis, *minimumDb), std::back_inserter(analysis.findings));
+
+    if (arguments.has(Option::Json))
+        writeAnalysisJson(analysis, out.sink());
+    else if (!arguments.has(Option::Quiet))
+        printAnalysisSummary(out, analysis, seconds);
+    return std::move(analysis.findings);
+}
+
+template <typename Row>
+std::string spellings(std::span<const Row> table, std::string_view Row::* spelling)
+{
+    std::string text;
+    for (const Row& row : table)
+        text.append(" ").append(row.*spelling);
+    return text;
+}
+
+std::string analyzeDetails()
+{
+    return fmt::format(R"(A scheme is FORMAT:GRANULARITY[:OPTION...], or a preset, in any letter case.
+`quantloupe formats` explains each word.
+  Format:     {}
+  Granularity:{}
+  Option:     {}
+  Preset:     {}
+
+SQNR is the power of the weights over that of their errors; 6 dB is worth a bit.
+
+Examples:
+  quantloupe analyze demo
+  quantloupe analyze openai-community/gpt2 --scheme fp8,nvfp4,int4:group64:asym
+  quantloupe analyze ./model --include '*.mlp.*' --json > analysis.json
+  quantloupe analyze ./model --scheme int8:channel --min-sqnr 35 --quiet
+)",
+                       spellings(numberFormats(), &NumberFormat::name),
+                       spellings(granularityWords(), &SchemeWord::spelling),
+                       spellings(optionWords(), &SchemeWord::spelling), spellings(presets(), &Preset::name));
+}
+
+} // namespace
+
+Command analyzeCommand()
+{
+    return {.name = "analyze",
+            .summary = "Measure what each quantization scheme would lose",
+            .options = {Option::Checkpoint, Option::Scheme, Option::Include, Option::Exclude, Option::MinSqnr,
+                        Option::Device, Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+            .details = analyzeDetails,
+            .run = runAnalyze};
+}
+
+} // namespace quantloupe::cli

@@ -1,0 +1,97 @@
+#include "core/engine/dequantize.h"
+
+#include "app/cli/job.h"
+#include "app/cli/table.h"
+#include "app/cli/wording.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/report/json_reports.h"
+
+namespace quantloupe::cli {
+namespace {
+
+constexpr std::size_t writtenFilesShown = 12;
+
+DType parseOutputType(const std::string& text)
+{
+    for (const DType dtype : {DType::BF16, DType::F16, DType::F32}) {
+        if (lowercase(trimmed(text)) == lowercase(dtypeName(dtype)))
+            return dtype;
+    }
+    throw usageError("--dtype takes bf16, f16 or f32, not \"{}\".", text);
+}
+
+void printWritten(Console& out, const DequantizeRequest& request, const DequantizeResult& result,
+                  double seconds)
+{
+    const std::string aside = request.dryRun ? bytesText(result.freeBytes) + " free" : durationText(seconds);
+    out.line({fmt::format("{} {} to ", request.dryRun ? "Would write" : "Wrote", bytesText(result.bytes)),
+              {request.output.string(), Style::Bold},
+              {" · " + aside, Style::Dim}});
+
+    const std::string_view type = dtypeName(request.dtype.value_or(DType::BF16));
+    const std::string decoded = result.dequantized == 0 ? "none of them quantized"
+                                                        : fmt::format("{} of them dequantized to {}",
+                                                                      countText(result.dequantized), type);
+    out.line({fmt::format("{}, {}", countText(result.tensors, "tensor"), decoded),
+              request.dtype ? fmt::format("; every float becomes {}.", type) : "."});
+    out.line();
+
+    std::vector<Line> rows;
+    const std::size_t shown = std::min(result.files.size(), writtenFilesShown);
+    for (const WrittenFile& file : std::span(result.files).first(shown))
+        rows.push_back({"  " + file.name, bytesText(file.bytes)});
+    printTable(out, {{}, {"", Align::Right}}, rows);
+    if (shown < result.files.size())
+        out.line({{"  and " + countText(result.files.size() - shown, "more file"), Style::Dim}});
+    printFindings(out, result.findings);
+}
+
+std::vector<Finding> runDequantize(const Arguments& arguments, Console& out)
+{
+    DequantizeRequest request{.output = arguments.text(Option::Output),
+                              .filter = filterFrom(arguments),
+                              .force = arguments.has(Option::Force),
+                              .dryRun = arguments.has(Option::DryRun)};
+    if (arguments.has(Option::Dtype))
+        request.dtype = parseOutputType(arguments.text(Option::Dtype));
+    const Job job(arguments);
+    const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
+
+    DequantizeResult result;
+    const double seconds = job.run("Dequantizing", [&](const Execution& execution) {
+        result = dequantize(*checkpoint, request, execution);
+    });
+    if (arguments.has(Option::Json))
+        writeDequantizationJson(request, result, out.sink());
+    else if (!arguments.has(Option::Quiet))
+        printWritten(out, request, result, seconds);
+    return result.findings;
+}
+
+std::string dequantizeDetails()
+{
+    return R"(Quantized weights become BF16 and other tensors keep their type, unless --dtype
+is given. The output appears only when it is whole.
+
+Examples:
+  quantloupe dequantize ./model-fp8 -o ./model-bf16
+  quantloupe dequantize ./model-fp8 -o ./model-bf16 --dry-run
+  quantloupe dequantize demo -o ./layer0 --dtype f32 --include '*layers.0.*'
+)";
+}
+
+} // namespace
+
+Command dequantizeCommand()
+{
+    return {.name = "dequantize",
+            .summary = "Write a quantized checkpoint as plain safetensors",
+            .options = {Option::Checkpoint, Option::Output, Option::Dtype, Option::Include, Option::Exclude,
+                        Option::Force, Option::DryRun, Option::Device, Option::Simd, Option::Threads,
+                        Option::Json, Option::Quiet},
+            .details = dequantizeDetails,
+            .run = runDequantize};
+}
+
+} // namespace quantloupe::cli

@@ -1,0 +1,172 @@
+#include "app/cli/job.h"
+#include "app/cli/table.h"
+#include "app/cli/wording.h"
+#include "core/analysis/name_folding.h"
+#include "core/base/text.h"
+#include "core/report/json_reports.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe::cli {
+namespace {
+
+constexpr std::size_t metadataEntriesShown = 8;
+constexpr std::size_t longestMetadataShown = 200;
+
+struct Tally {
+    std::uint64_t tensors = 0;
+    std::uint64_t weights = 0;
+    std::uint64_t bytes = 0;
+
+    void add(const TensorInfo& info)
+    {
+        ++tensors;
+        weights += info.elements();
+        bytes += info.storedBytes;
+    }
+
+    Line row(const Span& label) const
+    {
+        const double bits = 8 * static_cast<double>(bytes) / static_cast<double>(weights);
+        return {label, countText(tensors), countText(weights),
+                decimalText(weights > 0 ? std::optional(bits) : std::nullopt, 2), bytesText(bytes)};
+    }
+};
+
+/// "BF16", "F8_E4M3 fp8-block"
+std::string storageText(const TensorInfo& info)
+{
+    const std::string text = info.layout == "plain" ? info.dtype : info.dtype + " " + info.layout;
+    return info.unreadable.empty() ? text : text + " (unreadable)";
+}
+
+/// Returns whether it left anything out.
+bool printMetadata(Console& out, const Metadata& metadata, bool all)
+{
+    bool shortened = false;
+    std::size_t shown = 0;
+    for (const auto& [key, value] : metadata) {
+        if (!all && shown++ == metadataEntriesShown)
+            return true;
+        const bool tooLong = !all && value.size() > longestMetadataShown;
+        out.line({{key + ": ", Style::Dim},
+                  tooLong ? Span(bytesText(value.size()) + " of text", Style::Dim) : Span(value)});
+        shortened = shortened || tooLong;
+    }
+    return shortened;
+}
+
+/// Returns whether it folded any.
+bool printTensors(Console& out, std::span<const Tensor* const> tensors, bool all)
+{
+    std::vector<NameToFold> names;
+    std::vector<FoldedName> listed;
+    for (const Tensor* tensor : tensors) {
+        const TensorInfo& info = tensor->info();
+        if (all)
+            listed.push_back({info.name, listed.size(), 1});
+        else
+            names.push_back({info.name, fmt::format("{} {} {}", shapeText(info.shape), storageText(info),
+                                                    info.storedBytes)});
+    }
+    if (!all)
+        listed = foldNames(names);
+
+    std::vector<Line> rows;
+    for (const FoldedName& name : listed) {
+        const TensorInfo& info = tensors[name.first]->info();
+        rows.push_back({name.text,
+                        {name.count > 1 ? "×" + countText(name.count) : "", Style::Dim},
+                        shapeText(info.shape),
+                        {storageText(info), info.quantized ? Style::Accent : Style::Plain},
+                        decimalText(info.bitsPerWeight(), 2),
+                        bytesText(info.storedBytes * name.count)});
+    }
+    printTable(out,
+               {{"Tensor"},
+                {"", Align::Right},
+                {"Shape"},
+                {"Stored as"},
+                {"Bits", Align::Right},
+                {"Size", Align::Right}},
+               rows);
+    return listed.size() < tensors.size();
+}
+
+void printTallies(Console& out, std::span<const Tensor* const> tensors)
+{
+    Tally total;
+    std::map<std::string, Tally> byStorage;
+    for (const Tensor* tensor : tensors) {
+        total.add(tensor->info());
+        byStorage[storageText(tensor->info())].add(tensor->info());
+    }
+    std::vector<Line> rows;
+    rows.reserve(byStorage.size() + 1);
+    for (const auto& [storage, tally] : byStorage)
+        rows.push_back(tally.row(storage));
+    if (rows.size() != 1)
+        rows.push_back(total.row({"Total", Style::Bold}));
+    printTable(out,
+               {{"Stored as"},
+                {"Tensors", Align::Right},
+                {"Weights", Align::Right},
+                {"Bits", Align::Right},
+                {"Size", Align::Right}},
+               rows);
+}
+
+std::vector<Finding> runInspect(const Arguments& arguments, Console& out)
+{
+    const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
+    const TensorFilter filter = filterFrom(arguments);
+    const std::vector<const Tensor*> tensors = filter.select(*checkpoint);
+    std::vector<Finding> findings = filter.select(checkpoint->findings);
+    if (arguments.has(Option::Json)) {
+        writeInspectionJson(*checkpoint, tensors, findings, out.sink());
+        return findings;
+    }
+
+    std::vector<std::string> facts{"", checkpoint->container};
+    if (checkpoint->files.size() > 1)
+        facts.push_back(countText(checkpoint->files.size(), "file"));
+    facts.push_back(bytesText(checkpoint->fileBytes));
+    if (std::string type = configString(*checkpoint->config, "model_type"); !type.empty())
+        facts.push_back("model type " + type);
+    out.line({{checkpoint->title, Style::Bold}, {joined(facts, " · "), Style::Dim}});
+
+    const bool all = arguments.has(Option::All);
+    const bool shortened = printMetadata(out, checkpoint->metadata, all);
+    out.line();
+    if (printTensors(out, tensors, all) || shortened)
+        out.line({{"--all lists everything in full.", Style::Dim}});
+    out.line();
+    printTallies(out, tensors);
+    printFindings(out, findings);
+    return findings;
+}
+
+std::string inspectDetails()
+{
+    return R"(A quantized weight and its scales count as one tensor. Tensors that differ only
+in the numbers in their names share a row. No weights are read.
+
+Examples:
+  quantloupe inspect demo
+  quantloupe inspect openai-community/gpt2 --all --include 'h.0.*'
+  quantloupe inspect ./model --json | jq -r '.tensors[].name'
+)";
+}
+
+} // namespace
+
+Command inspectCommand()
+{
+    return {.name = "inspect",
+            .summary = "List a checkpoint's tensors, their layouts and bits per weight",
+            .options = {Option::Checkpoint, Option::All, Option::Include, Option::Exclude, Option::Json},
+            .details = inspectDetails,
+            .run = runInspect};
+}
+
+} // namespace quantloupe::cli

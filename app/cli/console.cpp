@@ -1,0 +1,156 @@
+#include "app/cli/console.h"
+
+#include "core/base/error.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cwchar>
+#include <limits>
+#include <system_error>
+
+namespace quantloupe::cli {
+namespace {
+
+constexpr int proseWidth = 100;
+constexpr int narrowestProse = 24;
+
+/// In the order of Style.
+constexpr std::array<std::string_view, 7> styleCodes = {"", "1", "2", "36", "32", "33", "31"};
+
+std::string_view environment(const char* name)
+{
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+}
+
+/// These are printable to the C library, but reorder the text after them.
+bool setsDirection(wchar_t character)
+{
+    return (character >= 0x202A && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
+}
+
+[[noreturn]] void failWrite(int cause)
+{
+    if (cause == EPIPE) {
+        // The reader has seen enough. End as other tools do, even if our parent had us ignore the signal.
+        (void)std::signal(SIGPIPE, SIG_DFL);
+        (void)std::raise(SIGPIPE);
+    }
+    throw outputError("Cannot write the output: {}.", std::generic_category().message(cause));
+}
+
+} // namespace
+
+Span::Span(std::string_view text, Style style) : m_style(style)
+{
+    while (!text.empty()) {
+        wchar_t character = 0;
+        std::mbstate_t state{};
+        std::size_t length = std::mbrtowc(&character, text.data(), text.size(), &state);
+        const bool decoded = length > 0 && length <= text.size();
+        const int columns = decoded && !setsDirection(character) ? wcwidth(character) : -1;
+        if (columns >= 0) {
+            m_text += text.substr(0, length);
+            m_width += columns;
+        } else {
+            length = 1;
+            m_text += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+            m_width += 4;
+        }
+        text.remove_prefix(length);
+    }
+}
+
+std::string repeated(std::string_view text, int count)
+{
+    std::string all;
+    for (int index = 0; index < count; ++index)
+        all += text;
+    return all;
+}
+
+Console::Console(std::FILE* stream)
+    : m_stream(stream), m_interactive(isatty(fileno(stream)) == 1 && environment("TERM") != "dumb"),
+      m_colored(m_interactive && environment("NO_COLOR").empty())
+{
+}
+
+int Console::width() const
+{
+    winsize size{};
+    if (ioctl(fileno(m_stream), TIOCGWINSZ, &size) != 0)
+        return std::numeric_limits<int>::max();
+    return size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void Console::line(const Line& spans)
+{
+    write(render(spans) + "\n");
+}
+
+void Console::paragraph(const Line& label, std::string_view text, Style style)
+{
+    int indent = 0;
+    for (const Span& span : label)
+        indent += span.width();
+    const int room = std::max(std::min(width(), proseWidth) - indent, narrowestProse);
+
+    Line current = label;
+    std::string words;
+    int used = 0;
+    while (!text.empty()) {
+        const Span word(text.substr(0, text.find(' ')));
+        text.remove_prefix(std::min(text.find(' '), text.size() - 1) + 1);
+        if (used > 0 && used + 1 + word.width() > room) {
+            current.emplace_back(words, style);
+            line(current);
+            current = {spaces(indent)};
+            words.clear();
+            used = 0;
+        }
+        words += (used > 0 ? " " : "") + word.text();
+        used += (used > 0 ? 1 : 0) + word.width();
+    }
+    current.emplace_back(words, style);
+    line(current);
+}
+
+void Console::overwrite(const Line& spans)
+{
+    // Decoration is not worth failing a job for.
+    (void)std::fputs(("\r" + render(spans) + "\x1b[K").c_str(), m_stream);
+}
+
+void Console::write(std::string_view text)
+{
+    if (!text.empty() && std::fwrite(text.data(), 1, text.size(), m_stream) != text.size())
+        failWrite(errno);
+}
+
+TextSink Console::sink()
+{
+    return [this](std::string_view text) { write(text); };
+}
+
+void Console::flush()
+{
+    if (std::fflush(m_stream) != 0)
+        failWrite(errno);
+}
+
+std::string Console::render(const Line& spans) const
+{
+    std::string text;
+    for (const Span& span : spans) {
+        const std::string_view code = styleCodes.at(static_cast<std::size_t>(span.style()));
+        text +=
+            m_colored && !code.empty() ? fmt::format("\x1b[{}m{}\x1b[0m", code, span.text()) : span.text();
+    }
+    return text;
+}
+
+} // namespace quantloupe::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "app/cli/command.h"
+#include "core/engine/checkpoint.h"
+#include "core/engine/execution.h"
+
+namespace quantloupe::cli {
+
+TensorFilter filterFrom(const Arguments& arguments);
+
+/// Long work on a checkpoint, where the options put it, with a progress bar and a clean stop on Ctrl+C.
+class Job {
+public:
+    /// Throws for a wrong `--device`, `--simd` or `--threads`.
+    explicit Job(const Arguments& arguments);
+
+    /// Returns the seconds that it took.
+    double run(std::string activity, const std::function<void(const Execution&)>& work) const;
+
+private:
+    Execution m_execution;
+    bool m_quiet;
+};
+
+} // namespace quantloupe::cli

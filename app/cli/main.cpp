@@ -1,0 +1,142 @@
+#include "app/cli/command.h"
+#include "app/cli/console.h"
+#include "app/cli/interruption.h"
+#include "app/cli/wording.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/base/version.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <clocale>
+
+namespace quantloupe::cli {
+namespace {
+
+enum ExitStatus : std::uint8_t { Done = 0, AnswerIsNo = 1, WrongUsage = 2, CouldNot = 3 };
+
+std::vector<Command> commands()
+{
+    return {
+        inspectCommand(),  analyzeCommand(), dequantizeCommand(),
+        hardwareCommand(), formatsCommand(), guiCommand(),
+    };
+}
+
+std::string programHelp()
+{
+    std::string text = "See what quantization does to a model's weights.\n\n"
+                       "Usage: quantloupe COMMAND [OPTIONS]\n\nCommands:\n";
+    for (const Command& command : commands())
+        text += fmt::format("  {:12}{}\n", command.name, command.summary);
+    return text + R"(
+Options:
+  -h,--help   Show this help; after a command, that command's
+  --version   Show the version
+
+Examples:
+  quantloupe analyze demo
+  quantloupe inspect openai-community/gpt2
+  quantloupe analyze model.safetensors --scheme fp8,nvfp4,int4:group64:asym
+  quantloupe dequantize ./model-fp8 -o ./model-bf16
+
+Exit status: 0 done; 1 done, and the answer is no; 2 wrong usage;
+3 an input, an output or a device failed.
+)";
+}
+
+Command findCommand(const std::string& word)
+{
+    std::vector<std::string> names;
+    for (Command& command : commands()) {
+        if (command.name == lowercase(word))
+            return std::move(command);
+        names.emplace_back(command.name);
+    }
+    throw usageError("\"{}\" is not a command; the first word must be one of {}.", word, joined(names));
+}
+
+void prepareProcess()
+{
+    // Names in checkpoints are UTF-8, whatever the user's locale is.
+    (void)std::setlocale(LC_CTYPE, "C.UTF-8");
+    // A limit on the size of files then fails a write, which is cleaned up after, instead of killing us.
+    (void)std::signal(SIGXFSZ, SIG_IGN);
+    // Every shard stays open, and the soft limit is often 1,024.
+    rlimit openFiles{};
+    if (getrlimit(RLIMIT_NOFILE, &openFiles) == 0) {
+        openFiles.rlim_cur = openFiles.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &openFiles);
+    }
+}
+
+ExitStatus complain(ExitStatus status, std::string_view sentence)
+{
+    (void)std::fprintf(stderr, "quantloupe: %s\n", Span(sentence).text().c_str());
+    return status;
+}
+
+ExitStatus answerFrom(std::vector<Finding> findings)
+{
+    std::erase_if(findings, [](const Finding& finding) { return finding.severity != Severity::Error; });
+    if (findings.empty())
+        return Done;
+    const std::string& first = findings.front().message;
+    if (findings.size() == 1)
+        return complain(AnswerIsNo, first);
+    return complain(AnswerIsNo, fmt::format("{}; the first: {}", countText(findings.size(), "error"), first));
+}
+
+ExitStatus dispatch(std::vector<std::string> words)
+{
+    if (words.empty()) {
+        Console(stderr).write(programHelp());
+        return WrongUsage;
+    }
+    if (words.front() == "help") {
+        words.erase(words.begin());
+        words.emplace_back("--help");
+    }
+
+    Console out(stdout);
+    std::vector<Finding> findings;
+    if (words.front() == "--help" || words.front() == "-h") {
+        out.write(programHelp());
+    } else if (words.front() == "--version") {
+        out.line({"quantloupe ", version()});
+    } else {
+        const Command command = findCommand(words.front());
+        if (const auto arguments = parseArguments(command, {words.begin() + 1, words.end()}, out))
+            findings = command.run(*arguments, out);
+    }
+    out.flush();
+    return answerFrom(std::move(findings));
+}
+
+ExitStatus runProgram(std::span<char*> words)
+{
+    try {
+        prepareProcess();
+        return dispatch({words.begin(), words.end()});
+    } catch (const Error& error) {
+        return complain(error.kind() == Error::Kind::Usage ? WrongUsage : CouldNot, error.what());
+    } catch (const Cancelled&) {
+        return complain(CouldNot, "Interrupted; nothing was written.");
+    } catch (const std::bad_alloc&) {
+        return complain(CouldNot,
+                        "Out of memory; fewer --threads, or fewer tensors with --include, need less.");
+    } catch (const std::exception& error) {
+        return complain(CouldNot, fmt::format("Cannot go on: {}.", error.what()));
+    }
+}
+
+} // namespace
+} // namespace quantloupe::cli
+
+int main(int argc, char** argv)
+{
+    const int status = quantloupe::cli::runProgram({argv + std::min(argc, 1), argv + argc});
+    quantloupe::cli::resumeInterruption();
+    return status;
+}

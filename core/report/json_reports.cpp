@@ -1,0 +1,177 @@
+#include "core/report/json_reports.h"
+
+#include "core/analysis/result.h"
+#include "core/compute/backends.h"
+#include "core/compute/hardware.h"
+#include "core/engine/dequantize.h"
+#include "core/formats/number_format.h"
+#include "core/formats/scheme.h"
+#include "core/report/json_stream.h"
+
+#include <nlohmann/json.hpp>
+
+#include <numeric>
+
+namespace quantloupe {
+namespace {
+
+// Objects of which there is one for each tensor are built by assignment, which is much faster than
+// nlohmann's initializer lists.
+
+Json schemeResultJson(const std::string& scheme, const SchemeResult& result)
+{
+    const ErrorStats& errors = result.errors;
+    Json json;
+    json["scheme"] = scheme;
+    json["bits_per_weight"] = numberOrNull(result.bitsPerWeight());
+    json["mse"] = numberOrNull(errors.mse());
+    json["sqnr_db"] = numberOrNull(errors.sqnrDb());
+    json["max_abs_error"] = errors.count > 0 ? Json(errors.maxAbsError) : Json();
+    json["cosine"] = numberOrNull(errors.cosine());
+    json["flushed"] = errors.flushed;
+    json["nonfinite_decoded"] = errors.nonfiniteDecoded;
+    const Histogram histogram = errors.histogram();
+    Json& bins = json["error_histogram"];
+    bins["edges"] = histogram.edges;
+    bins["counts"] = histogram.counts;
+    return json;
+}
+
+Json tensorAnalysisJson(const TensorAnalysis& tensor, const std::vector<std::string>& schemes)
+{
+    Json json;
+    json["name"] = tensor.name;
+    json["shape"] = tensor.shape;
+    json["dtype"] = tensor.dtype;
+    json["layout"] = tensor.layout;
+    json["nonfinite"] = tensor.values.nonfinite;
+    Json& values = json["values"];
+    values["min"] = tensor.values.min;
+    values["max"] = tensor.values.max;
+    values["rms"] = numberOrNull(tensor.values.rms());
+    Json& results = json["results"] = Json::array();
+    for (std::size_t scheme = 0; scheme < schemes.size(); ++scheme)
+        results.push_back(schemeResultJson(schemes[scheme], tensor.results.at(scheme)));
+    return json;
+}
+
+Json tensorInfoJson(const Tensor* tensor)
+{
+    const TensorInfo& info = tensor->info();
+    Json json;
+    json["name"] = info.name;
+    json["shape"] = info.shape;
+    json["dtype"] = info.dtype;
+    json["layout"] = info.layout;
+    json["bits_per_weight"] = numberOrNull(info.bitsPerWeight());
+    json["bytes"] = info.storedBytes;
+    return json;
+}
+
+Json deviceJson(const DeviceDescription& device)
+{
+    const QuantizationHardwareFeatures& features = device.features;
+    Json types = Json::array();
+    for (const DType dtype : device.efficientTypes)
+        types.push_back(dtypeName(dtype));
+    return {{"kind", device.device.kind == Device::Kind::Cpu ? "cpu" : "cuda"},
+            {"device", deviceText(device.device)},
+            {"name", device.name},
+            {"memory_bytes", device.memoryBytes > 0 ? Json(device.memoryBytes) : Json()},
+            {"efficient_dtypes", std::move(types)},
+            {"optimal_block_size", device.blockSize},
+            {"performance_ranking", device.ranking},
+            {"features",
+             {{"supports_int8_simd", features.supportsInt8Simd},
+              {"supports_int4_packed", features.supportsInt4Packed},
+              {"supports_vnni", features.supportsVnni},
+              {"supports_dp4a", features.supportsDp4a},
+              {"supports_tensor_cores", features.supportsTensorCores},
+              {"supports_mixed_precision", features.supportsMixedPrecision},
+              {"max_parallel_ops", features.maxParallelOps}}}};
+}
+
+Json numberFormatJson(const NumberFormat& format)
+{
+    const auto& spec = format.floating;
+    return {{"name", format.name},
+            {"bits", format.bits},
+            {"max_value", format.maxValue()},
+            {"min_positive_normal", format.minPositiveNormal()},
+            {"mantissa_bits", spec ? Json(spec->mantissaBits) : Json()},
+            {"exponent_bits", spec ? Json(spec->exponentBits) : Json()},
+            {"exponent_bias", spec ? Json(spec->bias) : Json()}};
+}
+
+} // namespace
+
+void writeAnalysisJson(const Analysis& analysis, const TextSink& sink)
+{
+    JsonStream json(sink, "quantloupe.analysis/1");
+    json.member("checkpoint", analysis.checkpoint);
+    json.member("backend", analysis.backend);
+    json.rows("tensors", analysis.tensors,
+              [&](const TensorAnalysis& tensor) { return tensorAnalysisJson(tensor, analysis.schemes); });
+
+    const std::vector<SchemeResult> totals = analysis.totals();
+    std::vector<std::size_t> schemes(totals.size());
+    std::iota(schemes.begin(), schemes.end(), 0);
+    json.rows("totals", schemes, [&](std::size_t scheme) {
+        return Json{{"scheme", analysis.schemes[scheme]},
+                    {"bits_per_weight", numberOrNull(totals[scheme].bitsPerWeight())},
+                    {"sqnr_db", numberOrNull(totals[scheme].errors.sqnrDb())},
+                    {"bytes", totals[scheme].bytes()}};
+    });
+    json.rows("skipped", analysis.skipped, [](const SkippedTensor& tensor) {
+        return Json{{"name", tensor.name}, {"reason", tensor.reason}};
+    });
+    json.findings(analysis.findings);
+    json.finish();
+}
+
+void writeInspectionJson(const Checkpoint& checkpoint, std::span<const Tensor* const> tensors,
+                         std::span<const Finding> findings, const TextSink& sink)
+{
+    JsonStream json(sink, "quantloupe.inspection/1");
+    json.member("checkpoint", checkpoint.title);
+    json.member("container", checkpoint.container);
+    json.member("metadata", checkpoint.metadata);
+    json.rows("tensors", tensors, tensorInfoJson);
+    json.findings(findings);
+    json.finish();
+}
+
+void writeDequantizationJson(const DequantizeRequest& request, const DequantizeResult& result,
+                             const TextSink& sink)
+{
+    JsonStream json(sink, "quantloupe.dequantization/1");
+    json.member("output", request.output.string());
+    json.member("dry_run", request.dryRun);
+    json.member("tensor_count", result.tensors);
+    json.member("dequantized_count", result.dequantized);
+    json.member("bytes", result.bytes);
+    json.rows("files", result.files,
+              [](const WrittenFile& file) { return Json{{"name", file.name}, {"bytes", file.bytes}}; });
+    json.findings(result.findings);
+    json.finish();
+}
+
+void writeHardwareJson(const HardwareDescription& hardware, const TextSink& sink)
+{
+    JsonStream json(sink, "quantloupe.hardware/1");
+    json.rows("devices", hardware.devices, deviceJson);
+    json.member("simd_targets", simdTargets());
+    json.finish();
+}
+
+void writeFormatsJson(const TextSink& sink)
+{
+    JsonStream json(sink, "quantloupe.formats/1");
+    json.rows("formats", numberFormats(), numberFormatJson);
+    json.rows("presets", presets(), [](const Preset& preset) {
+        return Json{{"name", preset.name}, {"description", preset.description}};
+    });
+    json.finish();
+}
+
+} // namespace quantloupe

@@ -1,0 +1,28 @@
+#pragma once
+
+// The JSON documents of docs/commands.md. Their keys must stay as they are.
+
+#include "core/report/text_sink.h"
+
+#include <span>
+
+namespace quantloupe {
+
+struct Analysis;
+struct Checkpoint;
+struct DequantizeRequest;
+struct DequantizeResult;
+struct Finding;
+struct HardwareDescription;
+class Tensor;
+
+void writeAnalysisJson(const Analysis& analysis, const TextSink& sink);
+/// `tensors` and `findings` are those of the checkpoint's to list.
+void writeInspectionJson(const Checkpoint& checkpoint, std::span<const Tensor* const> tensors,
+                         std::span<const Finding> findings, const TextSink& sink);
+void writeDequantizationJson(const DequantizeRequest& request, const DequantizeResult& result,
+                             const TextSink& sink);
+void writeHardwareJson(const HardwareDescription& hardware, const TextSink& sink);
+void writeFormatsJson(const TextSink& sink);
+
+} // namespace quantloupe

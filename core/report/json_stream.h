@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/analysis/finding.h"
+#include "core/base/json.h"
+#include "core/report/text_sink.h"
+
+#include <span>
+
+namespace quantloupe {
+
+/// Writes a document a row at a time, so that its size costs no memory. The text is ASCII, with no control
+/// character but the ends of lines, so it is safe on a terminal. NaN and infinity become null.
+class JsonStream {
+public:
+    JsonStream(TextSink sink, std::string_view schema);
+
+    void member(std::string_view key, const Json& value);
+
+    /// An array of `toJson(item)`, one to a line.
+    template <typename Items, typename ToJson>
+    void rows(std::string_view key, const Items& items, const ToJson& toJson)
+    {
+        startMember(key);
+        bool first = true;
+        for (const auto& item : items) {
+            write(first ? "[\n    " : ",\n    ", toJson(item));
+            first = false;
+        }
+        m_sink(first ? "[]" : "\n  ]");
+    }
+
+    void findings(std::span<const Finding> findings);
+    void finish();
+
+private:
+    void startMember(std::string_view key);
+    void write(std::string_view before, const Json& value);
+
+    TextSink m_sink;
+};
+
+Json numberOrNull(std::optional<double> number);
+
+} // namespace quantloupe
