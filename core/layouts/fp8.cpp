@@ -64,7 +64,7 @@ void addFp8Weight(Assembly& assembly, const StoredTensor& codes, const StoredTen
     const bool isOneBlock = matrix.inTiles(block).area() == 1;
     const bool perMatrix = fitsMatrices(info, scale) && (!declared || isOneBlock);
     const bool perBlock = fitsBlocks(info, scale, block);
-    info.layout = perMatrix && !declared && !perBlock ? "fp8-tensor" : "fp8-block";
+    info.layout = perMatrix && !declared ? "fp8-tensor" : "fp8-block";
 
     if (!isFloat(scale.dtype) || !canWiden(scale.dtype)) {
         assembly.addUnreadable(std::move(info), "scale-type",

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/compute/backend.h"
+
+#include <vector>
+
+namespace quantloupe {
+
+struct SamplePanel {
+    std::string name;
+    DType dtype = DType::F32;
+    Extent extent;
+    std::vector<std::byte> bytes;
+};
+
+/// Seeded panels that are awkward in every way that we know.
+const std::vector<SamplePanel>& samplePanels();
+
+} // namespace quantloupe

@@ -1,0 +1,126 @@
+#include "core/engine/checkpoint.h"
+#include "core/engine/hub_cache.h"
+#include "tests/support/files.h"
+#include "tests/support/suite.h"
+
+#include <QTest>
+
+using namespace quantloupe;
+
+namespace {
+
+void writeNamed(const std::filesystem::path& file, const std::vector<std::string>& names)
+{
+    std::vector<test::RawTensor> tensors;
+    tensors.reserve(names.size());
+    for (const std::string& name : names)
+        tensors.push_back(test::floatTensor(name, {1, 2}, {1, 2}));
+    test::writeFile(file, test::safetensorsBytes(tensors));
+}
+
+QString namesIn(const std::string& checkpoint)
+{
+    const auto opened = Checkpoint::open(checkpoint);
+    QStringList names;
+    for (const auto& tensor : opened->tensors)
+        names << QString::fromStdString(tensor->info().name);
+    return names.join(' ');
+}
+
+QString refusalToOpen(const std::string& checkpoint)
+{
+    return test::refusal(Error::Kind::Input, [&] { Checkpoint::open(checkpoint); });
+}
+
+} // namespace
+
+class CheckpointTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void theIndexWinsThenTheUsualName()
+    {
+        const test::Scratch folder;
+        writeNamed(folder / "consolidated.safetensors", {"consolidated"});
+        writeNamed(folder / "model.fp16.safetensors", {"variant"});
+        writeNamed(folder / "Model.SafeTensors", {"usual"});
+        QCOMPARE(namesIn(folder.path()), "usual");
+        VERIFY_CONTAINS(Checkpoint::open(folder.path())->findings.at(0).message.c_str(),
+                        "consolidated.safetensors");
+
+        writeNamed(folder / "a.safetensors", {"l.10"});
+        writeNamed(folder / "b.safetensors", {"l.2"});
+        test::writeFile(
+            folder / "model.safetensors.index.json",
+            "\xEF\xBB\xBF{\"weight_map\":\r\n{\"l.10\": \"a.safetensors\", \"l.2\": \"b.safetensors\"}}");
+        QCOMPARE(namesIn(folder.path()), "l.2 l.10");
+        QCOMPARE(namesIn(folder / "model.safetensors.index.json"), "l.2 l.10");
+        QCOMPARE(namesIn(folder / "a.safetensors"), "l.10");
+    }
+
+    void numberedShardsNeedNoIndex()
+    {
+        const test::Scratch folder;
+        writeNamed(folder / "model-00002-of-00002.safetensors", {"b"});
+        VERIFY_CONTAINS(refusalToOpen(folder.path()), "model-00001-of-00002.safetensors is missing");
+        writeNamed(folder / "model-00001-of-00002.safetensors", {"a"});
+        QCOMPARE(namesIn(folder.path()), "a b");
+        writeNamed(folder / "model-00001-of-00002.safetensors", {"a", "b"});
+        VERIFY_CONTAINS(refusalToOpen(folder.path()), "is in both");
+    }
+
+    void aWrongIndexIsNamed()
+    {
+        const test::Scratch folder;
+        writeNamed(folder / "a.safetensors", {"a"});
+        const auto withIndex = [&](const std::string& text) {
+            test::writeFile(folder / "model.safetensors.index.json", text);
+            return refusalToOpen(folder.path());
+        };
+        VERIFY_CONTAINS(withIndex(R"({"weight_map": {"a": "gone.safetensors"}})"),
+                        "gone.safetensors is missing");
+        VERIFY_CONTAINS(withIndex(R"({"weight_map": {"z": "a.safetensors"}})"), "no shard holds it");
+        VERIFY_CONTAINS(withIndex(R"({"weight_map": {"a": "../a.safetensors"}})"), "a file in its folder");
+        VERIFY_CONTAINS(withIndex(R"({"weight_map": {"a": 1}})"), "a file in its folder");
+        VERIFY_CONTAINS(withIndex("{}"), "weight_map");
+        VERIFY_CONTAINS(withIndex(R"({"weight_map": {)"), "not valid JSON");
+    }
+
+    void absentThingsAreNamed()
+    {
+        const test::Scratch folder;
+        VERIFY_CONTAINS(refusalToOpen(folder.path()), "holds no checkpoint");
+        VERIFY_CONTAINS(refusalToOpen(folder / "gone"), "no file or folder");
+        VERIFY_CONTAINS(refusalToOpen("nobody/nothing"), "Hugging Face cache");
+        VERIFY_CONTAINS(refusalToOpen("/dev/null"), "not a regular file");
+    }
+
+    void findsModelsInTheCache()
+    {
+        const test::Scratch home;
+        qputenv("HF_HUB_CACHE", (home / "hub").c_str());
+        const auto model = home / "hub/models--Acme--Tiny";
+        writeNamed(model / "blobs/1f", {"new"});
+        writeNamed(model / "snapshots/01d/model.safetensors", {"old"});
+        std::filesystem::create_directories(model / "snapshots/abc");
+        std::filesystem::create_symlink("../../blobs/1f", model / "snapshots/abc/model.safetensors");
+        test::writeFile(model / "refs/main", "abc\n");
+
+        QCOMPARE(namesIn("Acme/Tiny"), "new");
+        QCOMPARE(namesIn("acme/tiny@01d"), "old");
+        QCOMPARE(cachedModels().at(0).name, "Acme/Tiny");
+        QCOMPARE(cachedModels().at(0).bytes, std::filesystem::file_size(model / "blobs/1f"));
+        qunsetenv("HF_HUB_CACHE");
+    }
+
+    void globsThatLeaveNothingAreAMistake()
+    {
+        const auto demo = Checkpoint::open("demo");
+        QCOMPARE((TensorFilter{{"*.q_proj.*"}, {"*.[1-7].*"}}.select(*demo).size()), 1U);
+        const auto select = [&] { TensorFilter{{"q_proj"}}.select(*demo); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Usage, select), "whole name");
+    }
+};
+
+QUANTLOUPE_SUITE(CheckpointTest)
+#include "checkpoint_test.moc"

@@ -1,0 +1,108 @@
+#include "core/compute/backends.h"
+#include "core/engine/dequantize.h"
+#include "core/engine/model_files.h"
+#include "tests/support/files.h"
+#include "tests/support/suite.h"
+
+#include <QTest>
+#include <nlohmann/json.hpp>
+
+using namespace quantloupe;
+
+class DequantizeTest : public QObject {
+    Q_OBJECT
+
+    const test::Scratch m_source;
+
+    DequantizeResult run(const DequantizeRequest& request, std::stop_token stop = {}) const
+    {
+        return dequantize(*Checkpoint::open(m_source.path()), request,
+                          {openBackend({"cpu"}), 0, std::move(stop)});
+    }
+
+    static QString listing(const std::filesystem::path& folder)
+    {
+        QStringList names;
+        for (const auto& entry : folderEntries(folder))
+            names << entry.filename().c_str();
+        return names.join(' ');
+    }
+
+private slots:
+    void initTestCase()
+    {
+        test::writeFile(m_source / "model.safetensors",
+                        test::safetensorsBytes({{"p.weight", "F8_E4M3", {1, 3}, "\x38\x7E\xB0"},
+                                                test::floatTensor("p.weight_scale_inv", {1, 1}, {256}),
+                                                test::floatTensor("router.bias", {1}, {1.0000001F}),
+                                                {"steps", "I8", {1}, "\x07"}}));
+        test::writeFile(m_source / "config.json", R"({"torch_dtype": "bfloat16", "limit": Infinity,
+            "quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}})");
+        test::writeFile(m_source / "tokenizer.json", "tokens");
+        test::writeFile(m_source / "1_Pooling/config.json", "{}");
+        test::writeFile(m_source / "onnx/model.onnx", "old");
+        test::writeFile(m_source / "training_args.bin", "old");
+        test::writeFile(m_source / "hf_quant_config.json", "{}");
+    }
+
+    void writesAPlainModel()
+    {
+        const test::Scratch folder;
+        const DequantizeResult result = run({folder / "new/out/"});
+        QCOMPARE(listing(folder / "new"), "out");
+        QCOMPARE(listing(folder / "new/out"), "1_Pooling config.json model.safetensors tokenizer.json");
+        for (const WrittenFile& file : result.files)
+            QCOMPARE(std::filesystem::file_size(folder / "new/out" / file.name), file.bytes);
+
+        const auto tensors = test::readSafetensors(folder / "new/out/model.safetensors");
+        QCOMPARE(tensors.size(), 3U);
+        QCOMPARE(tensors.at("p.weight").bytes,
+                 test::floatTensor("", {}, {256, 114688, -128}, DType::BF16).bytes);
+        QCOMPARE(tensors.at("router.bias").bytes, test::bytesOf<float>({1.0000001F}));
+        QCOMPARE(test::readFile(folder / "new/out/config.json"),
+                 "{\n  \"limit\": Infinity,\n  \"torch_dtype\": \"bfloat16\"\n}\n");
+    }
+
+    void aDtypeConvertsEveryFloatAndReportsOverflow()
+    {
+        const test::Scratch folder;
+        const DequantizeResult result = run({folder / "out", DType::F16});
+        const auto tensors = test::readSafetensors(folder / "out/model.safetensors");
+        QCOMPARE(tensors.at("router.bias").dtype, "F16");
+        QCOMPARE(tensors.at("steps").dtype, "I8");
+        VERIFY_CONTAINS(test::readFile(folder / "out/config.json").c_str(), "\"float16\"");
+        VERIFY_CONTAINS(result.findings.back().message.c_str(), "p.weight has 1 infinite value");
+    }
+
+    void replacesOnlyWithForceAndOnlyTheCheckpoint()
+    {
+        const test::Scratch folder;
+        run({.output = folder.path(), .maxShardBytes = 5});
+        QCOMPARE(Checkpoint::open(folder.path())->files.size(), 2U);
+        test::writeFile(folder / "notes.txt", "mine");
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Output, [&] { run({folder.path()}); }), "--force");
+        run({.output = folder.path(), .force = true});
+        QCOMPARE(listing(folder.path()), "1_Pooling config.json model.safetensors notes.txt tokenizer.json");
+    }
+
+    void neverTouchesItsInput()
+    {
+        const auto overInput = [&] { run({.output = m_source / ".", .force = true}); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Output, overInput), "holds the input");
+        const auto overFile = [&] { run({.output = m_source / "model.safetensors", .force = true}); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Output, overFile), "not a folder");
+    }
+
+    void aDryOrCancelledRunLeavesNothing()
+    {
+        const test::Scratch folder;
+        QVERIFY(run({.output = folder / "out", .dryRun = true}).bytes > 0);
+        std::stop_source stop;
+        stop.request_stop();
+        QVERIFY_THROWS_EXCEPTION(Cancelled, run({folder / "out"}, stop.get_token()));
+        QCOMPARE(listing(folder.path()), "");
+    }
+};
+
+QUANTLOUPE_SUITE(DequantizeTest)
+#include "dequantize_test.moc"

@@ -1,0 +1,138 @@
+#include "core/engine/checkpoint.h"
+#include "core/formats/codec.h"
+#include "tests/support/files.h"
+#include "tests/support/suite.h"
+
+#include <quantloupe/fp8_block_dequant.h>
+
+#include <QTest>
+
+using namespace quantloupe;
+
+namespace {
+
+constexpr char e4m3OneAndAHalf = 0x3C;
+
+test::RawTensor fp8Weight(const std::string& name, const Shape& shape)
+{
+    return {name, "F8_E4M3", shape, std::string(elementCount(shape), e4m3OneAndAHalf)};
+}
+
+std::shared_ptr<const Checkpoint> openQuantized(const std::vector<test::RawTensor>& tensors,
+                                                const std::string& settings)
+{
+    const test::Scratch folder;
+    test::writeFile(folder / "config.json", R"({"quantization_config": )" + settings + "}");
+    test::writeFile(folder / "model.safetensors", test::safetensorsBytes(tensors));
+    return Checkpoint::open(folder.path());
+}
+
+float valueAt(const Tensor& tensor, std::int64_t matrix, std::int64_t row, std::int64_t col)
+{
+    float value = 0;
+    DecodeContext context;
+    tensor.decode({matrix, row, col, 1, 1}, &value, context);
+    return value;
+}
+
+TensorView viewOf(const test::RawTensor& tensor)
+{
+    return {dtypeFromName(tensor.dtype).value_or(DType::U8), tensor.shape,
+            std::as_bytes(std::span(tensor.bytes))};
+}
+
+constexpr const char* blockSettings = R"({"quant_method": "fp8", "weight_block_size": [128, 128]})";
+
+} // namespace
+
+class Fp8Test : public QObject {
+    Q_OBJECT
+
+private slots:
+    void edgeBlocksAreSmaller()
+    {
+        const auto model =
+            openQuantized({fp8Weight("p.weight", {130, 260}),
+                           test::floatTensor("p.weight_scale_inv", {2, 3}, {1, 2, 3, 4, 5, 6}, DType::F16)},
+                          blockSettings);
+        QCOMPARE(model->tensors.size(), 1U);
+        const Tensor& weight = *model->tensors[0];
+        QCOMPARE(weight.info().layout, "fp8-block");
+        QCOMPARE(weight.info().storedBytes, (130U * 260) + 12);
+        QCOMPARE(valueAt(weight, 0, 127, 127), 1.5F);
+        QCOMPARE(valueAt(weight, 0, 127, 128), 3.0F);
+        QCOMPARE(valueAt(weight, 0, 128, 259), 9.0F);
+    }
+
+    void theConfigGivesTheBlockSize()
+    {
+        const std::vector tensors{fp8Weight("p.weight", {3, 4}),
+                                  test::floatTensor("p.weight_scale_inv", {2, 1}, {1, 2})};
+        const auto model = openQuantized(tensors, R"({"quant_method": "FP8", "weight_block_size": [2, 4]})");
+        QCOMPARE(valueAt(*model->tensors[0], 0, 2, 0), 3.0F);
+        const auto openBad = [&] { openQuantized(tensors, R"({"weight_block_size": [0, 4]})"); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Input, openBad), "weight_block_size");
+    }
+
+    void scalesMayBePerTensorOrPerExpert()
+    {
+        const auto model =
+            openQuantized({fp8Weight("p.weight", {2, 2}), test::floatTensor("p.weight_scale", {}, {2}),
+                           test::floatTensor("p.input_scale", {}, {9}), fp8Weight("experts.up", {2, 1, 200}),
+                           test::floatTensor("experts.up_scale_inv", {2, 1, 1}, {2, 4})},
+                          R"({"quant_method": "fp8"})");
+        QCOMPARE(model->tensors.size(), 2U);
+        QCOMPARE(model->find("p.weight")->info().layout, "fp8-tensor");
+        QCOMPARE(valueAt(*model->find("p.weight"), 0, 1, 1), 3.0F);
+        QCOMPARE(valueAt(*model->find("experts.up"), 1, 0, 199), 6.0F);
+    }
+
+    void aScaleIsNeverGuessed()
+    {
+        const auto model =
+            openQuantized({fp8Weight("a.weight", {130, 260}), fp8Weight("b.weight", {2, 2}),
+                           test::floatTensor("a.weight_scale_inv", {3, 2}, {1, 2, 3, 4, 5, 6})},
+                          blockSettings);
+        VERIFY_CONTAINS(model->find("a.weight")->info().unreadable.c_str(),
+                        "[3, 2], but a weight of [130, 260]");
+        VERIFY_CONTAINS(model->find("b.weight")->info().unreadable.c_str(), "scale is missing");
+        QCOMPARE(model->findings.size(), 2U);
+    }
+
+    void anUnknownLayoutIsRefused()
+    {
+        const auto byConfig = [] { openQuantized({}, R"({"quant_method": "quip"})"); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Input, byConfig), "quip");
+    }
+
+    void dequantMultipliesAndRoundsOnce()
+    {
+        const auto weight = fp8Weight("w", {129, 130});
+        const auto scale = test::floatTensor("s", {2, 2}, {1, 2, 3, 0.3337F});
+        QVERIFY(Fp8BlockDequant::isBlockScale(viewOf(weight), viewOf(scale)));
+        QVERIFY(!Fp8BlockDequant::isTensorScale(viewOf(scale)));
+        const TensorBuffer out = Fp8BlockDequant::dequant(viewOf(weight), viewOf(scale));
+        QVERIFY(out.dtype == DType::BF16 && out.shape == weight.shape);
+        const auto codes = test::RawTensor{.bytes = test::bytesOf(out.bytes)}.as<std::uint16_t>();
+        QCOMPARE(decodeBf16(codes[128]), 3.0F);
+        QCOMPARE(decodeBf16(codes.back()), 0.5F);
+
+        const auto one = test::floatTensor("s", {}, {4});
+        const TensorBuffer wide = Fp8BlockDequant::dequant(viewOf(weight), viewOf(one), DType::F32);
+        QCOMPARE(test::bytesOf(wide.bytes), test::bytesOf(std::vector<float>(codes.size(), 6)));
+    }
+
+    void dequantNamesBothShapes()
+    {
+        const auto weight = fp8Weight("w", {129, 130});
+        const auto scale = test::floatTensor("s", {1, 2}, {1, 2});
+        const auto dequant = [&] { Fp8BlockDequant::dequant(viewOf(weight), viewOf(scale)); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Usage, dequant),
+                        "[1, 2] does not fit a weight of shape [129, 130]");
+        const auto tooShort = [&] { Fp8BlockDequant::dequant({DType::F8E4M3, {1, 200}}, viewOf(scale)); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Usage, tooShort), "0 bytes");
+    }
+};
+
+QUANTLOUPE_SUITE(Fp8Test)
+#include "fp8_test.moc"
