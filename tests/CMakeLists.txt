@@ -27,3 +27,6 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(app)
+if(QUANTLOUPE_GUI)
+    add_subdirectory(ui)
+endif()

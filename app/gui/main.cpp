@@ -1,0 +1,163 @@
+#include "core/base/error.h"
+#include "core/base/output.h"
+#include "core/base/version.h"
+#include "core/compute/backends.h"
+#include "ui/main_window.h"
+#include "ui/models/wording.h"
+#include "ui/style/theme.h"
+
+#include <QApplication>
+#include <QBuffer>
+#include <QCommandLineParser>
+#include <QFile>
+#include <QLoggingCategory>
+#include <QScreen>
+
+namespace quantloupe {
+namespace {
+
+constexpr QSize preferredWindowSize(1440, 900);
+
+struct GuiOptions {
+    std::optional<std::string> checkpoint;
+    std::vector<Scheme> schemes;
+    std::string tensor;
+    std::string device;
+    QString view;
+    QString theme;
+    std::optional<std::string> screenshot;
+    bool force = false;
+};
+
+QString oneOf(const QCommandLineParser& parser, const QString& option, const QStringList& choices)
+{
+    QString value = parser.value(option).toLower();
+    if (!choices.contains(value))
+        throw usageError("--{} takes {}, not \"{}\".", option.toStdString(),
+                         choices.join(" or ").toStdString(), parser.value(option).toStdString());
+    return value;
+}
+
+/// Needs no display. Exits after --help and --version.
+GuiOptions parseGuiOptions(int argc, char** argv)
+{
+    const QCoreApplication application(argc, argv);
+    QCoreApplication::setApplicationVersion(qt(version()));
+    QCommandLineParser parser;
+    parser.setApplicationDescription("Shows what quantization loses in a checkpoint.");
+    parser.addPositionalArgument(
+        "CKPT", "A file, a shard index, a folder, owner/name in the Hugging Face cache, or demo.", "[CKPT]");
+    parser.addOptions({
+        {"scheme", "The schemes to compare; the first is mapped. Default: " + qt(defaultSchemes), "S,...",
+         qt(defaultSchemes)},
+        {"tensor", "The tensor to select.", "NAME"},
+        {"view", "The page to show: " + MainWindow::viewNames().join(" or ") + '.', "PAGE", "tensor"},
+        {"device", "auto, cpu or cuda[:N].", "DEVICE", "auto"},
+        {"theme", "auto, light or dark.", "THEME", "auto"},
+        {"screenshot", "Wait for the results, save the window and exit. Needs no display.", "FILE.png"},
+        {"force", "Let --screenshot replace a file."},
+        {{"h", "help"}, "Show this help."},
+        {"version", "Show the version."},
+    });
+    if (!parser.parse(QCoreApplication::arguments()))
+        throw usageError("{} See --help.", parser.errorText().toStdString());
+    if (parser.isSet("help"))
+        parser.showHelp();
+    if (parser.isSet("version"))
+        parser.showVersion();
+
+    const std::optional<Device> device = parseDevice(parser.value("device").toStdString());
+    GuiOptions options{.schemes = parseSchemes(parser.values("scheme").join(',').toStdString()),
+                       .tensor = parser.value("tensor").toStdString(),
+                       .device = device ? deviceText(*device) : "auto",
+                       .view = oneOf(parser, "view", MainWindow::viewNames()),
+                       .theme = oneOf(parser, "theme", {"auto", "light", "dark"}),
+                       .force = parser.isSet("force")};
+    const QStringList names = parser.positionalArguments();
+    if (names.size() > 1)
+        throw usageError("The window opens one checkpoint, and {} were given.", names.size());
+    if (!names.isEmpty())
+        options.checkpoint = QFile::encodeName(names.front()).toStdString();
+    else if (parser.isSet("tensor"))
+        throw usageError("--tensor needs a checkpoint.");
+    if (parser.isSet("screenshot")) {
+        options.screenshot = QFile::encodeName(parser.value("screenshot")).toStdString();
+        if (!parser.value("screenshot").endsWith(".png", Qt::CaseInsensitive))
+            throw usageError("--screenshot writes PNG, so its file must end in .png.");
+    }
+    return options;
+}
+
+/// Without a display Qt would abort.
+void choosePlatform(const GuiOptions& options)
+{
+    if (!qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM"))
+        return;
+    if (options.screenshot) {
+        qputenv("QT_QPA_PLATFORM", "offscreen");
+        // That platform warns of each thing that only a real window can do.
+        QLoggingCategory::setFilterRules("default.warning=false");
+    } else if (qEnvironmentVariableIsEmpty("DISPLAY") && qEnvironmentVariableIsEmpty("WAYLAND_DISPLAY")) {
+        throw deviceError("There is no display; --screenshot FILE.png and `quantloupe analyze` need none.");
+    }
+}
+
+/// Returns the exit status.
+int takeScreenshot(MainWindow& window, const std::string& path, bool force)
+{
+    std::optional<Error> failure;
+    const QObject listener;
+    QObject::connect(&window.session(), &Session::failed, &listener,
+                     [&](const Error& error) { failure = failure.value_or(error); });
+    while (window.busy() && !failure)
+        QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    if (failure)
+        throw Error(*failure);
+    // Layouts settle one level at a time.
+    for (int level = 0; level < 8; ++level)
+        QCoreApplication::processEvents();
+
+    QBuffer png;
+    if (!window.grab().save(&png, "PNG"))
+        throw outputError("Cannot draw the window for {}.", path);
+    writeWholeFile(path, png.data().toStdString(), force);
+    return std::ranges::count(window.session().analysis().findings, Severity::Error, &Finding::severity) > 0
+               ? 1
+               : 0;
+}
+
+int runGui(int argc, char** argv)
+{
+    const GuiOptions options = parseGuiOptions(argc, argv);
+    if (options.screenshot)
+        requireAbsent(*options.screenshot, options.force);
+    choosePlatform(options);
+
+    int qtArgc = 1;
+    const QApplication application(qtArgc, argv);
+    applyTheme(options.theme == "auto" ? desktopIsDark() : options.theme == "dark");
+    MainWindow window;
+    window.session().setSchemes(options.schemes);
+    window.session().setDevice(options.device);
+    window.showView(options.view);
+    if (options.checkpoint)
+        window.session().open(*options.checkpoint, options.tensor);
+    window.resize(options.screenshot ? preferredWindowSize
+                                     : preferredWindowSize.boundedTo(window.screen()->availableSize()));
+    window.show();
+    return options.screenshot ? takeScreenshot(window, *options.screenshot, options.force)
+                              : QApplication::exec();
+}
+
+} // namespace
+} // namespace quantloupe
+
+int main(int argc, char** argv)
+{
+    try {
+        return quantloupe::runGui(argc, argv);
+    } catch (const quantloupe::Error& error) {
+        fmt::print(stderr, "quantloupe-gui: {}\n", error.what());
+        return error.kind() == quantloupe::Error::Kind::Usage ? 2 : 3;
+    }
+}

@@ -1,0 +1,128 @@
+#include "core/analysis/tile_map.h"
+
+#include <cmath>
+
+namespace quantloupe {
+namespace {
+
+/// floor(length * index / parts), without the overflow of the product.
+std::int64_t shareOfLength(std::int64_t length, std::int64_t index, std::int64_t parts)
+{
+    return (length / parts * index) + (length % parts * index / parts);
+}
+
+/// The start and length of share `index`, rounded outwards.
+std::pair<std::int64_t, std::int64_t> pixelSpan(std::int64_t length, std::int64_t index, std::int64_t parts)
+{
+    const std::int64_t begin = shareOfLength(length, index, parts);
+    const std::int64_t end = length - shareOfLength(length, parts - index - 1, parts);
+    return {begin, end - begin};
+}
+
+} // namespace
+
+void MapCell::merge(const MapCell& other)
+{
+    least = std::min(least, other.least);
+    most = std::max(most, other.most);
+    nonfinite = nonfinite || other.nonfinite;
+}
+
+TileMap::TileMap(Extent matrix, Extent tile, const Rect& window, Extent maxCells)
+    : m_matrix(matrix), m_tile(tile.clippedTo(matrix)), m_tiles(window.inTiles(m_tile)),
+      m_pool(m_tiles.extent().inTiles(maxCells)), m_cells(m_tiles.extent().inTiles(m_pool)),
+      m_grid(m_cells.area())
+{
+}
+
+void TileMap::add(std::int64_t tileRow, std::int64_t tileCol, float value)
+{
+    const std::int64_t row = tileRow - m_tiles.row;
+    const std::int64_t col = tileCol - m_tiles.col;
+    if (row < 0 || col < 0 || row >= m_tiles.rows || col >= m_tiles.cols)
+        return;
+
+    MapCell added{.nonfinite = true};
+    if (const float size = std::abs(value); std::isfinite(size)) {
+        added = {size, size, false};
+        const std::pair place{tileRow, tileCol};
+        if (size > m_overall.most || (size == m_overall.most && place < m_peak))
+            m_peak = place;
+        if (size > 0)
+            m_leastPositive = std::min(m_leastPositive, size);
+    }
+    m_grid[(row / m_pool.rows * m_cells.cols) + (col / m_pool.cols)].merge(added);
+    m_overall.merge(added);
+}
+
+Rect TileMap::elements() const
+{
+    return m_tiles.inElements(m_tile).intersected(Rect::whole(m_matrix));
+}
+
+std::optional<float> TileMap::leastPositive() const
+{
+    return std::isfinite(m_leastPositive) ? std::optional(m_leastPositive) : std::nullopt;
+}
+
+std::optional<Rect> TileMap::peak() const
+{
+    if (!m_overall.hasValue())
+        return std::nullopt;
+    return Rect{m_tiles.matrix, m_peak.first, m_peak.second, 1, 1}.inElements(m_tile).intersected(elements());
+}
+
+Rect TileMap::cellsOf(const Rect& part) const
+{
+    Rect touched = part.inTiles(m_tile);
+    touched.row -= m_tiles.row;
+    touched.col -= m_tiles.col;
+    return touched.inTiles(m_pool);
+}
+
+MapCell TileMap::mergeCells(const Rect& cells) const
+{
+    MapCell merged;
+    for (std::int64_t row = cells.row; row < cells.endRow(); ++row)
+        for (std::int64_t col = cells.col; col < cells.endCol(); ++col)
+            merged.merge(cell(row, col));
+    return merged;
+}
+
+Rect TileMap::coveringCells(const Rect& part) const
+{
+    Rect covered = cellsOf(part).inElements(m_pool);
+    covered.row += m_tiles.row;
+    covered.col += m_tiles.col;
+    return covered.inElements(m_tile).intersected(elements());
+}
+
+MapCell TileMap::worstOf(const Rect& part) const
+{
+    return mergeCells(cellsOf(part));
+}
+
+Rect TileMap::underPixel(const Rect& part, Extent pixels, std::int64_t row, std::int64_t col)
+{
+    const auto [top, rows] = pixelSpan(part.rows, row, pixels.rows);
+    const auto [left, cols] = pixelSpan(part.cols, col, pixels.cols);
+    return {part.matrix, part.row + top, part.col + left, rows, cols};
+}
+
+std::vector<MapCell> TileMap::rasterize(const Rect& part, Extent pixels) const
+{
+    std::vector<Rect> columns(pixels.cols);
+    for (std::int64_t col = 0; col < pixels.cols; ++col)
+        columns[col] = cellsOf(underPixel(part, pixels, 0, col));
+
+    std::vector<MapCell> raster;
+    raster.reserve(pixels.area());
+    for (std::int64_t row = 0; row < pixels.rows; ++row) {
+        const Rect band = cellsOf(underPixel(part, pixels, row, 0));
+        for (const Rect& column : columns)
+            raster.push_back(mergeCells({0, band.row, column.col, band.rows, column.cols}));
+    }
+    return raster;
+}
+
+} // namespace quantloupe

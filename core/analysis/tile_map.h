@@ -1,0 +1,76 @@
+#pragma once
+
+// A number for each tile of a matrix, pooled into a bounded grid that loses no extreme.
+
+#include "core/base/shape.h"
+
+#include <limits>
+
+namespace quantloupe {
+
+/// The extremes of the magnitudes of the tiles in one cell. The largest is the worst.
+struct MapCell {
+    float least = std::numeric_limits<float>::infinity();
+    float most = -1;
+    bool nonfinite = false;
+
+    bool hasValue() const { return most >= 0; }
+    void merge(const MapCell& other);
+
+    friend bool operator==(const MapCell&, const MapCell&) = default;
+};
+
+class TileMap {
+public:
+    /// Over the tiles that `window` touches, in at most `maxCells` cells. Nothing given may be empty.
+    TileMap(Extent matrix, Extent tile, const Rect& window, Extent maxCells);
+
+    /// Of the tile at this place in the matrix's grid of tiles. Tiles outside the map are ignored, and the
+    /// order of calls does not matter.
+    void add(std::int64_t tileRow, std::int64_t tileCol, float value);
+
+    Extent tile() const { return m_tile; }
+    const Rect& tiles() const { return m_tiles; }
+    /// The elements of tiles().
+    Rect elements() const;
+    /// The tiles in one cell.
+    Extent pool() const { return m_pool; }
+    Extent cells() const { return m_cells; }
+    const MapCell& cell(std::int64_t row, std::int64_t col) const
+    {
+        return m_grid[(row * m_cells.cols) + col];
+    }
+
+    /// All cells as one.
+    const MapCell& overall() const { return m_overall; }
+    /// The least magnitude that a log scale can show, if any is above zero.
+    std::optional<float> leastPositive() const;
+    /// The elements of the first tile with the largest magnitude.
+    std::optional<Rect> peak() const;
+
+    /// The whole cells that hold these elements, which lie within elements().
+    Rect coveringCells(const Rect& part) const;
+    /// Those cells as one.
+    MapCell worstOf(const Rect& part) const;
+
+    /// The elements under one pixel, when `part` is drawn over `pixels`. Never empty.
+    static Rect underPixel(const Rect& part, Extent pixels, std::int64_t row, std::int64_t col);
+    /// worstOf(underPixel()) for every pixel, row-major: no cell is left out, however few the pixels.
+    std::vector<MapCell> rasterize(const Rect& part, Extent pixels) const;
+
+private:
+    Rect cellsOf(const Rect& part) const;
+    MapCell mergeCells(const Rect& cells) const;
+
+    Extent m_matrix;
+    Extent m_tile;
+    Rect m_tiles;
+    Extent m_pool;
+    Extent m_cells;
+    std::vector<MapCell> m_grid;
+    MapCell m_overall;
+    float m_leastPositive = std::numeric_limits<float>::infinity();
+    std::pair<std::int64_t, std::int64_t> m_peak;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,93 @@
+#include "ui/models/scheme_table_model.h"
+
+#include "core/base/text.h"
+#include "ui/models/roles.h"
+#include "ui/models/wording.h"
+#include "ui/session/session.h"
+
+#include <array>
+
+namespace quantloupe {
+
+SchemeTableModel::SchemeTableModel(const Session& session, QObject* parent) : QAbstractTableModel(parent)
+{
+    connect(&session, &Session::detailChanged, this, [this, &session] {
+        beginResetModel();
+        m_schemes = session.schemes();
+        m_results.clear();
+        if (const TensorDetail* detail = session.detail())
+            m_results = detail->analysis.results;
+        endResetModel();
+    });
+}
+
+int SchemeTableModel::rowCount(const QModelIndex& parent) const
+{
+    return parent.isValid() ? 0 : static_cast<int>(m_schemes.size());
+}
+
+int SchemeTableModel::columnCount(const QModelIndex& parent) const
+{
+    return parent.isValid() ? 0 : ColumnCount;
+}
+
+QString SchemeTableModel::text(int row, int column) const
+{
+    if (column == Name)
+        return qt(m_schemes[row].text);
+    if (m_results.empty())
+        return {};
+    const ErrorStats& errors = m_results[row].errors;
+    if (column == Bits)
+        return QString::number(m_results[row].bitsPerWeight().value_or(0), 'f', 2);
+    if (column == Sqnr)
+        return errors.nonfiniteDecoded > 0 ? "overflows" : sqnrText(sqnrOf(errors));
+    if (column == MaxError)
+        return magnitudeText(errors.maxAbsError);
+    if (errors.flushed == 0)
+        return "0%";
+    const double percent = 100 * static_cast<double>(errors.flushed) / static_cast<double>(errors.count);
+    return percent < 0.1 ? "<0.1%" : QString::number(percent, 'f', 1) + '%';
+}
+
+QVariant SchemeTableModel::data(const QModelIndex& index, int role) const
+{
+    if (!index.isValid())
+        return {};
+    const std::uint64_t overflows = m_results.empty() ? 0 : m_results[index.row()].errors.nonfiniteDecoded;
+    switch (role) {
+    case Qt::DisplayRole:
+        return text(index.row(), index.column());
+    case Qt::ToolTipRole:
+        if (overflows > 0)
+            return qt(countText(overflows, "finite value")) + " would decode to NaN or infinity.";
+        return plainTooltip(text(index.row(), Name));
+    case Qt::TextAlignmentRole:
+        return headerData(index.column(), Qt::Horizontal, role);
+    case AlertRole:
+        return index.column() == Sqnr && overflows > 0;
+    case SchemeRole:
+        return index.column() == Name ? index.row() : QVariant();
+    default:
+        return {};
+    }
+}
+
+QVariant SchemeTableModel::headerData(int section, Qt::Orientation orientation, int role) const
+{
+    static constexpr std::array titles{"Scheme", "Bits", "SQNR", "Max error", "Flushed"};
+    static constexpr std::array meanings{"Click a scheme to make it current.",
+                                         "Bits per weight, with scales and zero points.",
+                                         "Signal to quantization noise. Higher is better.",
+                                         "The largest difference between a value and its decoded copy.",
+                                         "The share of values that were not zero and become zero."};
+    if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount)
+        return {};
+    if (role == Qt::TextAlignmentRole)
+        return (Qt::AlignVCenter | (section == Name ? Qt::AlignLeft : Qt::AlignRight)).toInt();
+    if (role == Qt::ToolTipRole)
+        return meanings.at(section);
+    return role == Qt::DisplayRole ? titles.at(section) : QVariant();
+}
+
+} // namespace quantloupe

@@ -1,0 +1,342 @@
+#include "ui/models/tensor_tree_model.h"
+
+#include "core/base/text.h"
+#include "core/engine/analyze.h"
+#include "ui/models/roles.h"
+#include "ui/models/wording.h"
+#include "ui/session/session.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace quantloupe {
+namespace {
+
+// Bars have fixed scales, so that small differences look small.
+constexpr double fullBarDb = 50;
+constexpr double fullBarPeakRatio = 256;
+
+/// The name with * for the expert's number; empty if it has none.
+QString expertPattern(const QString& name)
+{
+    const QLatin1String marker("experts.");
+    const qsizetype found = name.indexOf(marker);
+    if (found < 0)
+        return {};
+    const qsizetype begin = found + marker.size();
+    qsizetype end = begin;
+    while (end < name.size() && name[end].isDigit())
+        ++end;
+    return end == begin ? QString() : name.left(begin) + '*' + name.mid(end);
+}
+
+double peakRatioOf(const ValueStats& values)
+{
+    if (values.nonfinite > 0)
+        return std::numeric_limits<double>::infinity();
+    const double rms = values.rms().value_or(0);
+    return rms > 0 ? values.range().amax() / rms : std::nan("");
+}
+
+} // namespace
+
+TensorTreeModel::TensorTreeModel(const Session& session, QObject* parent)
+    : QAbstractItemModel(parent), m_session(session)
+{
+    const auto refreshAll = [this] { refresh(0, m_tensorCount); };
+    connect(&session, &Session::checkpointChanged, this, &TensorTreeModel::loadCheckpoint);
+    connect(&session, &Session::resultsCleared, this, refreshAll);
+    connect(&session, &Session::settingsChanged, this, refreshAll);
+    connect(&session, &Session::resultsArrived, this, &TensorTreeModel::refresh);
+}
+
+void TensorTreeModel::loadCheckpoint()
+{
+    beginResetModel();
+    const auto& tensors = m_session.checkpoint()->tensors;
+    m_tensorCount = tensors.size();
+    m_nodes.assign(m_tensorCount, {});
+    QHash<QString, int> groups;
+    for (int tensor = 0; tensor < std::ssize(tensors); ++tensor) {
+        const TensorInfo& info = tensors[tensor]->info();
+        Node node{qt(info.name), tensor, info.elements(), skipReason(info).has_value()};
+        if (const QString pattern = expertPattern(node.name); !pattern.isEmpty()) {
+            if (!groups.contains(pattern)) {
+                groups.insert(pattern, static_cast<int>(m_nodes.size()));
+                m_nodes.push_back({pattern, tensor, node.elements, node.skipped});
+            }
+            node.group = groups.value(pattern);
+        }
+        m_nodes[tensor] = std::move(node);
+    }
+    applyFilter();
+    endResetModel();
+}
+
+void TensorTreeModel::setFilter(const QString& text)
+{
+    beginResetModel();
+    m_filter = text.simplified().split(' ', Qt::SkipEmptyParts);
+    applyFilter();
+    endResetModel();
+}
+
+void TensorTreeModel::setShowSkipped(bool show)
+{
+    beginResetModel();
+    m_showSkipped = show;
+    applyFilter();
+    endResetModel();
+}
+
+std::size_t TensorTreeModel::skippedCount() const
+{
+    return std::ranges::count(std::span(m_nodes).first(m_tensorCount), true, &Node::skipped);
+}
+
+void TensorTreeModel::applyFilter()
+{
+    m_top.clear();
+    for (Node& node : m_nodes) {
+        node.row = none;
+        node.children.clear();
+    }
+    for (int tensor = 0; tensor < static_cast<int>(m_tensorCount); ++tensor) {
+        const Node& node = m_nodes[tensor];
+        const auto inName = [&](const QString& word) {
+            return node.name.contains(word, Qt::CaseInsensitive);
+        };
+        if ((node.skipped && !m_showSkipped) || !std::ranges::all_of(m_filter, inName))
+            continue;
+        if (node.group == none) {
+            m_top.push_back(tensor);
+            continue;
+        }
+        std::vector<int>& siblings = m_nodes[node.group].children;
+        if (siblings.empty())
+            m_top.push_back(node.group);
+        siblings.push_back(tensor);
+    }
+    summarizeGroups();
+    sortAll();
+}
+
+void TensorTreeModel::measure(std::size_t begin, std::size_t end)
+{
+    for (std::size_t tensor = begin; tensor < end; ++tensor) {
+        const TensorAnalysis* result = m_session.resultOf(tensor);
+        Node& node = m_nodes[tensor];
+        node.measured = result != nullptr;
+        if (result != nullptr) {
+            node.sqnr = sqnrOf(result->results[m_session.currentScheme()].errors);
+            node.peakRatio = peakRatioOf(result->values);
+        }
+    }
+    std::vector<bool> standsOut(m_session.analysis().tensors.size());
+    for (const Standout& standout : m_session.verdict().standouts)
+        standsOut[standout.tensor] = true;
+    for (std::size_t tensor = 0; tensor < m_tensorCount; ++tensor) {
+        const TensorAnalysis* result = m_session.resultOf(tensor);
+        m_nodes[tensor].standout =
+            result != nullptr && standsOut[result - m_session.analysis().tensors.data()];
+    }
+}
+
+void TensorTreeModel::summarizeGroups()
+{
+    for (Node& group : std::span(m_nodes).subspan(m_tensorCount)) {
+        group.measured = group.standout = false;
+        group.sqnr = group.peakRatio = std::nan("");
+        for (const int child : group.children) {
+            const Node& expert = m_nodes[child];
+            if (!expert.measured)
+                continue;
+            group.measured = true;
+            group.standout = group.standout || expert.standout;
+            group.sqnr = std::fmin(group.sqnr, expert.sqnr);
+            group.peakRatio = std::fmax(group.peakRatio, expert.peakRatio);
+        }
+    }
+}
+
+void TensorTreeModel::refresh(std::size_t begin, std::size_t end)
+{
+    measure(begin, end);
+    summarizeGroups();
+    if (m_sortColumn >= Sqnr)
+        sort(m_sortColumn, m_sortOrder);
+    const auto announce = [this](const std::vector<int>& rows) {
+        if (!rows.empty())
+            emit dataChanged(indexOfNode(rows.front(), Sqnr), indexOfNode(rows.back(), PeakRatio));
+    };
+    announce(m_top);
+    for (const Node& group : std::span(m_nodes).subspan(m_tensorCount))
+        announce(group.children);
+}
+
+void TensorTreeModel::sortRows(std::vector<int>& rows)
+{
+    const auto keyOf = [this](const Node& node) {
+        const double metric = m_sortColumn == Sqnr ? node.sqnr : node.peakRatio;
+        if (m_sortColumn >= Sqnr)
+            return node.measured ? metric : std::nan("");
+        return static_cast<double>(m_sortColumn == Dimensions ? node.elements : node.firstTensor);
+    };
+    // Rows without a value come last in either order, and ties keep the order of their names.
+    std::vector<std::tuple<bool, double, int, int>> keyed;
+    keyed.reserve(rows.size());
+    for (const int node : rows) {
+        const double key = keyOf(m_nodes[node]) * (m_sortOrder == Qt::AscendingOrder ? 1 : -1);
+        keyed.emplace_back(std::isnan(key), std::isnan(key) ? 0 : key, m_nodes[node].firstTensor, node);
+    }
+    std::ranges::sort(keyed);
+    for (int row = 0; row < std::ssize(rows); ++row) {
+        rows[row] = std::get<3>(keyed[row]);
+        m_nodes[rows[row]].row = row;
+    }
+}
+
+void TensorTreeModel::sortAll()
+{
+    sortRows(m_top);
+    for (Node& group : std::span(m_nodes).subspan(m_tensorCount))
+        sortRows(group.children);
+}
+
+void TensorTreeModel::sort(int column, Qt::SortOrder order)
+{
+    emit layoutAboutToBeChanged({}, VerticalSortHint);
+    m_sortColumn = column;
+    m_sortOrder = order;
+    sortAll();
+    const QModelIndexList before = persistentIndexList();
+    QModelIndexList after;
+    for (const QModelIndex& old : before)
+        after << indexOfNode(static_cast<int>(old.internalId()), old.column());
+    changePersistentIndexList(before, after);
+    emit layoutChanged({}, VerticalSortHint);
+}
+
+std::optional<std::size_t> TensorTreeModel::tensorAt(const QModelIndex& index) const
+{
+    if (!index.isValid() || index.internalId() >= m_tensorCount)
+        return std::nullopt;
+    return index.internalId();
+}
+
+QModelIndex TensorTreeModel::indexOf(std::size_t tensor) const
+{
+    return tensor < m_tensorCount ? indexOfNode(static_cast<int>(tensor), Name) : QModelIndex();
+}
+
+QModelIndex TensorTreeModel::indexOfNode(int node, int column) const
+{
+    if (node == none || m_nodes[node].row == none)
+        return {};
+    return createIndex(m_nodes[node].row, column, static_cast<quintptr>(node));
+}
+
+const std::vector<int>& TensorTreeModel::rowsUnder(const QModelIndex& parent) const
+{
+    return parent.isValid() ? m_nodes[parent.internalId()].children : m_top;
+}
+
+QModelIndex TensorTreeModel::index(int row, int column, const QModelIndex& parent) const
+{
+    return hasIndex(row, column, parent) ? indexOfNode(rowsUnder(parent)[row], column) : QModelIndex();
+}
+
+QModelIndex TensorTreeModel::parent(const QModelIndex& child) const
+{
+    return child.isValid() ? indexOfNode(m_nodes[child.internalId()].group, Name) : QModelIndex();
+}
+
+int TensorTreeModel::rowCount(const QModelIndex& parent) const
+{
+    return parent.column() > 0 ? 0 : static_cast<int>(rowsUnder(parent).size());
+}
+
+int TensorTreeModel::columnCount(const QModelIndex& /*parent*/) const
+{
+    return ColumnCount;
+}
+
+QString TensorTreeModel::text(const Node& node, int column) const
+{
+    if (column == Name)
+        return node.children.empty() ? node.name : node.name + QString("  (%1)").arg(node.children.size());
+    if (column == Dimensions)
+        return dimensionsText(m_session.checkpoint()->tensors[node.firstTensor]->info().shape);
+    if (!node.measured)
+        return node.skipped && column == Sqnr ? "skipped" : "";
+    if (column == Sqnr)
+        return sqnrText(node.sqnr);
+    if (!std::isfinite(node.peakRatio))
+        return std::isnan(node.peakRatio) ? "–" : "NaN/Inf";
+    return QString::number(node.peakRatio, 'f', node.peakRatio < 100 ? 1 : 0) + "×";
+}
+
+QString TensorTreeModel::tooltip(const Node& node) const
+{
+    const TensorInfo& info = m_session.checkpoint()->tensors[node.firstTensor]->info();
+    QString tip = node.name + '\n' + qt(info.dtype) + ", " + qt(info.layout);
+    if (!node.children.empty())
+        tip += "\nThe worst of " + qt(countText(node.children.size(), "expert"));
+    if (const auto reason = skipReason(info))
+        tip += "\nSkipped: " + qt(*reason);
+    return plainTooltip(tip);
+}
+
+QVariant TensorTreeModel::bar(const Node& node, int column)
+{
+    if (!node.measured || column < Sqnr)
+        return {};
+    const double length =
+        column == Sqnr ? node.sqnr / fullBarDb : std::log(node.peakRatio) / std::log(fullBarPeakRatio);
+    return std::isnan(length) ? QVariant() : QVariant(std::clamp(length, 0.0, 1.0));
+}
+
+QVariant TensorTreeModel::data(const QModelIndex& index, int role) const
+{
+    if (!index.isValid())
+        return {};
+    const Node& node = m_nodes[index.internalId()];
+    const int column = index.column();
+    switch (role) {
+    case Qt::DisplayRole:
+        return text(node, column);
+    case Qt::ToolTipRole:
+        return tooltip(node);
+    case Qt::TextAlignmentRole:
+        return (Qt::AlignVCenter | (column == Name ? Qt::AlignLeft : Qt::AlignRight)).toInt();
+    case BarRole:
+        return bar(node, column);
+    case AlertRole:
+        return node.measured &&
+               ((column == Sqnr && node.standout) || (column == PeakRatio && std::isinf(node.peakRatio)));
+    case MutedRole:
+        return node.skipped || column == Dimensions;
+    default:
+        return {};
+    }
+}
+
+QVariant TensorTreeModel::headerData(int section, Qt::Orientation orientation, int role) const
+{
+    static constexpr std::array titles{"Tensor", "Shape", "SQNR", "Peak/RMS"};
+    static constexpr std::array meanings{
+        "A weight and its scales count as one tensor.", "Sorts by the number of elements.",
+        "Signal to quantization noise under the current scheme.\nHigher is better; 6 dB is worth one bit.",
+        "The largest magnitude over the root mean square.\nAbout 5 for Gaussian weights; more means "
+        "outliers."};
+    if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount)
+        return {};
+    if (role == Qt::TextAlignmentRole)
+        return (Qt::AlignVCenter | (section == Name ? Qt::AlignLeft : Qt::AlignRight)).toInt();
+    if (role == Qt::ToolTipRole)
+        return meanings.at(section);
+    return role == Qt::DisplayRole ? titles.at(section) : QVariant();
+}
+
+} // namespace quantloupe

@@ -1,0 +1,49 @@
+#include "ui/models/wording.h"
+
+#include <QStringList>
+
+#include <cmath>
+
+namespace quantloupe {
+
+QString plainTooltip(const QString& text)
+{
+    return "<p style='white-space:pre'>" + text.toHtmlEscaped() + "</p>";
+}
+
+QString dimensionsText(const Shape& shape)
+{
+    QStringList sizes;
+    for (const std::int64_t size : shape)
+        sizes << QString::number(size);
+    return sizes.isEmpty() ? "scalar" : sizes.join(" × ");
+}
+
+QString magnitudeText(double value)
+{
+    return QString::number(value, 'g', 3);
+}
+
+QString placeText(const Rect& elements)
+{
+    const auto range = [](const QString& noun, std::int64_t first, std::int64_t count) {
+        return count == 1 ? QString("%1 %2").arg(noun).arg(first)
+                          : QString("%1s %2–%3").arg(noun).arg(first).arg(first + count - 1);
+    };
+    return range("row", elements.row, elements.rows) + ", " + range("column", elements.col, elements.cols);
+}
+
+double sqnrOf(const ErrorStats& errors)
+{
+    const bool exact = errors.count > 0 && errors.noise == 0 && errors.nonfiniteDecoded == 0;
+    return errors.sqnrDb().value_or(exact ? std::numeric_limits<double>::infinity() : std::nan(""));
+}
+
+QString sqnrText(double sqnr)
+{
+    if (std::isnan(sqnr))
+        return "–";
+    return std::isinf(sqnr) ? "exact" : QString::number(sqnr, 'f', 1) + " dB";
+}
+
+} // namespace quantloupe

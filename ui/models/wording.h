@@ -1,0 +1,32 @@
+#pragma once
+
+// How numbers and places are written throughout the window.
+
+#include "core/analysis/statistics.h"
+#include "core/base/shape.h"
+
+#include <QString>
+
+namespace quantloupe {
+
+inline QString qt(std::string_view text)
+{
+    return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
+}
+
+/// Qt takes a tooltip that looks like HTML for HTML. This one shows `text` as it is.
+QString plainTooltip(const QString& text);
+
+/// "576 × 1536"
+QString dimensionsText(const Shape& shape);
+/// Three significant digits.
+QString magnitudeText(double value);
+/// "row 5, columns 128–255"
+QString placeText(const Rect& elements);
+
+/// In dB: infinite where nothing is lost, and NaN where there is nothing to measure.
+double sqnrOf(const ErrorStats& errors);
+/// "31.6 dB", "exact", or a dash.
+QString sqnrText(double sqnr);
+
+} // namespace quantloupe

@@ -1,0 +1,104 @@
+#include "ui/plots/plot_style.h"
+
+#include "ui/style/theme.h"
+
+#include <cmath>
+
+namespace quantloupe {
+namespace {
+
+/// QCustomPlot's own log ticker leaves a range of less than a decade nearly bare.
+class LogTicker : public QCPAxisTicker {
+protected:
+    QVector<double> createTickVector(double step, const QCPRange& range) override
+    {
+        const double decades = std::log10(range.upper / range.lower);
+        m_onlyDecades = decades >= 2.5;
+        if (decades < 1)
+            return QCPAxisTicker::createTickVector(step, range);
+        const int stride = static_cast<int>(std::ceil(decades / (tickCount() + 2)));
+        QVector<double> ticks;
+        for (auto power = static_cast<int>(std::floor(std::log10(range.lower)));
+             power <= std::log10(range.upper); ++power) {
+            const double decade = std::pow(10.0, power);
+            if (power % stride == 0)
+                ticks << decade;
+            if (!m_onlyDecades)
+                ticks << 2 * decade << 5 * decade;
+        }
+        return ticks;
+    }
+
+    QString getTickLabel(double tick, const QLocale& locale, QChar /*format*/, int /*precision*/) override
+    {
+        return m_onlyDecades ? locale.toString(tick, 'e', 0) : locale.toString(tick, 'g', 4);
+    }
+
+private:
+    bool m_onlyDecades = false;
+};
+
+QFont plotFont()
+{
+    QFont font = QApplication::font();
+    font.setPixelSize(11);
+    return font;
+}
+
+} // namespace
+
+QCustomPlot* embedPlot(QWidget* owner)
+{
+    auto* plot = new QCustomPlot;
+    plot->setLocale(QLocale::c());
+    plot->setFocusPolicy(Qt::NoFocus);
+    plot->axisRect()->setMinimumMargins({0, 8, 8, 0});
+    auto* layout = new QVBoxLayout(owner);
+    layout->setContentsMargins({});
+    layout->addWidget(plot);
+    return plot;
+}
+
+void styleAxis(QCPAxis& axis)
+{
+    const QPen line(theme().border);
+    axis.setBasePen(line);
+    axis.setTickPen(line);
+    axis.setTickLength(0, 4);
+    axis.setSubTicks(false);
+    axis.setTickLabelPadding(3);
+    axis.setLabelPadding(3);
+    axis.setTickLabelColor(theme().muted);
+    axis.setLabelColor(theme().muted);
+    axis.setTickLabelFont(plotFont());
+    axis.setLabelFont(plotFont());
+    axis.grid()->setPen(QPen(withAlpha(theme().border, 0.6F)));
+    axis.grid()->setZeroLinePen(Qt::NoPen);
+}
+
+void stylePlot(QCustomPlot& plot)
+{
+    plot.setBackground(theme().surface);
+    styleAxis(*plot.xAxis);
+    styleAxis(*plot.yAxis);
+}
+
+void makeLogarithmic(QCPAxis& axis)
+{
+    axis.setScaleType(QCPAxis::stLogarithmic);
+    axis.setTicker(QSharedPointer<LogTicker>::create());
+    axis.setNumberFormat("gb");
+}
+
+QCPColorGradient sequentialGradient()
+{
+    // Evenly spaced samples of viridis, by van der Walt and Smith (CC0).
+    constexpr std::array<QRgb, 10> stops{0x440154, 0x482878, 0x3E4989, 0x31688E, 0x26828E,
+                                         0x1F9E89, 0x35B779, 0x6ECE58, 0xB5DE2B, 0xFDE725};
+    QCPColorGradient gradient;
+    for (std::size_t stop = 0; stop < stops.size(); ++stop)
+        gradient.setColorStopAt(static_cast<double>(stop) / (stops.size() - 1), QColor(stops.at(stop)));
+    return gradient;
+}
+
+} // namespace quantloupe

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <QColor>
+
+#include <array>
+
+class QLabel;
+
+namespace quantloupe {
+
+/// Every colour in the window. resources/style.qss refers to them as @name.
+struct Theme {
+    bool dark = false;
+    QColor window;
+    QColor surface;
+    QColor border;
+    QColor text;
+    QColor muted;
+    QColor accent;
+    QColor selection;
+    QColor good;
+    QColor warning;
+    QColor danger;
+    std::array<QColor, 8> schemes;
+
+    QColor scheme(std::size_t index) const { return schemes.at(index % schemes.size()); }
+};
+
+const Theme& theme();
+/// Styles the whole application. Widgets that paint themselves get QEvent::StyleChange.
+void applyTheme(bool dark);
+/// Whether the desktop's own palette is dark. Ask before applyTheme().
+bool desktopIsDark();
+
+QColor withAlpha(QColor colour, float alpha);
+
+/// A label that never takes its text for HTML. `look` is a value of that property in the style sheet.
+QLabel* plainLabel(const QString& text, const char* look = "");
+
+} // namespace quantloupe

@@ -1,0 +1,75 @@
+#include "ui/widgets/cell_delegate.h"
+
+#include "ui/models/roles.h"
+#include "ui/style/theme.h"
+
+#include <QHeaderView>
+#include <QPainter>
+#include <QTreeView>
+
+namespace quantloupe {
+namespace {
+
+constexpr int cellPadding = 6;
+
+} // namespace
+
+void CellDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
+                         const QModelIndex& index) const
+{
+    painter->save();
+    if (option.state.testFlag(QStyle::State_Selected))
+        painter->fillRect(option.rect, theme().selection);
+
+    painter->setRenderHint(QPainter::Antialiasing);
+    painter->setPen(Qt::NoPen);
+    const bool alert = index.data(AlertRole).toBool();
+    QRect room = option.rect.adjusted(cellPadding, 0, -cellPadding, 0);
+    if (const QVariant length = index.data(BarRole); length.isValid()) {
+        QRectF bar(room.left(), room.bottom() - 3, room.width(), 3);
+        painter->setBrush(withAlpha(theme().muted, 0.16F));
+        painter->drawRoundedRect(bar, 1.5, 1.5);
+        bar.setWidth(bar.width() * length.toDouble());
+        painter->setBrush(alert ? theme().warning : withAlpha(theme().accent, 0.7F));
+        painter->drawRoundedRect(bar, 1.5, 1.5);
+    }
+    if (const QVariant scheme = index.data(SchemeRole); scheme.isValid()) {
+        painter->setBrush(theme().scheme(scheme.toUInt()));
+        painter->drawEllipse(QPointF(room.left() + 4, room.center().y() + 1), 4, 4);
+        room.setLeft(room.left() + 14);
+    }
+
+    const QColor calm = index.data(MutedRole).toBool() ? theme().muted : theme().text;
+    painter->setPen(alert ? theme().warning : calm);
+    painter->setFont(option.font);
+    painter->drawText(
+        room, index.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
+        option.fontMetrics.elidedText(index.data().toString(), option.textElideMode, room.width()));
+    painter->restore();
+}
+
+QSize CellDelegate::sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const
+{
+    return {option.fontMetrics.horizontalAdvance(index.data().toString()) + (2 * cellPadding),
+            option.fontMetrics.height() + 12};
+}
+
+QTreeView* createTable(QAbstractItemModel* model, const QStringList& samples)
+{
+    auto* view = new QTreeView;
+    view->setModel(model);
+    view->setItemDelegate(new CellDelegate(view));
+    view->setUniformRowHeights(true);
+    view->setRootIsDecorated(false);
+    view->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    QHeaderView* header = view->header();
+    header->setStretchLastSection(false);
+    header->setSectionsMovable(false);
+    header->setSectionResizeMode(0, QHeaderView::Stretch);
+    for (int sample = 0; sample < samples.size(); ++sample)
+        header->resizeSection(sample + 1,
+                              view->fontMetrics().horizontalAdvance(samples[sample]) + (3 * cellPadding));
+    return view;
+}
+
+} // namespace quantloupe

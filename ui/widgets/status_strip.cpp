@@ -1,0 +1,73 @@
+#include "ui/widgets/status_strip.h"
+
+#include "core/base/text.h"
+#include "ui/models/wording.h"
+#include "ui/session/session.h"
+#include "ui/widgets/parts.h"
+
+#include <QProgressBar>
+#include <QPushButton>
+
+namespace quantloupe {
+namespace {
+
+constexpr int progressSteps = 1000;
+
+QString activityText(const Session& session)
+{
+    const Analysis& analysis = session.analysis();
+    const QString tensors = qt(countText(analysis.tensors.size(), "tensor"));
+    if (session.opening())
+        return "Reading headers…";
+    switch (session.sweep()) {
+    case Session::Sweep::Running:
+        return "Analysing… " + tensors + " so far";
+    case Session::Sweep::Stopped:
+        return "Stopped after " + tensors;
+    case Session::Sweep::Done:
+        return "Analysed " + tensors + " on " + qt(analysis.backend);
+    case Session::Sweep::None:
+        break;
+    }
+    return {};
+}
+
+} // namespace
+
+StatusStrip::StatusStrip(Session& session)
+{
+    auto* activity = new ElidedLabel("caption");
+    auto* bar = new QProgressBar;
+    auto* cancel = new QPushButton("Cancel");
+    auto* restart = new QPushButton("Analyse again");
+    activity->setObjectName("activity");
+    cancel->setObjectName("cancel");
+    restart->setObjectName("restart");
+    bar->setAccessibleName("Progress");
+    bar->setTextVisible(false);
+    bar->setFixedWidth(240);
+    setSizeGripEnabled(false);
+    setContentsMargins(gutter, 0, gutter, 0);
+    setFixedHeight(30);
+    addWidget(activity, 1);
+    addPermanentWidget(bar);
+    addPermanentWidget(cancel);
+    addPermanentWidget(restart);
+
+    const auto refresh = [=, &session] {
+        const bool working = session.opening() || session.sweep() == Session::Sweep::Running;
+        const auto [done, total] = session.progress();
+        activity->setText(activityText(session));
+        bar->setMaximum(session.opening() ? 0 : progressSteps);
+        bar->setValue(total == 0 ? 0 : static_cast<int>(done * progressSteps / total));
+        bar->setVisible(working);
+        cancel->setVisible(working);
+        restart->setVisible(!working && session.sweep() == Session::Sweep::Stopped);
+    };
+    connect(&session, &Session::statusChanged, this, refresh);
+    connect(cancel, &QPushButton::clicked, &session, &Session::cancel);
+    connect(restart, &QPushButton::clicked, &session, &Session::restart);
+    refresh();
+}
+
+} // namespace quantloupe
