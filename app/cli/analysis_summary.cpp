@@ -3,6 +3,7 @@
 #include "app/cli/error_chart.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
+#include "core/analysis/name_folding.h"
 #include "core/analysis/verdict.h"
 #include "core/base/text.h"
 
@@ -15,6 +16,8 @@ namespace {
 
 constexpr std::size_t standoutsShown = 5;
 constexpr std::size_t skipReasonsShown = 6;
+/// Of the signal. It lifts a pooled SQNR by about half a decibel.
+constexpr double notableLosslessShare = 0.1;
 
 std::string sqnrText(const ErrorStats& errors)
 {
@@ -43,9 +46,36 @@ void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeV
              decimalText(verdict.bestDb, 1)});
     }
     std::vector<Column> columns{{"Scheme"}};
-    for (const char* title : {"Bits/weight", "Size", "Of now", "SQNR", "Worst", "Median", "Best"})
+    for (const char* title : {"Bits/weight", "Size", "Of stored", "SQNR", "Worst", "Median", "Best"})
         columns.push_back({title, Align::Right});
     printTable(out, columns, rows);
+}
+
+/// Attention masks and the like lose nothing, and can put a total above that of every real weight.
+void printLosslessNote(Console& out, const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
+{
+    for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+        std::vector<NameToFold> lossless;
+        double signal = 0;
+        for (const TensorAnalysis& tensor : analysis.tensors) {
+            const ErrorStats& errors = tensor.results[scheme].errors;
+            if (errors.noise == 0 && errors.signal > 0) {
+                lossless.push_back({tensor.name});
+                signal += errors.signal;
+            }
+        }
+        const ErrorStats& total = verdicts[scheme].total.errors;
+        if (total.noise == 0 || signal < notableLosslessShare * total.signal)
+            continue;
+        const std::vector<FoldedName> names = foldNames(lossless);
+        out.paragraph({},
+                      fmt::format("The SQNR of {} is lifted by {} that it stores exactly ({}{}); see the "
+                                  "median, or use --exclude.",
+                                  analysis.schemes[scheme], countText(lossless.size(), "tensor"),
+                                  names.front().text, names.size() > 1 ? " and more" : ""),
+                      Style::Dim);
+        return;
+    }
 }
 
 void printVerdict(Console& out, const Analysis& analysis, std::size_t scheme, const SchemeVerdict& verdict)
@@ -85,10 +115,12 @@ void printSkipped(Console& out, std::span<const SkippedTensor> skipped)
             reasons.emplace_back("and more, which --json lists");
             break;
         }
-        reasons.push_back(fmt::format("{} ({})", reason, countText(count)));
+        reasons.push_back(counts.size() == 1 ? std::string(reason)
+                                             : fmt::format("{} ({})", reason, countText(count)));
     }
     out.paragraph({},
-                  fmt::format("Skipped {}: {}.", countText(skipped.size(), "tensor"), joined(reasons, "; ")),
+                  fmt::format("Skipped {}. {}: {}.", countText(skipped.size(), "tensor"),
+                              counts.size() == 1 ? "Reason" : "Reasons", joined(reasons, "; ")),
                   Style::Dim);
 }
 
@@ -104,12 +136,13 @@ void printMeasurements(Console& out, const Analysis& analysis)
     for (const TensorAnalysis& tensor : analysis.tensors)
         storedBytes += tensor.storedBytes;
 
-    out.line({fmt::format("{}, {}, {} now", countText(analysis.tensors.size(), "tensor"),
+    out.line({fmt::format("{}, {}, {} as stored", countText(analysis.tensors.size(), "tensor"),
                           countText(verdicts.front().total.elements, "weight"), bytesText(storedBytes))});
     if (!analysis.skipped.empty())
         printSkipped(out, analysis.skipped);
     out.line();
     printTotals(out, analysis, verdicts, storedBytes);
+    printLosslessNote(out, analysis, verdicts);
     printErrorChart(out, series);
     for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
         out.line();

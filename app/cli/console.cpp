@@ -103,8 +103,11 @@ void Console::paragraph(const Line& label, std::string_view text, Style style)
     std::string words;
     int used = 0;
     while (!text.empty()) {
-        const Span word(text.substr(0, text.find(' ')));
-        text.remove_prefix(std::min(text.find(' '), text.size() - 1) + 1);
+        std::size_t end = text.find(' ');
+        if (end != std::string_view::npos && text.substr(end).starts_with(" dB")) // It stays with its number.
+            end = text.find(' ', end + 1);
+        const Span word(text.substr(0, end));
+        text.remove_prefix(std::min(end, text.size() - 1) + 1);
         if (used > 0 && used + 1 + word.width() > room) {
             current.emplace_back(words, style);
             line(current);

@@ -149,6 +149,14 @@ private slots:
         QCOMPARE(floating.count("layers."), 0);
     }
 
+    void summarySaysWhenLosslessTensorsLiftTheTotal()
+    {
+        Program program;
+        writeKnownModel(program / "m");
+        VERIFY_CONTAINS(program.run("analyze m --scheme int8:tensor").out, "stores exactly (exact)");
+        QVERIFY(!program.run("analyze m --scheme int8:tensor --exclude lossy").out.contains("lifted"));
+    }
+
     void summaryCopesWithNothingToMeasure()
     {
         Program program;

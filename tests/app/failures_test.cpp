@@ -28,7 +28,7 @@ private slots:
         add("analyze demo --scheme", 2, "--scheme");
         add("analyze demo --scheme int9:channel", 2, "int9");
         add("analyze absent --scheme fp7", 2, "fp7");
-        add("analyze demo --include nothing", 2, "nothing");
+        add("analyze demo --include nothing", 2, "--include");
         add("analyze demo --threads 0", 2, "--threads");
         add("analyze demo --threads 1.5", 2, "--threads");
         add("analyze demo --threads 1e30", 2, "--threads");

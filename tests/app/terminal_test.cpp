@@ -38,12 +38,12 @@ private slots:
     void textFromFilesStaysText()
     {
         // ESC, BEL, CR, DEL, the one-character CSI, a change of direction, and Chinese, which is just text.
-        const std::string name = R"(a\u001b[2J\u0007\r\u007f\u009b\u202e\u6743)";
+        const std::string name = "a\x1b[2J\a\r\x7f\xc2\x9b" + std::string{'\xe2', '\x80', '\xae'} + "权";
         const auto file = [&](const std::string& dtype) {
-            const std::string header = R"({"__metadata__":{")" + name + R"(":")" + name + R"("},")" + name +
-                                       R"(":{"dtype":")" + dtype +
-                                       R"(","shape":[1,2],"data_offsets":[0,8]}})";
-            return safetensorsBytes(header, bytesOf<float>({1, 0.3F}));
+            nlohmann::json header;
+            header["__metadata__"][name] = name;
+            header[name] = {{"dtype", dtype}, {"shape", {1, 2}}, {"data_offsets", {0, 8}}};
+            return safetensorsBytes(header.dump(), bytesOf<float>({1, 0.3F}));
         };
         Program program;
         program.setVariable("LC_ALL", "C");
@@ -58,7 +58,7 @@ private slots:
         }
         const Outcome json = program.run("inspect sound --json");
         QVERIFY(!json.out.contains(QRegularExpression("[^ -~\n]")));
-        COMPARE_JSON(json.json().at("tensors").at(0).at("name"), nlohmann::json::parse('"' + name + '"'));
+        COMPARE_JSON(json.json().at("tensors").at(0).at("name"), name);
     }
 
     void aLongJobShowsTheTimeLeftAndErasesIt()

@@ -48,10 +48,10 @@ std::string analyzeDetails()
 {
     return fmt::format(R"(A scheme is FORMAT:GRANULARITY[:OPTION...], or a preset, in any letter case.
 `quantloupe formats` explains each word.
-  Format:     {}
-  Granularity:{}
-  Option:     {}
-  Preset:     {}
+  Formats:{}
+  Granularities:{}
+  Options:{}
+  Presets:{}
 
 SQNR is the power of the weights over that of their errors; 6 dB is worth a bit.
 

@@ -72,6 +72,9 @@ bool printTensors(Console& out, std::span<const Tensor* const> tensors, bool all
     if (!all)
         listed = foldNames(names);
 
+    // Without scales, the type says how many bits a weight takes, and names need the room.
+    const bool anyQuantized =
+        std::ranges::any_of(tensors, [](const Tensor* tensor) { return tensor->info().quantized; });
     std::vector<Line> rows;
     for (const FoldedName& name : listed) {
         const TensorInfo& info = tensors[name.first]->info();
@@ -79,17 +82,15 @@ bool printTensors(Console& out, std::span<const Tensor* const> tensors, bool all
                         {name.count > 1 ? "×" + countText(name.count) : "", Style::Dim},
                         shapeText(info.shape),
                         {storageText(info), info.quantized ? Style::Accent : Style::Plain},
-                        decimalText(info.bitsPerWeight(), 2),
                         bytesText(info.storedBytes * name.count)});
+        if (anyQuantized)
+            rows.back().emplace_back(decimalText(info.bitsPerWeight(), 2));
     }
-    printTable(out,
-               {{"Tensor"},
-                {"", Align::Right},
-                {"Shape"},
-                {"Stored as"},
-                {"Bits", Align::Right},
-                {"Size", Align::Right}},
-               rows);
+    std::vector<Column> columns{
+        {"Tensor"}, {"", Align::Right}, {"Shape"}, {"Stored as"}, {"Size", Align::Right}};
+    if (anyQuantized)
+        columns.push_back({"Bits", Align::Right});
+    printTable(out, columns, rows);
     return listed.size() < tensors.size();
 }
 
