@@ -53,11 +53,15 @@ struct SchemeCost {
 };
 
 constexpr std::array schemeCosts{
-    SchemeCost{"int8:channel", 9, 20, 4096}, SchemeCost{"fp8", 12, 20, 16384},
-    SchemeCost{"int4:group128", 9, 20, 128}, SchemeCost{"q8_0", 6, 32, 32},
-    SchemeCost{"q4_0", 7, 36, 32},           SchemeCost{"mxfp8", 12, 20, 32},
-    SchemeCost{"mxfp4", 12, 20, 32},         SchemeCost{"nvfp4", 16, 32, 16},
-    SchemeCost{"nf4", 32, 20, 64},
+    SchemeCost{"int8:channel", 9, 40, 4096},
+    SchemeCost{"fp8", 11, 40, 16384},
+    SchemeCost{"int4:group128", 9, 40, 128},
+    SchemeCost{"q8_0", 7, 40, 32},
+    SchemeCost{"q4_0", 8, 40, 32},
+    SchemeCost{"mxfp8", 11, 40, 32},
+    SchemeCost{"mxfp4", 11, 40, 32},
+    SchemeCost{"nf4", 32, 40, 64},   // 15 comparisons and as many selections.
+    SchemeCost{"nvfp4", 22, 48, 16}, // The matrix is read twice, first for its range.
 };
 
 bool usesVectors(const Features& features)

@@ -62,6 +62,13 @@ def differences(expected, actual):
             yield f"{key} is {actual[key]}, expected {value}"
 
 
+def bin_counts(values, edges):
+    """Of [low, high). Several times faster than np.histogram, which sorts."""
+    chunks = np.array_split(values, values.size // 2**16 + 1)
+    below = np.sum([[np.count_nonzero(chunk < edge) for edge in edges] for chunk in chunks], axis=0)
+    return np.diff(below).tolist()
+
+
 def histogram_faults(histogram, errors):
     edges, counts = np.array(histogram["edges"], np.float64), histogram["counts"]
     if len(edges) != len(counts) + 1 or edges[0] != 0 or (np.diff(edges) <= 0).any():
@@ -74,7 +81,7 @@ def histogram_faults(histogram, errors):
         yield f"the histogram's first bin gathers errors within 20 octaves of {largest}: {edges[1]}"
     if errors.size and largest >= edges[-1]:
         yield f"the histogram ends at {edges[-1]}, before the largest error, {largest}"
-    if (expected := np.histogram(errors, edges)[0].tolist()) != counts:
+    if (expected := bin_counts(errors, edges)) != counts:
         yield f"the histogram's counts are {counts}, expected {expected}"
 
 
