@@ -32,7 +32,6 @@ fi
 
 if $interop; then
     install_python interop
-    # BLAS threads would spin between the many small dot products, and starve the engine.
-    OPENBLAS_NUM_THREADS=1 "$venv/bin/python" -m pytest "$root/tests/interop" || status=1
+    "$venv/bin/python" -m pytest "$root/tests/interop" || status=1
 fi
 exit $status

@@ -12,7 +12,7 @@ TOLERANCE = 1e-5
 # A relative error in each of the two sums moves their ratio by this many decibels, however small it is.
 DECIBEL_TOLERANCE = 10 * math.log10(1 + 2 * TOLERANCE)
 
-unclamped_scale = oracle.stored_scale
+unclamped_scale, unclipped_tile = oracle.stored_scale, oracle.tile_shape
 
 
 def clamped_scale(span, steps, options):
@@ -21,7 +21,13 @@ def clamped_scale(span, steps, options):
     return np.minimum(scale, np.float32(32768)) if {"pow2", "scale=f16"} <= set(options) else scale
 
 
-oracle.stored_scale = clamped_scale
+def clipped_tile(granularity, rows, cols):
+    """The oracle pads a matrix to whole tiles with zeros, which for a very wide one would take gigabytes."""
+    height, width = unclipped_tile(granularity, rows, cols)
+    return min(height, rows), min(width, cols)
+
+
+oracle.stored_scale, oracle.tile_shape = clamped_scale, clipped_tile
 
 
 def matrices_of(name, values):
