@@ -49,10 +49,13 @@ install_packages() {
 
 # configure [-DNAME=VALUE...]: runs CMake, unless the build folder has these settings already.
 configure() {
-    local setting current=true
-    is_configured || current=false
+    local setting settings="" current=false
+    if is_configured; then
+        current=true
+        settings=$(sed 's/:[A-Z]*=/=/' "$build/CMakeCache.txt")
+    fi
     for setting; do
-        $current && grep -qxF -- "${setting#-D}" <(sed 's/:[A-Z]*=/=/' "$build/CMakeCache.txt") || current=false
+        grep -qxF -- "${setting#-D}" <<<"$settings" || current=false
     done
     $current || CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$build" --log-level=WARNING "$@" >&2
 }
