@@ -10,6 +10,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/installer/cmake)
 include(BuildSettings)
 
 add_subdirectory(core)
+add_subdirectory(gpu)
 if(QUANTLOUPE_GUI)
     add_subdirectory(ui)
     add_subdirectory(app/gui)

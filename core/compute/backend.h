@@ -78,6 +78,15 @@ public:
     virtual void measure(std::span<const MeasureTask> tasks) = 0;
     virtual void quantize(std::span<const QuantizeTask> tasks) = 0;
     virtual void dequantize(std::span<const DequantizeTask> tasks) = 0;
+
+    /// How long the kernels of the last call ran, without the copies. Nothing where there are no copies.
+    virtual std::optional<double> deviceSeconds() const { return std::nullopt; }
+};
+
+/// In bytes a second.
+struct TransferSpeeds {
+    double hostToDevice = 0;
+    double deviceToDevice = 0; ///< Reads and writes together.
 };
 
 class Backend {
@@ -92,6 +101,10 @@ public:
     virtual const HostCodec& hostCodec() const = 0;
     /// Safe to call from any thread.
     virtual std::unique_ptr<Worker> createWorker() const = 0;
+    /// How many workers to run. `requested` is 0 where the user has not said.
+    virtual int threadsFor(int requested, int cores) const { return requested > 0 ? requested : cores; }
+    /// Nothing for a device that works in the host's memory.
+    virtual std::optional<TransferSpeeds> measureTransfers() const { return std::nullopt; }
 };
 
 } // namespace quantloupe

@@ -11,7 +11,7 @@ namespace {
 
 int threadCount(const Execution& execution)
 {
-    return std::clamp(execution.threads > 0 ? execution.threads : omp_get_max_threads(), 1,
+    return std::clamp(execution.backend->threadsFor(execution.threads, omp_get_max_threads()), 1,
                       Execution::maxThreads);
 }
 

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(quantloupe_gpu STATIC ${sources})
+add_library(quantloupe::gpu ALIAS quantloupe_gpu)
+quantloupe_warnings(quantloupe_gpu)
+target_link_libraries(quantloupe_gpu PUBLIC quantloupe::core)
