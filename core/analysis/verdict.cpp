@@ -16,6 +16,8 @@ namespace {
 
 /// Tensors that are closer than this are no ranking.
 constexpr double sameLossDb = 1;
+/// No format keeps this much by itself; what is lost is the rounding of F32.
+constexpr double roundingOnlyDb = 100;
 /// The largest of a billion normal values is under 7 times their RMS.
 constexpr double outlierCrest = 10;
 constexpr double notableFlushedShare = 0.01;
@@ -104,6 +106,8 @@ std::string describeSpread(const SchemeVerdict& verdict, std::size_t tensors, do
     }
     if (!verdict.worstDb)
         return verdict.total.errors.count == 0 ? "has no finite values to measure" : "loses nothing";
+    if (*verdict.worstDb > roundingOnlyDb)
+        return "loses next to nothing, as happens when weights are in that scheme already";
     if (!verdict.standouts.empty()) {
         return fmt::format("hurts {} of {} clearly more than the rest, by over {:.0f} dB against a usual "
                            "{:.1f} dB",
@@ -163,7 +167,7 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
         const TensorAnalysis& tensor = analysis.tensors[index];
         const ErrorStats& errors = tensor.results[scheme].errors;
         const auto db = errors.sqnrDb();
-        const double gap = db ? peers.db - *db - chanceDb(errors.count) : 0;
+        const double gap = db && *db <= roundingOnlyDb ? peers.db - *db - chanceDb(errors.count) : 0;
         widestGap = std::max(widestGap, gap);
         if (gap > standoutGapDb || errors.nonfiniteDecoded > 0)
             verdict.standouts.push_back({index, explainLoss(tensor.values, errors, peers, recipe)});

@@ -86,9 +86,10 @@ std::string jsonText(const Json& value)
     return value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-std::string configText(const Config& value)
+std::string configText(const Config& value, int indent)
 {
-    std::string text = value.dump(2, ' ', false, Config::error_handler_t::replace) + '\n';
+    std::string text =
+        value.dump(indent, ' ', false, Config::error_handler_t::replace) + (indent < 0 ? "" : "\n");
     for (const std::string_view number : pythonNumbers) {
         const std::string marked = markedString(number);
         std::string restored;

@@ -25,7 +25,8 @@ Config readConfig(const std::filesystem::path& path);
 
 /// Indented text that ends in a newline. Bytes that are not UTF-8 become U+FFFD.
 std::string jsonText(const Json& value);
-std::string configText(const Config& value);
+/// With an indent of -1, one line and no newline.
+std::string configText(const Config& value, int indent = 2);
 
 /// The member `key`, or null if `object` has none or is no object.
 const Config& configMember(const Config& object, std::string_view key);

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -30,7 +30,7 @@ private:
 /// Files that are written in a hidden folder and appear by rename. Without commit(), nothing is left.
 class StagedFolder {
 public:
-    /// Creates the folders above `destination`.
+    /// Also removes what runs that were killed have left in the same place.
     explicit StagedFolder(const std::filesystem::path& destination);
     StagedFolder(const StagedFolder&) = delete;
     StagedFolder& operator=(const StagedFolder&) = delete;
@@ -38,14 +38,20 @@ public:
 
     OutputFile create(const std::filesystem::path& name);
 
-    /// Into a folder that exists, files move in the order of their creation, after `stale` is removed.
+    /// Into a folder that exists, files move in the order of their creation, in place of `stale`.
+    /// If a move fails, those before it are undone.
     void commit(const std::vector<std::filesystem::path>& stale = {});
 
 private:
+    void moveIntoExisting(const std::vector<std::filesystem::path>& stale) const;
+
     std::filesystem::path m_destination;
     std::filesystem::path m_staging;
+    std::optional<Descriptor> m_lock; ///< Tells other runs that the staging folder is in use.
     std::vector<std::filesystem::path> m_names;
 };
+
+bool isStagingFolder(const std::filesystem::path& path);
 
 /// Throws an output Error if something is at `path` and `force` is not set.
 void requireAbsent(const std::filesystem::path& path, bool force);

@@ -45,9 +45,8 @@ void requireIndexedTensors(const std::vector<StoredTensor>& stored, const ModelF
     }
 }
 
-std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const std::string& name)
+std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const ModelFiles& model)
 {
-    const ModelFiles model = locateModel(name);
     checkpoint.title = model.title;
     checkpoint.folder = model.folder;
     checkpoint.files = model.weights;
@@ -97,9 +96,10 @@ std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name)
     auto checkpoint = std::make_shared<Checkpoint>();
     std::error_code ignored;
     const bool isDemo = lowercase(name) == "demo" && !std::filesystem::exists(name, ignored);
-    std::vector<StoredTensor> stored = isDemo ? generateDemo(*checkpoint) : readModel(*checkpoint, name);
+    const ModelFiles model = isDemo ? ModelFiles() : locateModel(name);
+    std::vector<StoredTensor> stored = isDemo ? generateDemo(*checkpoint) : readModel(*checkpoint, model);
 
-    Assembly assembly(std::move(stored), *checkpoint->config, checkpoint->metadata);
+    Assembly assembly(std::move(stored), *checkpoint->config, checkpoint->metadata, model.isLoneShard);
     assembleTensors(assembly, name);
     checkpoint->tensors = assembly.takeTensors();
     std::ranges::sort(checkpoint->tensors, naturalLess, nameOfTensor);

@@ -57,7 +57,7 @@ std::vector<PlainShard> planShards(const Checkpoint& checkpoint, const Dequantiz
         shards.back().tensorBytes += stored.bytes();
     }
     for (PlainShard& shard : shards)
-        shard.header = layOutSafetensors(shard.stored, {{"format", "pt"}});
+        shard.header = layOutSafetensors(shard.stored, outputMetadata(checkpoint));
     return shards;
 }
 
@@ -70,8 +70,10 @@ void makePlain(Config& config, std::optional<DType> dtype)
         if (dtype && config.contains(key))
             config[key] = dtype == DType::BF16 ? "bfloat16" : fmt::format("float{}", dtypeBits(*dtype));
     }
-    if (configMember(config, "text_config").is_object())
-        makePlain(config["text_config"], dtype);
+    for (const auto& member : config.items()) {
+        if (member.key().ends_with("_config") && member.value().is_object())
+            makePlain(member.value(), dtype);
+    }
 }
 
 SmallFile textFile(std::string_view name, const std::string& text)
@@ -171,13 +173,23 @@ DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeReques
 
     DequantizeResult result = describeOutput(shards, smallFiles);
     result.findings = request.filter.select(checkpoint.findings);
+    for (const Finding& finding : result.findings) {
+        if (finding.severity == Severity::Error)
+            throw inputError("Cannot dequantize {}: {}", checkpoint.title, finding.message);
+    }
+    if (std::optional<Finding> note = noteFoldersLeftOut(checkpoint, request.output))
+        result.findings.push_back(std::move(*note));
     result.freeBytes = freeBytesAt(request.output);
+    if (result.bytes > result.freeBytes) {
+        const std::string shortage =
+            fmt::format("{} needs {}, and only {} is free there.", request.output.string(),
+                        bytesText(result.bytes), bytesText(result.freeBytes));
+        if (!request.dryRun)
+            throw outputError("{}", shortage);
+        result.findings.push_back({"no-space", Severity::Warning, std::nullopt, shortage});
+    }
     if (request.dryRun)
         return result;
-    if (result.bytes > result.freeBytes) {
-        throw outputError("Cannot write {}: it needs {}, and only {} is free there.", request.output.string(),
-                          bytesText(result.bytes), bytesText(result.freeBytes));
-    }
 
     std::uint64_t cost = 0;
     for (const PlainShard& shard : shards)

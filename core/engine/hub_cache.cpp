@@ -1,6 +1,7 @@
 #include "core/engine/hub_cache.h"
 
 #include "core/base/byte_source.h"
+#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/engine/model_files.h"
 
@@ -75,7 +76,15 @@ std::optional<fs::path> findCachedModel(const std::string& name)
         if (!cached.empty() && (cached == model || (!match && lowercase(cached) == lowercase(model))))
             match = folder;
     }
-    return match ? snapshotOf(*match, name.substr(std::min(at + 1, name.size()))) : std::nullopt;
+    const std::vector<fs::path> snapshots =
+        match ? folderEntries(*match / "snapshots") : std::vector<fs::path>();
+    if (snapshots.empty())
+        return std::nullopt;
+    if (std::optional<fs::path> snapshot = snapshotOf(*match, name.substr(std::min(at + 1, name.size()))))
+        return snapshot;
+    throw inputError("The Hugging Face cache has {} of {}, but not that one; name one, such as {}@{}.",
+                     countText(snapshots.size(), "revision"), model, model,
+                     snapshots.front().filename().string());
 }
 
 std::vector<CachedModel> cachedModels()

@@ -12,6 +12,7 @@ namespace quantloupe {
 std::filesystem::path hubCacheRoot();
 
 /// The snapshot folder of `owner/name`, or of `owner/name@revision`. Letter case does not matter.
+/// Throws Error if the model is there and that revision is not.
 std::optional<std::filesystem::path> findCachedModel(const std::string& name);
 
 struct CachedModel {

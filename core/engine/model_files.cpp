@@ -46,7 +46,7 @@ std::pair<int, int> precedence(const fs::path& file)
     const bool isIndex = hasShardIndexName(file);
     const auto dots = static_cast<int>(std::ranges::count(name, '.')) - (isIndex ? 2 : 0);
     const bool isUsual = name.starts_with("model.") || name.starts_with("model-0");
-    return {(isUsual ? 0 : 2) + (isIndex ? 0 : 1), dots};
+    return {(isUsual ? 0 : 3) + (isIndex ? 0 : 1) + (parseShardName(file) ? 1 : 0), dots};
 }
 
 /// The file that stands for each model in a folder, likeliest first.
@@ -113,6 +113,11 @@ void locateInFolder(ModelFiles& model, const fs::path& folder)
         const fs::directory_iterator listing(folder, error);
         if (error)
             throw inputError("Cannot open {}: {}.", folder.string(), error.message());
+        for (const fs::path& inner : folderEntries(folder)) {
+            if (!modelsIn(inner).empty())
+                throw inputError("{} holds no checkpoint itself, but {} does.", folder.string(),
+                                 inner.string());
+        }
         throw inputError("{} holds no checkpoint in a format that quantloupe reads.", folder.string());
     }
     const fs::path& chosen = candidates.front();
@@ -138,6 +143,12 @@ void locateFromFile(ModelFiles& model, const fs::path& file, const fs::path& fol
         requireEveryShard(model, file);
     } else {
         model.weights = {file};
+    }
+    if (const std::optional<ShardName> shard = parseShardName(file); shard && shard->count > 1) {
+        model.isLoneShard = true;
+        model.notes.push_back({"lone-shard", Severity::Note, std::nullopt,
+                               fmt::format("{} is one shard of {}; give its folder to open them all.",
+                                           file.filename().string(), shard->count)});
     }
     if (!model.index.empty() || lowerName(file) == "model.safetensors")
         model.folder = folder;

@@ -16,6 +16,7 @@ struct ModelFiles {
     std::vector<std::filesystem::path> weights;
     std::filesystem::path indexFile; ///< Empty if there is none.
     ShardIndex index;
+    bool isLoneShard = false;
     std::vector<Finding> notes;
 };
 

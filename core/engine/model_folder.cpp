@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/version.h"
 #include "core/engine/model_files.h"
 
 namespace quantloupe {
@@ -15,7 +16,7 @@ constexpr std::uintmax_t maxCompanionBytes = std::uintmax_t{256} << 20;
 bool isQuantizationSettings(const std::string& name)
 {
     return name == "hf_quant_config.json" || name == "quantize_config.json" || name == "quant_config.json" ||
-           name == "quantization_config.json" || name == "recipe.yaml";
+           name == "quantization_config.json";
 }
 
 bool holdsWeights(const fs::path& file)
@@ -40,6 +41,39 @@ bool isCompanionFolder(const fs::path& folder)
     return std::ranges::none_of(folderEntries(folder), holdsWeights);
 }
 
+constexpr const char* writerKey = "written_by";
+
+bool isOurWeightFile(const fs::path& file)
+{
+    const std::string name = file.filename().string();
+    return name == shardFileName(0, 1) || matchesGlob(name, "model-[0-9]*-of-[0-9]*.safetensors");
+}
+
+bool wasWrittenByUs(const fs::path& file)
+{
+    try {
+        const auto source = openFile(file);
+        return identifyContainer(*source).read(source).metadata[writerKey].starts_with("quantloupe");
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+/// A subfolder of the model, such as `2_Dense`, is part of the input unless it is an earlier output.
+bool isPartOfInput(const Checkpoint& input, const fs::path& output, const std::vector<fs::path>& entries)
+{
+    std::error_code ignored;
+    const auto holdsInput = [&](const fs::path& file) {
+        return isSamePlace(fs::absolute(file).parent_path(), output) ||
+               isSamePlace(fs::canonical(file, ignored).parent_path(), output);
+    };
+    const auto weights = std::ranges::find_if(entries, isOurWeightFile);
+    return std::ranges::any_of(input.files, holdsInput) ||
+           (!entries.empty() && isSamePlace(output / "..", input.folder) &&
+            fs::exists(input.folder / "config.json", ignored) &&
+            (weights == entries.end() || !wasWrittenByUs(*weights)));
+}
+
 } // namespace
 
 std::vector<fs::path> companionFiles(const Checkpoint& checkpoint, const fs::path& output)
@@ -59,7 +93,8 @@ std::vector<fs::path> companionFiles(const Checkpoint& checkpoint, const fs::pat
     const auto consider = [&](const fs::path& file, const fs::path& relative) {
         const std::string name = lowercase(file.filename().string());
         if (!name.starts_with('.') && !holdsWeights(file) && !isQuantizationSettings(name) &&
-            fs::is_regular_file(file, ignored) && fs::file_size(file, ignored) <= maxCompanionBytes &&
+            name != "recipe.yaml" && fs::is_regular_file(file, ignored) &&
+            fs::file_size(file, ignored) <= maxCompanionBytes &&
             std::ranges::find(checkpoint.files, file) == checkpoint.files.end()) {
             companions.push_back(relative);
         }
@@ -74,6 +109,34 @@ std::vector<fs::path> companionFiles(const Checkpoint& checkpoint, const fs::pat
         }
     }
     return companions;
+}
+
+std::optional<Finding> noteFoldersLeftOut(const Checkpoint& checkpoint, const fs::path& output)
+{
+    std::string names;
+    std::error_code ignored;
+    if (checkpoint.folder.empty() || !fs::exists(checkpoint.folder / "config.json", ignored))
+        return std::nullopt;
+    for (const fs::path& entry : folderEntries(checkpoint.folder)) {
+        const std::string name = entry.filename().string();
+        if (!name.starts_with('.') && !isSamePlace(entry, output) && !isCompanionFolder(entry))
+            names.append(names.empty() ? "" : ", ").append(name);
+    }
+    if (names.empty())
+        return std::nullopt;
+    return Finding{"folder-left-out", Severity::Note, std::nullopt,
+                   fmt::format("Folders with weights of their own are not copied: {}.", excerpt(names))};
+}
+
+Metadata outputMetadata(const Checkpoint& input)
+{
+    Metadata metadata = input.metadata;
+    std::erase_if(metadata, [](const auto& entry) {
+        return contains(lowercase(entry.first), "quantiz") || contains(lowercase(entry.first), "hash");
+    });
+    metadata["format"] = "pt"; // transformers refuses metadata without it.
+    metadata[writerKey] = fmt::format("quantloupe {}", version());
+    return metadata;
 }
 
 void copyInto(OutputFile& file, const ByteSource& source)
@@ -92,23 +155,23 @@ std::vector<fs::path> claimOutputFolder(const Checkpoint& input, const fs::path&
         return {};
     if (!fs::is_directory(output, ignored))
         throw outputError("Cannot write {}: it exists, and is not a folder.", output.string());
-    for (const fs::path& file : input.files) {
-        if (isSamePlace(fs::absolute(file).parent_path(), output) ||
-            isSamePlace(fs::canonical(file, ignored).parent_path(), output)) {
-            throw outputError("{} holds the input, which is never replaced; choose another folder.",
-                              output.string());
-        }
-    }
+    std::vector<fs::path> entries = folderEntries(output);
+    std::erase_if(entries, isStagingFolder);
+    if (isPartOfInput(input, output, entries))
+        throw outputError(
+            "{} holds the input or a part of it, which is never replaced; choose another folder.",
+            output.string());
+    if (!entries.empty() && !force)
+        throw outputError("{} is not empty; add --force to replace the checkpoint in it.", output.string());
+    if (std::ranges::none_of(entries, isOurWeightFile))
+        return {};
+
     std::vector<fs::path> stale;
-    for (const fs::path& entry : folderEntries(output)) {
+    for (const fs::path& entry : entries) {
         const std::string name = entry.filename().string();
-        if (!force)
-            throw outputError("{} is not empty; add --force to replace the checkpoint in it.",
-                              output.string());
-        if (name == shardIndexFileName || name == shardFileName(0, 1) || name == "config.json" ||
-            matchesGlob(name, "model-[0-9]*-of-[0-9]*.safetensors") || isQuantizationSettings(name)) {
+        if (isOurWeightFile(entry) || name == shardIndexFileName || name == "config.json" ||
+            isQuantizationSettings(name))
             stale.emplace_back(name);
-        }
     }
     return stale;
 }

@@ -12,6 +12,12 @@ namespace quantloupe {
 std::vector<std::filesystem::path> companionFiles(const Checkpoint& checkpoint,
                                                   const std::filesystem::path& output);
 
+/// A note that names the subfolders which companionFiles() leaves out for their weights, if there are any.
+std::optional<Finding> noteFoldersLeftOut(const Checkpoint& checkpoint, const std::filesystem::path& output);
+
+/// The input's metadata without what describes its quantization, marked as written by us.
+Metadata outputMetadata(const Checkpoint& input);
+
 /// By content, never as a link: a cached model's files are links into the cache.
 void copyInto(OutputFile& file, const ByteSource& source);
 

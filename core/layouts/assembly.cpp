@@ -8,9 +8,10 @@
 
 namespace quantloupe {
 
-Assembly::Assembly(std::vector<StoredTensor> stored, const Config& config, const Metadata& metadata)
+Assembly::Assembly(std::vector<StoredTensor> stored, const Config& config, const Metadata& metadata,
+                   bool isLoneShard)
     : m_stored(std::move(stored)), m_taken(m_stored.size()), m_config(config), m_metadata(metadata),
-      m_modelType(lowercase(configString(config, "model_type")))
+      m_isLoneShard(isLoneShard), m_modelType(lowercase(configString(config, "model_type")))
 {
     m_byName.reserve(m_stored.size());
     for (std::size_t index = 0; index < m_stored.size(); ++index)
@@ -92,6 +93,11 @@ void Assembly::addFinding(Finding finding)
 std::string modulePrefix(std::string_view name)
 {
     return std::string(name.substr(0, name.rfind('.') + 1));
+}
+
+std::string_view leafName(std::string_view name)
+{
+    return name.substr(name.rfind('.') + 1);
 }
 
 } // namespace quantloupe

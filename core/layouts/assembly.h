@@ -13,7 +13,11 @@ namespace quantloupe {
 class Assembly {
 public:
     /// The names are distinct.
-    Assembly(std::vector<StoredTensor> stored, const Config& config, const Metadata& metadata);
+    Assembly(std::vector<StoredTensor> stored, const Config& config, const Metadata& metadata,
+             bool isLoneShard);
+
+    /// One shard of several was opened, so a weight's scale may be in another.
+    bool isLoneShard() const { return m_isLoneShard; }
 
     const Metadata& metadata() const { return m_metadata; }
     const Config& config() const { return m_config; }
@@ -48,6 +52,7 @@ private:
     std::unordered_map<std::string_view, std::size_t> m_byName;
     const Config& m_config;
     const Metadata& m_metadata;
+    bool m_isLoneShard;
     std::string m_modelType;
     std::vector<std::shared_ptr<const Tensor>> m_tensors;
     std::vector<Finding> m_findings;
@@ -56,5 +61,7 @@ private:
 
 /// "model.up_proj." of "model.up_proj.weight", with the dot; "" of a name that has none.
 std::string modulePrefix(std::string_view name);
+/// The rest of the name.
+std::string_view leafName(std::string_view name);
 
 } // namespace quantloupe

@@ -28,7 +28,7 @@ std::optional<Extent> declaredBlock(const Assembly& assembly)
     };
     if (!size.is_array() || size.size() != 2 || !isSide(size[0]) || !isSide(size[1]))
         throw inputError("The weight_block_size in config.json is {}, and not two sizes.",
-                         excerpt(size.dump()));
+                         excerpt(configText(size, -1)));
     return Extent{size[0], size[1]};
 }
 
@@ -81,13 +81,30 @@ void addFp8Weight(Assembly& assembly, const StoredTensor& codes, const StoredTen
     }
 }
 
-/// They concern activations and the KV cache, so they are part of no weight.
+/// They concern activations and the KV cache, so they are part of no weight. A vector under one of these
+/// names is a learned parameter, unless it has an entry for each expert.
 bool isActivationScale(const StoredTensor& stored)
 {
     constexpr std::array leaves{"input_scale", "output_scale", "activation_scale", "q_scale",
                                 "k_scale",     "v_scale",      "kv_scale",         "prob_scale"};
-    const std::string_view leaf = std::string_view(stored.name).substr(modulePrefix(stored.name).size());
-    return std::ranges::find(leaves, leaf) != leaves.end() || leaf.ends_with("_activation_scale");
+    const std::string_view leaf = leafName(stored.name);
+    return (std::ranges::find(leaves, leaf) != leaves.end() || leaf.ends_with("_activation_scale")) &&
+           (elementCount(stored.shape) == 1 || modulePrefix(stored.name).ends_with("experts."));
+}
+
+/// A weight that is not FP8 and still has its scale was upcast without it, or scaled twice: nobody can tell.
+void addOrphanScale(Assembly& assembly, const StoredTensor& scale)
+{
+    assembly.take(scale);
+    if (const StoredTensor* weight = assembly.find(scale.name.substr(0, scale.name.rfind("_scale")))) {
+        assembly.take(*weight);
+        assembly.addUnreadable(assembly.describe(*weight), "orphan-scale",
+                               fmt::format("it is {} and not FP8, yet it has the scale {}",
+                                           dtypeName(weight->dtype), scale.name));
+    } else if (!assembly.isLoneShard()) {
+        assembly.addFinding({"orphan-scale", Severity::Error, scale.name,
+                             fmt::format("{} is the scale of no weight.", scale.name)});
+    }
 }
 
 } // namespace
@@ -108,16 +125,14 @@ void assembleFp8(Assembly& assembly)
         addFp8Weight(assembly, *codes, *scale, declared);
         found = true;
     }
-    if (!found && assembly.method() != "fp8")
-        return;
+    const bool isFp8Model = found || assembly.method() == "fp8";
     for (const StoredTensor* stored : assembly.remaining()) {
-        if (isActivationScale(*stored)) {
+        const std::string& name = stored->name;
+        if (isFp8Model && isActivationScale(*stored))
             assembly.take(*stored);
-        } else if (stored->name.ends_with("_scale_inv") || stored->name.ends_with("weight_scale")) {
-            assembly.take(*stored);
-            assembly.addFinding({"orphan-scale", Severity::Error, stored->name,
-                                 fmt::format("{} is the scale of no FP8 weight.", stored->name)});
-        }
+        else if (name.ends_with("weight_scale_inv") ||
+                 (isFp8Model && (name.ends_with("_scale_inv") || name.ends_with("weight_scale"))))
+            addOrphanScale(assembly, *stored);
     }
 }
 

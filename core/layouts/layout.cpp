@@ -15,21 +15,44 @@ constexpr std::array<Layout, 1> layoutRows{{
     {"fp8", "FP8 with a scale for each block (DeepSeek, Qwen) or tensor (AutoFP8, vLLM)", assembleFp8},
 }};
 
-/// Arrays that only quantized checkpoints have.
-bool betraysQuantization(const Assembly& assembly, const StoredTensor& stored)
+/// A scale under any convention's name. Those that models learn are parameters like any other.
+bool isNamedLikeScale(const StoredTensor& stored)
 {
-    const std::string prefix = modulePrefix(stored.name);
-    const std::string_view leaf = std::string_view(stored.name).substr(prefix.size());
-    constexpr std::array always{"qweight", "weight_packed", "absmax",
-                                "SCB",     "scale_weight",  "weight_scale_2"};
-    if (std::ranges::find(always, leaf) != always.end() ||
-        (leaf.ends_with("blocks") && stored.dtype == DType::U8))
-        return true;
-    const bool holdsCodes = leaf == "weight" && (!isFloat(stored.dtype) || dtypeBits(stored.dtype) <= 8);
-    constexpr std::array scales{"scale", "scales", "weight_scale", "weight_scale_inv"};
-    return holdsCodes && stored.shape.size() >= 2 && std::ranges::any_of(scales, [&](const char* scale) {
-               return assembly.find(prefix + scale) != nullptr;
-           });
+    const std::string_view leaf = leafName(stored.name);
+    constexpr std::array learned{"logit_scale", "scale_shift", "layer_scale"};
+    return contains(leaf, "scale") && !(fp8Spec(stored.dtype) && !leaf.starts_with("weight")) &&
+           std::ranges::none_of(learned, [&](const char* part) { return contains(leaf, part); });
+}
+
+bool couldHoldCodes(const StoredTensor& stored)
+{
+    const bool isIntegerWeight = !isFloat(stored.dtype) && contains(stored.name, "weight");
+    return stored.shape.size() >= 2 && (isIntegerWeight || dtypeBits(stored.dtype) <= 8) &&
+           stored.dtype != DType::Bool;
+}
+
+/// An array that only quantized checkpoints have, or null.
+const StoredTensor* signOfQuantization(const std::vector<const StoredTensor*>& arrays)
+{
+    std::unordered_map<std::string, const StoredTensor*> scaleOfModule;
+    for (const StoredTensor* stored : arrays) {
+        const std::string_view leaf = leafName(stored->name);
+        constexpr std::array always{"qweight", "weight_packed", "absmax",
+                                    "SCB",     "scale_weight",  "weight_scale_2"};
+        if (std::ranges::find(always, leaf) != always.end() ||
+            (leaf.ends_with("blocks") && stored->dtype == DType::U8))
+            return stored;
+        if (isNamedLikeScale(*stored))
+            scaleOfModule.emplace(modulePrefix(stored->name), stored);
+    }
+    for (const StoredTensor* stored : arrays) {
+        for (const std::string& module : {modulePrefix(stored->name), stored->name + '.'}) {
+            const auto scale = scaleOfModule.find(module);
+            if (scale != scaleOfModule.end() && scale->second != stored && couldHoldCodes(*stored))
+                return scale->second;
+        }
+    }
+    return nullptr;
 }
 
 void addPlain(Assembly& assembly, const StoredTensor& stored, bool expectsScales)
@@ -57,20 +80,22 @@ std::span<const Layout> layouts()
 void assembleTensors(Assembly& assembly, const std::string& source)
 {
     const std::string method = assembly.method();
-    if (!method.empty() && std::ranges::find(layoutRows, method, &Layout::method) == layoutRows.end())
-        throw inputError("{} is quantized with {}, a layout that quantloupe does not read.", source,
-                         excerpt(method));
+    if (!method.empty() && std::ranges::find(layoutRows, method, &Layout::method) == layoutRows.end()) {
+        throw inputError(
+            "The config.json of {} says that it is quantized with {}, which quantloupe does not read.",
+            source, excerpt(method));
+    }
     for (const Layout& layout : layoutRows)
         layout.assemble(assembly);
 
-    const bool expectsScales = assembly.hasScaledWeights() || !method.empty();
-    for (const StoredTensor* stored : assembly.remaining()) {
-        if (betraysQuantization(assembly, *stored)) {
-            throw inputError("{} is quantized in a layout that quantloupe does not read, as \"{}\" shows.",
-                             source, excerpt(stored->name));
-        }
-        addPlain(assembly, *stored, expectsScales);
+    const std::vector<const StoredTensor*> remaining = assembly.remaining();
+    if (const StoredTensor* sign = signOfQuantization(remaining)) {
+        throw inputError("{} is quantized in a layout that quantloupe does not read, as \"{}\" shows.",
+                         source, excerpt(sign->name));
     }
+    const bool expectsScales = assembly.hasScaledWeights() || !method.empty() || assembly.isLoneShard();
+    for (const StoredTensor* stored : remaining)
+        addPlain(assembly, *stored, expectsScales);
 }
 
 } // namespace quantloupe

@@ -44,6 +44,7 @@ private slots:
         writeNamed(folder / "consolidated.safetensors", {"consolidated"});
         writeNamed(folder / "model.fp16.safetensors", {"variant"});
         writeNamed(folder / "Model.SafeTensors", {"usual"});
+        writeNamed(folder / "model-00001-of-00002.safetensors", {"leftover"});
         QCOMPARE(namesIn(folder.path()), "usual");
         VERIFY_CONTAINS(Checkpoint::open(folder.path())->findings.at(0).message.c_str(),
                         "consolidated.safetensors");
@@ -67,6 +68,16 @@ private slots:
         QCOMPARE(namesIn(folder.path()), "a b");
         writeNamed(folder / "model-00001-of-00002.safetensors", {"a", "b"});
         VERIFY_CONTAINS(refusalToOpen(folder.path()), "is in both");
+    }
+
+    void aLoneShardMayLackItsScales()
+    {
+        const test::Scratch folder;
+        const auto shard = folder / "model-00001-of-00002.safetensors";
+        test::writeFile(shard, test::safetensorsBytes({{"p.weight", "F8_E4M3", {1, 1}, "x"}}));
+        const auto checkpoint = Checkpoint::open(shard);
+        QCOMPARE(checkpoint->findings.at(0).code, "lone-shard");
+        QCOMPARE(checkpoint->findings.at(1).code, "missing-scale");
     }
 
     void aWrongIndexIsNamed()
@@ -108,6 +119,7 @@ private slots:
 
         QCOMPARE(namesIn("Acme/Tiny"), "new");
         QCOMPARE(namesIn("acme/tiny@01d"), "old");
+        VERIFY_CONTAINS(refusalToOpen("Acme/Tiny@v2"), "2 revisions");
         QCOMPARE(cachedModels().at(0).name, "Acme/Tiny");
         QCOMPARE(cachedModels().at(0).bytes, std::filesystem::file_size(model / "blobs/1f"));
         qunsetenv("HF_HUB_CACHE");

@@ -48,7 +48,7 @@ private slots:
     void writesAPlainModel()
     {
         const test::Scratch folder;
-        const DequantizeResult result = run({folder / "new/out/"});
+        const DequantizeResult result = run({folder / "new/out/."});
         QCOMPARE(listing(folder / "new"), "out");
         QCOMPARE(listing(folder / "new/out"), "1_Pooling config.json model.safetensors tokenizer.json");
         for (const WrittenFile& file : result.files)
@@ -85,10 +85,31 @@ private slots:
         QCOMPARE(listing(folder.path()), "1_Pooling config.json model.safetensors notes.txt tokenizer.json");
     }
 
+    void aFailedReplacementKeepsTheOldCheckpoint()
+    {
+        const test::Scratch folder;
+        test::writeFile(folder / "model.safetensors", "old");
+        test::writeFile(folder / "1_Pooling", "a file, where a folder must go");
+        const auto replace = [&] { run({.output = folder.path(), .force = true}); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Output, replace), "1_Pooling");
+        QCOMPARE(listing(folder.path()), "1_Pooling model.safetensors");
+        QCOMPARE(test::readFile(folder / "model.safetensors"), "old");
+    }
+
+    void clearsWhatAKilledRunLeft()
+    {
+        const test::Scratch folder;
+        test::writeFile(folder / ".quantloupe-partial-1/new/model.safetensors", "half");
+        run({folder.path()});
+        QCOMPARE(listing(folder.path()), "1_Pooling config.json model.safetensors tokenizer.json");
+    }
+
     void neverTouchesItsInput()
     {
         const auto overInput = [&] { run({.output = m_source / ".", .force = true}); };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Output, overInput), "holds the input");
+        const auto overPart = [&] { run({.output = m_source / "1_Pooling", .force = true}); };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Output, overPart), "a part of it");
         const auto overFile = [&] { run({.output = m_source / "model.safetensors", .force = true}); };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Output, overFile), "not a folder");
     }
@@ -99,7 +120,7 @@ private slots:
         QVERIFY(run({.output = folder / "out", .dryRun = true}).bytes > 0);
         std::stop_source stop;
         stop.request_stop();
-        QVERIFY_THROWS_EXCEPTION(Cancelled, run({folder / "out"}, stop.get_token()));
+        QVERIFY_THROWS_EXCEPTION(Cancelled, run({folder / "new/out"}, stop.get_token()));
         QCOMPARE(listing(folder.path()), "");
     }
 };

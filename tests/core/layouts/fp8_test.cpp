@@ -105,6 +105,38 @@ private slots:
         VERIFY_CONTAINS(test::refusal(Error::Kind::Input, byConfig), "quip");
     }
 
+    void codesBesideAScaleOfAnyNameAreNotValues()
+    {
+        for (const char* scale : {"wq.qscale_weight", "wq.weight._scale"}) {
+            const auto open = [&] {
+                openQuantized({fp8Weight("wq.weight", {2, 2}), test::floatTensor(scale, {}, {2})}, "null");
+            };
+            VERIFY_CONTAINS(test::refusal(Error::Kind::Input, open), scale);
+        }
+        const auto unscaled =
+            openQuantized({fp8Weight("qkv.weight", {2, 2}), fp8Weight("key_norm.scale", {2}),
+                           fp8Weight("text_projection", {2, 2}), test::floatTensor("logit_scale", {}, {2})},
+                          "null");
+        QCOMPARE(valueAt(*unscaled->find("qkv.weight"), 0, 0, 0), 1.5F);
+    }
+
+    void aFloatWeightThatKeptItsScaleIsNotRead()
+    {
+        const auto model = openQuantized({test::floatTensor("p.weight", {1, 1}, {448}),
+                                          test::floatTensor("p.weight_scale_inv", {1, 1}, {2})},
+                                         "null");
+        VERIFY_CONTAINS(model->find("p.weight")->info().unreadable.c_str(), "not FP8");
+    }
+
+    void learnedScalesStay()
+    {
+        const auto model = openQuantized(
+            {test::floatTensor("a.q_scale", {2}, {1, 2}), test::floatTensor("a.v_scale", {}, {2})},
+            blockSettings);
+        QCOMPARE(model->tensors.size(), 1U);
+        QVERIFY(model->find("a.q_scale") != nullptr);
+    }
+
     void dequantMultipliesAndRoundsOnce()
     {
         const auto weight = fp8Weight("w", {129, 130});
