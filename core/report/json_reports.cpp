@@ -26,7 +26,7 @@ Json schemeResultJson(const std::string& scheme, const SchemeResult& result)
     json["bits_per_weight"] = numberOrNull(result.bitsPerWeight());
     json["mse"] = numberOrNull(errors.mse());
     json["sqnr_db"] = numberOrNull(errors.sqnrDb());
-    json["max_abs_error"] = errors.count > 0 ? Json(errors.maxAbsError) : Json();
+    json["max_abs_error"] = errors.maxAbsError;
     json["cosine"] = numberOrNull(errors.cosine());
     json["flushed"] = errors.flushed;
     json["nonfinite_decoded"] = errors.nonfiniteDecoded;
