@@ -64,7 +64,7 @@ private slots:
         QFETCH_GLOBAL(QString, target);
         for (const std::string& scheme : conformanceSchemes()) {
             const std::string disagreement = checkScheme(*cpuWith(target), scheme).disagreement;
-            QVERIFY2(disagreement.empty(), (scheme + ", " += disagreement).c_str());
+            QVERIFY2(disagreement.empty(), (scheme + ", " + disagreement).c_str());
         }
     }
 
