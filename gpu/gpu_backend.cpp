@@ -35,7 +35,7 @@ struct Lane {
     Buffer stage;   ///< Pinned: panels, and dequantized values.
     Buffer control; ///< Pinned: constants, results and jobs, laid out as in the arena.
     Buffer arena;
-    std::unique_ptr<Queue> queue;
+    std::unique_ptr<Queue> queue; ///< Last, so that its work ends before the buffers go.
 };
 
 /// Pinning memory is slow, so lanes outlive the job that made them.
@@ -54,7 +54,7 @@ public:
             m_idle.pop_back();
             return lane;
         }
-        return {.queue = m_accelerator->createQueue()};
+        return {};
     }
 
     void giveBack(Lane lane)
@@ -83,11 +83,7 @@ public:
     GpuWorker(const GpuWorker&) = delete;
     GpuWorker& operator=(const GpuWorker&) = delete;
 
-    ~GpuWorker() override
-    {
-        if (!m_inFlight)
-            m_pool->giveBack(std::move(m_lane));
-    }
+    ~GpuWorker() override { m_pool->giveBack(std::move(m_lane)); }
 
     std::span<std::byte> stage(std::size_t bytes) override { return {pinned(m_lane.stage, bytes), bytes}; }
     void measure(std::span<const MeasureTask> tasks) override { runAll(tasks); }
@@ -96,13 +92,20 @@ public:
     std::optional<double> deviceSeconds() const override { return m_kernelSeconds; }
 
 private:
+    Queue& stream()
+    {
+        if (!m_lane.queue)
+            m_lane.queue = m_pool->accelerator().createQueue();
+        return *m_lane.queue;
+    }
+
     std::byte* pinned(Buffer& buffer, std::size_t bytes)
     {
         // Rounded up, so that batches of slightly different sizes do not each pin anew.
         const auto roomy =
             static_cast<std::size_t>(roundUp(static_cast<std::int64_t>(bytes) + panelAlignment, 1 << 20));
         std::byte* memory =
-            buffer.reserve(roomy, [&](std::size_t size) { return m_lane.queue->allocatePinned(size); });
+            buffer.reserve(roomy, [&](std::size_t size) { return stream().allocatePinned(size); });
         if (memory == nullptr) {
             throw deviceError("Cannot pin {} of host memory for {}; try fewer --threads, or --device cpu.",
                               bytesText(roomy), m_pool->accelerator().name());
@@ -112,7 +115,7 @@ private:
 
     std::byte* arena(std::size_t bytes)
     {
-        const auto allocate = [&](std::size_t size) { return m_lane.queue->allocateDevice(size); };
+        const auto allocate = [&](std::size_t size) { return stream().allocateDevice(size); };
         if (std::byte* memory = m_lane.arena.reserve(bytes, allocate))
             return memory;
         m_pool->trim();
@@ -127,7 +130,13 @@ private:
             const std::size_t count = std::min(tasks.size(), m_mostTasks);
             const Batch batch = planBatch(tasks.first(count));
             if (std::byte* memory = arena(batch.arenaBytes())) {
-                run(batch, memory);
+                try {
+                    run(batch, memory);
+                } catch (...) {
+                    // What was queued must end before its buffers are refilled or freed.
+                    m_lane.queue.reset();
+                    throw;
+                }
                 tasks = tasks.subspan(count);
             } else if (count > 1) {
                 m_mostTasks = count / 2;
@@ -142,14 +151,13 @@ private:
 
     void run(const Batch& batch, std::byte* device)
     {
-        Queue& queue = *m_lane.queue;
+        Queue& queue = stream();
         const std::uint64_t base = batch.constantsOffset();
         std::byte* control = pinned(m_lane.control, batch.arenaBytes() - base);
         const auto mirror = [&](std::uint64_t offset, std::size_t bytes) {
             return std::span(control + (offset - base), bytes);
         };
 
-        m_inFlight = true;
         for (const auto& [staged, offset] : batch.inputs())
             queue.upload(staged, device + offset);
         if (!batch.constants().empty()) {
@@ -178,7 +186,6 @@ private:
         for (const auto& [staged, offset] : batch.outputs())
             queue.download(device + offset, staged);
         m_kernelSeconds += queue.finish();
-        m_inFlight = false;
 
         for (const Batch::Collector& collect : batch.collectors())
             collect({results.data(), batch.resultsOffset()});
@@ -188,7 +195,6 @@ private:
     Lane m_lane;
     std::size_t m_mostTasks = SIZE_MAX; ///< Lowered when the device's memory runs short.
     double m_kernelSeconds = 0;
-    bool m_inFlight = false; ///< Stays set after a failure, so that the lane is not used again.
 };
 
 class GpuBackend final : public Backend {
@@ -215,9 +221,12 @@ public:
     {
         // Well past any GPU's cache.
         const std::size_t bytes = std::min(std::uint64_t{512} << 20, m_pool->accelerator().freeBytes() / 4);
+        // Before the queue, so that they outlive what a failure leaves in it.
+        Memory host;
+        Memory device;
         const auto queue = m_pool->accelerator().createQueue();
-        const Memory host = queue->allocatePinned(bytes);
-        const Memory device = queue->allocateDevice(2 * bytes);
+        host = queue->allocatePinned(bytes);
+        device = queue->allocateDevice(2 * bytes);
         if (!host || !device)
             return std::nullopt;
         std::fill_n(host.get(), bytes, std::byte{1});

@@ -17,6 +17,7 @@ using Memory = std::shared_ptr<std::byte>;
 /// time, though not always the same one. Any failure throws a device Error that names the call.
 class Queue {
 public:
+    /// Waits for what is still queued. Memory may outlive the queue that allocated it.
     virtual ~Queue() = default;
 
     /// Null if the device has too little memory.

@@ -27,6 +27,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(app)
+add_subdirectory(gpu)
 if(QUANTLOUPE_GUI)
     add_subdirectory(ui)
 endif()
