@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "gpu/batch.h"
 
+#include <condition_variable>
 #include <mutex>
 
 namespace quantloupe::gpu {
@@ -30,11 +31,51 @@ struct Buffer {
     }
 };
 
+/// Device memory is lent for one trip at a time, so that workers can take turns where there is little.
+class ArenaPool {
+public:
+    /// Empty if there is no room. With `mayWait`, only if there is none with nothing else lent.
+    Buffer borrow(std::size_t bytes, Queue& queue, bool mayWait)
+    {
+        const auto allocate = [&](std::size_t size) { return queue.allocateDevice(size); };
+        std::unique_lock lock(m_mutex);
+        while (true) {
+            Buffer arena;
+            if (!m_idle.empty()) {
+                arena = std::move(m_idle.back());
+                m_idle.pop_back();
+            }
+            if (arena.reserve(bytes, allocate) != nullptr) {
+                ++m_lent;
+                return arena;
+            }
+            if (!m_idle.empty())
+                continue; // Each round frees another that is too small.
+            if (!mayWait || m_lent == 0)
+                return {};
+            m_returned.wait(lock);
+        }
+    }
+
+    void giveBack(Buffer arena)
+    {
+        const std::scoped_lock lock(m_mutex);
+        --m_lent;
+        m_returned.notify_all();
+        m_idle.push_back(std::move(arena));
+    }
+
+private:
+    std::mutex m_mutex;
+    std::condition_variable m_returned;
+    std::vector<Buffer> m_idle;
+    int m_lent = 0;
+};
+
 /// A stream and its buffers.
 struct Lane {
-    Buffer stage;   ///< Pinned: panels, and dequantized values.
-    Buffer control; ///< Pinned: constants, results and jobs, laid out as in the arena.
-    Buffer arena;
+    Buffer stage;                 ///< Pinned: panels, and dequantized values.
+    Buffer control;               ///< Pinned: constants, results and jobs, laid out as in the arena.
     std::unique_ptr<Queue> queue; ///< Last, so that its work ends before the buffers go.
 };
 
@@ -46,6 +87,7 @@ public:
     }
 
     const Accelerator& accelerator() const { return *m_accelerator; }
+    ArenaPool& arenas() { return m_arenas; }
 
     Lane take()
     {
@@ -63,16 +105,9 @@ public:
         m_idle.push_back(std::move(lane));
     }
 
-    /// Frees the device memory that no job is using.
-    void trim()
-    {
-        const std::scoped_lock lock(m_mutex);
-        for (Lane& lane : m_idle)
-            lane.arena = {};
-    }
-
 private:
     std::shared_ptr<const Accelerator> m_accelerator;
+    ArenaPool m_arenas;
     std::mutex m_mutex;
     std::vector<Lane> m_idle;
 };
@@ -113,15 +148,6 @@ private:
         return memory;
     }
 
-    std::byte* arena(std::size_t bytes)
-    {
-        const auto allocate = [&](std::size_t size) { return stream().allocateDevice(size); };
-        if (std::byte* memory = m_lane.arena.reserve(bytes, allocate))
-            return memory;
-        m_pool->trim();
-        return m_lane.arena.reserve(bytes, allocate);
-    }
-
     template <typename Task>
     void runAll(std::span<const Task> tasks)
     {
@@ -129,21 +155,23 @@ private:
         while (!tasks.empty()) {
             const std::size_t count = std::min(tasks.size(), m_mostTasks);
             const Batch batch = planBatch(tasks.first(count));
-            if (std::byte* memory = arena(batch.arenaBytes())) {
+            ArenaPool& arenas = m_pool->arenas();
+            if (Buffer arena = arenas.borrow(batch.arenaBytes(), stream(), count == 1); arena.memory) {
                 try {
-                    run(batch, memory);
+                    run(batch, arena.memory.get());
                 } catch (...) {
                     // What was queued must end before its buffers are refilled or freed.
                     m_lane.queue.reset();
+                    arenas.giveBack(std::move(arena));
                     throw;
                 }
+                arenas.giveBack(std::move(arena));
                 tasks = tasks.subspan(count);
             } else if (count > 1) {
                 m_mostTasks = count / 2;
             } else {
                 throw deviceError(
-                    "{} has too little free memory: one panel needs {}. Free some, or try --threads 1 "
-                    "or --device cpu.",
+                    "{} has too little free memory: one panel needs {}. Free some, or try --device cpu.",
                     m_pool->accelerator().name(), bytesText(batch.arenaBytes()));
             }
         }

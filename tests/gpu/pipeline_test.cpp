@@ -265,6 +265,14 @@ private slots:
         QCOMPARE(shrunk.misuse().c_str(), "");
     }
 
+    void workersTakeTurnsWhereOnlyOnePanelFits()
+    {
+        shim::FakeGpu roomy;
+        shim::FakeGpu gpu(12 << 10);
+        QVERIFY(m_small.analyzed({gpu.backend(), 6}) == m_small.analyzed({roomy.backend(), 1}));
+        QCOMPARE(gpu.misuse().c_str(), "");
+    }
+
     void tooLittleMemoryIsAClearError()
     {
         shim::FakeGpu gpu(4096);
