@@ -2,12 +2,14 @@ cmake_minimum_required(VERSION 3.25)
 project(quantloupe VERSION 0.1.0 LANGUAGES C CXX)
 
 option(QUANTLOUPE_GUI "Build the desktop application" ON)
+option(QUANTLOUPE_CUDA "Build the CUDA backend, where there is a toolkit for it" ON)
 option(QUANTLOUPE_TESTS "Build the tests, which need Qt Test" ${QUANTLOUPE_GUI})
 option(QUANTLOUPE_WERROR "Treat compiler warnings in the source as errors" OFF)
 set(QUANTLOUPE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/installer/cmake)
 include(BuildSettings)
+include(OptionalCuda)
 
 add_subdirectory(core)
 add_subdirectory(gpu)

@@ -3,7 +3,6 @@
 #include "app/cli/interruption.h"
 #include "app/cli/progress_bar.h"
 #include "core/base/error.h"
-#include "core/compute/backends.h"
 
 #include <cmath>
 
@@ -14,25 +13,27 @@ TensorFilter filterFrom(const Arguments& arguments)
     return {arguments.all(Option::Include), arguments.all(Option::Exclude)};
 }
 
-Job::Job(const Arguments& arguments) : m_quiet(arguments.has(Option::Quiet))
+Job::Job(const Arguments& arguments)
+    : m_choice{arguments.text(Option::Device, "auto"), arguments.text(Option::Simd, "auto")},
+      m_quiet(arguments.has(Option::Quiet))
 {
     if (const auto threads = arguments.number(Option::Threads)) {
         if (*threads < 1 || *threads > Execution::maxThreads || *threads != std::floor(*threads)) {
             throw usageError("--threads takes a whole number from 1 to {}, not {}.", Execution::maxThreads,
                              arguments.text(Option::Threads));
         }
-        m_execution.threads = static_cast<int>(*threads);
+        m_choice.threads = static_cast<int>(*threads);
     }
-    m_execution.backend =
-        openBackend({arguments.text(Option::Device, "auto"), arguments.text(Option::Simd, "auto")});
+    openBackend(m_choice); // Refuses before any file is read.
 }
 
-double Job::run(std::string activity, const std::function<void(const Execution&)>& work) const
+double Job::run(std::string activity, const Workload& workload,
+                const std::function<void(const Execution&)>& work) const
 {
     const auto start = std::chrono::steady_clock::now();
+    Execution execution{openBackend(m_choice, workload), m_choice.threads};
     const InterruptionGuard interruption;
     ProgressBar bar(std::move(activity));
-    Execution execution = m_execution;
     execution.stop = interruption.token();
     if (!m_quiet)
         execution.onProgress = [&bar](Progress progress) { bar.update(progress); };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/cli/command.h"
+#include "core/compute/backends.h"
 #include "core/engine/checkpoint.h"
 #include "core/engine/execution.h"
 
@@ -14,11 +15,12 @@ public:
     /// Throws for a wrong `--device`, `--simd` or `--threads`.
     explicit Job(const Arguments& arguments);
 
-    /// Returns the seconds that it took.
-    double run(std::string activity, const std::function<void(const Execution&)>& work) const;
+    /// `--device auto` goes by the workload. Returns the seconds that it took.
+    double run(std::string activity, const Workload& workload,
+               const std::function<void(const Execution&)>& work) const;
 
 private:
-    Execution m_execution;
+    BackendChoice m_choice;
     bool m_quiet;
 };
 

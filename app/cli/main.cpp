@@ -6,6 +6,8 @@
 #include "core/base/text.h"
 #include "core/base/version.h"
 
+#include <quantloupe/gpu.h>
+
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -118,6 +120,7 @@ ExitStatus runProgram(std::span<char*> words)
 {
     try {
         prepareProcess();
+        gpu::addCudaDevices();
         return dispatch({words.begin(), words.end()});
     } catch (const Error& error) {
         return complain(error.kind() == Error::Kind::Usage ? WrongUsage : CouldNot, error.what());

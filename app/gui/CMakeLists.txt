@@ -3,4 +3,4 @@ find_package(Qt6 REQUIRED COMPONENTS Widgets)
 
 add_executable(quantloupe-gui main.cpp)
 quantloupe_warnings(quantloupe-gui)
-target_link_libraries(quantloupe-gui PRIVATE quantloupe::ui)
+target_link_libraries(quantloupe-gui PRIVATE quantloupe::ui quantloupe::gpu)

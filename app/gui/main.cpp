@@ -6,6 +6,8 @@
 #include "ui/models/wording.h"
 #include "ui/style/theme.h"
 
+#include <quantloupe/gpu.h>
+
 #include <QApplication>
 #include <QBuffer>
 #include <QCommandLineParser>
@@ -132,6 +134,7 @@ int runGui(int argc, char** argv)
     if (options.screenshot)
         requireAbsent(*options.screenshot, options.force);
     choosePlatform(options);
+    gpu::addCudaDevices();
 
     int qtArgc = 1;
     const QApplication application(qtArgc, argv);

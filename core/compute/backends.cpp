@@ -36,6 +36,20 @@ const CpuKernels& kernelsNamed(const std::string& text)
     return *target->kernels;
 }
 
+/// Null if there is none.
+std::shared_ptr<const Backend> firstGpuThatOpens()
+{
+    const GpuSurvey gpus = surveyGpus();
+    for (const DeviceFacts& gpu : gpus.devices) {
+        try {
+            return gpus.open(gpu);
+        } catch (const Error&) {
+            continue; // Busy, full or too old. Asking for it by name says which.
+        }
+    }
+    return nullptr;
+}
+
 } // namespace
 
 std::optional<Device> parseDevice(std::string_view text)
@@ -78,12 +92,23 @@ const HostCodec& fastestCodec()
     return widestKernels().codec;
 }
 
-std::shared_ptr<const Backend> openBackend(const BackendChoice& choice)
+std::shared_ptr<const Backend> openBackend(const BackendChoice& choice, const Workload& workload)
 {
-    const CpuKernels& kernels = kernelsNamed(choice.simd);
-    // Detection throws for a device that is not there, and says why.
-    QuantizationHardwareFeatures::detectForDevice(parseDevice(choice.device).value_or(Device::cpu()));
-    return cpuBackend(kernels);
+    const std::optional<Device> device = parseDevice(choice.device);
+    const bool namesSimd = lowercase(trimmed(choice.simd)) != "auto";
+    if (device && device->kind == Device::Kind::Cuda) {
+        if (namesSimd)
+            throw usageError("--simd {} is for the CPU, so it cannot go with --device {}.", choice.simd,
+                             choice.device);
+        const GpuSurvey gpus = surveyGpus();
+        const DeviceFacts& gpu = gpus.find(*device);
+        return gpus.open(gpu);
+    }
+    if (!device && !namesSimd && estimateTime(workload, thisCpu(), choice.threads).favoursGpu()) {
+        if (auto gpu = firstGpuThatOpens())
+            return gpu;
+    }
+    return cpuBackend(kernelsNamed(choice.simd));
 }
 
 } // namespace quantloupe

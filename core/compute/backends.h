@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/compute/backend.h"
+#include "core/compute/estimate.h"
 
 #include <quantloupe/device.h>
 
@@ -9,10 +10,11 @@
 
 namespace quantloupe {
 
-/// The values of `--device` and `--simd`.
+/// The values of `--device`, `--simd` and `--threads`.
 struct BackendChoice {
     std::string device = "auto";
     std::string simd = "auto";
+    int threads = 0; ///< 0 for one on each core.
 };
 
 /// Nothing for "auto". Throws a usage Error for anything but that, "cpu", "cuda" and "cuda:N".
@@ -24,6 +26,7 @@ std::string deviceText(Device device);
 std::vector<std::string> simdTargets();
 
 /// Throws a usage Error for an unknown name, and a device Error for what this machine lacks.
-std::shared_ptr<const Backend> openBackend(const BackendChoice& choice = {});
+/// "auto" is a GPU only if that would finish the workload sooner, and one can be opened.
+std::shared_ptr<const Backend> openBackend(const BackendChoice& choice = {}, const Workload& workload = {});
 
 } // namespace quantloupe

@@ -12,12 +12,6 @@
 namespace quantloupe {
 namespace {
 
-const DeviceFacts& thisCpu()
-{
-    static const DeviceFacts facts = cpuFacts(probeCpu());
-    return facts;
-}
-
 GpuProbe& gpuProbe()
 {
     static GpuProbe probe = [] { return GpuSurvey{{}, "This build has no CUDA support."}; };
@@ -25,6 +19,28 @@ GpuProbe& gpuProbe()
 }
 
 } // namespace
+
+const DeviceFacts& thisCpu()
+{
+    static const DeviceFacts facts = cpuFacts(probeCpu());
+    return facts;
+}
+
+const DeviceFacts& GpuSurvey::find(Device device) const
+{
+    if (devices.empty())
+        throw deviceError("{}", whyNone);
+    const auto found = std::ranges::find(devices, device, &DeviceFacts::device);
+    if (found == devices.end())
+        throw deviceError("There is no cuda:{}: this machine has {}, counted from 0.", device.index,
+                          countText(devices.size(), "GPU"));
+    return *found;
+}
+
+GpuSurvey surveyGpus()
+{
+    return gpuProbe()();
+}
 
 GpuProbe registerGpuProbe(GpuProbe probe)
 {
@@ -36,19 +52,12 @@ QuantizationHardwareFeatures QuantizationHardwareFeatures::detectForDevice(Devic
     // Starting a GPU's driver is slow, so asking about the CPU never does.
     if (device.kind == Device::Kind::Cpu)
         return thisCpu().features;
-    const GpuSurvey gpus = gpuProbe()();
-    if (gpus.devices.empty())
-        throw deviceError("{}", gpus.whyNone);
-    const auto found = std::ranges::find(gpus.devices, device, &DeviceFacts::device);
-    if (found == gpus.devices.end())
-        throw deviceError("There is no cuda:{}: this machine has {}, counted from 0.", device.index,
-                          countText(gpus.devices.size(), "GPU"));
-    return found->features;
+    return surveyGpus().find(device).features;
 }
 
 HardwareDescription describeHardware()
 {
-    GpuSurvey gpus = gpuProbe()();
+    GpuSurvey gpus = surveyGpus();
     HardwareDescription hardware{{describeDevice(thisCpu())}, std::move(gpus.whyNone)};
     for (DeviceFacts& gpu : gpus.devices)
         hardware.devices.push_back(describeDevice(std::move(gpu)));

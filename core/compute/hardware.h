@@ -5,10 +5,13 @@
 #include <quantloupe/hardware_features.h>
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace quantloupe {
+
+class Backend;
 
 /// An instruction set or unit that matters to quantization, present or not.
 struct Capability {
@@ -40,13 +43,23 @@ struct HardwareDescription {
     std::string whyNoGpu;                   ///< A sentence; empty if there is a GPU.
 };
 
+/// Starts no GPU driver.
+const DeviceFacts& thisCpu();
 HardwareDescription describeHardware();
 DeviceDescription describeDevice(DeviceFacts facts);
 
 struct GpuSurvey {
     std::vector<DeviceFacts> devices;
     std::string whyNone; ///< A sentence that says what is missing, if there are no devices.
+    /// Takes one of the devices. Throws a device Error if it cannot be used.
+    std::function<std::shared_ptr<const Backend>(const DeviceFacts&)> open;
+
+    /// Throws a device Error that says what is missing.
+    const DeviceFacts& find(Device device) const;
 };
+
+/// Starts the driver, which is slow.
+GpuSurvey surveyGpus();
 
 /// Lets a GPU library add its devices, before any thread asks for them. Returns the probe that it replaces.
 using GpuProbe = std::function<GpuSurvey()>;

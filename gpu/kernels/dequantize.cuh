@@ -100,7 +100,7 @@ __device__ __forceinline__ void dequantizeBlock(const Launch& launch, const Dequ
     }
 }
 
-__global__ void __launch_bounds__(blockThreads, 4) dequantizeKernel(Launch launch)
+__global__ void __launch_bounds__(blockThreads, 3) dequantizeKernel(Launch launch)
 {
     static_assert(blockThreads == 256, "Each thread decodes one code for the table.");
     __shared__ float table[blockThreads];

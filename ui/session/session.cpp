@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/compute/backends.h"
 #include "core/engine/analyze.h"
+#include "core/engine/workload.h"
 
 #include <algorithm>
 
@@ -226,8 +227,10 @@ void Session::startSweep()
             const std::scoped_lock lock(mailbox->mutex);
             mailbox->progress = progress;
         };
-        Analysis whole = analyze(*checkpoint, {.schemes = schemes, .onTensor = onTensor},
-                                 {.backend = openBackend({device}), .stop = stop, .onProgress = onProgress});
+        const AnalysisRequest request{.schemes = schemes, .onTensor = onTensor};
+        const auto chosen = openBackend({device}, workloadOf(*checkpoint, request));
+        Analysis whole =
+            analyze(*checkpoint, request, {.backend = chosen, .stop = stop, .onProgress = onProgress});
         return [this, backend = whole.backend, skipped = std::move(whole.skipped),
                 findings = std::move(whole.findings)] {
             m_analysis.backend = backend;

@@ -4,6 +4,7 @@
 #include "app/cli/job.h"
 #include "app/cli/wording.h"
 #include "core/analysis/gates.h"
+#include "core/engine/workload.h"
 #include "core/formats/number_format.h"
 #include "core/report/json_reports.h"
 
@@ -22,9 +23,9 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
     const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
 
     Analysis analysis;
-    const double seconds = job.run("Analyzing", [&](const Execution& execution) {
-        analysis = analyze(*checkpoint, request, execution);
-    });
+    const double seconds =
+        job.run("Analyzing", workloadOf(*checkpoint, request),
+                [&](const Execution& execution) { analysis = analyze(*checkpoint, request, execution); });
     if (minimumDb)
         std::ranges::move(gateOnSqnr(analysis, *minimumDb), std::back_inserter(analysis.findings));
 

@@ -5,6 +5,7 @@
 #include "app/cli/wording.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/engine/workload.h"
 #include "core/report/json_reports.h"
 
 namespace quantloupe::cli {
@@ -59,9 +60,9 @@ std::vector<Finding> runDequantize(const Arguments& arguments, Console& out)
     const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
 
     DequantizeResult result;
-    const double seconds = job.run("Dequantizing", [&](const Execution& execution) {
-        result = dequantize(*checkpoint, request, execution);
-    });
+    const double seconds =
+        job.run("Dequantizing", workloadOf(*checkpoint, request),
+                [&](const Execution& execution) { result = dequantize(*checkpoint, request, execution); });
     if (arguments.has(Option::Json))
         writeDequantizationJson(request, result, out.sink());
     else if (!arguments.has(Option::Quiet))

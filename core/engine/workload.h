@@ -1,0 +1,14 @@
+#pragma once
+
+// The size of a request, from headers alone, for choosing its device.
+
+#include "core/compute/estimate.h"
+#include "core/engine/analyze.h"
+#include "core/engine/dequantize.h"
+
+namespace quantloupe {
+
+Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request);
+Workload workloadOf(const Checkpoint& checkpoint, const DequantizeRequest& request);
+
+} // namespace quantloupe
