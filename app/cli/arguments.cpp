@@ -49,6 +49,8 @@ OptionRow optionRow(Option option)
         return {"--force", "", "Replace the checkpoint in a folder that is not empty"};
     case Option::DryRun:
         return {"--dry-run", "", "Say what would be written, and write nothing"};
+    case Option::Measure:
+        return {"--measure", "", "Time each device, and rank the schemes by the result"};
     case Option::Device:
         return {"--device", "DEVICE", "auto (default), cpu, cuda or cuda:N"};
     case Option::Simd:

@@ -22,6 +22,7 @@ enum class Option : std::uint8_t {
     All,
     Force,
     DryRun,
+    Measure,
     Device,
     Simd,
     Threads,
@@ -57,6 +58,7 @@ Command analyzeCommand();
 Command dequantizeCommand();
 Command hardwareCommand();
 Command formatsCommand();
+Command selftestCommand();
 Command guiCommand();
 
 /// Throws a usage Error. Gives nothing after printing the help that `--help` asks for.

@@ -21,8 +21,8 @@ enum ExitStatus : std::uint8_t { Done = 0, AnswerIsNo = 1, WrongUsage = 2, Could
 std::vector<Command> commands()
 {
     return {
-        inspectCommand(),  analyzeCommand(), dequantizeCommand(),
-        hardwareCommand(), formatsCommand(), guiCommand(),
+        inspectCommand(), analyzeCommand(),  dequantizeCommand(), hardwareCommand(),
+        formatsCommand(), selftestCommand(), guiCommand(),
     };
 }
 

@@ -223,4 +223,20 @@ ConformanceResult checkDequantization(const Backend& backend)
     return {"dequantize", check.text()};
 }
 
+std::string disagreementOf(const std::string& place, const ValueStats& found, const ValueStats& expected)
+{
+    Disagreement check;
+    check.at(place);
+    compareValues(check, found, expected);
+    return check.text();
+}
+
+std::string disagreementOf(const std::string& place, const ErrorStats& found, const ErrorStats& expected)
+{
+    Disagreement check;
+    check.at(place);
+    compareErrors(check, found, expected);
+    return check.text();
+}
+
 } // namespace quantloupe

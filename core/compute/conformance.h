@@ -19,4 +19,8 @@ std::vector<std::string> conformanceSchemes();
 ConformanceResult checkScheme(const Backend& backend, const std::string& scheme);
 ConformanceResult checkDequantization(const Backend& backend);
 
+/// By the same rules, the first thing that differs, after `place`; empty if nothing does.
+std::string disagreementOf(const std::string& place, const ValueStats& found, const ValueStats& expected);
+std::string disagreementOf(const std::string& place, const ErrorStats& found, const ErrorStats& expected);
+
 } // namespace quantloupe

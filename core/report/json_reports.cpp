@@ -4,6 +4,8 @@
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
 #include "core/engine/dequantize.h"
+#include "core/engine/measure_speed.h"
+#include "core/engine/selftest.h"
 #include "core/formats/number_format.h"
 #include "core/formats/scheme.h"
 #include "core/report/json_stream.h"
@@ -91,6 +93,36 @@ Json deviceJson(const DeviceDescription& device)
               {"max_parallel_ops", features.maxParallelOps}}}};
 }
 
+Json speedJson(const Speed& speed, Json json = Json::object())
+{
+    json["weights_per_second"] = speed.endToEnd;
+    json["resident_weights_per_second"] = numberOrNull(speed.resident);
+    return json;
+}
+
+Json deviceSpeedsJson(const DeviceSpeeds& speeds)
+{
+    Json schemes = Json::array();
+    for (const SchemeSpeed& timed : speeds.schemes)
+        schemes.push_back(speedJson(timed.speed, {{"scheme", timed.scheme}}));
+    const auto& copies = speeds.transfers;
+    return {{"backend", speeds.backend},
+            {"analysis", std::move(schemes)},
+            {"dequantization", speedJson(speeds.dequantization)},
+            {"host_to_device_bytes_per_second", copies ? Json(copies->hostToDevice) : Json()},
+            {"device_to_device_bytes_per_second", copies ? Json(copies->deviceToDevice) : Json()}};
+}
+
+Json backendChecksJson(const BackendChecks& tested)
+{
+    Json checks = Json::array();
+    for (const ConformanceResult& check : tested.checks)
+        checks.push_back({{"name", check.subject}, {"passed", check.disagreement.empty()}});
+    return {{"backend", tested.backend},
+            {"passed", tested.passed() == tested.checks.size()},
+            {"checks", std::move(checks)}};
+}
+
 Json numberFormatJson(const NumberFormat& format)
 {
     const auto& spec = format.floating;
@@ -156,11 +188,25 @@ void writeDequantizationJson(const DequantizeRequest& request, const DequantizeR
     json.finish();
 }
 
-void writeHardwareJson(const HardwareDescription& hardware, const TextSink& sink)
+void writeHardwareJson(const HardwareDescription& hardware, std::span<const DeviceSpeeds> speeds,
+                       const TextSink& sink)
 {
     JsonStream json(sink, "quantloupe.hardware/1");
-    json.rows("devices", hardware.devices, deviceJson);
+    json.rows("devices", hardware.devices, [&](const DeviceDescription& device) {
+        Json row = deviceJson(device);
+        if (!speeds.empty())
+            row["measured"] = deviceSpeedsJson(speeds[&device - hardware.devices.data()]);
+        return row;
+    });
     json.member("simd_targets", simdTargets());
+    json.finish();
+}
+
+void writeSelftestJson(const SelftestResult& result, const TextSink& sink)
+{
+    JsonStream json(sink, "quantloupe.selftest/1");
+    json.rows("backends", result.backends, backendChecksJson);
+    json.findings(result.findings);
     json.finish();
 }
 

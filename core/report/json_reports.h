@@ -12,8 +12,10 @@ struct Analysis;
 struct Checkpoint;
 struct DequantizeRequest;
 struct DequantizeResult;
+struct DeviceSpeeds;
 struct Finding;
 struct HardwareDescription;
+struct SelftestResult;
 class Tensor;
 
 void writeAnalysisJson(const Analysis& analysis, const TextSink& sink);
@@ -22,7 +24,10 @@ void writeInspectionJson(const Checkpoint& checkpoint, std::span<const Tensor* c
                          std::span<const Finding> findings, const TextSink& sink);
 void writeDequantizationJson(const DequantizeRequest& request, const DequantizeResult& result,
                              const TextSink& sink);
-void writeHardwareJson(const HardwareDescription& hardware, const TextSink& sink);
+/// `speeds` is empty, or has an entry for each device.
+void writeHardwareJson(const HardwareDescription& hardware, std::span<const DeviceSpeeds> speeds,
+                       const TextSink& sink);
+void writeSelftestJson(const SelftestResult& result, const TextSink& sink);
 void writeFormatsJson(const TextSink& sink);
 
 } // namespace quantloupe

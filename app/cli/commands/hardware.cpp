@@ -1,6 +1,7 @@
 #include "core/compute/hardware.h"
 
-#include "app/cli/command.h"
+#include "app/cli/job.h"
+#include "app/cli/speed_chart.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
 #include "core/base/text.h"
@@ -12,7 +13,7 @@
 namespace quantloupe::cli {
 namespace {
 
-void printDevice(Console& out, const DeviceDescription& device)
+void printDevice(Console& out, const DeviceDescription& device, const DeviceSpeeds* speeds)
 {
     std::string size = countText(device.features.maxParallelOps, "thread");
     if (device.memoryBytes > 0)
@@ -47,19 +48,29 @@ void printDevice(Console& out, const DeviceDescription& device)
     fact("", device.blockSizeReason, Style::Dim);
     fact("Fastest first", joined(device.ranking));
     fact("", device.rankingReason, Style::Dim);
+    if (speeds != nullptr) {
+        out.line();
+        printSpeedChart(out, *speeds);
+    }
 }
 
 std::vector<Finding> runHardware(const Arguments& arguments, Console& out)
 {
-    const HardwareDescription hardware = describeHardware();
+    HardwareDescription hardware = describeHardware();
+    std::vector<DeviceSpeeds> speeds;
+    if (arguments.has(Option::Measure)) {
+        Job(arguments).run("Measuring", {}, [&](const Execution& execution) {
+            speeds = measureHardware(hardware, execution);
+        });
+    }
     if (arguments.has(Option::Json)) {
-        writeHardwareJson(hardware, out.sink());
+        writeHardwareJson(hardware, speeds, out.sink());
         return {};
     }
-    for (const DeviceDescription& device : hardware.devices) {
-        if (&device != hardware.devices.data())
+    for (std::size_t i = 0; i < hardware.devices.size(); ++i) {
+        if (i > 0)
             out.line();
-        printDevice(out, device);
+        printDevice(out, hardware.devices[i], speeds.empty() ? nullptr : &speeds[i]);
     }
     if (!hardware.whyNoGpu.empty()) {
         out.line();
@@ -72,6 +83,7 @@ std::string hardwareDetails()
 {
     return R"(Examples:
   quantloupe hardware
+  quantloupe hardware --measure
   quantloupe hardware --json | jq '.devices[0].features'
 )";
 }
@@ -81,8 +93,8 @@ std::string hardwareDetails()
 Command hardwareCommand()
 {
     return {.name = "hardware",
-            .summary = "Show what each device here supports",
-            .options = {Option::Json},
+            .summary = "Show what each device here supports, and how fast it is",
+            .options = {Option::Measure, Option::Json},
             .details = hardwareDetails,
             .run = runHardware};
 }

@@ -1,0 +1,65 @@
+#include "core/engine/selftest.h"
+
+#include "app/cli/job.h"
+#include "app/cli/table.h"
+#include "app/cli/wording.h"
+#include "core/report/json_reports.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe::cli {
+namespace {
+
+void printSelftest(Console& out, const SelftestResult& result, double seconds)
+{
+    out.line({{"Backends against the scalar reference", Style::Bold},
+              {" · " + durationText(seconds), Style::Dim}});
+    out.line();
+    std::vector<Line> rows;
+    for (const BackendChecks& tested : result.backends) {
+        rows.push_back({tested.backend, fmt::format("{} of {}", tested.passed(), tested.checks.size()),
+                        tested.passed() == tested.checks.size() ? Span("agrees", Style::Good)
+                                                                : Span("disagrees", Style::Bad)});
+    }
+    printTable(out, {{"Backend"}, {"Checks passed", Align::Right}, {"Result"}}, rows);
+    printFindings(out, result.findings);
+}
+
+std::vector<Finding> runSelftest(const Arguments& arguments, Console& out)
+{
+    const BackendChoice choice{arguments.text(Option::Device, "auto"), arguments.text(Option::Simd, "auto")};
+    SelftestResult result;
+    const double seconds = Job(arguments).run(
+        "Testing", {}, [&](const Execution& execution) { result = selftest(choice, execution); });
+    if (arguments.has(Option::Json))
+        writeSelftestJson(result, out.sink());
+    else if (!arguments.has(Option::Quiet))
+        printSelftest(out, result, seconds);
+    return std::move(result.findings);
+}
+
+std::string selftestDetails()
+{
+    return R"(Here auto means all: every SIMD target of the CPU, and every GPU. Each runs
+every kind of scheme on awkward values, and then whole jobs on several threads;
+the reference itself runs only those jobs. Scales, codes and counts must be
+equal, and sums within 1e-5. If one is not, the exit status is 1.
+
+Examples:
+  quantloupe selftest
+  quantloupe selftest --device cuda:1 --quiet
+)";
+}
+
+} // namespace
+
+Command selftestCommand()
+{
+    return {.name = "selftest",
+            .summary = "Check that every backend here agrees with the scalar reference",
+            .options = {Option::Device, Option::Simd, Option::Json, Option::Quiet},
+            .details = selftestDetails,
+            .run = runSelftest};
+}
+
+} // namespace quantloupe::cli
