@@ -23,8 +23,8 @@ double cpuSchemeTime(const DeviceFacts& cpu)
     if (has("AVX-512"))
         return 0.6 * nanosecond;
     if (has("AVX2"))
-        return 1.0 * nanosecond;
-    return (cpu.features.supportsInt4Packed ? 2.5 : 10) * nanosecond; // 128-bit vectors, or none.
+        return 0.8 * nanosecond;
+    return (cpu.features.supportsInt4Packed ? 1.4 : 20) * nanosecond; // 128-bit vectors, or none.
 }
 
 } // namespace

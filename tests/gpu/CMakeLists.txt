@@ -32,3 +32,10 @@ find_path(QUANTLOUPE_CUDA_HEADERS cuda_fp4.h PATHS ENV CUDA_PATH /usr/local/cuda
 if(QUANTLOUPE_CUDA_HEADERS)
     target_include_directories(gpu_tests SYSTEM PRIVATE ${QUANTLOUPE_CUDA_HEADERS})
 endif()
+
+# cuda_queue_test.cpp stands in for the runtime, so only its headers are used.
+if(QUANTLOUPE_HAS_CUDA)
+    target_sources(gpu_tests PRIVATE ${PROJECT_SOURCE_DIR}/gpu/cuda/accelerator.cpp)
+    target_include_directories(gpu_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+    target_compile_definitions(gpu_tests PRIVATE QUANTLOUPE_HAS_CUDA)
+endif()

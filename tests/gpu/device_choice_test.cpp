@@ -61,9 +61,9 @@ private slots:
         const DeviceFacts laptop = cpuWith("AVX2", 8);
         QVERIFY(!estimateTime({}, laptop, 0).favoursGpu());
         QVERIFY(!estimateTime(bf16Analysis(124e6, 3), laptop, 0).favoursGpu());
-        // 8e9 * (3 * 1 + 2 * 0.1) ns / 8, against a second and 16 GB at 20 GB/s.
+        // 8e9 * (3 * 0.8 + 2 * 0.1) ns / 8, against a second and 16 GB at 20 GB/s.
         const TimeEstimate large = estimateTime(bf16Analysis(8e9, 3), laptop, 0);
-        QCOMPARE(large.cpuSeconds, 3.2);
+        QCOMPARE(large.cpuSeconds, 2.6);
         QCOMPARE(large.gpuSeconds, 1.8);
     }
 
@@ -77,8 +77,8 @@ private slots:
         QVERIFY(onGpu(bf16Analysis(700e9, 3), cpuWith("AVX-512", 64), 4));
         QVERIFY(onGpu(bf16Analysis(8e9, 3), cpuWith("AVX2", 8), 1024));
 
-        QVERIFY(!onGpu(bf16Analysis(8e9, 1), cpuWith("AVX2", 8)));
-        QVERIFY(onGpu(bf16Analysis(8e9, 1), cpuWith("NEON", 8)));
+        QVERIFY(!onGpu(bf16Analysis(12e9, 1), cpuWith("AVX2", 8)));
+        QVERIFY(onGpu(bf16Analysis(12e9, 1), cpuWith("NEON", 8)));
         QVERIFY(
             !onGpu({Workload::Kind::Dequantization, 700'000'000'000, 2'100'000'000'000}, cpuWith("AVX2", 8)));
         QVERIFY(
