@@ -16,6 +16,7 @@ void printSelftest(Console& out, const SelftestResult& result, double seconds)
               {" · " + durationText(seconds), Style::Dim}});
     out.line();
     std::vector<Line> rows;
+    rows.reserve(result.backends.size());
     for (const BackendChecks& tested : result.backends) {
         rows.push_back({tested.backend, fmt::format("{} of {}", tested.passed(), tested.checks.size()),
                         tested.passed() == tested.checks.size() ? Span("agrees", Style::Good)
