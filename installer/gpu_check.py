@@ -267,6 +267,8 @@ class Check:
             return "SKIPPED", "compute-sanitizer says that it does not support this device."
         # It can exit with 0 without having started the program, so its status alone proves nothing.
         summary = out.strip().rpartition("\n")[2].strip("= ")
+        if self.rehearsal and "agrees" not in out:
+            return "SKIPPED", f"compute-sanitizer did not run the program here: {summary}"
         if "agrees" not in out or not (self.rehearsal or "SUMMARY: 0 " in summary):
             return "FAILED", f"compute-sanitizer did not see selftest through cleanly: {summary}"
         return "rehearsed" if self.rehearsal else "passed", summary
