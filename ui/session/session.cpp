@@ -64,7 +64,10 @@ void Session::open(const std::string& name, const std::string& tensorName)
 {
     emit requested();
     m_openLane.start([this, name, tensorName](const std::stop_token&) {
-        return [this, tensorName, opened = Checkpoint::open(name)] { adopt(opened, tensorName); };
+        return [this, name, tensorName, opened = Checkpoint::open(name)] {
+            m_checkpointName = name;
+            adopt(opened, tensorName);
+        };
     });
     emit statusChanged();
 }

@@ -36,6 +36,8 @@ public:
 
     /// Null until one has opened.
     const std::shared_ptr<const Checkpoint>& checkpoint() const { return m_checkpoint; }
+    /// As the user named it to open().
+    const std::string& checkpointName() const { return m_checkpointName; }
     const std::vector<Scheme>& schemes() const { return m_schemes; }
     std::size_t currentScheme() const { return m_scheme; }
     const std::string& device() const { return m_device; }
@@ -83,6 +85,7 @@ private:
     void startDetail();
 
     std::shared_ptr<const Checkpoint> m_checkpoint;
+    std::string m_checkpointName;
     std::vector<Scheme> m_schemes;
     std::size_t m_scheme = 0;
     std::string m_device = "auto";

@@ -1,0 +1,45 @@
+#include "ui/models/command_line.h"
+
+#include "ui/models/wording.h"
+#include "ui/session/session.h"
+
+#include <QRegularExpression>
+
+namespace quantloupe {
+namespace {
+
+QString globOfOnly(QString name)
+{
+    // A leading dash is escaped too, lest it be taken for an option.
+    static const QRegularExpression special(R"(([*?\[\\]|^-))");
+    return name.replace(special, R"(\\1)");
+}
+
+} // namespace
+
+QString shellQuoted(const QString& word)
+{
+    static const QRegularExpression harmless(R"(\A[A-Za-z0-9_.,:/+@-][A-Za-z0-9_.,:/+@=-]*\z)");
+    return word.contains(harmless) ? word : '\'' + QString(word).replace('\'', R"('\'')") + '\'';
+}
+
+QString analyzeCommandLine(const Session& session, std::optional<std::size_t> tensor)
+{
+    if (!session.checkpoint())
+        return {};
+    const QString name = qt(session.checkpointName());
+    QStringList schemes;
+    for (const Scheme& scheme : session.schemes())
+        schemes << qt(scheme.text);
+    QStringList words{"quantloupe", "analyze", name.startsWith('-') ? "./" + name : name, "--scheme",
+                      schemes.join(',')};
+    if (session.device() != "auto")
+        words << "--device" << qt(session.device());
+    if (tensor)
+        words << "--include" << globOfOnly(qt(session.checkpoint()->tensors.at(*tensor)->info().name));
+    for (QString& word : words)
+        word = shellQuoted(word);
+    return words.join(' ');
+}
+
+} // namespace quantloupe

@@ -1,0 +1,19 @@
+#pragma once
+
+// The commands that give the numbers that the window shows.
+
+#include <QString>
+
+#include <optional>
+
+namespace quantloupe {
+
+class Session;
+
+/// One word to a POSIX shell, whatever it holds.
+QString shellQuoted(const QString& word);
+
+/// `quantloupe analyze ...` for the open checkpoint, or for one tensor of it. Empty if none is open.
+QString analyzeCommandLine(const Session& session, std::optional<std::size_t> tensor = {});
+
+} // namespace quantloupe

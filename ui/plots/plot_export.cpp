@@ -1,0 +1,131 @@
+#include "ui/plots/plot_export.h"
+
+#include "core/base/error.h"
+#include "core/base/output.h"
+#include "ui/plots/plot_style.h"
+
+#include <QPdfWriter>
+
+namespace quantloupe {
+namespace {
+
+/// Sharp on a dense screen and in print.
+constexpr double exportedImageScale = 2;
+
+QString csvField(const QVariant& cell)
+{
+    QString text = cell.toString();
+    if (cell.typeId() != QMetaType::QString)
+        return text;
+    static const QRegularExpression formula(R"(^(\s*[=+\-@]|[\t\r]))");
+    static const QRegularExpression special("[\",;\t\r\n]");
+    if (text.contains(formula))
+        text.prepend('\'');
+    return text.contains(special) ? '"' + text.replace('"', "\"\"") + '"' : text;
+}
+
+QImage imageOfPlot(QWidget& plot)
+{
+    if (auto* custom = plot.findChild<QCustomPlot*>())
+        return custom->toPixmap(0, 0, exportedImageScale).toImage();
+    QImage image(plot.size() * exportedImageScale, QImage::Format_RGB32);
+    image.setDevicePixelRatio(exportedImageScale);
+    image.fill(plot.palette().base().color());
+    plot.render(&image, {}, {}, QWidget::DrawChildren);
+    return image;
+}
+
+QByteArray pngOfPlot(QWidget& plot)
+{
+    QBuffer png;
+    if (!imageOfPlot(plot).save(&png, "PNG"))
+        throw outputError("The plot is too small or too large to draw.");
+    return png.data();
+}
+
+QByteArray pdfOfPlot(QWidget& plot)
+{
+    QBuffer pdf;
+    pdf.open(QIODevice::WriteOnly);
+    QPdfWriter writer(&pdf);
+    writer.setCreator("quantloupe");
+    writer.setResolution(72);
+    writer.setPageSize(QPageSize(plot.size(), {}, QPageSize::ExactMatch));
+    writer.setPageMargins({});
+    QCPPainter painter(&writer);
+    painter.setMode(QCPPainter::pmVectorized);
+    painter.fillRect(plot.rect(), plot.palette().base());
+    if (auto* custom = plot.findChild<QCustomPlot*>())
+        custom->toPainter(&painter);
+    else
+        plot.render(&painter, {}, {}, QWidget::DrawChildren);
+    painter.end();
+    return pdf.data();
+}
+
+void showSaveFailure(QWidget* plot, const Error& error)
+{
+    auto* box = new QMessageBox(QMessageBox::Warning, "Not saved", error.what(), QMessageBox::Ok, plot);
+    box->setTextFormat(Qt::PlainText);
+    box->setAttribute(Qt::WA_DeleteOnClose);
+    box->open();
+}
+
+void askWhereToSave(QWidget* plot, const QString& name, const QString& suffix,
+                    const std::function<QByteArray()>& bytes)
+{
+    auto* dialog = new QFileDialog(plot, "Save as " + suffix.toUpper(), name + '.' + suffix,
+                                   QString("%1 (*.%2)").arg(suffix.toUpper(), suffix));
+    dialog->setAcceptMode(QFileDialog::AcceptSave);
+    dialog->setDefaultSuffix(suffix);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    QObject::connect(dialog, &QFileDialog::fileSelected, plot, [plot, bytes](const QString& path) {
+        try {
+            // The dialog has asked before it lets a file be replaced.
+            writeWholeFile(QFile::encodeName(path).toStdString(), bytes().toStdString(), true);
+        } catch (const Error& error) {
+            showSaveFailure(plot, error);
+        }
+    });
+    dialog->open();
+}
+
+} // namespace
+
+QByteArray csvOf(const PlotTable& table)
+{
+    QByteArray csv;
+    const auto addLine = [&csv](const auto& cells) {
+        QStringList fields;
+        for (const auto& cell : cells)
+            fields << csvField(cell);
+        csv += fields.join(',').toUtf8() + "\r\n";
+    };
+    addLine(table.columns);
+    for (const QVariantList& row : table.rows)
+        addLine(row);
+    return csv;
+}
+
+void makeExportable(QWidget* plot, const QString& name, const std::function<PlotTable()>& table)
+{
+    plot->setContextMenuPolicy(Qt::ActionsContextMenu);
+    plot->setFocusPolicy(Qt::StrongFocus);
+    const auto add = [plot](const char* id, const QString& text, const QKeySequence& keys, const auto& act) {
+        QAction* action = plot->addAction(text, keys, plot, act);
+        action->setObjectName(id);
+        action->setShortcutContext(Qt::WidgetWithChildrenShortcut);
+    };
+    const auto saver = [plot, name](const QString& suffix, const std::function<QByteArray()>& bytes) {
+        return [=] { askWhereToSave(plot, name, suffix, bytes); };
+    };
+    add("copyImage", "&Copy image", QKeySequence::Copy,
+        [plot] { QApplication::clipboard()->setImage(imageOfPlot(*plot)); });
+    add("copyCsv", "Copy &data as CSV", QKeySequence("Ctrl+Alt+C"),
+        [table] { QApplication::clipboard()->setText(QString::fromUtf8(csvOf(table()))); });
+    add("savePng", "Save as &PNG…", QKeySequence::Save, saver("png", [plot] { return pngOfPlot(*plot); }));
+    add("savePdf", "Save as PD&F…", {}, saver("pdf", [plot] { return pdfOfPlot(*plot); }));
+    add("saveCsv", "Save data as CS&V…", {}, saver("csv", [table] { return csvOf(table()); }));
+}
+
+} // namespace quantloupe

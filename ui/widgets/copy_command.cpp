@@ -1,0 +1,27 @@
+#include "ui/widgets/copy_command.h"
+
+#include "ui/models/wording.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QToolTip>
+#include <QWidget>
+
+namespace quantloupe {
+
+QAction* addCopyCommandAction(QWidget* view, const std::function<QString()>& command)
+{
+    QAction* action = view->addAction("Copy command &line", QKeySequence("Ctrl+Shift+C"), view, [=] {
+        const QString line = command();
+        if (line.isEmpty())
+            return;
+        QApplication::clipboard()->setText(line);
+        QToolTip::showText(QCursor::pos(), plainTooltip("Copied: " + line), view);
+    });
+    action->setObjectName("copyCommand");
+    action->setToolTip("Copy the command that gives these numbers in a terminal");
+    action->setShortcutContext(Qt::WidgetWithChildrenShortcut);
+    return action;
+}
+
+} // namespace quantloupe
