@@ -61,6 +61,6 @@ void writeSparseMatrix(const std::filesystem::path& path, std::int64_t rows, std
 /// QCOMPARE cannot take JSON, which converts to every type that it has overloads for.
 #define COMPARE_JSON(actual, expected)                                                                       \
     do {                                                                                                     \
-        const nlohmann::json& actualJson = (actual);                                                         \
+        const nlohmann::json actualJson(actual); /* NOLINT(performance-*): it may be part of a temporary. */ \
         QVERIFY2(actualJson == nlohmann::json(expected), actualJson.dump().c_str());                         \
     } while (false)
