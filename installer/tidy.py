@@ -81,7 +81,7 @@ def check(unit: Unit, reported: str, cache: Path) -> bool:
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         path = write_unit(unit, Path(folder))
-        flags = [*unit.flags, f"-I{folder}", "-w"]
+        flags = [f"-I{folder}", *unit.flags, "-w"]
         # Comments and macro definitions are kept, because both can change the verdict.
         text = subprocess.run([unit.compiler, *flags, "-E", "-C", "-P", "-dD", path], capture_output=True)
         version = subprocess.check_output([CLANG_TIDY, "--version"])
