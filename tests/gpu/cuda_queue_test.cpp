@@ -1,13 +1,11 @@
 // The code that calls CUDA, linked against a runtime that notes each call and fails on demand.
 
+#include "gpu/cuda/accelerator.h"
+#include "gpu/cuda/launch.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
-
-#ifdef QUANTLOUPE_HAS_CUDA
-#include "gpu/cuda/accelerator.h"
-#include "gpu/cuda/launch.h"
 
 #include <thread>
 
@@ -60,17 +58,12 @@ cudaError_t cudaEventDestroy(cudaEvent_t) { return noted("~event"); }
 cudaError_t quantloupe::gpu::loadKernels() { return noted("load"); }
 cudaError_t quantloupe::gpu::launchKernel(Kernel, Launch, cudaStream_t) { return noted("launch"); }
 // clang-format on
-#endif
 
 namespace quantloupe::test {
 
 class CudaQueueTest : public QObject {
     Q_OBJECT
 
-#ifndef QUANTLOUPE_HAS_CUDA
-private slots:
-    void all() { QSKIP("This build has no CUDA support."); }
-#else
     static auto openGpu() { return gpu::openAccelerator(1, {"Tesla V100", 70}); }
     static QString takeCalls() { return std::exchange(runtime.calls, {}).join(' '); }
 
@@ -136,7 +129,6 @@ private slots:
         runtime.failure = cudaErrorUnsupportedPtxVersion;
         VERIFY_CONTAINS(refusal(Error::Kind::Device, openGpu), "driver is too old");
     }
-#endif
 };
 
 QUANTLOUPE_SUITE(CudaQueueTest)
