@@ -32,6 +32,12 @@ std::optional<double> ValueStats::rms() const
     return std::sqrt(sumSquares / static_cast<double>(finite));
 }
 
+std::optional<double> ValueStats::peakRatio() const
+{
+    const double typical = rms().value_or(0);
+    return typical > 0 ? std::optional(range().amax() / typical) : std::nullopt;
+}
+
 void OctaveCounts::add(int exponent, std::uint64_t count)
 {
     if (count == 0)

@@ -24,6 +24,8 @@ struct ValueStats {
 
     Range range() const { return {lesser(min, 0), greater(max, 0)}; }
     std::optional<double> rms() const;
+    /// The largest magnitude over the RMS. Nothing if all are zero.
+    std::optional<double> peakRatio() const;
 };
 
 /// Bins are [edges[i], edges[i + 1]).

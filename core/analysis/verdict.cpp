@@ -33,14 +33,11 @@ struct Peers {
 
 double medianOf(std::vector<double> values)
 {
-    std::ranges::sort(values);
-    return values.empty() ? 0 : (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
-double crestOf(const ValueStats& values)
-{
-    const double rms = values.rms().value_or(0);
-    return rms > 0 ? values.range().amax() / rms : 0;
+    if (values.empty())
+        return 0;
+    const auto upper = values.begin() + (std::ssize(values) / 2);
+    std::ranges::nth_element(values, upper);
+    return values.size() % 2 == 1 ? *upper : (*std::max_element(values.begin(), upper) + *upper) / 2;
 }
 
 double flushedShareOf(const ErrorStats& errors)
@@ -85,8 +82,9 @@ std::string explainLoss(const ValueStats& values, const ErrorStats& errors, cons
     if (recipe && recipe->rule == ScaleRule::Unscaled) {
         if (largest > recipe->high)
             add(fmt::format("values up to {:.4g} are clipped to {:g}", largest, recipe->high));
-    } else if (crestOf(values) >= std::max(outlierCrest, unusualFactor * peers.crest)) {
-        add(fmt::format("its largest value is {:.0f} times its RMS", crestOf(values)));
+    } else if (const double crest = values.peakRatio().value_or(0);
+               crest >= std::max(outlierCrest, unusualFactor * peers.crest)) {
+        add(fmt::format("its largest value is {:.0f} times its RMS", crest));
     }
 
     if (flushedShareOf(errors) >= std::max(notableFlushedShare, unusualFactor * peers.flushedShare)) {
@@ -144,7 +142,7 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
         verdict.total.merge(result);
         if (const auto db = result.errors.sqnrDb()) {
             sqnrs.push_back(*db);
-            crests.push_back(crestOf(tensor.values));
+            crests.push_back(tensor.values.peakRatio().value_or(0));
             flushedShares.push_back(flushedShareOf(result.errors));
         }
     }
@@ -163,6 +161,7 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
                       medianOf(std::move(flushedShares))};
 
     double widestGap = 0;
+    std::vector<std::tuple<bool, std::optional<double>, std::size_t>> worstFirst;
     for (std::size_t index = 0; index < analysis.tensors.size(); ++index) {
         const TensorAnalysis& tensor = analysis.tensors[index];
         const ErrorStats& errors = tensor.results[scheme].errors;
@@ -170,12 +169,14 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
         const double gap = db && *db <= roundingOnlyDb ? peers.db - *db - chanceDb(errors.count) : 0;
         widestGap = std::max(widestGap, gap);
         if (gap > standoutGapDb || errors.nonfiniteDecoded > 0)
-            verdict.standouts.push_back({index, explainLoss(tensor.values, errors, peers, recipe)});
+            worstFirst.emplace_back(errors.nonfiniteDecoded == 0, db, index);
     }
-    std::ranges::sort(verdict.standouts, {}, [&](const Standout& standout) {
-        const ErrorStats& errors = analysis.tensors[standout.tensor].results[scheme].errors;
-        return std::tuple(errors.nonfiniteDecoded == 0, errors.sqnrDb(), standout.tensor);
-    });
+    std::ranges::sort(worstFirst);
+    for (const auto& [finite, db, index] : worstFirst) {
+        const TensorAnalysis& tensor = analysis.tensors[index];
+        verdict.standouts.push_back(
+            {index, explainLoss(tensor.values, tensor.results[scheme].errors, peers, recipe)});
+    }
 
     std::string rest = describeSpread(verdict, analysis.tensors.size(), peers.db, widestGap);
     const double totalChance = chanceDb(verdict.total.errors.count);

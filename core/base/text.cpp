@@ -73,8 +73,12 @@ bool matchesGlob(const std::string& name, const std::string& glob)
 
 bool naturalLess(std::string_view left, std::string_view right)
 {
-    std::string_view a = left;
-    std::string_view b = right;
+    // Tensors' names share long beginnings. These are skipped, but for a number that they end in.
+    auto shared = static_cast<std::size_t>(std::ranges::mismatch(left, right).in1 - left.begin());
+    while (shared > 0 && isDigit(left[shared - 1]))
+        --shared;
+    std::string_view a = left.substr(shared);
+    std::string_view b = right.substr(shared);
     while (!a.empty() && !b.empty()) {
         if (isDigit(a.front()) && isDigit(b.front())) {
             const std::string_view first = takeNumber(a);

@@ -11,6 +11,12 @@
 namespace quantloupe {
 namespace {
 
+void abandonIfStopped(const std::stop_token& stop)
+{
+    if (stop.stop_requested())
+        throw Cancelled();
+}
+
 /// Where a name is in two shards, the index says which counts.
 void dropTwins(std::vector<StoredTensor>& stored, const ModelFiles& model)
 {
@@ -45,7 +51,8 @@ void requireIndexedTensors(const std::vector<StoredTensor>& stored, const ModelF
     }
 }
 
-std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const ModelFiles& model)
+std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const ModelFiles& model,
+                                    const std::stop_token& stop)
 {
     checkpoint.title = model.title;
     checkpoint.folder = model.folder;
@@ -61,6 +68,7 @@ std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const ModelFiles& mo
         checkpoint.fileBytes += file->size();
         checkpoint.metadata.merge(contents.metadata);
         std::ranges::move(contents.tensors, std::back_inserter(stored));
+        abandonIfStopped(stop);
     }
     dropTwins(stored, model);
     requireIndexedTensors(stored, model);
@@ -91,16 +99,19 @@ std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
 
 } // namespace
 
-std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name)
+std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name, const std::stop_token& stop)
 {
     auto checkpoint = std::make_shared<Checkpoint>();
     std::error_code ignored;
     const bool isDemo = lowercase(name) == "demo" && !std::filesystem::exists(name, ignored);
     const ModelFiles model = isDemo ? ModelFiles() : locateModel(name);
-    std::vector<StoredTensor> stored = isDemo ? generateDemo(*checkpoint) : readModel(*checkpoint, model);
+    std::vector<StoredTensor> stored =
+        isDemo ? generateDemo(*checkpoint) : readModel(*checkpoint, model, stop);
+    abandonIfStopped(stop);
 
     Assembly assembly(std::move(stored), *checkpoint->config, checkpoint->metadata, model.isLoneShard);
     assembleTensors(assembly, name);
+    abandonIfStopped(stop);
     checkpoint->tensors = assembly.takeTensors();
     std::ranges::sort(checkpoint->tensors, naturalLess, nameOfTensor);
     std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint->findings));

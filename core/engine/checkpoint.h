@@ -6,14 +6,15 @@
 #include "core/layouts/tensor.h"
 
 #include <filesystem>
+#include <stop_token>
 
 namespace quantloupe {
 
 /// An open model. It is immutable, so threads share it freely.
 struct Checkpoint {
     /// Reads headers only. `name` is a file, a shard index, a folder, `owner/name` in the Hugging Face
-    /// cache, or "demo"; an existing path wins. Throws Error.
-    static std::shared_ptr<const Checkpoint> open(const std::string& name);
+    /// cache, or "demo"; an existing path wins. Throws Error, or Cancelled once it is stopped.
+    static std::shared_ptr<const Checkpoint> open(const std::string& name, const std::stop_token& stop = {});
 
     /// A short name to show, never a whole path: "openai-community/gpt2", "model.safetensors".
     std::string title;

@@ -23,6 +23,8 @@ struct Execution {
     std::stop_token stop;
     /// Called often and from any of the job's threads, but from one at a time.
     std::function<void(Progress)> onProgress;
+    /// Called by every thread before each batch. It may block, to leave the cores to a more urgent job.
+    std::function<void()> beforeBatch;
 };
 
 } // namespace quantloupe

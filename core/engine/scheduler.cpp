@@ -58,6 +58,8 @@ void Scheduler::run(std::span<const std::int64_t> sizes, const Work& work)
         if (batch > firstFailed.load(std::memory_order_relaxed))
             continue;
         try {
+            if (m_execution.beforeBatch)
+                m_execution.beforeBatch();
             throwIfStopped();
             work(bounds[batch], bounds[batch + 1], stateOfThread(omp_get_thread_num()));
             const auto done = sizes.subspan(bounds[batch], bounds[batch + 1] - bounds[batch]);
