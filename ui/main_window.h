@@ -1,27 +1,30 @@
 #pragma once
 
 #include "ui/session/session.h"
+#include "ui/shell/preferences.h"
 
 #include <QMainWindow>
 
-class QComboBox;
-class QLabel;
 class QStackedWidget;
-class QTabBar;
 
 namespace quantloupe {
 
 class Banner;
 class HardwarePage;
+class Header;
+class Menus;
 class StartPage;
-class TensorBrowser;
+class Workspace;
 
 /// Lays out the pages around one Session.
 class MainWindow : public QMainWindow {
     Q_OBJECT
 
 public:
-    MainWindow();
+    static constexpr QSize preferredSize{1440, 900};
+
+    /// By default nothing is remembered.
+    explicit MainWindow(Preferences preferences = Preferences());
     ~MainWindow() override;
 
     Session& session() { return m_session; }
@@ -33,35 +36,37 @@ public:
     bool busy() const { return m_session.busy() || m_surveyLane.busy(); }
 
 protected:
+    bool event(QEvent* event) override;
+    void closeEvent(QCloseEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
+    void dragLeaveEvent(QDragLeaveEvent* event) override;
     void dropEvent(QDropEvent* event) override;
 
 private:
-    /// Returns the actions that open a checkpoint.
-    QList<QAction*> createMenus();
-    QWidget* createHeader();
-    QWidget* createWorkspace();
+    struct Page {
+        QWidget* widget = nullptr;
+        QMenu* menu = nullptr; ///< Null if it has no actions.
+    };
+
+    void addPages();
+    void layOut();
     void surveyMachine();
     void open(const QString& name);
     void showCheckpoint();
-    void showDevice();
     void showPage();
-    void showVerdict();
+    void showTree();
 
+    Preferences m_preferences;
     Session m_session;
     JobLane m_surveyLane;
-    QLabel* m_title = nullptr;
-    QLabel* m_subtitle = nullptr;
-    QTabBar* m_tabs = nullptr;
-    QComboBox* m_device = nullptr;
-    Banner* m_error = nullptr;
-    Banner* m_findings = nullptr;
-    QLabel* m_verdict = nullptr;
-    TensorBrowser* m_browser = nullptr;
-    QStackedWidget* m_screens = nullptr;
+    Header* m_header;
+    Banner* m_error;
+    QStackedWidget* m_screens;
+    Workspace* m_workspace;
+    HardwarePage* m_hardware;
+    Menus* m_menus = nullptr;
     StartPage* m_start = nullptr;
-    QWidget* m_workspace = nullptr;
-    HardwarePage* m_hardware = nullptr;
+    std::vector<Page> m_pages; ///< In the order of viewNames().
 };
 
 } // namespace quantloupe

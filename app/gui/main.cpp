@@ -13,12 +13,10 @@
 #include <QCommandLineParser>
 #include <QFile>
 #include <QLoggingCategory>
-#include <QScreen>
+#include <QSettings>
 
 namespace quantloupe {
 namespace {
-
-constexpr QSize preferredWindowSize(1440, 900);
 
 struct GuiOptions {
     std::optional<std::string> checkpoint;
@@ -26,7 +24,7 @@ struct GuiOptions {
     std::string tensor;
     std::string device;
     QString view;
-    QString theme;
+    QString theme; ///< Empty for the one remembered.
     std::optional<std::string> screenshot;
     bool force = false;
 };
@@ -55,7 +53,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         {"tensor", "The tensor to select.", "NAME"},
         {"view", "The page to show: " + MainWindow::viewNames().join(" or ") + '.', "PAGE", "tensor"},
         {"device", "auto, cpu or cuda[:N].", "DEVICE", "auto"},
-        {"theme", "auto, light or dark.", "THEME", "auto"},
+        {"theme", "auto, light or dark. Default: as last chosen in the window.", "THEME"},
         {"screenshot", "Wait for the results, save the window and exit. Needs no display.", "FILE.png"},
         {"force", "Let --screenshot replace a file."},
         {{"h", "help"}, "Show this help."},
@@ -73,7 +71,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
                        .tensor = parser.value("tensor").toStdString(),
                        .device = device ? deviceText(*device) : "auto",
                        .view = oneOf(parser, "view", MainWindow::viewNames()),
-                       .theme = oneOf(parser, "theme", {"auto", "light", "dark"}),
+                       .theme = parser.isSet("theme") ? oneOf(parser, "theme", themeNames()) : QString(),
                        .force = parser.isSet("force")};
     const QStringList names = parser.positionalArguments();
     if (names.size() > 1)
@@ -138,15 +136,19 @@ int runGui(int argc, char** argv)
 
     int qtArgc = 1;
     const QApplication application(qtArgc, argv);
-    applyTheme(options.theme == "auto" ? desktopIsDark() : options.theme == "dark");
-    MainWindow window;
+    QApplication::setDesktopFileName("quantloupe");
+    // A screenshot is the same for everyone, and leaves no trace.
+    const auto store = options.screenshot ? nullptr : std::make_unique<QSettings>("quantloupe", "quantloupe");
+    const Preferences preferences(store.get());
+    applyThemeNamed(options.theme.isEmpty() ? preferences.theme() : options.theme);
+    MainWindow window(preferences);
     window.session().setSchemes(options.schemes);
     window.session().setDevice(options.device);
     window.showView(options.view);
     if (options.checkpoint)
         window.session().open(*options.checkpoint, options.tensor);
-    window.resize(options.screenshot ? preferredWindowSize
-                                     : preferredWindowSize.boundedTo(window.screen()->availableSize()));
+    if (options.screenshot)
+        window.resize(MainWindow::preferredSize);
     window.show();
     return options.screenshot ? takeScreenshot(window, *options.screenshot, options.force)
                               : QApplication::exec();

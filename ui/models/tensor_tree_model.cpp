@@ -4,6 +4,7 @@
 #include "core/engine/analyze.h"
 #include "ui/models/roles.h"
 #include "ui/models/wording.h"
+#include "ui/session/discard.h"
 #include "ui/session/session.h"
 
 #include <algorithm>
@@ -17,26 +18,10 @@ namespace {
 constexpr double fullBarDb = 50;
 constexpr double fullBarPeakRatio = 256;
 
-/// The name with * for the expert's number; empty if it has none.
-QString expertPattern(const QString& name)
-{
-    const QLatin1String marker("experts.");
-    const qsizetype found = name.indexOf(marker);
-    if (found < 0)
-        return {};
-    const qsizetype begin = found + marker.size();
-    qsizetype end = begin;
-    while (end < name.size() && name[end].isDigit())
-        ++end;
-    return end == begin ? QString() : name.left(begin) + '*' + name.mid(end);
-}
-
 double peakRatioOf(const ValueStats& values)
 {
-    if (values.nonfinite > 0)
-        return std::numeric_limits<double>::infinity();
-    const double rms = values.rms().value_or(0);
-    return rms > 0 ? values.range().amax() / rms : std::nan("");
+    return values.nonfinite > 0 ? std::numeric_limits<double>::infinity()
+                                : values.peakRatio().value_or(std::nan(""));
 }
 
 } // namespace
@@ -54,21 +39,19 @@ TensorTreeModel::TensorTreeModel(const Session& session, QObject* parent)
 void TensorTreeModel::loadCheckpoint()
 {
     beginResetModel();
-    const auto& tensors = m_session.checkpoint()->tensors;
-    m_tensorCount = tensors.size();
-    m_nodes.assign(m_tensorCount, {});
-    QHash<QString, int> groups;
-    for (int tensor = 0; tensor < std::ssize(tensors); ++tensor) {
-        const TensorInfo& info = tensors[tensor]->info();
-        Node node{qt(info.name), tensor, info.elements(), skipReason(info).has_value()};
-        if (const QString pattern = expertPattern(node.name); !pattern.isEmpty()) {
-            if (!groups.contains(pattern)) {
-                groups.insert(pattern, static_cast<int>(m_nodes.size()));
-                m_nodes.push_back({pattern, tensor, node.elements, node.skipped});
-            }
-            node.group = groups.value(pattern);
-        }
-        m_nodes[tensor] = std::move(node);
+    discard(std::exchange(m_listing, m_session.listing()));
+    m_tensorCount = m_listing->tensors.size();
+    m_filter.clear();
+    m_nodes.clear();
+    m_nodes.reserve(m_tensorCount + m_listing->groups.size());
+    for (const TensorListing::Entry& entry : m_listing->tensors) {
+        const int group =
+            entry.group == TensorListing::noGroup ? none : static_cast<int>(m_tensorCount) + entry.group;
+        m_nodes.push_back({static_cast<int>(m_nodes.size()), entry.elements, entry.skipped, group});
+    }
+    for (const TensorListing::Group& group : m_listing->groups) {
+        const TensorListing::Entry& first = m_listing->tensors[group.firstTensor];
+        m_nodes.push_back({group.firstTensor, first.elements, first.skipped});
     }
     applyFilter();
     endResetModel();
@@ -76,8 +59,11 @@ void TensorTreeModel::loadCheckpoint()
 
 void TensorTreeModel::setFilter(const QString& text)
 {
+    const QStringList words = text.toCaseFolded().simplified().split(' ', Qt::SkipEmptyParts);
+    if (words == m_filter)
+        return;
     beginResetModel();
-    m_filter = text.simplified().split(' ', Qt::SkipEmptyParts);
+    m_filter = words;
     applyFilter();
     endResetModel();
 }
@@ -90,11 +76,6 @@ void TensorTreeModel::setShowSkipped(bool show)
     endResetModel();
 }
 
-std::size_t TensorTreeModel::skippedCount() const
-{
-    return std::ranges::count(std::span(m_nodes).first(m_tensorCount), true, &Node::skipped);
-}
-
 void TensorTreeModel::applyFilter()
 {
     m_top.clear();
@@ -105,7 +86,7 @@ void TensorTreeModel::applyFilter()
     for (int tensor = 0; tensor < static_cast<int>(m_tensorCount); ++tensor) {
         const Node& node = m_nodes[tensor];
         const auto inName = [&](const QString& word) {
-            return node.name.contains(word, Qt::CaseInsensitive);
+            return m_listing->tensors[tensor].searchName.contains(word);
         };
         if ((node.skipped && !m_showSkipped) || !std::ranges::all_of(m_filter, inName))
             continue;
@@ -133,6 +114,10 @@ void TensorTreeModel::measure(std::size_t begin, std::size_t end)
             node.peakRatio = peakRatioOf(result->values);
         }
     }
+}
+
+void TensorTreeModel::markStandouts()
+{
     std::vector<bool> standsOut(m_session.analysis().tensors.size());
     for (const Standout& standout : m_session.verdict().standouts)
         standsOut[standout.tensor] = true;
@@ -163,6 +148,7 @@ void TensorTreeModel::summarizeGroups()
 void TensorTreeModel::refresh(std::size_t begin, std::size_t end)
 {
     measure(begin, end);
+    markStandouts();
     summarizeGroups();
     if (m_sortColumn >= Sqnr)
         sort(m_sortColumn, m_sortOrder);
@@ -190,7 +176,8 @@ void TensorTreeModel::sortRows(std::vector<int>& rows)
         const double key = keyOf(m_nodes[node]) * (m_sortOrder == Qt::AscendingOrder ? 1 : -1);
         keyed.emplace_back(std::isnan(key), std::isnan(key) ? 0 : key, m_nodes[node].firstTensor, node);
     }
-    std::ranges::sort(keyed);
+    if (!std::ranges::is_sorted(keyed))
+        std::ranges::sort(keyed);
     for (int row = 0; row < std::ssize(rows); ++row) {
         rows[row] = std::get<3>(keyed[row]);
         m_nodes[rows[row]].row = row;
@@ -230,6 +217,19 @@ QModelIndex TensorTreeModel::indexOf(std::size_t tensor) const
     return tensor < m_tensorCount ? indexOfNode(static_cast<int>(tensor), Name) : QModelIndex();
 }
 
+std::optional<std::size_t> TensorTreeModel::neighbour(std::optional<std::size_t> tensor, int step) const
+{
+    QModelIndex next = index(0, Name);
+    if (const QModelIndex from = tensor ? indexOf(*tensor) : QModelIndex(); from.isValid()) {
+        next = from.siblingAtRow(from.row() + step);
+        if (!next.isValid())
+            next = from.parent().siblingAtRow(from.parent().row() + step);
+    }
+    if (next.isValid() && hasChildren(next))
+        next = index(step > 0 ? 0 : rowCount(next) - 1, Name, next);
+    return tensorAt(next);
+}
+
 QModelIndex TensorTreeModel::indexOfNode(int node, int column) const
 {
     if (node == none || m_nodes[node].row == none)
@@ -262,12 +262,20 @@ int TensorTreeModel::columnCount(const QModelIndex& /*parent*/) const
     return ColumnCount;
 }
 
+QString TensorTreeModel::nameOf(const Node& node) const
+{
+    if (node.children.empty())
+        return qt(m_listing->checkpoint->tensors[node.firstTensor]->info().name);
+    return m_listing->groups[m_listing->tensors[node.firstTensor].group].pattern;
+}
+
 QString TensorTreeModel::text(const Node& node, int column) const
 {
     if (column == Name)
-        return node.children.empty() ? node.name : node.name + QString("  (%1)").arg(node.children.size());
+        return nameOf(node) +
+               (node.children.empty() ? QString() : QString("  (%1)").arg(node.children.size()));
     if (column == Dimensions)
-        return dimensionsText(m_session.checkpoint()->tensors[node.firstTensor]->info().shape);
+        return dimensionsText(m_listing->checkpoint->tensors[node.firstTensor]->info().shape);
     if (!node.measured)
         return node.skipped && column == Sqnr ? "skipped" : "";
     if (column == Sqnr)
@@ -279,8 +287,8 @@ QString TensorTreeModel::text(const Node& node, int column) const
 
 QString TensorTreeModel::tooltip(const Node& node) const
 {
-    const TensorInfo& info = m_session.checkpoint()->tensors[node.firstTensor]->info();
-    QString tip = node.name + '\n' + qt(info.dtype) + ", " + qt(info.layout);
+    const TensorInfo& info = m_listing->checkpoint->tensors[node.firstTensor]->info();
+    QString tip = nameOf(node) + '\n' + qt(info.dtype) + ", " + qt(info.layout);
     if (!node.children.empty())
         tip += "\nThe worst of " + qt(countText(node.children.size(), "expert"));
     if (const auto reason = skipReason(info))
@@ -327,7 +335,8 @@ QVariant TensorTreeModel::headerData(int section, Qt::Orientation orientation, i
     static constexpr std::array titles{"Tensor", "Shape", "SQNR", "Peak/RMS"};
     static constexpr std::array meanings{
         "A weight and its scales count as one tensor.", "Sorts by the number of elements.",
-        "Signal to quantization noise under the current scheme.\nHigher is better; 6 dB is worth one bit.",
+        "Signal to quantization noise under the current scheme.\nHigher is better; 6 dB is worth one bit.\n"
+        "Orange marks a tensor that loses clearly more than the rest.",
         "The largest magnitude over the root mean square.\nAbout 5 for Gaussian weights; more means "
         "outliers."};
     if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "ui/session/tensor_listing.h"
+
 #include <QAbstractItemModel>
 
 #include <optional>
@@ -22,13 +24,14 @@ public:
     /// Keeps the tensors whose name holds every word of `text`, in any letter case.
     void setFilter(const QString& text);
     void setShowSkipped(bool show);
-    std::size_t skippedCount() const;
-    bool hasGroups() const { return m_nodes.size() > m_tensorCount; }
 
     /// Nothing for the row of a group.
     std::optional<std::size_t> tensorAt(const QModelIndex& index) const;
     /// Invalid if the tensor is filtered out.
     QModelIndex indexOf(std::size_t tensor) const;
+    /// The tensor shown after (1) or before (-1) this one, experts included. Past either end there is none;
+    /// from one that is not shown, it is the first.
+    std::optional<std::size_t> neighbour(std::optional<std::size_t> tensor, int step) const;
 
     QModelIndex index(int row, int column, const QModelIndex& parent = {}) const override;
     QModelIndex parent(const QModelIndex& child) const override;
@@ -43,7 +46,6 @@ private:
 
     /// The first nodes are the checkpoint's tensors, in its order. Groups follow.
     struct Node {
-        QString name;
         int firstTensor = 0;
         std::int64_t elements = 0;
         bool skipped = false;
@@ -60,16 +62,19 @@ private:
     void applyFilter();
     void measure(std::size_t begin, std::size_t end);
     void summarizeGroups();
+    void markStandouts();
     void refresh(std::size_t begin, std::size_t end);
     void sortRows(std::vector<int>& rows);
     void sortAll();
     QModelIndex indexOfNode(int node, int column) const;
     const std::vector<int>& rowsUnder(const QModelIndex& parent) const;
+    QString nameOf(const Node& node) const;
     QString text(const Node& node, int column) const;
     QString tooltip(const Node& node) const;
     static QVariant bar(const Node& node, int column);
 
     const Session& m_session;
+    std::shared_ptr<const TensorListing> m_listing = std::make_shared<TensorListing>();
     std::vector<Node> m_nodes;
     std::size_t m_tensorCount = 0;
     std::vector<int> m_top;

@@ -11,6 +11,11 @@ QString plainTooltip(const QString& text)
     return "<p style='white-space:pre'>" + text.toHtmlEscaped() + "</p>";
 }
 
+QString capitalized(const QString& word)
+{
+    return word.left(1).toUpper() + word.mid(1);
+}
+
 QString dimensionsText(const Shape& shape)
 {
     QStringList sizes;

@@ -17,6 +17,9 @@ inline QString qt(std::string_view text)
 /// Qt takes a tooltip that looks like HTML for HTML. This one shows `text` as it is.
 QString plainTooltip(const QString& text);
 
+/// With a capital first letter.
+QString capitalized(const QString& word);
+
 /// "576 × 1536"
 QString dimensionsText(const Shape& shape);
 /// Three significant digits.

@@ -4,8 +4,8 @@
 
 #include <QWidget>
 
-class QLabel;
-class QListWidget;
+class QFrame;
+class QStandardItemModel;
 
 namespace quantloupe {
 
@@ -17,14 +17,20 @@ public:
     /// Each action becomes a button; the first is the main one.
     explicit StartPage(const QList<QAction*>& ways);
 
+    void showRecent(const QStringList& names);
     void showCachedModels(const std::vector<CachedModel>& models);
+    /// Lights up the drop zone.
+    void setDropping(bool dropping);
 
 signals:
     void modelChosen(const QString& name);
 
 private:
-    QLabel* m_cacheHeading;
-    QListWidget* m_cache;
+    QWidget* createList(QStandardItemModel* rows, const char* name, const QString& title);
+
+    QFrame* m_dropZone;
+    QStandardItemModel* m_recent;
+    QStandardItemModel* m_cached;
 };
 
 } // namespace quantloupe

@@ -1,5 +1,7 @@
 #include "ui/session/job_lane.h"
 
+#include "ui/session/discard.h"
+
 namespace quantloupe {
 
 JobLane::JobLane() : m_thread([this](const std::stop_token& closing) { serve(closing); }) {}
@@ -39,17 +41,19 @@ void JobLane::serve(const std::stop_token& closing)
 {
     std::unique_lock lock(m_mutex);
     while (m_changed.wait(lock, closing, [this] { return m_waiting.has_value(); })) {
-        const Request request = std::exchange(m_waiting, std::nullopt).value_or(Request{});
+        Request request = std::exchange(m_waiting, std::nullopt).value_or(Request{});
         m_running = true;
         lock.unlock();
-        auto deliver = [this, number = request.number, delivery = attempt(request)] {
-            if (number != m_latest)
-                return;
-            m_busy = false;
-            delivery();
-            emit finished();
+        auto deliver = [this, number = request.number, delivery = attempt(request)]() mutable {
+            if (number == m_latest) {
+                m_busy = false;
+                delivery();
+                emit finished();
+            }
+            discard(std::move(delivery));
         };
         QMetaObject::invokeMethod(this, std::move(deliver), Qt::QueuedConnection);
+        request = {}; // What it holds may take long to free, so not under the lock.
         lock.lock();
         m_running = false;
         m_changed.notify_all();

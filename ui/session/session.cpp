@@ -5,13 +5,18 @@
 #include "core/compute/backends.h"
 #include "core/engine/analyze.h"
 #include "core/engine/workload.h"
+#include "ui/session/discard.h"
 
 #include <algorithm>
 
 namespace quantloupe {
 namespace {
 
-constexpr int collectIntervalMs = 100;
+/// Each batch of results costs a pass over all so far, so batches grow rarer as results grow many.
+int collectIntervalMs(std::size_t results)
+{
+    return 100 + static_cast<int>(results / 250);
+}
 
 template <typename Predicate>
 std::optional<std::size_t> firstTensor(const Checkpoint& checkpoint, const Predicate& accepts)
@@ -34,8 +39,7 @@ const TensorAnalysis& mostTelling(const Analysis& analysis, const SchemeVerdict&
     if (!verdict.standouts.empty())
         return analysis.tensors[verdict.standouts.front().tensor];
     return *std::ranges::max_element(analysis.tensors, {}, [](const TensorAnalysis& tensor) {
-        const double rms = tensor.values.rms().value_or(0);
-        return rms > 0 ? tensor.values.range().amax() / rms : 0;
+        return tensor.values.peakRatio().value_or(0);
     });
 }
 
@@ -50,7 +54,6 @@ struct Session::Mailbox {
 
 Session::Session() : m_schemes(parseSchemes(defaultSchemes))
 {
-    m_collecting.setInterval(collectIntervalMs);
     connect(&m_collecting, &QTimer::timeout, this, &Session::collectResults);
     connect(&m_sweepLane, &JobLane::failed, this, [this] { finishSweep(Sweep::Stopped); });
     connect(&m_detailLane, &JobLane::finished, this, &Session::detailChanged);
@@ -63,18 +66,19 @@ Session::Session() : m_schemes(parseSchemes(defaultSchemes))
 void Session::open(const std::string& name, const std::string& tensorName)
 {
     emit requested();
-    m_openLane.start([this, name, tensorName](const std::stop_token&) {
-        return [this, name, tensorName, opened = Checkpoint::open(name)] {
-            m_checkpointName = name;
-            adopt(opened, tensorName);
-        };
+    m_openLane.start([this, name, tensorName](const std::stop_token& stop) {
+        const auto listing = std::make_shared<const TensorListing>(Checkpoint::open(name, stop));
+        return [this, listing, name, tensorName] { adopt(listing, name, tensorName); };
     });
     emit statusChanged();
 }
 
-void Session::adopt(std::shared_ptr<const Checkpoint> checkpoint, const std::string& tensorName)
+void Session::adopt(std::shared_ptr<const TensorListing> listing, const std::string& name,
+                    const std::string& tensorName)
 {
-    m_checkpoint = std::move(checkpoint);
+    m_checkpoint = listing->checkpoint;
+    m_checkpointName = name;
+    discard(std::exchange(m_listing, std::move(listing)));
     m_resultIndex.clear();
     m_detail.reset();
     m_matrix = 0;
@@ -196,7 +200,9 @@ void Session::restart()
     emit requested();
     if (!m_checkpoint)
         return;
-    m_analysis = {.checkpoint = m_checkpoint->title, .findings = m_checkpoint->findings};
+    discard(
+        std::exchange(m_analysis, {.checkpoint = m_checkpoint->title, .findings = m_checkpoint->findings}));
+    m_analysis.tensors.reserve(m_listing->tensors.size() - m_listing->skippedCount);
     for (const Scheme& scheme : m_schemes)
         m_analysis.schemes.push_back(scheme.text);
     m_resultIndex.clear();
@@ -217,8 +223,8 @@ const TensorAnalysis* Session::resultOf(std::size_t tensor) const
 
 void Session::startSweep()
 {
-    m_mailbox = std::make_shared<Mailbox>();
-    m_collecting.start();
+    discard(std::exchange(m_mailbox, std::make_shared<Mailbox>()));
+    m_collecting.start(collectIntervalMs(0));
     m_sweepLane.start([this, checkpoint = m_checkpoint, schemes = m_schemes, device = m_device,
                        mailbox = m_mailbox](const std::stop_token& stop) {
         const auto onTensor = [&](const TensorAnalysis& result) {
@@ -226,19 +232,20 @@ void Session::startSweep()
             mailbox->results.push_back(result);
         };
         const auto onProgress = [&](Progress progress) {
-            m_detailLane.waitUntilIdle(stop); // The selected tensor goes first.
             const std::scoped_lock lock(mailbox->mutex);
             mailbox->progress = progress;
         };
+        const auto giveWay = [&] { m_detailLane.waitUntilIdle(stop); }; // The selected tensor goes first.
         const AnalysisRequest request{.schemes = schemes, .onTensor = onTensor};
         const auto chosen = openBackend({device}, workloadOf(*checkpoint, request));
         Analysis whole =
-            analyze(*checkpoint, request, {.backend = chosen, .stop = stop, .onProgress = onProgress});
+            analyze(*checkpoint, request,
+                    {.backend = chosen, .stop = stop, .onProgress = onProgress, .beforeBatch = giveWay});
         return [this, backend = whole.backend, skipped = std::move(whole.skipped),
-                findings = std::move(whole.findings)] {
+                findings = std::move(whole.findings)]() mutable {
             m_analysis.backend = backend;
-            m_analysis.skipped = skipped;
-            m_analysis.findings = findings;
+            m_analysis.skipped = std::move(skipped);
+            m_analysis.findings = std::move(findings);
             finishSweep(Sweep::Done);
         };
     });
@@ -260,6 +267,7 @@ void Session::collectResults()
         m_resultIndex.emplace_back(m_analysis.tensors.size());
         m_analysis.tensors.push_back(std::move(result));
     }
+    m_collecting.setInterval(collectIntervalMs(m_analysis.tensors.size()));
     if (!results.empty() || m_sweep == Sweep::Done) {
         m_verdict = judgeScheme(m_analysis, m_scheme);
         emit resultsArrived(begin, m_resultIndex.size());

@@ -3,6 +3,7 @@
 #include "core/analysis/verdict.h"
 #include "ui/session/job_lane.h"
 #include "ui/session/tensor_detail.h"
+#include "ui/session/tensor_listing.h"
 
 #include <QTimer>
 
@@ -36,7 +37,8 @@ public:
 
     /// Null until one has opened.
     const std::shared_ptr<const Checkpoint>& checkpoint() const { return m_checkpoint; }
-    /// As the user named it to open().
+    const std::shared_ptr<const TensorListing>& listing() const { return m_listing; }
+    /// As open() was given it.
     const std::string& checkpointName() const { return m_checkpointName; }
     const std::vector<Scheme>& schemes() const { return m_schemes; }
     std::size_t currentScheme() const { return m_scheme; }
@@ -77,7 +79,8 @@ signals:
 private:
     struct Mailbox;
 
-    void adopt(std::shared_ptr<const Checkpoint> checkpoint, const std::string& tensorName);
+    void adopt(std::shared_ptr<const TensorListing> listing, const std::string& name,
+               const std::string& tensorName);
     void select(std::optional<std::size_t> tensor);
     void startSweep();
     void collectResults();
@@ -85,6 +88,7 @@ private:
     void startDetail();
 
     std::shared_ptr<const Checkpoint> m_checkpoint;
+    std::shared_ptr<const TensorListing> m_listing;
     std::string m_checkpointName;
     std::vector<Scheme> m_schemes;
     std::size_t m_scheme = 0;

@@ -96,9 +96,22 @@ void applyTheme(bool dark)
     qApp->setStyleSheet(styleSheetOf(theme()));
 }
 
-bool desktopIsDark()
+QStringList themeNames()
 {
-    return QApplication::palette().window().color().lightnessF() < 0.5F;
+    return {"auto", "light", "dark"};
+}
+
+void applyThemeNamed(const QString& name)
+{
+    // Asked once, before a theme replaces the desktop's palette.
+    static const bool desktopIsDark = QApplication::palette().window().color().lightnessF() < 0.5F;
+    qApp->setProperty("themeName", name);
+    applyTheme(name == "auto" ? desktopIsDark : name == "dark");
+}
+
+QString themeName()
+{
+    return qApp->property("themeName").toString();
 }
 
 QColor withAlpha(QColor colour, float alpha)

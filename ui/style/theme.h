@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QColor>
+#include <QStringList>
 
 #include <array>
 
@@ -29,8 +30,11 @@ struct Theme {
 const Theme& theme();
 /// Styles the whole application. Widgets that paint themselves get QEvent::StyleChange.
 void applyTheme(bool dark);
-/// Whether the desktop's own palette is dark. Ask before applyTheme().
-bool desktopIsDark();
+/// What `--theme` takes. The first, "auto", follows the desktop's own palette.
+QStringList themeNames();
+void applyThemeNamed(const QString& name);
+/// The last that was applied by name.
+QString themeName();
 
 QColor withAlpha(QColor colour, float alpha);
 

@@ -12,6 +12,18 @@ namespace {
 
 constexpr int cellPadding = 6;
 
+class Table : public QTreeView {
+public:
+    /// QTreeView works out the place of every changed cell, which takes a second for 100,000 rows.
+    void dataChanged(const QModelIndex& first, const QModelIndex& last, const QList<int>& roles) override
+    {
+        if (first == last)
+            QTreeView::dataChanged(first, last, roles);
+        else
+            viewport()->update();
+    }
+};
+
 } // namespace
 
 void CellDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
@@ -56,7 +68,7 @@ QSize CellDelegate::sizeHint(const QStyleOptionViewItem& option, const QModelInd
 
 QTreeView* createTable(QAbstractItemModel* model, const QStringList& samples)
 {
-    auto* view = new QTreeView;
+    auto* view = new Table;
     view->setModel(model);
     view->setItemDelegate(new CellDelegate(view));
     view->setUniformRowHeights(true);
@@ -67,9 +79,13 @@ QTreeView* createTable(QAbstractItemModel* model, const QStringList& samples)
     header->setSectionsMovable(false);
     header->setSectionResizeMode(0, QHeaderView::Stretch);
     for (int sample = 0; sample < samples.size(); ++sample)
-        header->resizeSection(sample + 1,
-                              view->fontMetrics().horizontalAdvance(samples[sample]) + (3 * cellPadding));
+        fitColumn(*view, sample + 1, samples[sample]);
     return view;
+}
+
+void fitColumn(QTreeView& table, int column, const QString& sample)
+{
+    table.header()->resizeSection(column, table.fontMetrics().horizontalAdvance(sample) + (3 * cellPadding));
 }
 
 } // namespace quantloupe

@@ -19,5 +19,6 @@ public:
 /// A view whose first column takes the room that the others leave. Each of those is as wide as its sample:
 /// measuring real cells would make columns jump as results arrive.
 QTreeView* createTable(QAbstractItemModel* model, const QStringList& samples);
+void fitColumn(QTreeView& table, int column, const QString& sample);
 
 } // namespace quantloupe

@@ -35,6 +35,7 @@ SchemePicker::SchemePicker(Session& session)
     m_chips->setObjectName("schemes");
     m_chips->ensurePolished(); // Tabs are measured as they are added.
     m_chips->setAccessibleName("Schemes");
+    m_chips->setToolTip("The schemes compared. The verdict, the tree and the maps follow the marked one.");
     m_chips->setExpanding(false);
     m_chips->setIconSize({10, 10});
     connect(m_chips, &QTabBar::currentChanged, this, [this](int chip) { m_session.setCurrentScheme(chip); });
@@ -72,6 +73,7 @@ void SchemePicker::add(const QString& text)
     if (!text.trimmed().isEmpty() && m_session.addScheme(text.toStdString())) {
         m_adder->setCurrentIndex(-1);
         m_adder->clearEditText();
+        m_adder->clearFocus(); // So that keys are commands again.
     }
 }
 

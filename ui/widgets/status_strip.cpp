@@ -21,7 +21,8 @@ QString activityText(const Session& session)
         return "Reading headers…";
     switch (session.sweep()) {
     case Session::Sweep::Running:
-        return "Analysing… " + tensors + " so far";
+        return "Analysing… " + qt(countText(analysis.tensors.size())) + " of " +
+               qt(countText(session.listing()->tensors.size() - session.listing()->skippedCount, "tensor"));
     case Session::Sweep::Stopped:
         return "Stopped after " + tensors;
     case Session::Sweep::Done:

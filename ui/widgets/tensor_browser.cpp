@@ -23,6 +23,7 @@ TensorBrowser::TensorBrowser(Session& session)
     m_filter->setObjectName("filter");
     m_filter->setAccessibleName("Filter tensors");
     m_filter->setPlaceholderText("Filter tensors");
+    m_filter->setToolTip("Keeps the names that hold all of these words. Press / to come here.");
     m_skipped->setToolTip("Also list what schemes do not apply to, such as biases and norms.");
     m_tree->setObjectName("tensors");
     m_tree->setAccessibleName("Tensors");
@@ -42,6 +43,11 @@ TensorBrowser::TensorBrowser(Session& session)
     body()->addWidget(m_tree);
 
     connect(m_filter, &QLineEdit::textChanged, m_model, &TensorTreeModel::setFilter);
+    connect(m_filter, &QLineEdit::returnPressed, this, [this] {
+        if (!m_tree->currentIndex().isValid())
+            step(1);
+        focusTree();
+    });
     connect(m_skipped, &QCheckBox::toggled, m_model, &TensorTreeModel::setShowSkipped);
     connect(m_model, &QAbstractItemModel::modelReset, this, &TensorBrowser::showRows);
     connect(m_tree->selectionModel(), &QItemSelectionModel::currentChanged, this,
@@ -59,18 +65,39 @@ void TensorBrowser::focusFilter()
     m_filter->selectAll();
 }
 
+void TensorBrowser::focusTree()
+{
+    // A tree that gains the focus makes its first row current, which is not the user's choice.
+    const QScopedValueRollback following(m_following, true);
+    if (isVisible())
+        m_tree->setFocus();
+}
+
+void TensorBrowser::step(int direction)
+{
+    if (const auto tensor = m_model->neighbour(m_session.selectedTensor(), direction)) {
+        m_tree->setCurrentIndex(m_model->indexOf(*tensor));
+        m_session.selectTensor(*tensor);
+    }
+}
+
 void TensorBrowser::showCheckpoint()
 {
     m_filter->clear();
-    m_skipped->setText(qt(countText(m_model->skippedCount())) + " skipped");
-    m_skipped->setVisible(m_model->skippedCount() > 0);
+    const TensorListing& listing = *m_session.listing();
+    constexpr qsizetype shortestShape = 7;
+    constexpr qsizetype longestShape = 28;
+    fitColumn(*m_tree, TensorTreeModel::Dimensions,
+              listing.longestShape.leftJustified(shortestShape, '0').left(longestShape));
+    m_skipped->setText(qt(countText(listing.skippedCount)) + " skipped");
+    m_skipped->setVisible(listing.skippedCount > 0);
     const auto selected = m_session.selectedTensor();
     m_skipped->setChecked(!selected || skipReason(m_session.checkpoint()->tensors[*selected]->info()));
 }
 
 void TensorBrowser::showRows()
 {
-    m_tree->setRootIsDecorated(m_model->hasGroups());
+    m_tree->setRootIsDecorated(m_session.listing() && !m_session.listing()->groups.empty());
     m_nothing->setVisible(m_model->rowCount() == 0);
     showSelection();
 }

@@ -17,6 +17,10 @@ public:
     explicit TensorBrowser(Session& session);
 
     void focusFilter();
+    /// Does nothing while it is hidden.
+    void focusTree();
+    /// Selects the next (1) or previous (-1) tensor as they are listed.
+    void step(int direction);
 
 private:
     void showCheckpoint();

@@ -1,0 +1,55 @@
+#include "ui/session/tensor_listing.h"
+
+#include "core/engine/analyze.h"
+#include "ui/models/wording.h"
+
+#include <QHash>
+
+#include <set>
+
+namespace quantloupe {
+namespace {
+
+/// The name with * for the expert's number; empty if it has none.
+QString expertPattern(const QString& name)
+{
+    const QLatin1String marker("experts.");
+    const qsizetype found = name.indexOf(marker);
+    if (found < 0)
+        return {};
+    const qsizetype begin = found + marker.size();
+    qsizetype end = begin;
+    while (end < name.size() && name[end].isDigit())
+        ++end;
+    return end == begin ? QString() : name.left(begin) + '*' + name.mid(end);
+}
+
+} // namespace
+
+TensorListing::TensorListing(std::shared_ptr<const Checkpoint> listed) : checkpoint(std::move(listed))
+{
+    QHash<QString, int> groupOfPattern;
+    std::set<Shape> shapes;
+    tensors.reserve(checkpoint->tensors.size());
+    for (const auto& tensor : checkpoint->tensors) {
+        const TensorInfo& info = tensor->info();
+        const QString name = qt(info.name);
+        Entry entry{name.toCaseFolded(), info.elements(), noGroup, skipReason(info).has_value()};
+        if (const QString pattern = expertPattern(name); !pattern.isEmpty()) {
+            entry.group = groupOfPattern.value(pattern, static_cast<int>(groups.size()));
+            if (entry.group == std::ssize(groups)) {
+                groupOfPattern.insert(pattern, entry.group);
+                groups.push_back({pattern, static_cast<int>(tensors.size())});
+            }
+        }
+        skippedCount += entry.skipped ? 1 : 0;
+        tensors.push_back(std::move(entry));
+        shapes.insert(info.shape);
+    }
+    for (const Shape& shape : shapes) {
+        if (const QString text = dimensionsText(shape); text.size() > longestShape.size())
+            longestShape = text;
+    }
+}
+
+} // namespace quantloupe

@@ -1,0 +1,85 @@
+#include "ui/shell/header.h"
+
+#include "core/base/text.h"
+#include "core/compute/backends.h"
+#include "core/compute/hardware.h"
+#include "ui/models/wording.h"
+#include "ui/session/session.h"
+#include "ui/widgets/parts.h"
+#include "ui/widgets/scheme_picker.h"
+
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QTabBar>
+
+namespace quantloupe {
+
+Header::Header(Session& session)
+    : m_session(session), m_title(new ElidedLabel("title", Qt::ElideMiddle)),
+      m_subtitle(new ElidedLabel("caption")), m_tabs(new QTabBar), m_device(new QComboBox)
+{
+    setObjectName("header");
+    m_title->setText("quantloupe");
+    m_subtitle->setText("No checkpoint is open");
+    auto* names = new QVBoxLayout;
+    names->setSpacing(1);
+    names->addWidget(m_title);
+    names->addWidget(m_subtitle);
+
+    m_tabs->setObjectName("pages");
+    m_tabs->ensurePolished(); // Tabs are measured as they are added.
+    m_tabs->setAccessibleName("Pages");
+    m_tabs->setUsesScrollButtons(false);
+
+    m_device->setObjectName("device");
+    m_device->setAccessibleName("Device");
+    m_device->setToolTip("Where to compute. Auto takes the device expected to finish first.");
+    m_device->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    offerDevices({});
+
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(gutter + 4, 4, gutter, 10);
+    layout->setSpacing(gutter);
+    layout->addLayout(names);
+    layout->addSpacing(gutter);
+    layout->addWidget(m_tabs, 0, Qt::AlignVCenter);
+    layout->addStretch();
+    layout->addWidget(new SchemePicker(session));
+    layout->addWidget(m_device);
+
+    connect(m_device, &QComboBox::activated, this,
+            [this] { m_session.setDevice(m_device->currentData().toString().toStdString()); });
+    connect(&session, &Session::settingsChanged, this, &Header::showDevice);
+    connect(&session, &Session::checkpointChanged, this, &Header::showCheckpoint);
+}
+
+void Header::offerDevices(const std::vector<DeviceDescription>& devices)
+{
+    m_device->clear();
+    m_device->addItem("Device: auto", "auto");
+    for (const DeviceDescription& device : devices) {
+        const QString name = qt(deviceText(device.device));
+        m_device->addItem("Device: " + name, name);
+        m_device->setItemData(m_device->count() - 1, plainTooltip(qt(device.name)), Qt::ToolTipRole);
+    }
+    showDevice();
+}
+
+void Header::showCheckpoint()
+{
+    const Checkpoint& checkpoint = *m_session.checkpoint();
+    m_title->setText(qt(checkpoint.title));
+    const QStringList facts{qt(checkpoint.container), qt(countText(checkpoint.tensors.size(), "tensor")),
+                            qt(bytesText(checkpoint.fileBytes))};
+    m_subtitle->setText(facts.join("  ·  "));
+}
+
+void Header::showDevice()
+{
+    const QString name = qt(m_session.device());
+    if (m_device->findData(name) < 0)
+        m_device->addItem("Device: " + name, name);
+    m_device->setCurrentIndex(m_device->findData(name));
+}
+
+} // namespace quantloupe

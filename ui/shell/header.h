@@ -1,0 +1,33 @@
+#pragma once
+
+#include <QFrame>
+
+class QComboBox;
+class QLabel;
+class QTabBar;
+
+namespace quantloupe {
+
+class Session;
+struct DeviceDescription;
+
+/// The strip under the menus: what is open, a tab for each page, and the scheme and device pickers.
+class Header : public QFrame {
+public:
+    explicit Header(Session& session);
+
+    QTabBar* tabs() const { return m_tabs; }
+    void offerDevices(const std::vector<DeviceDescription>& devices);
+
+private:
+    void showCheckpoint();
+    void showDevice();
+
+    Session& m_session;
+    QLabel* m_title;
+    QLabel* m_subtitle;
+    QTabBar* m_tabs;
+    QComboBox* m_device;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,181 @@
+#include "ui/shell/menus.h"
+
+#include "core/base/text.h"
+#include "core/base/version.h"
+#include "ui/models/wording.h"
+#include "ui/session/session.h"
+#include "ui/shell/key_help.h"
+#include "ui/shell/preferences.h"
+#include "ui/style/theme.h"
+#include "ui/widgets/tensor_browser.h"
+
+#include <QActionGroup>
+#include <QFileDialog>
+#include <QMessageBox>
+#include <QTabBar>
+
+namespace quantloupe {
+namespace {
+
+QString checkpointFileFilter()
+{
+    QStringList globs{"*.index.json"};
+    for (const ContainerFormat& format : containerFormats())
+        for (const std::string_view extension : format.extensions)
+            globs << '*' + qt(extension);
+    return "Checkpoints (" + globs.join(' ') + ");;All files (*)";
+}
+
+} // namespace
+
+Menus::Menus(Session& session, Preferences& preferences, QTabBar& tabs, TensorBrowser& browser)
+    : m_session(session), m_preferences(preferences)
+{
+    addFileMenu();
+    addViewMenu(tabs);
+    addAnalysisMenu(browser);
+    addHelpMenu();
+}
+
+void Menus::addFileMenu()
+{
+    QMenu* file = addMenu("&File");
+    m_openers << file->addAction("&Open file…", QKeySequence::Open, this, [this] {
+        emit openRequested(QFileDialog::getOpenFileName(window(), "Open a checkpoint", startFolder(),
+                                                        checkpointFileFilter()));
+    });
+    m_openers << file->addAction("Open &folder…", QKeySequence("Ctrl+Shift+O"), this, [this] {
+        emit openRequested(
+            QFileDialog::getExistingDirectory(window(), "Open a checkpoint's folder", startFolder()));
+    });
+    QMenu* recent = file->addMenu("Open &recent");
+    recent->setObjectName("recentMenu");
+    connect(file, &QMenu::aboutToShow, this, [this, recent] { listRecent(*recent); });
+    m_cached = file->addMenu("Open from the Hugging Face &cache");
+    m_cached->setEnabled(false);
+    m_openers << file->addAction("Open &demo", this, [this] { emit openRequested("demo"); });
+    m_openers.back()->setObjectName("openDemo");
+    m_openers.back()->setToolTip("A small synthetic model, with outlier channels to find.");
+    file->addSeparator();
+    // QKeySequence::Quit is empty outside GNOME and KDE.
+    file->addAction("&Quit", QKeySequence("Ctrl+Q"), this, [this] { window()->close(); });
+}
+
+void Menus::addViewMenu(QTabBar& tabs)
+{
+    QMenu* view = addMenu("&View");
+    for (int page = 0; page < tabs.count(); ++page) {
+        view->addAction('&' + tabs.tabText(page), QKeySequence(Qt::Key_1 + page), &tabs,
+                        [&tabs, page] { tabs.setCurrentIndex(page); });
+    }
+    view->addSeparator();
+    QMenu* themes = view->addMenu("The&me");
+    auto* choice = new QActionGroup(this);
+    for (const QString& name : themeNames()) {
+        QAction* action = themes->addAction(capitalized(name), this, [this, name] {
+            applyThemeNamed(name);
+            m_preferences.setTheme(name);
+        });
+        action->setObjectName(name + "Theme");
+        action->setCheckable(true);
+        action->setChecked(name == themeName());
+        choice->addAction(action);
+    }
+    view->addAction("&Full screen", QKeySequence("F11"), this,
+                    [this] { window()->setWindowState(window()->windowState() ^ Qt::WindowFullScreen); });
+}
+
+void Menus::addAnalysisMenu(TensorBrowser& browser)
+{
+    QMenu* analysis = addMenu("&Analysis");
+    const auto addTreeAction = [&](const char* text, Qt::Key key, const auto& act) {
+        return analysis->addAction(text, QKeySequence(key), &browser, [this, act] {
+            emit treeNeeded();
+            act();
+        });
+    };
+    QAction* filter = addTreeAction("&Filter tensors", Qt::Key_Slash, [&browser] { browser.focusFilter(); });
+    filter->setShortcuts({filter->shortcut(), QKeySequence::Find});
+    QAction* next = addTreeAction("&Next tensor", Qt::Key_J, [&browser] { browser.step(1); });
+    QAction* previous = addTreeAction("&Previous tensor", Qt::Key_K, [&browser] { browser.step(-1); });
+    analysis->addSeparator();
+    analysis->addAction("Next &scheme", QKeySequence(Qt::Key_BracketRight), this, [this] { stepScheme(1); });
+    analysis->addAction("Previous sc&heme", QKeySequence(Qt::Key_BracketLeft), this,
+                        [this] { stepScheme(-1); });
+    analysis->addSeparator();
+    QAction* again = analysis->addAction("Analyse &again", QKeySequence("F5"), &m_session, &Session::restart);
+    QAction* cancel = analysis->addAction("&Cancel", QKeySequence("Esc"), &m_session, &Session::cancel);
+
+    const auto enable = [this, filter, next, previous, again, cancel] {
+        for (QAction* action : {filter, next, previous, again})
+            action->setEnabled(m_session.checkpoint() != nullptr);
+        cancel->setEnabled(m_session.busy());
+    };
+    connect(&m_session, &Session::statusChanged, this, enable);
+    enable();
+}
+
+void Menus::addHelpMenu()
+{
+    m_help = addMenu("&Help");
+    QAction* keys = m_help->addAction("&Keys", this, [this] {
+        auto* help = new KeyHelp(this);
+        help->setAttribute(Qt::WA_DeleteOnClose);
+        help->open();
+    });
+    keys->setShortcuts({QKeySequence(Qt::Key_Question), QKeySequence::HelpContents});
+    m_help->addAction("&About quantloupe", this, [this] {
+        QMessageBox::about(window(), "About quantloupe",
+                           "quantloupe " + qt(version()) +
+                               "\nShows what quantization loses in a checkpoint.");
+    });
+}
+
+QMenu* Menus::addPageMenu(const QString& title, const QList<QAction*>& actions)
+{
+    auto* menu = new QMenu('&' + title, this);
+    menu->addActions(actions);
+    insertMenu(m_help->menuAction(), menu);
+    return menu;
+}
+
+void Menus::offerCachedModels(const std::vector<CachedModel>& models)
+{
+    for (const CachedModel& model : models)
+        addOpener(*m_cached, qt(model.name), '\t' + qt(bytesText(model.bytes)));
+    m_cached->setEnabled(!models.empty());
+}
+
+void Menus::addOpener(QMenu& menu, const QString& name, const QString& remark)
+{
+    // In a menu & marks a key, and a tab starts the second column.
+    const QString text = name.simplified().replace('&', "&&");
+    menu.addAction(text + remark, this, [this, name] { emit openRequested(name); });
+}
+
+void Menus::listRecent(QMenu& menu)
+{
+    menu.clear();
+    for (const QString& name : m_preferences.recent())
+        addOpener(menu, name);
+    menu.setEnabled(!menu.isEmpty());
+    menu.addSeparator();
+    menu.addAction("&Clear the list", this, [this] {
+        m_preferences.clearRecent();
+        emit recentCleared();
+    });
+}
+
+void Menus::stepScheme(int step)
+{
+    const std::size_t count = m_session.schemes().size();
+    m_session.setCurrentScheme((m_session.currentScheme() + count + step) % count);
+}
+
+QString Menus::startFolder() const
+{
+    const QFileInfo latest(m_preferences.recent().value(0));
+    return latest.isAbsolute() ? latest.path() : QString();
+}
+
+} // namespace quantloupe

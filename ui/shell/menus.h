@@ -1,0 +1,52 @@
+#pragma once
+
+#include "core/engine/hub_cache.h"
+
+#include <QMenuBar>
+
+class QTabBar;
+
+namespace quantloupe {
+
+class Preferences;
+class Session;
+class TensorBrowser;
+
+/// Every command of the window, with its key.
+class Menus : public QMenuBar {
+    Q_OBJECT
+
+public:
+    /// `tabs` has a tab for each page already.
+    Menus(Session& session, Preferences& preferences, QTabBar& tabs, TensorBrowser& browser);
+
+    /// The actions that open a checkpoint.
+    const QList<QAction*>& openers() const { return m_openers; }
+    /// A menu of a page's own actions, whose keys work only while the menu is shown.
+    QMenu* addPageMenu(const QString& title, const QList<QAction*>& actions);
+    void offerCachedModels(const std::vector<CachedModel>& models);
+
+signals:
+    void openRequested(const QString& name);
+    void recentCleared();
+    /// A command needs the tensor tree to be in view.
+    void treeNeeded();
+
+private:
+    void addFileMenu();
+    void addViewMenu(QTabBar& tabs);
+    void addAnalysisMenu(TensorBrowser& browser);
+    void addHelpMenu();
+    void addOpener(QMenu& menu, const QString& name, const QString& remark = {});
+    void listRecent(QMenu& menu);
+    void stepScheme(int step);
+    QString startFolder() const;
+
+    Session& m_session;
+    Preferences& m_preferences;
+    QList<QAction*> m_openers;
+    QMenu* m_cached = nullptr;
+    QMenu* m_help = nullptr;
+};
+
+} // namespace quantloupe
