@@ -4,7 +4,8 @@ set -euo pipefail
 # shellcheck source=installer/common.sh
 source "$(dirname "$(realpath "$0")")/common.sh"
 
-build_command_line
-install_packages time
+install_packages "${cli_packages[@]}" "${gui_packages[@]}" time
+configure -DQUANTLOUPE_GUI=ON -DQUANTLOUPE_TESTS=ON
+compile quantloupe window_driver
 install_python bench
 PYTHONPATH=$root/tests exec "$venv/bin/python" -m bench "$@"

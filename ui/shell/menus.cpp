@@ -135,6 +135,9 @@ QMenu* Menus::addPageMenu(const QString& title, const QList<QAction*>& actions)
 {
     auto* menu = new QMenu('&' + title, this);
     menu->addActions(actions);
+    // They must work from the tree as well, which is outside the page.
+    for (QAction* action : actions)
+        action->setShortcutContext(Qt::WindowShortcut);
     insertMenu(m_help->menuAction(), menu);
     return menu;
 }

@@ -1,0 +1,175 @@
+// window_driver many|click|browse CKPT PAGE: works the real window as a user would, and prints times as JSON.
+
+#include "ui/main_window.h"
+#include "ui/models/tensor_tree_model.h"
+#include "ui/style/theme.h"
+
+#include <QApplication>
+#include <QElapsedTimer>
+#include <QHeaderView>
+#include <QJsonDocument>
+#include <QJsonObject>
+#include <QLineEdit>
+#include <QTreeView>
+#include <QtTest/qtestkeyboard.h>
+#include <QtTest/qtestmouse.h>
+
+#include <cstdio>
+
+namespace quantloupe {
+namespace {
+
+class WindowDriver {
+public:
+    WindowDriver(const QString& checkpoint, const QString& page) : m_checkpoint(checkpoint.toStdString())
+    {
+        QObject::connect(&m_session, &Session::failed,
+                         [](const Error& error) { qFatal("%s", error.what()); });
+        QObject::connect(&m_heartbeat, &QTimer::timeout, [this] {
+            m_longestGap = std::max(m_longestGap, m_sinceBeat.restart());
+            ++m_beats;
+        });
+        m_sinceBeat.start();
+        m_heartbeat.setTimerType(Qt::PreciseTimer);
+        m_heartbeat.start(2);
+        m_window.resize(MainWindow::preferredSize);
+        m_window.showView(page);
+        m_window.show();
+        settle();
+    }
+
+    QJsonObject many()
+    {
+        QJsonObject figures;
+        const auto phase = [&](const char* name, const auto& act) {
+            m_longestGap = 0;
+            act();
+            settle();
+            figures[name] = m_longestGap;
+        };
+        phase("opening and sweeping", [&] {
+            QElapsedTimer clock;
+            clock.start();
+            open();
+            m_window.repaint();
+            figures["usable"] = clock.elapsed();
+        });
+        phase("sorting", [&] {
+            for (const int column : {0, 0, 1, 3, 3, 2, 2})
+                clickHeader(column);
+        });
+        phase("filtering", [&] {
+            auto* filter = m_window.findChild<QLineEdit*>("filter");
+            for (const char key : std::string_view("proj 12\b\b\b\b\b\b\b")) {
+                QTest::keyClick(filter, key);
+                breathe();
+            }
+        });
+        phase("switching scheme", [&] { m_session.setCurrentScheme(2); });
+        phase("sweeping while sorted", [&] { m_session.restart(); });
+        phase("opening another", [&] { m_session.open("demo"); });
+        return figures;
+    }
+
+    /// The last tensor is clicked while the sweep is at the first.
+    QJsonObject click()
+    {
+        open();
+        breathe();
+        const bool sweeping = m_session.sweep() == Session::Sweep::Running;
+        const qint64 during = showRow(m_tree->model()->rowCount() - 1);
+        settle();
+        return {{"sweeping", sweeping}, {"during", during}, {"after", showRow(1)}};
+    }
+
+    QJsonObject browse()
+    {
+        open();
+        const int rows = m_tree->model()->rowCount();
+        for (int row = 0; row < rows; ++row)
+            showRow(row);
+        return {{"browsed", rows}};
+    }
+
+private:
+    template <typename Condition>
+    static void runUntil(const Condition& met)
+    {
+        while (!met())
+            QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    }
+
+    /// Lets layouts and painting that were put off happen, and be timed.
+    void breathe()
+    {
+        runUntil([this, until = m_beats + 10] { return m_beats >= until; });
+    }
+
+    void settle()
+    {
+        runUntil([this] { return !m_window.busy(); });
+        breathe();
+    }
+
+    void open()
+    {
+        m_session.open(m_checkpoint);
+        runUntil([this] { return m_tree->model()->rowCount() > 0; });
+    }
+
+    void clickHeader(int column)
+    {
+        QHeaderView* header = m_tree->header();
+        QTest::mouseClick(header->viewport(), Qt::LeftButton, {},
+                          {header->sectionViewportPosition(column) + 20, 10});
+        breathe();
+    }
+
+    /// Milliseconds from the click until the tensor has been painted.
+    qint64 showRow(int row)
+    {
+        const QModelIndex index = m_tree->model()->index(row, TensorTreeModel::Name);
+        m_tree->scrollTo(index);
+        QElapsedTimer clock;
+        clock.start();
+        QTest::mouseClick(m_tree->viewport(), Qt::LeftButton, {}, m_tree->visualRect(index).center());
+        runUntil([&] {
+            return m_session.detail() != nullptr && !m_session.computingDetail() &&
+                   m_session.detail()->analysis.name == index.data().toString().toStdString();
+        });
+        QCoreApplication::processEvents();
+        m_window.repaint();
+        return clock.elapsed();
+    }
+
+    std::string m_checkpoint;
+    MainWindow m_window;
+    Session& m_session = m_window.session();
+    QTreeView* m_tree = m_window.findChild<QTreeView*>("tensors");
+    QTimer m_heartbeat;
+    QElapsedTimer m_sinceBeat;
+    qint64 m_longestGap = 0;
+    int m_beats = 0;
+};
+
+} // namespace
+} // namespace quantloupe
+
+int main(int argc, char** argv)
+{
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("QT_LOGGING_RULES", "default.warning=false");
+    const QApplication application(argc, argv);
+    const QStringList arguments = QApplication::arguments();
+    if (arguments.size() != 4)
+        return 2;
+    quantloupe::applyTheme(false);
+    quantloupe::WindowDriver driver(arguments[2], arguments[3]);
+    QJsonObject figures;
+    if (arguments[1] == "many")
+        figures = driver.many();
+    else
+        figures = arguments[1] == "click" ? driver.click() : driver.browse();
+    std::puts(QJsonDocument(figures).toJson(QJsonDocument::Compact).constData());
+    return 0;
+}
