@@ -3,6 +3,7 @@
 #include "core/compute/hardware.h"
 #include "ui/models/wording.h"
 #include "ui/pages/hardware_page.h"
+#include "ui/pages/overview_page.h"
 #include "ui/pages/start_page.h"
 #include "ui/pages/tensor_page.h"
 #include "ui/shell/header.h"
@@ -77,7 +78,12 @@ MainWindow::~MainWindow()
 
 QStringList MainWindow::viewNames()
 {
-    return {"tensor", "hardware"};
+    return {"overview", "tensor", "hardware"};
+}
+
+bool MainWindow::busy() const
+{
+    return m_session.busy() || m_surveyLane.busy() || m_overview->busy();
 }
 
 void MainWindow::addPages()
@@ -85,7 +91,10 @@ void MainWindow::addPages()
     m_screens->addWidget(m_start);
     m_screens->addWidget(m_workspace);
     m_screens->addWidget(m_hardware);
-    for (QWidget* widget : std::initializer_list<QWidget*>{new TensorPage(m_session), m_hardware}) {
+    m_overview = new OverviewPage(m_session);
+    connect(m_overview, &OverviewPage::tensorOpened, this, [this] { showView("tensor"); });
+    for (QWidget* widget :
+         std::initializer_list<QWidget*>{m_overview, new TensorPage(m_session), m_hardware}) {
         if (widget != m_hardware)
             m_workspace->pages()->addWidget(widget);
         const QString title = m_header->tabs()->tabText(static_cast<int>(m_pages.size()));
@@ -178,7 +187,7 @@ void MainWindow::showPage()
 void MainWindow::showTree()
 {
     if (m_screens->currentWidget() == m_hardware)
-        showView("tensor");
+        showView("overview");
 }
 
 bool MainWindow::event(QEvent* event)

@@ -13,6 +13,7 @@ class Banner;
 class HardwarePage;
 class Header;
 class Menus;
+class OverviewPage;
 class StartPage;
 class Workspace;
 
@@ -33,7 +34,7 @@ public:
     static QStringList viewNames();
     void showView(const QString& name);
     /// Whether anything that the window shows is still being computed.
-    bool busy() const { return m_session.busy() || m_surveyLane.busy(); }
+    bool busy() const;
 
 protected:
     bool event(QEvent* event) override;
@@ -66,6 +67,7 @@ private:
     HardwarePage* m_hardware;
     Menus* m_menus = nullptr;
     StartPage* m_start = nullptr;
+    OverviewPage* m_overview = nullptr;
     std::vector<Page> m_pages; ///< In the order of viewNames().
 };
 

@@ -51,7 +51,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         {"scheme", "The schemes to compare; the first is mapped. Default: " + qt(defaultSchemes), "S,...",
          qt(defaultSchemes)},
         {"tensor", "The tensor to select.", "NAME"},
-        {"view", "The page to show: " + MainWindow::viewNames().join(" or ") + '.', "PAGE", "tensor"},
+        {"view", "The page to show: " + MainWindow::viewNames().join(" or ") + '.', "PAGE", "overview"},
         {"device", "auto, cpu or cuda[:N].", "DEVICE", "auto"},
         {"theme", "auto, light or dark. Default: as last chosen in the window.", "THEME"},
         {"screenshot", "Wait for the results, save the window and exit. Needs no display.", "FILE.png"},
@@ -73,6 +73,8 @@ GuiOptions parseGuiOptions(int argc, char** argv)
                        .view = oneOf(parser, "view", MainWindow::viewNames()),
                        .theme = parser.isSet("theme") ? oneOf(parser, "theme", themeNames()) : QString(),
                        .force = parser.isSet("force")};
+    if (parser.isSet("tensor") && !parser.isSet("view"))
+        options.view = "tensor";
     const QStringList names = parser.positionalArguments();
     if (names.size() > 1)
         throw usageError("The window opens one checkpoint, and {} were given.", names.size());

@@ -36,7 +36,7 @@ private slots:
         VERIFY_CONTAINS(m_errors, "--force");
         QCOMPARE(readFile(folder / "a.png"), "precious");
 
-        QCOMPARE(run(folder, {"demo", "--screenshot", "a.png", "--force"}), 0);
+        QCOMPARE(run(folder, {"demo", "--screenshot", "a.png", "--force", "--view", "tensor"}), 0);
         const QImage image((folder / "a.png").c_str());
         QCOMPARE(image.size(), QSize(1440, 900));
         const QColor map = image.pixelColor(1000, 350);

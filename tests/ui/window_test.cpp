@@ -121,6 +121,7 @@ private slots:
     {
         m_window = std::make_unique<MainWindow>();
         m_window->resize(1280, 720);
+        m_window->showView("tensor");
         m_window->show();
         for (const char* view : {"tensors", "losses"})
             new QAbstractItemModelTester(find<QTreeView>(view)->model(), find<QTreeView>(view)->model());
@@ -286,7 +287,7 @@ private slots:
 
     void describesTheHardware()
     {
-        clickTab("pages", 1);
+        clickTab("pages", 2);
         QCoreApplication::processEvents();
         QStringList shown;
         for (const QLabel* label : m_window->findChildren<QLabel*>())

@@ -4,11 +4,17 @@
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
 #include "ui/models/wording.h"
+#include "ui/plots/speed_plot.h"
 #include "ui/style/theme.h"
+#include "ui/widgets/copy_command.h"
 #include "ui/widgets/parts.h"
 
+#include <QAction>
 #include <QBoxLayout>
 #include <QGridLayout>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QScrollArea>
 
 namespace quantloupe {
 namespace {
@@ -53,7 +59,22 @@ void addConclusion(QVBoxLayout& column, const QString& title, const QString& val
     column.addWidget(paragraph(reason, "muted"));
 }
 
-Card* createDeviceCard(const DeviceDescription& device)
+void addSpeeds(QVBoxLayout& column, const DeviceSpeeds& speeds, QString method, QAction* copyCommand)
+{
+    auto* plot = new SpeedPlot(speeds);
+    plot->addAction(copyCommand);
+    if (speeds.transfers) {
+        method += QString(" Copies run at %1 GB/s from RAM, and at %2 GB/s within the GPU.")
+                      .arg(speeds.transfers->hostToDevice / 1e9, 0, 'f', 1)
+                      .arg(speeds.transfers->deviceToDevice / 1e9, 0, 'f', 0);
+    }
+    column.addSpacing(gutter);
+    column.addWidget(plainLabel("Measured on " + qt(speeds.backend), "heading"));
+    column.addWidget(plot);
+    column.addWidget(paragraph(method, "muted"));
+}
+
+Card* createDeviceCard(const DeviceDescription& device, const DeviceSpeeds* speeds, QAction* copyCommand)
 {
     QStringList facts{qt(deviceText(device.device)), qt(countText(device.features.maxParallelOps, "thread"))};
     if (device.memoryBytes > 0)
@@ -73,7 +94,10 @@ Card* createDeviceCard(const DeviceDescription& device)
     addConclusion(*concluded, "Efficient types", types.join(", "), "These have instructions of their own.");
     addConclusion(*concluded, "Block size", qt(countText(device.blockSize, "element")),
                   qt(device.blockSizeReason));
-    addConclusion(*concluded, "Schemes, fastest first", ranking.join("  ›  "), qt(device.rankingReason));
+    if (speeds == nullptr)
+        addConclusion(*concluded, "Schemes, fastest first", ranking.join("  ›  "), qt(device.rankingReason));
+    else
+        addSpeeds(*concluded, *speeds, qt(device.rankingReason), copyCommand);
     concluded->addStretch();
     auto* columns = new QHBoxLayout;
     columns->addLayout(found, 1);
@@ -90,29 +114,99 @@ Card* createDeviceCard(const DeviceDescription& device)
 } // namespace
 
 HardwarePage::HardwarePage()
+    : m_gpuNote(paragraph("Looking for devices…", "verdict")), m_measure(new QPushButton),
+      m_progress(new QProgressBar), m_devices(new QScrollArea),
+      m_copyCommand(addCopyCommandAction(this, [this] {
+          return m_speeds.empty() ? "quantloupe hardware" : "quantloupe hardware --measure";
+      }))
 {
-    setWidgetResizable(true);
-    QLabel* waiting = plainLabel("Looking for devices…", "muted");
-    waiting->setAlignment(Qt::AlignCenter);
-    setWidget(waiting);
+    m_gpuNote->setObjectName("gpuNote");
+    m_gpuNote->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    m_measure->setObjectName("measure");
+    m_measure->setToolTip(
+        "Time each scheme on made-up weights. An analysis that is running lowers the figures.");
+    m_progress->setAccessibleName("Progress of measuring");
+    m_progress->setTextVisible(false);
+    m_progress->setFixedWidth(120);
+    m_devices->setWidgetResizable(true);
+    auto* copy = new QPushButton("Copy command line");
+    connect(copy, &QPushButton::clicked, m_copyCommand, &QAction::trigger);
+
+    auto* header = new QHBoxLayout;
+    header->setContentsMargins(4, 0, 0, 0);
+    header->addWidget(m_gpuNote, 1);
+    header->addWidget(m_progress);
+    header->addWidget(m_measure);
+    header->addWidget(copy);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins({});
+    layout->setSpacing(gutter);
+    layout->addLayout(header);
+    layout->addWidget(m_devices, 1);
+
+    connect(m_measure, &QPushButton::clicked, this, [this] {
+        if (m_measuring.busy())
+            m_measuring.cancel();
+        else
+            startMeasuring();
+        showMeasuring();
+    });
+    connect(&m_measuring, &JobLane::finished, this, &HardwarePage::showMeasuring);
+    connect(&m_measuring, &JobLane::failed, this, [this](const Error& error) {
+        m_gpuNote->setText(QString("The speeds could not be measured. ") + error.what());
+    });
+    showMeasuring();
 }
 
 void HardwarePage::showHardware(const HardwareDescription& hardware)
 {
+    m_hardware = hardware;
+    m_speeds.clear();
+    showDevices();
+    showMeasuring();
+}
+
+void HardwarePage::startMeasuring()
+{
+    m_progress->reset();
+    m_measuring.start([this, described = m_hardware](const std::stop_token& stop) {
+        const auto onProgress = [this](Progress progress) {
+            QMetaObject::invokeMethod(m_progress, [this, progress] {
+                m_progress->setValue(static_cast<int>(100 * progress.done / progress.total));
+            });
+        };
+        HardwareDescription hardware = described;
+        const auto speeds = measureHardware(hardware, {.stop = stop, .onProgress = onProgress});
+        return [this, hardware, speeds] {
+            m_hardware = hardware;
+            m_speeds = speeds;
+            showDevices();
+        };
+    });
+}
+
+void HardwarePage::showMeasuring()
+{
+    m_progress->setVisible(m_measuring.busy());
+    m_measure->setEnabled(!m_hardware.devices.empty());
+    m_measure->setText(m_measuring.busy() ? "Stop measuring" : "Measure speeds");
+}
+
+void HardwarePage::showDevices()
+{
+    m_gpuNote->setText(m_hardware.whyNoGpu.empty() ? qt(countText(m_hardware.devices.size() - 1, "GPU")) +
+                                                         " can be used beside the CPU."
+                                                   : qt(m_hardware.whyNoGpu));
     auto* content = new QWidget;
     auto* layout = new QVBoxLayout(content);
     layout->setContentsMargins({});
     layout->setSpacing(gutter);
-    for (const DeviceDescription& device : hardware.devices)
-        layout->addWidget(createDeviceCard(device));
-    if (!hardware.whyNoGpu.empty()) {
-        auto* card = new Card(devicePadding);
-        card->body()->addWidget(plainLabel("No GPU", "title"));
-        card->body()->addWidget(paragraph(qt(hardware.whyNoGpu), "muted"));
-        layout->addWidget(card);
+    for (std::size_t device = 0; device < m_hardware.devices.size(); ++device) {
+        const DeviceSpeeds* speeds = m_speeds.empty() ? nullptr : &m_speeds[device];
+        layout->addWidget(createDeviceCard(m_hardware.devices[device], speeds, m_copyCommand));
     }
     layout->addStretch();
-    setWidget(content);
+    m_devices->setWidget(content);
 }
 
 } // namespace quantloupe

@@ -1,17 +1,37 @@
 #pragma once
 
-#include <QScrollArea>
+#include "core/engine/measure_speed.h"
+#include "ui/session/job_lane.h"
+
+#include <QWidget>
+
+class QLabel;
+class QProgressBar;
+class QPushButton;
+class QScrollArea;
 
 namespace quantloupe {
 
-struct HardwareDescription;
-
-/// A panel of capabilities for each device.
-class HardwarePage : public QScrollArea {
+/// A panel of capabilities for each device, and on request their speeds.
+class HardwarePage : public QWidget {
 public:
     HardwarePage();
 
     void showHardware(const HardwareDescription& hardware);
+
+private:
+    void startMeasuring();
+    void showMeasuring();
+    void showDevices();
+
+    HardwareDescription m_hardware;
+    std::vector<DeviceSpeeds> m_speeds; ///< For each device, once measured.
+    QLabel* m_gpuNote;
+    QPushButton* m_measure;
+    QProgressBar* m_progress;
+    QScrollArea* m_devices;
+    QAction* m_copyCommand;
+    JobLane m_measuring;
 };
 
 } // namespace quantloupe

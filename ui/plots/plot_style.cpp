@@ -38,6 +38,25 @@ private:
     bool m_onlyDecades = false;
 };
 
+class CallbackDrawing : public QCPLayerable {
+public:
+    CallbackDrawing(QCustomPlot& plot, const QString& layer, std::function<void(QPainter&)> draw)
+        : QCPLayerable(&plot, layer), m_draw(std::move(draw))
+    {
+    }
+
+protected:
+    void applyDefaultAntialiasingHint(QCPPainter* painter) const override
+    {
+        painter->setRenderHint(QPainter::Antialiasing, false);
+    }
+
+    void draw(QCPPainter* painter) override { m_draw(*painter); }
+
+private:
+    std::function<void(QPainter&)> m_draw;
+};
+
 QFont plotFont()
 {
     QFont font = QApplication::font();
@@ -88,6 +107,11 @@ void makeLogarithmic(QCPAxis& axis)
     axis.setScaleType(QCPAxis::stLogarithmic);
     axis.setTicker(QSharedPointer<LogTicker>::create());
     axis.setNumberFormat("gb");
+}
+
+void addDrawing(QCustomPlot& plot, const QString& layer, std::function<void(QPainter&)> draw)
+{
+    (new CallbackDrawing(plot, layer, std::move(draw)))->setParent(&plot);
 }
 
 QCPColorGradient sequentialGradient()

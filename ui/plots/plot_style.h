@@ -16,6 +16,12 @@ void styleAxis(QCPAxis& axis);
 /// A log axis, labelled at 1, 2 and 5 or at decades, as its range and length allow.
 void makeLogarithmic(QCPAxis& axis);
 
+/// Has `draw` paint on a layer of the plot, wherever that is drawn: on screen, or into a file.
+void addDrawing(QCustomPlot& plot, const QString& layer, std::function<void(QPainter&)> draw);
+
+/// Marks NaN and infinity. No colour map has it.
+inline constexpr QRgb nonfiniteColour = 0xFFFF2D78;
+
 /// Perceptually uniform, from dark to bright.
 QCPColorGradient sequentialGradient();
 

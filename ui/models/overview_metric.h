@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/analysis/result.h"
+
+#include <QString>
+
+#include <span>
+
+namespace quantloupe {
+
+/// Something that the map of a model can be coloured by. Its severity is the same on a scale where more is
+/// worse, a difference of 1 is hardly one, and 3 is about a doubling.
+struct OverviewMetric {
+    enum class Scale : std::uint8_t { Decibels, Logarithmic, Percent };
+
+    const char* title;
+    const char* key; ///< Heads its column in a table.
+    const char* explanation;
+    Scale scale;
+    bool ofScheme; ///< Otherwise it is of the weights alone.
+    const char* unit;
+    double (*valueOf)(const ValueStats& values, const ErrorStats& errors);
+
+    double severityOf(double value) const;
+    double valueAt(double severity) const;
+    /// Short enough for a cell.
+    QString numberText(double value) const;
+    QString text(double value) const;
+};
+
+/// SQNR comes first.
+std::span<const OverviewMetric> overviewMetrics();
+
+} // namespace quantloupe

@@ -1,0 +1,203 @@
+#include "ui/plots/tradeoff_plot.h"
+
+#include "ui/models/wording.h"
+#include "ui/plots/plot_style.h"
+#include "ui/style/theme.h"
+
+namespace quantloupe {
+namespace {
+
+constexpr int schemeReach = 9;
+
+QString spreadText(const SchemeSpread& scheme)
+{
+    QString text =
+        QString("%1\n%2 bits per weight\n%3 over all weights")
+            .arg(scheme.name, QString::number(scheme.bitsPerWeight, 'f', 2), sqnrText(scheme.pooledDb));
+    if (const auto& spread = scheme.spreadDb) {
+        text += QString("\nTensors: worst %1, median %2, best %3")
+                    .arg(sqnrText(spread->front()), sqnrText((*spread)[2]), sqnrText(spread->back()));
+    }
+    return text;
+}
+
+} // namespace
+
+TradeoffPlot::TradeoffPlot() : m_plot(embedPlot(this))
+{
+    setAccessibleName("Bits per weight against SQNR");
+    setAccessibleDescription("The left and right arrow keys choose a scheme.");
+    setMinimumSize(180, 160);
+    m_plot->installEventFilter(this);
+    m_plot->xAxis->setLabel("bits per weight");
+    m_plot->yAxis->setLabel("SQNR (dB)");
+    for (QCPAxis* axis : {m_plot->xAxis, m_plot->yAxis})
+        axis->ticker()->setTickStepStrategy(QCPAxisTicker::tssReadability);
+    m_plot->xAxis->ticker()->setTickCount(4);
+    addDrawing(*m_plot, "legend", [this](QPainter& painter) {
+        painter.setRenderHint(QPainter::Antialiasing);
+        for (std::size_t turn = 1; turn <= m_spreads.size(); ++turn)
+            drawScheme(painter, (m_current + turn) % m_spreads.size());
+        drawLabels(painter);
+    });
+    restyle();
+}
+
+void TradeoffPlot::setSpreads(std::vector<SchemeSpread> spreads, std::size_t current)
+{
+    m_spreads = std::move(spreads);
+    m_current = current;
+    restyle();
+}
+
+void TradeoffPlot::restyle()
+{
+    stylePlot(*m_plot);
+    std::optional<QCPRange> bits;
+    std::optional<QCPRange> sqnr;
+    const auto cover = [](std::optional<QCPRange>& range, double value) {
+        if (std::isfinite(value))
+            range = range.value_or(QCPRange(value, value)).expanded({value, value});
+    };
+    for (const SchemeSpread& scheme : m_spreads) {
+        cover(bits, scheme.bitsPerWeight);
+        cover(sqnr, scheme.pooledDb);
+        if (scheme.spreadDb) {
+            cover(sqnr, scheme.spreadDb->front());
+            cover(sqnr, scheme.spreadDb->back());
+        }
+    }
+    const auto show = [](QCPAxis& axis, const QCPRange& range, double margin) {
+        axis.setRange(range.center(), (1.15 * range.size()) + (2 * margin), Qt::AlignCenter);
+    };
+    show(*m_plot->xAxis, bits.value_or(QCPRange(4, 8)), 0.8);
+    show(*m_plot->yAxis, sqnr.value_or(QCPRange(15, 45)), 2);
+    m_plot->replot(QCustomPlot::rpQueuedReplot);
+}
+
+QPoint TradeoffPlot::pointOf(std::size_t scheme) const
+{
+    const SchemeSpread& spread = m_spreads.at(scheme);
+    const QRect area = m_plot->axisRect()->rect();
+    const int edge = spread.pooledDb > 0 ? area.top() : area.bottom();
+    return {qRound(m_plot->xAxis->coordToPixel(spread.bitsPerWeight)),
+            std::isfinite(spread.pooledDb) ? qRound(m_plot->yAxis->coordToPixel(spread.pooledDb)) : edge};
+}
+
+QRect TradeoffPlot::extentOf(std::size_t scheme) const
+{
+    QRect extent(pointOf(scheme), QSize(1, 1));
+    if (const auto& spread = m_spreads[scheme].spreadDb) {
+        for (const double db : *spread)
+            extent |= QRect(extent.x(), qRound(m_plot->yAxis->coordToPixel(db)), 1, 1);
+    }
+    return extent.adjusted(-schemeReach, -schemeReach, schemeReach, schemeReach);
+}
+
+void TradeoffPlot::drawScheme(QPainter& painter, std::size_t scheme) const
+{
+    const QColor colour = theme().scheme(scheme);
+    const QPointF point = pointOf(scheme);
+    if (const auto& spread = m_spreads[scheme].spreadDb) {
+        const auto at = [&](std::size_t rank) {
+            return QPointF(point.x(), m_plot->yAxis->coordToPixel(spread->at(rank)));
+        };
+        painter.setPen(QPen(withAlpha(colour, 0.35F), 11, Qt::SolidLine, Qt::FlatCap));
+        painter.drawLine(at(1), at(3));
+        painter.setPen(QPen(colour, 1.5));
+        painter.drawLine(at(0), at(4));
+        for (const QPointF end : {at(0), at(4)})
+            painter.drawLine(end - QPointF(4, 0), end + QPointF(4, 0));
+    }
+    if (scheme == m_current) {
+        painter.setPen(QPen(colour, 1.5));
+        painter.setBrush(Qt::NoBrush);
+        painter.drawEllipse(point, 8, 8);
+    }
+    painter.setPen(QPen(theme().surface, 1.5));
+    painter.setBrush(colour);
+    painter.drawEllipse(point, 5, 5);
+}
+
+void TradeoffPlot::drawLabels(QPainter& painter)
+{
+    const QRect area = m_plot->axisRect()->rect();
+    std::vector<QRect> taken;
+    for (std::size_t scheme = 0; scheme < m_spreads.size(); ++scheme)
+        taken.push_back(extentOf(scheme));
+    m_labels.clear();
+    QFont font = m_plot->xAxis->tickLabelFont();
+    font.setWeight(QFont::DemiBold);
+    painter.setFont(font);
+    const QFontMetrics metrics(font);
+    for (std::size_t scheme = 0; scheme < m_spreads.size(); ++scheme) {
+        const SchemeSpread& spread = m_spreads[scheme];
+        const QString text = metrics.elidedText(spread.name, Qt::ElideMiddle, area.width() * 3 / 5) + '\n' +
+                             sqnrText(spread.pooledDb);
+        const QSize size = metrics.size(0, text);
+        const QPoint point = pointOf(scheme);
+        const int right = point.x() + schemeReach + 4;
+        const int left = point.x() - schemeReach - 4 - size.width();
+        // The nearest free place on either side.
+        QRect label(QPoint(point.x() > area.center().x() ? left : right, point.y() - (size.height() / 2)),
+                    size);
+        for (int attempt = 0; attempt < 120; ++attempt) {
+            const int shift = (attempt / 4) * (attempt % 4 < 2 ? 6 : -6);
+            const QRect tried(QPoint(attempt % 2 == 0 ? right : left, label.y() + shift), size);
+            const auto covers = [&](const QRect& other) { return other.intersects(tried); };
+            if (area.contains(tried) && std::ranges::none_of(taken, covers)) {
+                label = tried;
+                break;
+            }
+        }
+        painter.setPen(theme().scheme(scheme));
+        painter.drawText(label, label.x() < point.x() ? Qt::AlignRight : Qt::AlignLeft, text);
+        taken.push_back(label);
+        m_labels.push_back(label);
+    }
+}
+
+std::optional<std::size_t> TradeoffPlot::schemeAt(QPoint place) const
+{
+    std::optional<std::size_t> nearest;
+    const auto distance = [&](std::size_t scheme) { return (pointOf(scheme) - place).manhattanLength(); };
+    for (std::size_t scheme = 0; scheme < std::min(m_spreads.size(), m_labels.size()); ++scheme) {
+        if (m_labels[scheme].contains(place))
+            return scheme;
+        if (extentOf(scheme).contains(place) && (!nearest || distance(scheme) < distance(*nearest)))
+            nearest = scheme;
+    }
+    return nearest;
+}
+
+bool TradeoffPlot::eventFilter(QObject* watched, QEvent* event)
+{
+    if (event->type() == QEvent::MouseMove || event->type() == QEvent::MouseButtonRelease) {
+        const auto* mouse = static_cast<QMouseEvent*>(event);
+        const auto scheme = schemeAt(mouse->pos());
+        m_plot->setCursor(scheme ? Qt::PointingHandCursor : Qt::ArrowCursor);
+        QToolTip::showText(mouse->globalPosition().toPoint(),
+                           scheme ? plainTooltip(spreadText(m_spreads[*scheme])) : QString(), m_plot);
+        if (scheme && mouse->button() == Qt::LeftButton)
+            emit schemeChosen(*scheme);
+    }
+    return QWidget::eventFilter(watched, event);
+}
+
+void TradeoffPlot::keyPressEvent(QKeyEvent* event)
+{
+    if (!m_spreads.empty() && (event->key() == Qt::Key_Left || event->key() == Qt::Key_Right))
+        emit schemeChosen((m_current + (event->key() == Qt::Key_Right ? 1 : m_spreads.size() - 1)) %
+                          m_spreads.size());
+    else
+        QWidget::keyPressEvent(event);
+}
+
+void TradeoffPlot::changeEvent(QEvent* event)
+{
+    if (event->type() == QEvent::StyleChange)
+        restyle();
+    QWidget::changeEvent(event);
+}
+
+} // namespace quantloupe
