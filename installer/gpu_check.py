@@ -214,7 +214,8 @@ class Check:
         file, baseline = self.matrices(count, self.side), nearby("torch_baseline.py", "tests/bench")
         runs = {}
         for rows in (128,) if self.rehearsal else (128, 512, 2048, 4096, 8192):
-            command: list[str | Path] = [sys.executable, baseline, file, "--rows", str(rows), *self.tested]
+            command: list[str | Path] = [sys.executable, baseline, file, "--resident", "--rows", str(rows)]
+            command += self.tested
             runs[rows] = json.loads(run(command, self.options.limit))
         best = min(runs, key=lambda rows: runs[rows]["seconds"])
         sqnr = self.quantloupe("analyze", file, "--scheme", "fp8", *self.tested)["totals"][0]["sqnr_db"]
@@ -225,21 +226,22 @@ class Check:
         return self.judged(
             ours / theirs,
             5,
-            f"{ours / 1e9:.4g} billion weights a second, and PyTorch {theirs / 1e9:.4g} at --rows {best}\n"
-            f"PyTorch's time includes loading; ours from RAM is {fp8['weights_per_second'] / 1e9:.4g}",
+            f"{ours / 1e9:.4g} billion weights a second, and PyTorch {theirs / 1e9:.4g} at --rows {best}",
         )
 
     def file(self) -> Verdict:
         count = 64 if self.rehearsal else self.options.gib * GIB // (2 * self.side**2)
         if shutil.disk_usage(self.folder).free < count * 2 * self.side**2:
             raise StepError(f"{self.folder.parent} has no room for the file; give another --folder.")
-        large, tiny = self.matrices(count, self.side), self.matrices(1, 128)
+        # An eighth is still large enough to pin every thread's buffer, which is part of starting up.
+        large, eighth = self.matrices(count, self.side), self.matrices(count // 8, self.side)
         read, link = read_speed(large), self.copy_speed("host_to_device")
 
         def seconds_for(file: Path) -> float:
             return least_seconds(lambda: self.quantloupe("analyze", file, "--scheme", "fp8", *self.tested))
 
-        size, seconds, start_up = large.stat().st_size, seconds_for(large), seconds_for(tiny)
+        size, seconds = large.stat().st_size, seconds_for(large)
+        start_up = (8 * seconds_for(eighth) - seconds) / 7
         large.unlink()
         ideal = size / min(read, link)
         rest = f"{ideal / (seconds - start_up):.2f} times" if seconds > start_up else "too short to time"

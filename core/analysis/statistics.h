@@ -12,6 +12,12 @@
 
 namespace quantloupe {
 
+/// With amax between these and the largest error 0 or above the last, F32 is exact enough for partial sums:
+/// no square or scale overflows, the squares that matter do not vanish, and y - x keeps its octave.
+inline constexpr float leastSafeAmax = 0x1p-40F;
+inline constexpr float mostSafeAmax = 0x1p18F;
+inline constexpr float leastSafeError = 0x1p-50F;
+
 struct ValueStats {
     std::uint64_t finite = 0;
     std::uint64_t nonfinite = 0;

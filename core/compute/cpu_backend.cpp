@@ -9,18 +9,17 @@
 namespace quantloupe {
 namespace {
 
-/// Whether vector kernels are exact enough for a panel: within these bounds no square overflows F32, the
-/// squares that matter do not vanish, no scale overflows, and y - x falls in the same octave as in double.
+/// Whether vector kernels are exact enough for a panel.
 bool isOrdinary(const ValueStats& values)
 {
     const float amax = values.range().amax();
-    return std::isfinite(values.sumSquares) && (amax == 0 || (amax >= 0x1p-40F && amax <= 0x1p18F));
+    return std::isfinite(values.sumSquares) && (amax == 0 || (amax >= leastSafeAmax && amax <= mostSafeAmax));
 }
 
 /// Errors can be far smaller than any value, where nearly all values are on the format's grid.
 bool squaresVanished(const ErrorStats& errors)
 {
-    return errors.maxAbsError != 0 && errors.maxAbsError < 0x1p-50;
+    return errors.maxAbsError != 0 && errors.maxAbsError < leastSafeError;
 }
 
 class CpuWorker final : public Worker {

@@ -193,7 +193,14 @@ std::vector<DeviceSpeeds> measureHardware(HardwareDescription& hardware, const E
 {
     std::vector<DeviceSpeeds> all;
     for (DeviceDescription& device : hardware.devices) {
-        Execution own{openBackend({.device = deviceText(device.device)}), execution.threads, execution.stop};
+        Execution own{nullptr, execution.threads, execution.stop};
+        try {
+            own.backend = openBackend({.device = deviceText(device.device)});
+        } catch (const Error& error) {
+            device.rankingReason += fmt::format(" It could not be measured. {}", error.what());
+            all.emplace_back();
+            continue;
+        }
         if (execution.onProgress) {
             own.onProgress = [&](Progress part) {
                 execution.onProgress(

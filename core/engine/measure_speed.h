@@ -34,6 +34,7 @@ struct DeviceSpeeds {
 DeviceSpeeds measureSpeeds(std::span<const std::string> schemes, const Execution& execution);
 
 /// Times each device, in order, and replaces its estimated ranking. `execution.backend` is not used.
+/// A device that does not open keeps its estimate, and has no schemes in its DeviceSpeeds.
 std::vector<DeviceSpeeds> measureHardware(HardwareDescription& hardware, const Execution& execution);
 
 } // namespace quantloupe

@@ -15,28 +15,38 @@ public:
     void work(std::span<const Sweep::Item> wave, std::size_t first, std::span<const Panel> panels,
               ThreadState& thread) override
     {
-        for (const Panel& panel : panels)
-            quantizePanel(wave[first++], panel, thread);
+        const Pass& pass = *wave[first].pass;
+        const Tiling& tiling = pass.tilings.front();
+        std::vector<Outputs> outputs(panels.size());
+        std::vector<QuantizeTask> tasks;
+        for (const Panel& panel : panels) {
+            auto& [scales, codes, errors] = outputs[tasks.size()];
+            scales.resize(panel.extent.inTiles(tiling.tile).area());
+            codes.resize(m_request.wantElements || pass.flat ? panel.extent.area() : 0);
+            errors.resize(m_request.wantTileErrors && !pass.flat ? scales.size() : 0);
+            tasks.push_back({panel, tiling, scales, codes, errors});
+        }
+        thread.worker->quantize(tasks);
+        for (const QuantizeTask& task : tasks)
+            give(wave[first++].source, task, thread.decoding);
     }
 
 private:
-    void quantizePanel(const Sweep::Item& item, const Panel& panel, ThreadState& thread) const
-    {
-        const Tiling& tiling = item.pass->tilings.front();
-        const bool flat = item.pass->flat;
-        const std::int64_t elements = m_request.wantElements || flat ? panel.extent.area() : 0;
-        std::vector<TileScale> scales(panel.extent.inTiles(tiling.tile).area());
-        std::vector<TileError> errors(m_request.wantTileErrors && !flat ? scales.size() : 0);
-        std::vector<std::uint8_t> codes(elements);
-        const QuantizeTask task{panel, tiling, scales, codes, errors};
-        thread.worker->quantize({&task, 1});
+    struct Outputs {
+        std::vector<TileScale> scales;
+        std::vector<std::uint8_t> codes;
+        std::vector<TileError> errors;
+    };
 
-        std::vector<float>& original = thread.decoding.floats;
-        original.resize(elements);
-        thread.decoding.codec->widen(panel.dtype, panel.data, elements, original.data());
-        const QuantizedPiece piece{item.source.rect, tiling.tile, scales, errors, original, codes};
-        if (flat)
-            giveAsRows(piece, tiling.recipe, item.source.tensor->info().viewExtent());
+    void give(const PanelSource& source, const QuantizeTask& task, DecodeContext& context) const
+    {
+        std::vector<float>& original = context.floats;
+        original.resize(task.codes.size());
+        context.codec->widen(task.panel.dtype, task.panel.data, original.size(), original.data());
+        const QuantizedPiece piece{source.rect,     task.tiling.tile, task.scales,
+                                   task.tileErrors, original,         task.codes};
+        if (source.flat)
+            giveAsRows(piece, task.tiling.recipe, source.tensor->info().viewExtent());
         else
             m_onPiece(piece);
     }

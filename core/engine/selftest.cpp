@@ -182,11 +182,17 @@ SelftestResult selftest(const BackendChoice& choice, const Execution& execution)
     }
 
     const HardwareDescription hardware = !device && everyTarget ? describeHardware() : HardwareDescription();
+    std::vector<Finding> unusable;
     for (const DeviceDescription& other : hardware.devices) {
-        if (other.device.kind != Device::Kind::Cpu)
-            backends.push_back(openBackend({.device = deviceText(other.device)}));
+        try {
+            if (other.device.kind != Device::Kind::Cpu)
+                backends.push_back(openBackend({.device = deviceText(other.device)}));
+        } catch (const Error& error) {
+            unusable.push_back({"gpu-unusable", Severity::Warning, std::nullopt, error.what()});
+        }
     }
     SelftestResult result = testBackends(backends, execution);
+    result.findings.insert(result.findings.end(), unusable.begin(), unusable.end());
     if (!hardware.whyNoGpu.empty())
         result.findings.push_back(
             {"no-gpu", Severity::Note, std::nullopt, "No GPU was tested. " + hardware.whyNoGpu});

@@ -182,27 +182,20 @@ QUANTLOUPE_PORTABLE float decodeE8M0(std::uint32_t code)
 /// The quantiles of a normal distribution that bitsandbytes rounds to.
 QUANTLOUPE_PORTABLE constexpr float decodeNf4(std::uint32_t code)
 {
-    // A switch, because an array indexed at run time would be put in local memory on a GPU.
-    switch (code) {
-        // clang-format off
-    case 0: return -1.0F;
-    case 1: return -0.6961928009986877F;
-    case 2: return -0.5250730514526367F;
-    case 3: return -0.39491748809814453F;
-    case 4: return -0.28444138169288635F;
-    case 5: return -0.18477343022823334F;
-    case 6: return -0.09105003625154495F;
-    case 7: return 0.0F;
-    case 8: return 0.07958029955625534F;
-    case 9: return 0.16093020141124725F;
-    case 10: return 0.24611230194568634F;
-    case 11: return 0.33791524171829224F;
-    case 12: return 0.44070982933044434F;
-    case 13: return 0.5626170039176941F;
-    case 14: return 0.7229568362236023F;
-    default: return 1.0F;
-        // clang-format on
-    }
+    // Selects, because a GPU would put an array in local memory, and run a switch one case at a time.
+    const auto either = [code](std::uint32_t bit, float clear, float set) {
+        return (code & bit) != 0 ? set : clear;
+    };
+    const auto ofFour = [either](float a, float b, float c, float d) {
+        return either(2, either(1, a, b), either(1, c, d));
+    };
+    return either(
+        8,
+        either(4, ofFour(-1.0F, -0.6961928009986877F, -0.5250730514526367F, -0.39491748809814453F),
+               ofFour(-0.28444138169288635F, -0.18477343022823334F, -0.09105003625154495F, 0.0F)),
+        either(4,
+               ofFour(0.07958029955625534F, 0.16093020141124725F, 0.24611230194568634F, 0.33791524171829224F),
+               ofFour(0.44070982933044434F, 0.5626170039176941F, 0.7229568362236023F, 1.0F)));
 }
 
 /// Values above this get a code above `code`.
@@ -211,13 +204,16 @@ QUANTLOUPE_PORTABLE constexpr float nf4Threshold(std::uint32_t code)
     return (decodeNf4(code) + decodeNf4(code + 1)) / 2;
 }
 
-/// The nearest entry; a tie goes to the lower one.
+/// The nearest entry; a tie goes to the lower one. The recursion makes each threshold a constant.
+template <std::uint32_t Code = 0>
 QUANTLOUPE_PORTABLE std::uint32_t encodeNf4(float value)
 {
-    std::uint32_t code = 0;
-    for (std::uint32_t below = 0; below < 15; ++below)
-        code += value > nf4Threshold(below) ? 1 : 0;
-    return code;
+    if constexpr (Code == 15) {
+        return 0;
+    } else {
+        constexpr float threshold = nf4Threshold(Code);
+        return (value > threshold ? 1 : 0) + encodeNf4<Code + 1>(value);
+    }
 }
 
 } // namespace quantloupe

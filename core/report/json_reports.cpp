@@ -194,8 +194,9 @@ void writeHardwareJson(const HardwareDescription& hardware, std::span<const Devi
     JsonStream json(sink, "quantloupe.hardware/1");
     json.rows("devices", hardware.devices, [&](const DeviceDescription& device) {
         Json row = deviceJson(device);
-        if (!speeds.empty())
-            row["measured"] = deviceSpeedsJson(speeds[&device - hardware.devices.data()]);
+        const std::size_t index = &device - hardware.devices.data();
+        if (index < speeds.size() && !speeds[index].schemes.empty())
+            row["measured"] = deviceSpeedsJson(speeds[index]);
         return row;
     });
     json.member("simd_targets", simdTargets());

@@ -98,6 +98,19 @@ __device__ __forceinline__ Chunk loadChunk(const std::byte* panel, DType dtype, 
     return chunk;
 }
 
+/// Whether the squares that matter neither overflow nor vanish in F32. Most GPUs are up to 64 times slower in
+/// double, so such chunks are summed in F32 first. False for a chunk with a NaN.
+__device__ __forceinline__ bool sumsSafelyInF32(const Chunk& chunk)
+{
+    std::uint32_t largest = 0; // Magnitudes order as their bits do, with NaN above all.
+    QUANTLOUPE_UNROLL
+    for (const float value : chunk.value) {
+        const std::uint32_t size = bitsOf(magnitude(value));
+        largest = size > largest ? size : largest;
+    }
+    return largest == 0 || (largest >= bitsOf(leastSafeAmax) && largest <= bitsOf(mostSafeAmax));
+}
+
 /// Combines a value over each team of threads, and gives every member the result. The order is fixed, so
 /// sums are the same in every run. All threads of the block must call it, with the same team size.
 template <typename T, typename Combine>

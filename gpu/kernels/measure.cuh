@@ -31,6 +31,46 @@ __device__ __forceinline__ void addError(BlockErrors& sums, std::uint32_t* octav
     }
 }
 
+/// The same for a whole chunk, with its sums in F32. False, having added nothing, if that is not exact
+/// enough.
+__device__ __forceinline__ bool addErrorsInF32(BlockErrors& sums, std::uint32_t* octaves,
+                                               const Chunk& original, const Chunk& decoded)
+{
+    float signal = 0;
+    float noise = 0;
+    float product = 0;
+    float decodedEnergy = 0;
+    float largest = 0;
+    QUANTLOUPE_UNROLL
+    for (std::uint32_t i = 0; i < chunkElements; ++i) {
+        const float x = original.value[i];
+        const float y = decoded.value[i];
+        signal += x * x;
+        noise += (y - x) * (y - x);
+        product += x * y;
+        decodedEnergy += y * y;
+        largest = greater(magnitude(y - x), largest);
+    }
+    if (!sumsSafelyInF32(original) || !isFinite(noise) || (largest != 0 && largest < leastSafeError))
+        return false;
+
+    sums.count += chunkElements;
+    sums.signal += signal;
+    sums.noise += noise;
+    sums.product += product;
+    sums.decodedEnergy += decodedEnergy;
+    sums.maxAbsError = largest > sums.maxAbsError ? largest : sums.maxAbsError;
+    QUANTLOUPE_UNROLL
+    for (std::uint32_t i = 0; i < chunkElements; ++i) {
+        sums.flushed += original.value[i] != 0 && decoded.value[i] == 0 ? 1 : 0;
+        // A subnormal error is too far below the largest to have a bin of its own.
+        const int biased = static_cast<int>(bitsOf(magnitude(decoded.value[i] - original.value[i])) >> 23);
+        if (biased != 0)
+            atomicAdd(&octaves[biased - 127 - leastErrorExponent], 1U);
+    }
+    return true;
+}
+
 __global__ void __launch_bounds__(blockThreads, 2) measureKernel(Launch launch)
 {
     __shared__ std::uint32_t octaves[errorOctaves];
@@ -42,10 +82,16 @@ __global__ void __launch_bounds__(blockThreads, 2) measureKernel(Launch launch)
     BlockErrors sums;
     forEachTile(launch, job, [&](const TeamTile& tile, const TileScale& scale) {
         forEachChunk(launch, job, tile, [&](const Chunk& chunk, std::uint32_t, std::uint32_t) {
+            Chunk decoded;
             QUANTLOUPE_UNROLL
-            for (const float value : chunk.value)
-                addError(sums, octaves, value,
-                         decodeValue(job.recipe, scale, encodeValue(job.recipe, scale, value)));
+            for (std::uint32_t i = 0; i < chunkElements; ++i)
+                decoded.value[i] =
+                    decodeValue(job.recipe, scale, encodeValue(job.recipe, scale, chunk.value[i]));
+            if (addErrorsInF32(sums, octaves, chunk, decoded))
+                return;
+            QUANTLOUPE_UNROLL
+            for (std::uint32_t i = 0; i < chunkElements; ++i)
+                addError(sums, octaves, chunk.value[i], decoded.value[i]);
         });
     });
 

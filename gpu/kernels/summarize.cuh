@@ -19,14 +19,23 @@ __global__ void __launch_bounds__(blockThreads) summarizeKernel(Launch launch)
          at += blockThreads * chunkElements) {
         const Chunk chunk =
             loadChunk(launch.arena + job.values, job.dtype, at, atMost(end - at, chunkElements));
+        const bool inF32 = sumsSafelyInF32(chunk);
+        float chunkSquares = 0;
         QUANTLOUPE_UNROLL
         for (const float value : chunk.value) {
             if (isFinite(value)) {
                 ++finite;
                 low = lesser(value, low);
                 high = greater(value, high);
-                squares += static_cast<double>(value) * value;
+                chunkSquares += value * value;
             }
+        }
+        if (inF32) {
+            squares += chunkSquares;
+        } else {
+            QUANTLOUPE_UNROLL
+            for (const float value : chunk.value)
+                squares += isFinite(value) ? static_cast<double>(value) * value : 0;
         }
     }
 

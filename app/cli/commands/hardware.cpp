@@ -70,7 +70,8 @@ std::vector<Finding> runHardware(const Arguments& arguments, Console& out)
     for (std::size_t i = 0; i < hardware.devices.size(); ++i) {
         if (i > 0)
             out.line();
-        printDevice(out, hardware.devices[i], speeds.empty() ? nullptr : &speeds[i]);
+        printDevice(out, hardware.devices[i],
+                    speeds.empty() || speeds[i].schemes.empty() ? nullptr : &speeds[i]);
     }
     if (!hardware.whyNoGpu.empty()) {
         out.line();
