@@ -16,8 +16,6 @@ namespace {
 
 /// Tensors that are closer than this are no ranking.
 constexpr double sameLossDb = 1;
-/// No format keeps this much by itself; what is lost is the rounding of F32.
-constexpr double roundingOnlyDb = 100;
 /// The largest of a billion normal values is under 7 times their RMS.
 constexpr double outlierCrest = 10;
 constexpr double notableFlushedShare = 0.01;

@@ -8,6 +8,8 @@ namespace quantloupe {
 
 /// A tensor stands out when its SQNR is this far below its peers': twice their relative error power.
 inline constexpr double standoutGapDb = 3;
+/// No format keeps this much by itself; what is lost is the rounding of F32.
+inline constexpr double roundingOnlyDb = 100;
 
 /// A tensor that loses clearly more than its peers, or whose values decode to NaN or infinity.
 struct Standout {

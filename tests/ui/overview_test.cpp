@@ -169,6 +169,31 @@ private slots:
             QCOMPARE(map()->map().cells[layer].pending, m_session->resultOf(layer) == nullptr);
     }
 
+    void roundingIsNoLoss()
+    {
+        open({erring("h.0.up", 0x1p-20F), erring("h.1.up", 0x1p-12F), erring("h.2.up", 0)});
+        VERIFY_CONTAINS(summary(), "Nothing is lost");
+        QCOMPARE(colourOf(1), colourOf(2));
+    }
+
+    void aRightClickOffersExports()
+    {
+        open({erring("h.0.up", 0.25F)});
+        QStringList offered;
+        QTimer looking;
+        looking.callOnTimeout([&] {
+            if (QWidget* menu = QApplication::activePopupWidget()) {
+                for (const QAction* action : menu->actions())
+                    offered << action->objectName();
+                menu->close();
+            }
+        });
+        looking.start(10);
+        QTest::mouseClick(m_page->windowHandle(), Qt::RightButton, {},
+                          map()->mapTo(m_page.get(), map()->rect().center()));
+        QTRY_COMPARE(offered.join(' '), "copyImage copyCsv savePng savePdf saveCsv copyCommand");
+    }
+
     void comparesSchemesAndChoosesOne()
     {
         open({erring("a", 0.25F), erring("b", 0.125F), erring("c", 0.0625F)});

@@ -1,5 +1,6 @@
 #include "ui/models/overview_metric.h"
 
+#include "core/analysis/verdict.h"
 #include "ui/models/wording.h"
 
 #include <cmath>
@@ -8,7 +9,7 @@ namespace quantloupe {
 
 double OverviewMetric::severityOf(double value) const
 {
-    if (std::isnan(value))
+    if (std::isnan(value) || (scale == Scale::Decibels && value > roundingOnlyDb))
         return -std::numeric_limits<double>::infinity();
     if (scale == Scale::Logarithmic)
         return 10 * std::log10(value);
@@ -30,7 +31,8 @@ QString OverviewMetric::numberText(double value) const
         return "<0.1";
     if (scale == Scale::Logarithmic && value < 1)
         return QString::number(value, 'g', 2);
-    return value < 1e5 ? QString::number(value, 'f', value < 100 ? 1 : 0) : magnitudeText(value);
+    return value < 1e5 ? QString::number(value, 'f', value < 100 || scale == Scale::Decibels ? 1 : 0)
+                       : magnitudeText(value);
 }
 
 QString OverviewMetric::text(double value) const

@@ -21,6 +21,7 @@ struct OverviewMetric {
     const char* unit;
     double (*valueOf)(const ValueStats& values, const ErrorStats& errors);
 
+    /// Minus infinity where nothing is lost.
     double severityOf(double value) const;
     double valueAt(double severity) const;
     /// Short enough for a cell.

@@ -192,7 +192,7 @@ QString OverviewModel::summarise(const OverviewCell& worst, double median) const
     if (worst.nonfinite())
         return "Pink marks NaN or infinity, stored or decoded, as in " + name + '.';
     if (std::isnan(median))
-        return m_metric->ofScheme ? "Nothing is lost." : "All weights are zero.";
+        return m_metric->ofScheme ? "Nothing is lost beyond the rounding of F32." : "All weights are zero.";
     const QString value = m_metric->text(worst.value);
     if (grid().cells.size() == 1 && grid().cells.front().size() == 1)
         return QString("%1 has %2.").arg(name, value);

@@ -38,6 +38,9 @@ struct SchemeSpread {
     double pooledDb = 0; ///< Infinite if nothing is lost.
     /// The least, the quartiles and the most, over the tensors that lose something.
     std::optional<std::array<double, 5>> spreadDb;
+
+    /// Unlike the pooled figure, not swayed by one tensor of large values, such as a mask.
+    double medianDb() const { return spreadDb ? (*spreadDb)[2] : pooledDb; }
 };
 
 /// What the Overview page shows of a Session.

@@ -12,6 +12,7 @@
 #include <QBoxLayout>
 #include <QComboBox>
 #include <QPushButton>
+#include <QRegularExpression>
 #include <QShortcut>
 #include <QToolTip>
 
@@ -106,7 +107,7 @@ QWidget* OverviewPage::createTradeoffCard()
     card->body()->addWidget(title);
     card->body()->addWidget(m_tradeoff, 1);
     card->body()->addWidget(
-        createFootnote("Dot: all weights together. Line: worst to best tensor. Band: their middle half."));
+        createFootnote("Dot: the median tensor. Line: worst to best. Band: the middle half."));
     return card;
 }
 
@@ -126,7 +127,7 @@ void OverviewPage::redraw()
     const OverviewMap& map = m_map->map();
     QString title = map.grid->kind == TensorGrid::Kind::Roles ? "Layers" : "Tensors";
     if (map.grid->kind == TensorGrid::Kind::Experts)
-        title = m_model.expertRole();
+        title = m_model.expertRole().replace(QRegularExpression("^expert "), "Experts' ");
     if (map.metric->ofScheme)
         title += " under " + qt(m_session.schemes().at(m_session.currentScheme()).text);
     m_title->setText(title);

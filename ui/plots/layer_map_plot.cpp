@@ -54,7 +54,7 @@ LayerMapPlot::LayerMapPlot() : m_plot(embedPlot(this)), m_bar(new QCPColorScale(
     auto* margins = new QCPMarginGroup(m_plot);
     m_bar->setMarginGroup(QCP::msLeft | QCP::msRight, margins);
     m_plot->axisRect()->setMarginGroup(QCP::msLeft | QCP::msRight, margins);
-    m_plot->axisRect()->setMinimumMargins({20, 4, 20, 0});
+    m_plot->axisRect()->setMinimumMargins({20, 8, 20, 0});
 
     QCPColorGradient gradient = sequentialGradient();
     for (int level = 0; level < layerMapColours; ++level)
@@ -114,6 +114,7 @@ void LayerMapPlot::restyle()
 
 void LayerMapPlot::labelAxes()
 {
+    m_bar->setMargins({}); // Or the margin that it shares with the map could only grow.
     const bool names = m_map.grid->kind == TensorGrid::Kind::Names;
     const int longest = m_plot->width() * (names ? 45 : 28) / 100;
     labelLines(*m_plot->xAxis, m_map.grid->columns, std::max(1, m_plot->width() * 3 / 4), longest);
@@ -173,6 +174,8 @@ QColor LayerMapPlot::colourOf(const OverviewCell& cell) const
         return theme().window;
     if (cell.nonfinite())
         return nonfiniteColour;
+    if (std::isinf(cell.severity))
+        return theme().border;
     const double share =
         std::clamp((cell.severity - m_map.mildest) / (m_map.gravest - m_map.mildest), 0.0, 1.0);
     return m_colours[std::lround(share * (layerMapColours - 1))];
@@ -201,7 +204,9 @@ void LayerMapPlot::drawNumbers(QPainter& painter) const
         return;
     for (std::size_t index = 0; index < m_map.cells.size(); ++index) {
         const OverviewCell& cell = m_map.cells[index];
-        const QString text = cell.nonfinite() ? "NaN" : m_map.metric->numberText(cell.value);
+        QString text = cell.nonfinite() ? "NaN" : m_map.metric->numberText(cell.value);
+        if (!cell.nonfinite() && std::isinf(cell.value) && room.width() < 40)
+            text = "∞";
         if (!cell.worst || painter.fontMetrics().horizontalAdvance(text) > room.width() - 2)
             continue;
         painter.setPen(qGray(colourOf(cell).rgb()) > 135 ? Qt::black : Qt::white);

@@ -61,7 +61,6 @@ void TradeoffPlot::restyle()
     };
     for (const SchemeSpread& scheme : m_spreads) {
         cover(bits, scheme.bitsPerWeight);
-        cover(sqnr, scheme.pooledDb);
         if (scheme.spreadDb) {
             cover(sqnr, scheme.spreadDb->front());
             cover(sqnr, scheme.spreadDb->back());
@@ -79,9 +78,9 @@ QPoint TradeoffPlot::pointOf(std::size_t scheme) const
 {
     const SchemeSpread& spread = m_spreads.at(scheme);
     const QRect area = m_plot->axisRect()->rect();
-    const int edge = spread.pooledDb > 0 ? area.top() : area.bottom();
+    const int edge = spread.medianDb() > 0 ? area.top() : area.bottom();
     return {qRound(m_plot->xAxis->coordToPixel(spread.bitsPerWeight)),
-            std::isfinite(spread.pooledDb) ? qRound(m_plot->yAxis->coordToPixel(spread.pooledDb)) : edge};
+            std::isfinite(spread.medianDb()) ? qRound(m_plot->yAxis->coordToPixel(spread.medianDb())) : edge};
 }
 
 QRect TradeoffPlot::extentOf(std::size_t scheme) const
@@ -133,7 +132,7 @@ void TradeoffPlot::drawLabels(QPainter& painter)
     for (std::size_t scheme = 0; scheme < m_spreads.size(); ++scheme) {
         const SchemeSpread& spread = m_spreads[scheme];
         const QString text = metrics.elidedText(spread.name, Qt::ElideMiddle, area.width() * 3 / 5) + '\n' +
-                             sqnrText(spread.pooledDb);
+                             sqnrText(spread.medianDb());
         const QSize size = metrics.size(0, text);
         const QPoint point = pointOf(scheme);
         const int right = point.x() + schemeReach + 4;
