@@ -222,7 +222,7 @@ private slots:
         QCOMPARE(find<QLabel>("overviewSummary")->textFormat(), Qt::PlainText);
         map()->setFocus();
         QTest::keyClick(map(), Qt::Key_C, Qt::ControlModifier | Qt::AltModifier);
-        VERIFY_CONTAINS(QApplication::clipboard()->text(), R"(,"'=<b>x</b>&amp;,""y""",54.1)");
+        VERIFY_CONTAINS(QApplication::clipboard()->text(), ",\"'=<b>x</b>&amp;,\"\"y\"\"\",54.1");
         QCOMPARE(csvOf({{"a"}, {{"-1", -1.5, "+a", "@b", QVariant(), "é"}}}), "a\r\n'-1,-1.5,'+a,'@b,,é\r\n");
     }
 
@@ -250,11 +250,11 @@ private slots:
         m_session->setDevice("cpu");
         QProcess shell;
         shell.start("sh",
-                    {"-c", R"(quantloupe() { printf '%s\n' "$@"; }; )" + analyzeCommandLine(*m_session, 0)});
+                    {"-c", "quantloupe() { printf '%s\\n' \"$@\"; }; " + analyzeCommandLine(*m_session, 0)});
         QVERIFY(shell.waitForFinished());
         QCOMPARE(QString(shell.readAll()).split('\n'),
                  (QStringList{"analyze", (m_scratch / "it's $HOME.safetensors").c_str(), "--scheme",
-                              "int8:channel,int4:channel", "--device", "cpu", "--include", R"(\-w\[0]\*'$x)",
+                              "int8:channel,int4:channel", "--device", "cpu", "--include", "\\-w\\[0]\\*'$x",
                               ""}));
         QTest::keyClick(map(), Qt::Key_C, Qt::ControlModifier | Qt::ShiftModifier);
         QCOMPARE(QApplication::clipboard()->text(), analyzeCommandLine(*m_session));

@@ -71,6 +71,7 @@ QCustomPlot* embedPlot(QWidget* owner)
     auto* plot = new QCustomPlot;
     plot->setLocale(QLocale::c());
     plot->setFocusPolicy(Qt::NoFocus);
+    plot->setAttribute(Qt::WA_NoMousePropagation, false); // Or the owner would get no context menu.
     plot->axisRect()->setMinimumMargins({0, 8, 8, 0});
     auto* layout = new QVBoxLayout(owner);
     layout->setContentsMargins({});
