@@ -28,30 +28,52 @@ void MapCell::merge(const MapCell& other)
     nonfinite = nonfinite || other.nonfinite;
 }
 
-TileMap::TileMap(Extent matrix, Extent tile, const Rect& window, Extent maxCells)
+TileMap::TileMap(Extent matrix, Extent tile, const Rect& window, Extent maxCells, Worst rule)
     : m_matrix(matrix), m_tile(tile.clippedTo(matrix)), m_tiles(window.inTiles(m_tile)),
       m_pool(m_tiles.extent().inTiles(maxCells)), m_cells(m_tiles.extent().inTiles(m_pool)),
-      m_grid(m_cells.area())
+      m_grid(m_cells.area()), m_rule(rule)
 {
 }
 
-void TileMap::add(std::int64_t tileRow, std::int64_t tileCol, float value)
+void TileMap::addRun(std::int64_t tileRow, std::int64_t firstCol, std::span<const float> values)
 {
-    const std::int64_t row = tileRow - m_tiles.row;
-    const std::int64_t col = tileCol - m_tiles.col;
-    if (row < 0 || col < 0 || row >= m_tiles.rows || col >= m_tiles.cols)
+    if (tileRow < m_tiles.row || tileRow >= m_tiles.endRow())
         return;
-
-    MapCell added{.nonfinite = true};
-    if (const float size = std::abs(value); std::isfinite(size)) {
-        added = {size, size, false};
-        const std::pair place{tileRow, tileCol};
-        if (size > m_overall.most || (size == m_overall.most && place < m_peak))
-            m_peak = place;
-        if (size > 0)
-            m_leastPositive = std::min(m_leastPositive, size);
+    const std::int64_t end = std::min(firstCol + std::ssize(values), m_tiles.endCol());
+    std::int64_t col = std::max(firstCol, m_tiles.col);
+    const std::int64_t rowStart = (tileRow - m_tiles.row) / m_pool.rows * m_cells.cols;
+    for (std::int64_t cell = (col - m_tiles.col) / m_pool.cols; col < end; ++cell) {
+        const std::int64_t next = std::min(m_tiles.col + ((cell + 1) * m_pool.cols), end);
+        addToCell(m_grid[rowStart + cell], {tileRow, col}, values.subspan(col - firstCol, next - col));
+        col = next;
     }
-    m_grid[(row / m_pool.rows * m_cells.cols) + (col / m_pool.cols)].merge(added);
+}
+
+void TileMap::addToCell(MapCell& cell, Place first, std::span<const float> values)
+{
+    MapCell added;
+    float leastPositive = m_leastPositive;
+    Place place = first;
+    for (const float value : values) {
+        if (std::isfinite(value)) {
+            added.least = std::min(added.least, value);
+            added.most = std::max(added.most, value);
+            // The magnitude is tested first, because a branch on the sign cannot be predicted.
+            if (std::abs(value) < leastPositive && value > 0)
+                leastPositive = value;
+            const float badness = m_rule == Worst::Least ? -value : std::abs(value);
+            if (badness >= m_peakBadness && (badness > m_peakBadness || place < m_peak)) {
+                m_peakBadness = badness;
+                m_peak = place;
+            }
+        } else {
+            added.nonfinite = true;
+            m_firstNonfinite = std::min(m_firstNonfinite.value_or(place), place);
+        }
+        ++place.second;
+    }
+    m_leastPositive = leastPositive;
+    cell.merge(added);
     m_overall.merge(added);
 }
 
@@ -69,7 +91,17 @@ std::optional<Rect> TileMap::peak() const
 {
     if (!m_overall.hasValue())
         return std::nullopt;
-    return Rect{m_tiles.matrix, m_peak.first, m_peak.second, 1, 1}.inElements(m_tile).intersected(elements());
+    return elementsAt(m_peak);
+}
+
+std::optional<Rect> TileMap::worstTile() const
+{
+    return m_firstNonfinite ? elementsAt(*m_firstNonfinite) : peak();
+}
+
+Rect TileMap::elementsAt(Place tile) const
+{
+    return Rect{m_tiles.matrix, tile.first, tile.second, 1, 1}.inElements(m_tile).intersected(elements());
 }
 
 Rect TileMap::cellsOf(const Rect& part) const

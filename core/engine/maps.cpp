@@ -5,11 +5,10 @@
 #include "core/engine/scheduler.h"
 
 #include <cmath>
+#include <map>
 
 namespace quantloupe {
 namespace {
-
-constexpr std::int64_t mapPieceArea = std::int64_t{1} << 18;
 
 void requireMappable(const TensorInfo& info, const Rect& window)
 {
@@ -20,26 +19,10 @@ void requireMappable(const TensorInfo& info, const Rect& window)
         throw usageError("The window to map does not lie within {}.", info.name);
 }
 
-/// Cuts `whole` into pieces of bounded size, and visits them on the job's threads.
-void forEachMapPiece(const Rect& whole, const Execution& execution,
-                     const std::function<void(const Rect&, ThreadState&)>& visit)
-{
-    const std::int64_t cols = std::min(whole.cols, mapPieceArea);
-    const Extent step{mapPieceArea / cols, cols};
-    std::vector<std::int64_t> sizes(whole.extent().inTiles(step).area());
-    for (std::int64_t index = 0; index < std::ssize(sizes); ++index)
-        sizes[index] = whole.piece(step, index).area();
-    Scheduler(execution, whole.area())
-        .run(sizes, [&](std::size_t begin, std::size_t end, ThreadState& thread) {
-            for (std::size_t index = begin; index < end; ++index)
-                visit(whole.piece(step, static_cast<std::int64_t>(index)), thread);
-        });
-}
-
 void flagNonfiniteTiles(const Tensor& tensor, TileMap& map, const Execution& execution)
 {
     std::mutex adding;
-    forEachMapPiece(map.elements(), execution, [&](const Rect& piece, ThreadState& thread) {
+    forEachPiece(map.elements(), execution, [&](const Rect& piece, ThreadState& thread) {
         std::vector<float> values(piece.area());
         readView(tensor, piece, values.data(), thread.decoding);
         const std::scoped_lock lock(adding);
@@ -49,6 +32,18 @@ void flagNonfiniteTiles(const Tensor& tensor, TileMap& map, const Execution& exe
                         (piece.col + (at % piece.cols)) / map.tile().cols, values[at]);
         }
     });
+}
+
+void addRows(TileMap& map, const Rect& tiles, std::span<const float> values)
+{
+    for (std::int64_t row = 0; row < tiles.rows; ++row)
+        map.addRun(tiles.row + row, tiles.col, values.subspan(row * tiles.cols, tiles.cols));
+}
+
+void addTileSqnr(TileMap& map, std::int64_t row, std::int64_t col, const TileError& error)
+{
+    if (const auto sqnr = decibels(error.signal, error.noise))
+        map.add(row, col, static_cast<float>(*sqnr));
 }
 
 } // namespace
@@ -71,7 +66,7 @@ TileMap schemeScaleMap(const Tensor& tensor, const Scheme& scheme, const MapRequ
             for (std::int64_t col = tiles.col; col < tiles.endCol(); ++col, ++at) {
                 const float scale = piece.scales[at].scale;
                 if (piece.tileErrors[at].signal != 0 || !std::isfinite(scale))
-                    map.add(row, col, scale);
+                    map.add(row, col, std::abs(scale));
             }
         }
     });
@@ -84,27 +79,99 @@ TileMap storedScaleMap(const Tensor& tensor, const MapRequest& request, const Ex
 {
     const TensorInfo& info = tensor.info();
     requireMappable(info, request.window);
-    const Planes* planes = tensor.planes();
-    if (planes == nullptr)
+    if (tensor.planes() == nullptr)
         throw usageError("{} has no stored scales.", info.name);
 
-    const bool turned = info.inputsFirst;
-    TileMap map(info.viewExtent(), turned ? planes->tile().transposed() : planes->tile(), request.window,
-                request.maxCells);
+    TileMap map(info.viewExtent(), ElementSource{&tensor}.tile(), request.window, request.maxCells);
     std::mutex adding;
-    const Rect stored = turned ? map.tiles().transposed() : map.tiles();
-    forEachMapPiece(stored, execution, [&](const Rect& tiles, ThreadState&) {
+    forEachPiece(map.tiles(), execution, [&](const Rect& tiles, ThreadState&) {
         std::vector<float> scales(tiles.area());
-        planes->readScales(tiles, scales.data());
+        readViewScales(tensor, tiles, scales.data());
+        std::ranges::transform(scales, scales.begin(), magnitude);
         const std::scoped_lock lock(adding);
-        std::size_t at = 0;
-        for (std::int64_t row = tiles.row; row < tiles.endRow(); ++row)
-            for (std::int64_t col = tiles.col; col < tiles.endCol(); ++col)
-                map.add(turned ? col : row, turned ? row : col, scales[at++]);
+        addRows(map, tiles, scales);
     });
     if (request.flagNonfiniteValues)
         flagNonfiniteTiles(tensor, map, execution);
     return map;
+}
+
+TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request, const Execution& execution)
+{
+    requireMappable(tensor.info(), request.window);
+    const Extent matrix = tensor.info().viewExtent();
+    TileMap map(matrix, scaleTile(scheme, matrix), request.window, request.maxCells, Worst::Least);
+
+    std::mutex adding;
+    std::map<std::pair<std::int64_t, std::int64_t>, TileError> split; // Tiles that come in several pieces.
+    const WindowRequest window{.window = map.elements(), .wantTileErrors = true, .matrixRange = request.matrixRange};
+    quantizeWindow(tensor, scheme, window, execution, [&](const QuantizedPiece& piece) {
+        const Rect tiles = piece.rect.inTiles(piece.tile);
+        const bool whole = tiles.inElements(piece.tile).intersected(Rect::whole(matrix)) == piece.rect;
+        const std::scoped_lock lock(adding);
+        for (std::int64_t at = 0; at < tiles.area(); ++at) {
+            const std::pair place{tiles.row + (at / tiles.cols), tiles.col + (at % tiles.cols)};
+            if (whole) {
+                addTileSqnr(map, place.first, place.second, piece.tileErrors[at]);
+            } else {
+                split[place].signal += piece.tileErrors[at].signal;
+                split[place].noise += piece.tileErrors[at].noise;
+            }
+            if (!std::isfinite(piece.scales[at].scale))
+                map.add(place.first, place.second, piece.scales[at].scale);
+        }
+    });
+    for (const auto& [place, error] : split)
+        addTileSqnr(map, place.first, place.second, error);
+    if (request.flagNonfiniteValues)
+        flagNonfiniteTiles(tensor, map, execution);
+    return map;
+}
+
+TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequest& request, const Execution& execution)
+{
+    requireMappable(source.tensor->info(), request.window);
+    TileMap map(source.tensor->info().viewExtent(), {1, 1}, request.window, request.maxCells);
+    std::mutex adding;
+    visitElements(source, request.window, execution, [&](const ElementRun& run) {
+        std::vector<float> values(run.codes.size());
+        for (std::size_t at = 0; at < values.size(); ++at)
+            values[at] = run[at].of(quantity);
+        const std::scoped_lock lock(adding);
+        map.addRun(run.row, run.col, values);
+    });
+    return map;
+}
+
+Matches findMatches(const ElementSource& source, const Brush& brush, Extent tile, const MapRequest& request, const Execution& execution)
+{
+    requireMappable(source.tensor->info(), request.window);
+    Matches matches{{source.tensor->info().viewExtent(), tile, request.window, request.maxCells}};
+    const Extent step = matches.tiles.tile();
+    const CodeOrder order(source);
+    const Rect& window = request.window;
+    std::mutex adding;
+    visitElements(source, matches.tiles.elements(), execution, [&](const ElementRun& run) {
+        const bool rowInWindow = run.row >= window.row && run.row < window.endRow();
+        std::vector<std::int64_t> tiles;
+        std::int64_t endOfTile = 0;
+        std::uint64_t count = 0;
+        for (std::size_t at = 0; at < run.codes.size(); ++at) {
+            const Element element = run[at];
+            if (!brush.holds(element, order))
+                continue;
+            count += rowInWindow && element.col >= window.col && element.col < window.endCol() ? 1 : 0;
+            if (element.col >= endOfTile) {
+                tiles.push_back(element.col / step.cols);
+                endOfTile = (tiles.back() + 1) * step.cols;
+            }
+        }
+        const std::scoped_lock lock(adding);
+        matches.elements += count;
+        for (const std::int64_t col : tiles)
+            matches.tiles.add(run.row / step.rows, col, 1);
+    });
+    return matches;
 }
 
 } // namespace quantloupe

@@ -3,9 +3,7 @@
 // Maps of one matrix, in the view that has outputs as rows. Memory is bounded however fine the tiles are.
 
 #include "core/analysis/tile_map.h"
-#include "core/engine/execution.h"
-#include "core/formats/scheme.h"
-#include "core/layouts/tensor.h"
+#include "core/engine/distributions.h"
 
 namespace quantloupe {
 
@@ -17,12 +15,26 @@ struct MapRequest {
     std::optional<Range> matrixRange; ///< As in WindowRequest.
 };
 
-/// The scales that a scheme would use. An all-zero tile has no value: its scale is a placeholder, which
+/// The magnitudes of the scales that a scheme would use. An all-zero tile has no value: its scale is a placeholder, which
 /// would pass for an outlier.
 TileMap schemeScaleMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
                        const Execution& execution);
 
-/// The scales in the file, for a tensor that has Tensor::planes().
+/// The magnitudes of the scales in the file, for a tensor that has Tensor::planes().
 TileMap storedScaleMap(const Tensor& tensor, const MapRequest& request, const Execution& execution);
+
+/// In dB. A tile that is all zero, or that loses nothing, has no value.
+TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request, const Execution& execution);
+
+/// A map whose tiles are single elements, with their signs.
+TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequest& request, const Execution& execution);
+
+struct Matches {
+    TileMap tiles;              ///< Those that hold a match have a value.
+    std::uint64_t elements = 0; ///< Within the window.
+};
+
+/// Where the elements of a histogram's range lie, by tiles of any size.
+Matches findMatches(const ElementSource& source, const Brush& brush, Extent tile, const MapRequest& request, const Execution& execution);
 
 } // namespace quantloupe

@@ -47,7 +47,7 @@ private slots:
             const std::vector<MapCell> raster = map.rasterize(map.elements(), pixels);
             const std::int64_t row = element.row * pixels.rows / matrix.rows;
             const std::int64_t col = element.col * pixels.cols / matrix.cols;
-            QCOMPARE(raster[(row * pixels.cols) + col].most, 50.0F);
+            QCOMPARE(raster[(row * pixels.cols) + col].worst(map.rule()), -50.0F);
             QCOMPARE(map.peak()->intersected(element), element);
         }
     }
