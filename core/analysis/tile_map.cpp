@@ -143,14 +143,18 @@ Rect TileMap::underPixel(const Rect& part, Extent pixels, std::int64_t row, std:
 
 std::vector<MapCell> TileMap::rasterize(const Rect& part, Extent pixels) const
 {
+    const Rect all = elements();
     std::vector<Rect> columns(pixels.cols);
-    for (std::int64_t col = 0; col < pixels.cols; ++col)
-        columns[col] = cellsOf(underPixel(part, pixels, 0, col));
+    for (std::int64_t col = 0; col < pixels.cols; ++col) {
+        if (const Rect under = underPixel(part, pixels, 0, col).intersected(all); under.cols > 0)
+            columns[col] = cellsOf(under);
+    }
 
     std::vector<MapCell> raster;
     raster.reserve(pixels.area());
     for (std::int64_t row = 0; row < pixels.rows; ++row) {
-        const Rect band = cellsOf(underPixel(part, pixels, row, 0));
+        const Rect under = underPixel(part, pixels, row, 0).intersected(all);
+        const Rect band = under.rows > 0 ? cellsOf(under) : Rect{};
         for (const Rect& column : columns)
             raster.push_back(mergeCells({0, band.row, column.col, band.rows, column.cols}));
     }

@@ -66,6 +66,7 @@ public:
     /// The elements under one pixel, when `part` is drawn over `pixels`. Never empty.
     static Rect underPixel(const Rect& part, Extent pixels, std::int64_t row, std::int64_t col);
     /// worstOf(underPixel()) for every pixel, row-major: no cell is left out, however few the pixels.
+    /// `part` may reach beyond elements(), where pixels have no value.
     std::vector<MapCell> rasterize(const Rect& part, Extent pixels) const;
 
 private:

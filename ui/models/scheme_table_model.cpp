@@ -1,6 +1,7 @@
 #include "ui/models/scheme_table_model.h"
 
 #include "core/base/text.h"
+#include "ui/models/map_wording.h"
 #include "ui/models/roles.h"
 #include "ui/models/wording.h"
 #include "ui/session/session.h"
@@ -44,10 +45,7 @@ QString SchemeTableModel::text(int row, int column) const
         return errors.nonfiniteDecoded > 0 ? "overflows" : sqnrText(sqnrOf(errors));
     if (column == MaxError)
         return magnitudeText(errors.maxAbsError);
-    if (errors.flushed == 0)
-        return "0%";
-    const double percent = 100 * static_cast<double>(errors.flushed) / static_cast<double>(errors.count);
-    return percent < 0.1 ? "<0.1%" : QString::number(percent, 'f', 1) + '%';
+    return shareText(errors.flushed, errors.count);
 }
 
 QVariant SchemeTableModel::data(const QModelIndex& index, int role) const

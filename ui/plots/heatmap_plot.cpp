@@ -1,184 +1,114 @@
 #include "ui/plots/heatmap_plot.h"
 
-#include "ui/plots/plot_style.h"
+#include "ui/models/map_wording.h"
+#include "ui/plots/heatmap_layer.h"
 #include "ui/style/theme.h"
 
 #include <cmath>
 
 namespace quantloupe {
-
-/// Paints a map pixel by pixel. QCPColorMap scales an image instead, which drops cells, and cannot draw the
-/// smaller tiles at the edges.
-class HeatmapLayer : public QCPLayerable {
-public:
-    HeatmapLayer(QCustomPlot* plot, const QCPColorScale* bar) : QCPLayerable(plot, "main"), m_bar(bar) {}
-
-    const TileMap* map() const { return m_map.get(); }
-    void setMap(std::shared_ptr<const TileMap> map)
-    {
-        m_map = std::move(map);
-        forgetImage();
-    }
-    void forgetImage() { m_image = {}; }
-
-    QRect clipRect() const override { return parentPlot()->axisRect()->rect(); }
-
-protected:
-    void applyDefaultAntialiasingHint(QCPPainter* painter) const override { painter->setAntialiasing(false); }
-
-    void draw(QCPPainter* painter) override
-    {
-        const QRect area = clipRect();
-        if (!m_map || area.isEmpty())
-            return;
-        // Rounded down, so that the image is never shrunk.
-        const double ratio = parentPlot()->bufferDevicePixelRatio();
-        const QSize pixels(static_cast<int>(area.width() * ratio), static_cast<int>(area.height() * ratio));
-        if (m_image.size() != pixels)
-            m_image = render(pixels);
-        painter->drawImage(area, m_image);
-        drawTileBorders(*painter, area);
-        ringPeak(*painter, area);
-    }
-
-private:
-    static constexpr double leastBorderedTile = 14;
-    static constexpr double ringRadius = 7;
-
-    QImage render(QSize size) const
-    {
-        const std::vector<MapCell> cells = m_map->rasterize(m_map->elements(), {size.height(), size.width()});
-        QCPColorGradient gradient = m_bar->gradient();
-        const QCPRange range = m_bar->dataRange();
-        const auto colourOf = [&](const MapCell& cell) {
-            if (cell.nonfinite)
-                return HeatmapPlot::nonfiniteColour;
-            return cell.hasValue() ? gradient.color(std::max<double>(cell.most, range.lower), range, true)
-                                   : theme().border.rgb();
-        };
-        QImage image(size, QImage::Format_RGB32);
-        auto* pixels = reinterpret_cast<QRgb*>(image.bits());
-        for (std::size_t at = 0; at < cells.size(); ++at)
-            pixels[at] = at > 0 && cells[at] == cells[at - 1] ? pixels[at - 1] : colourOf(cells[at]);
-        return image;
-    }
-
-    QRectF onScreen(const Rect& part, const QRect& area) const
-    {
-        const Rect all = m_map->elements();
-        const double across = area.width() / static_cast<double>(all.cols);
-        const double down = area.height() / static_cast<double>(all.rows);
-        return {area.left() + (static_cast<double>(part.col - all.col) * across),
-                area.top() + (static_cast<double>(part.row - all.row) * down),
-                static_cast<double>(part.cols) * across, static_cast<double>(part.rows) * down};
-    }
-
-    void drawTileBorders(QPainter& painter, const QRect& area) const
-    {
-        const Rect& tiles = m_map->tiles();
-        const QSizeF tile = onScreen(Rect::whole(m_map->tile()), area).size();
-        if (std::min(tile.width(), tile.height()) < leastBorderedTile)
-            return;
-        const QColor line = withAlpha(theme().surface, 0.45F);
-        for (int col = 1; col < tiles.cols; ++col)
-            painter.fillRect(area.left() + static_cast<int>(col * tile.width()), area.top(), 1, area.height(),
-                             line);
-        for (int row = 1; row < tiles.rows; ++row)
-            painter.fillRect(area.left(), area.top() + static_cast<int>(row * tile.height()), area.width(), 1,
-                             line);
-    }
-
-    /// A tile that is a pixel or two across is easy to miss.
-    void ringPeak(QPainter& painter, const QRect& area) const
-    {
-        const std::optional<Rect> peak = m_map->peak();
-        if (!peak || m_map->overall().least == m_map->overall().most)
-            return;
-        const QRectF place = onScreen(*peak, area);
-        if (std::min(place.width(), place.height()) > ringRadius)
-            return;
-        painter.setClipping(false);
-        painter.setRenderHint(QPainter::Antialiasing);
-        const QRectF ring = place.adjusted(-3, -ringRadius, 3, ringRadius)
-                                .united(place.adjusted(-ringRadius, -3, ringRadius, 3));
-        for (const QPen& pen : {QPen(QColor(0, 0, 0, 140), 3), QPen(Qt::white, 1.2)}) {
-            painter.setPen(pen);
-            painter.drawRoundedRect(ring, ringRadius, ringRadius);
-        }
-    }
-
-    const QCPColorScale* m_bar;
-    std::shared_ptr<const TileMap> m_map;
-    QImage m_image;
-};
-
 namespace {
 
-/// Ticks at powers of two, where tiles begin.
+constexpr double zoomStep = 0.6;
+/// In pixels: nobody can click on a single one.
+constexpr int clickReach = 4;
+
+/// Ticks at powers of two, where tiles begin; or through the middle of elements that are wide enough.
 class IndexTicker : public QCPAxisTicker {
 protected:
     double getTickStep(const QCPRange& range) override
     {
         return std::max(1.0, std::exp2(std::ceil(std::log2(range.size() / (tickCount() + 2)))));
     }
+
+    QVector<double> createTickVector(double step, const QCPRange& range) override
+    {
+        setTickOrigin(range.size() <= 64 ? 0.5 : 0);
+        return QCPAxisTicker::createTickVector(step, range);
+    }
+
+    QString getTickLabel(double tick, const QLocale& /*locale*/, QChar /*format*/, int /*precision*/) override
+    {
+        return QString::number(static_cast<qint64>(tick));
+    }
 };
 
-/// At least an octave, so that scales that hardly differ look alike.
-QCPRange colourRange(const TileMap& map)
+/// Blue for negative and orange for positive, equally far in lightness from a middle that is near the page's.
+QCPColorGradient signedValueGradient()
 {
-    const std::optional<float> least = map.leastPositive();
-    const double low = least.value_or(1);
-    const double high = least ? map.overall().most : 1;
-    const double margin = std::sqrt(std::max(1.0, 2 * low / high));
-    return {low / margin, high * margin};
+    constexpr std::array<QRgb, 7> light{0x173F7A, 0x3F7FC0, 0x9DC1E2, 0xF5F4F1, 0xEDB083, 0xC2621D, 0x6E2C05};
+    constexpr std::array<QRgb, 7> dark{0xB5DCFF, 0x559BDB, 0x2D5784, 0x22252B, 0x7E4820, 0xD5823A, 0xFFD0A1};
+    const auto& stops = theme().dark ? dark : light;
+    QCPColorGradient gradient;
+    for (std::size_t stop = 0; stop < stops.size(); ++stop)
+        gradient.setColorStopAt(static_cast<double>(stop) / (stops.size() - 1), QColor(stops.at(stop)));
+    return gradient;
+}
+
+void fitColourBar(QCPColorScale& bar, const MapScene& scene)
+{
+    if (quantityOf(scene.kind))
+        bar.setGradient(signedValueGradient());
+    else
+        bar.setGradient(scene.kind == MapKind::Sqnr ? sequentialGradient().inverted() : sequentialGradient());
+    bar.setDataScaleType(QCPAxis::stLinear);
+    bar.setDataRange({scene.colours.low, scene.colours.high});
+    if (scene.kind == MapKind::Scales) {
+        bar.setDataScaleType(QCPAxis::stLogarithmic);
+        makeLogarithmic(*bar.axis());
+    } else {
+        bar.axis()->setTicker(QSharedPointer<QCPAxisTicker>::create());
+        bar.axis()->setNumberFormat("g");
+    }
+    bar.axis()->setTickLabels(scene.overview || scene.closeUp);
+    bar.setLabel(wordsOf(scene.kind).unit);
 }
 
 } // namespace
 
 HeatmapPlot::HeatmapPlot(QWidget* parent)
-    : QWidget(parent), m_plot(embedPlot(this)), m_bar(new QCPColorScale(m_plot)),
-      m_layer(new HeatmapLayer(m_plot, m_bar))
+    : QWidget(parent), m_plot(embedPlot(this)), m_bar(new QCPColorScale(m_plot)), m_layer(new HeatmapLayer(m_plot, m_bar))
 {
-    setAccessibleName("Heatmap of scales");
+    setAccessibleName("Heatmap of the tensor");
+    setAccessibleDescription("Plus and minus zoom, the arrows move, F fits and W goes to the worst tile.");
     setMinimumHeight(130);
+    makeExportable(this, "heatmap", [this] { return table(); });
     m_plot->plotLayout()->addElement(0, 1, m_bar);
     m_bar->setBarWidth(10);
     m_bar->setRangeDrag(false);
     m_bar->setRangeZoom(false);
-    m_bar->setGradient(sequentialGradient());
-    m_bar->setDataScaleType(QCPAxis::stLogarithmic);
-    m_bar->setLabel("scale");
-    makeLogarithmic(*m_bar->axis());
+    // Fixed room for labels, so that the map stays under the pointer as they change.
+    m_bar->setMinimumMargins({0, 0, 64, 0});
+    m_plot->axisRect()->setMinimumMargins({58, 8, 8, 0});
     auto* margins = new QCPMarginGroup(m_plot);
     m_plot->axisRect()->setMarginGroup(QCP::msTop | QCP::msBottom, margins);
     m_bar->setMarginGroup(QCP::msTop | QCP::msBottom, margins);
 
     for (QCPAxis* axis : {m_plot->xAxis, m_plot->yAxis}) {
         axis->setTicker(QSharedPointer<IndexTicker>::create());
-        axis->setNumberFormat("f");
-        axis->setNumberPrecision(0);
         axis->grid()->setVisible(false);
     }
     m_plot->xAxis->setLabel("column (input)");
     m_plot->yAxis->setLabel("row (output)");
     m_plot->yAxis->setRangeReversed(true);
-    connect(m_plot, &QCustomPlot::mouseMove, this, [this](QMouseEvent* event) { hover(event->pos()); });
+    m_plot->setCursor(Qt::CrossCursor);
+    m_plot->installEventFilter(this);
     restyle();
 }
 
-void HeatmapPlot::setMap(std::shared_ptr<const TileMap> map)
+void HeatmapPlot::setScene(const MapScene& scene)
 {
-    const Rect all = map->elements();
-    m_plot->xAxis->setRange(static_cast<double>(all.col), static_cast<double>(all.endCol()));
-    m_plot->yAxis->setRange(static_cast<double>(all.row), static_cast<double>(all.endRow()));
-    m_bar->setDataRange(colourRange(*map));
-    m_layer->setMap(std::move(map));
+    const Rect& window = scene.window;
+    m_plot->xAxis->setRange(static_cast<double>(window.col), static_cast<double>(window.endCol()));
+    m_plot->yAxis->setRange(static_cast<double>(window.row), static_cast<double>(window.endRow()));
+    fitColourBar(*m_bar, scene);
+    m_layer->setScene(scene);
     m_plot->replot();
 }
 
-const TileMap* HeatmapPlot::map() const
+const MapScene& HeatmapPlot::scene() const
 {
-    return m_layer->map();
+    return m_layer->scene();
 }
 
 QRect HeatmapPlot::mapArea() const
@@ -186,17 +116,151 @@ QRect HeatmapPlot::mapArea() const
     return m_layer->clipRect();
 }
 
-void HeatmapPlot::hover(QPoint position)
+Extent HeatmapPlot::numberedExtent() const
+{
+    const QSize roomy = HeatmapLayer::numberedCell + QSize(8, 6);
+    return {mapArea().height() / roomy.height(), mapArea().width() / roomy.width()};
+}
+
+PlotTable HeatmapPlot::table() const
+{
+    const QString unit = wordsOf(scene().kind).name;
+    PlotTable table{{"row", "column", "rows", "columns", "least " + unit, "greatest " + unit, "nonfinite"}, {}};
+    const Rect& window = scene().window;
+    const TileMap* map = scene().mapOf(window);
+    if (map == nullptr)
+        return table;
+    const Rect all = map->coveringCells(window);
+    const Extent step{map->tile().rows * map->pool().rows, map->tile().cols * map->pool().cols};
+    for (std::int64_t index = 0; index < all.extent().inTiles(step).area(); ++index) {
+        const Rect part = all.piece(step, index);
+        const MapCell cell = map->worstOf(part);
+        const auto number = [&](float value) { return cell.hasValue() ? QVariant(static_cast<double>(value)) : QVariant(); };
+        table.rows.append(QVariantList{qint64{part.row}, qint64{part.col}, qint64{part.rows}, qint64{part.cols}, number(cell.least), number(cell.most), cell.nonfinite ? 1 : 0});
+    }
+    return table;
+}
+
+void HeatmapPlot::zoom(int steps)
+{
+    const Rect& window = scene().window;
+    if (window.area() == 0)
+        return;
+    const QRectF area = mapArea();
+    QPointF anchor = area.center();
+    if (const auto& selected = scene().selected) {
+        if (const Rect part{0, selected->row, selected->col, 1, 1}; covers(window, part))
+            anchor = m_layer->onScreen(part).center();
+    }
+    anchor -= area.topLeft();
+    emit windowRequested(scaledWindow(window, scene().matrix, std::pow(zoomStep, steps), anchor.y() / area.height(), anchor.x() / area.width()));
+}
+
+Rect HeatmapPlot::elementsUnder(const QRect& pixels) const
 {
     const QRect area = mapArea();
-    if (map() == nullptr || !area.contains(position)) {
-        emit left();
+    const QRect part = pixels.intersected(area).translated(-area.topLeft());
+    const Extent size{area.height(), area.width()};
+    const Rect first = TileMap::underPixel(scene().window, size, part.top(), part.left());
+    const Rect last = TileMap::underPixel(scene().window, size, part.bottom(), part.right());
+    return {first.matrix, first.row, first.col, last.endRow() - first.row, last.endCol() - first.col};
+}
+
+Rect HeatmapPlot::elementsNear(QPoint position, int reach) const
+{
+    const Rect exact = elementsUnder({position, position});
+    Rect near = elementsUnder(QRect(position, position).adjusted(-reach, -reach, reach, reach));
+    // Along a side where elements are large enough to aim at, the one under the pointer is meant.
+    const QSizeF element = m_layer->onScreen(Rect::whole({1, 1})).size();
+    if (element.height() >= clickReach)
+        near = {near.matrix, exact.row, near.col, 1, near.cols};
+    if (element.width() >= clickReach)
+        near = {near.matrix, near.row, exact.col, near.rows, 1};
+    return near;
+}
+
+bool HeatmapPlot::eventFilter(QObject* watched, QEvent* event)
+{
+    const auto* pointer = event->isSinglePointEvent() ? static_cast<QSinglePointEvent*>(event) : nullptr;
+    if (pointer == nullptr || scene().window.area() == 0)
+        return QWidget::eventFilter(watched, event);
+    const QPoint position(qFloor(pointer->position().x()), qFloor(pointer->position().y()));
+    const bool onMap = mapArea().contains(position);
+    const bool left = pointer->button() == Qt::LeftButton;
+    if (event->type() == QEvent::MouseMove)
+        moveMouse(position);
+    else if (event->type() == QEvent::MouseButtonPress && left && onMap)
+        m_drag = Drag{position, scene().window, !scene().zoomed() || pointer->modifiers().testFlag(Qt::ShiftModifier)};
+    else if (event->type() == QEvent::MouseButtonRelease && left)
+        releaseMouse(position);
+    else if (event->type() == QEvent::MouseButtonDblClick && left && onMap)
+        emit picked(elementsNear(position, clickReach), true);
+    else if (event->type() == QEvent::Wheel && onMap)
+        turnWheel(*static_cast<QWheelEvent*>(event));
+    else
+        return false;
+    return true;
+}
+
+void HeatmapPlot::moveMouse(QPoint position)
+{
+    const QRect area = mapArea();
+    if (!m_drag) {
+        emit hovered(area.contains(position) ? std::optional(elementsNear(position, 0)) : std::nullopt);
         return;
     }
-    const QPoint pixel = position - area.topLeft();
-    const Rect under =
-        TileMap::underPixel(map()->elements(), {area.height(), area.width()}, pixel.y(), pixel.x());
-    emit hovered(map()->coveringCells(under), map()->worstOf(under));
+    const QPoint moved = position - m_drag->start;
+    m_drag->moved = m_drag->moved || moved.manhattanLength() >= QApplication::startDragDistance();
+    if (!m_drag->moved)
+        return;
+    if (m_drag->band) {
+        m_layer->setBand(QRect::span(m_drag->start, position).intersected(area));
+        m_plot->replot(QCustomPlot::rpQueuedReplot);
+        return;
+    }
+    Rect window = m_drag->window;
+    window.row -= std::llround(moved.y() * static_cast<double>(window.rows) / area.height());
+    window.col -= std::llround(moved.x() * static_cast<double>(window.cols) / area.width());
+    emit windowRequested(window);
+}
+
+void HeatmapPlot::releaseMouse(QPoint position)
+{
+    const std::optional<Drag> drag = std::exchange(m_drag, std::nullopt);
+    if (!drag || !mapArea().contains(drag->start))
+        return;
+    if (!drag->moved) {
+        emit picked(elementsNear(drag->start, clickReach), false);
+    } else if (drag->band) {
+        m_layer->setBand({});
+        m_plot->replot(QCustomPlot::rpQueuedReplot);
+        emit windowRequested(elementsUnder(QRect::span(drag->start, position)));
+    }
+}
+
+void HeatmapPlot::turnWheel(const QWheelEvent& event)
+{
+    m_wheel += event.angleDelta().y();
+    if (std::abs(m_wheel) < QWheelEvent::DefaultDeltasPerStep / 3)
+        return;
+    const double steps = std::exchange(m_wheel, 0) / static_cast<double>(QWheelEvent::DefaultDeltasPerStep);
+    const QRectF area = mapArea();
+    const QPointF anchor = event.position() - area.topLeft();
+    emit windowRequested(scaledWindow(scene().window, scene().matrix, std::pow(zoomStep, steps), anchor.y() / area.height(), anchor.x() / area.width()));
+}
+
+void HeatmapPlot::keyPressEvent(QKeyEvent* event)
+{
+    const auto along = [event](Qt::Key back, Qt::Key forth, std::int64_t length) {
+        return ((event->key() == forth ? 1 : 0) - (event->key() == back ? 1 : 0)) * ceilDiv(length, 4);
+    };
+    Rect window = scene().window;
+    window.row += along(Qt::Key_Up, Qt::Key_Down, window.rows);
+    window.col += along(Qt::Key_Left, Qt::Key_Right, window.cols);
+    if (window == scene().window)
+        QWidget::keyPressEvent(event);
+    else
+        emit windowRequested(window);
 }
 
 void HeatmapPlot::restyle()
@@ -206,8 +270,8 @@ void HeatmapPlot::restyle()
         styleAxis(*side);
         side->setBasePen(Qt::NoPen);
     }
-    m_layer->forgetImage();
-    m_plot->replot(QCustomPlot::rpQueuedReplot);
+    if (scene().window.area() > 0)
+        setScene(scene());
 }
 
 void HeatmapPlot::changeEvent(QEvent* event)
@@ -219,7 +283,7 @@ void HeatmapPlot::changeEvent(QEvent* event)
 
 void HeatmapPlot::leaveEvent(QEvent* /*event*/)
 {
-    emit left();
+    emit hovered(std::nullopt);
 }
 
 } // namespace quantloupe

@@ -1,10 +1,9 @@
 #pragma once
 
-#include "core/analysis/tile_map.h"
+#include "ui/models/map_scene.h"
+#include "ui/plots/plot_export.h"
 
 #include <QWidget>
-
-#include <memory>
 
 class QCPColorScale;
 class QCustomPlot;
@@ -13,7 +12,8 @@ namespace quantloupe {
 
 class HeatmapLayer;
 
-/// A TileMap on a log colour bar, with row 0 on top. Each pixel shows the worst cell under it.
+/// A MapScene with its colour bar and row 0 on top. Each pixel shows the worst cell under it. It reports
+/// what the mouse and keys ask for, and changes nothing itself.
 class HeatmapPlot : public QWidget {
     Q_OBJECT
 
@@ -22,27 +22,51 @@ public:
 
     explicit HeatmapPlot(QWidget* parent = nullptr);
 
-    void setMap(std::shared_ptr<const TileMap> map);
-    const TileMap* map() const;
+    void setScene(const MapScene& scene);
+    const MapScene& scene() const;
+    /// The map of the whole matrix that is on show, if any.
+    const TileMap* map() const { return scene().overview.get(); }
     /// Where the cells are drawn, in this widget.
     QRect mapArea() const;
+    /// As many elements as have room for their numbers.
+    Extent numberedExtent() const;
+    /// The visible cells.
+    PlotTable table() const;
+    /// In for positive steps, about the selected element or else the middle.
+    void zoom(int steps);
 
 signals:
-    /// The elements of the cells under the pointer, and those cells as one.
-    void hovered(const quantloupe::Rect& elements, const quantloupe::MapCell& cell);
-    void left();
+    /// The elements under the pointer, or nothing when it has left.
+    void hovered(const std::optional<quantloupe::Rect>& elements);
+    void picked(const quantloupe::Rect& elements, bool zoom);
+    void windowRequested(const quantloupe::Rect& window);
 
 protected:
+    bool eventFilter(QObject* watched, QEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
     void changeEvent(QEvent* event) override;
     void leaveEvent(QEvent* event) override;
 
 private:
+    struct Drag {
+        QPoint start;
+        Rect window;
+        bool band = false;
+        bool moved = false;
+    };
+
     void restyle();
-    void hover(QPoint position);
+    Rect elementsUnder(const QRect& pixels) const;
+    Rect elementsNear(QPoint position, int reach) const;
+    void moveMouse(QPoint position);
+    void releaseMouse(QPoint position);
+    void turnWheel(const QWheelEvent& event);
 
     QCustomPlot* m_plot;
     QCPColorScale* m_bar;
     HeatmapLayer* m_layer;
+    std::optional<Drag> m_drag;
+    int m_wheel = 0; ///< Touchpads turn it in steps too small to move a window of a few elements.
 };
 
 } // namespace quantloupe

@@ -1,32 +1,32 @@
 #include "ui/plots/histogram_plot.h"
 
+#include "ui/plots/plot_export.h"
 #include "ui/plots/plot_style.h"
 #include "ui/style/theme.h"
 
 namespace quantloupe {
-namespace {
 
-/// Where empty bins are drawn: below the axis, which starts a little under one element.
-constexpr double emptyBinLevel = 0.1;
-constexpr double countAxisStart = 0.6;
-
-} // namespace
-
-HistogramPlot::HistogramPlot(QWidget* parent) : QWidget(parent), m_plot(embedPlot(this))
+HistogramPlot::HistogramPlot(QWidget* parent) : BrushablePlot(parent)
 {
     setAccessibleName("Histogram of errors");
-    setMinimumSize(220, 120);
-    makeLogarithmic(*m_plot->xAxis);
-    makeLogarithmic(*m_plot->yAxis);
-    m_plot->yAxis->ticker()->setTickCount(3);
-    m_plot->xAxis->setLabel("|error|");
-    m_plot->yAxis->setLabel("elements");
+    makeLogarithmic(*plot().xAxis);
+    plot().xAxis->setLabel("|error|");
+    makeExportable(this, "precision-loss", [this] {
+        PlotTable table{{"scheme", "error from", "error below", "elements"}, {}};
+        for (qsizetype scheme = 0; scheme < std::ssize(m_histograms); ++scheme) {
+            const auto& [edges, counts] = m_histograms[scheme];
+            for (std::size_t bin = 0; bin < counts.size(); ++bin)
+                table.rows.append(QVariantList{m_schemes.value(scheme), edges[bin], edges[bin + 1], quint64{counts[bin]}});
+        }
+        return table;
+    });
     rebuild();
 }
 
-void HistogramPlot::setHistograms(std::vector<Histogram> histograms, std::size_t current)
+void HistogramPlot::setHistograms(std::vector<Histogram> histograms, QStringList schemes, std::size_t current)
 {
     m_histograms = std::move(histograms);
+    m_schemes = std::move(schemes);
     m_current = current;
     rebuild();
 }
@@ -34,7 +34,7 @@ void HistogramPlot::setHistograms(std::vector<Histogram> histograms, std::size_t
 QList<QPointF> HistogramPlot::plottedBins(int scheme) const
 {
     QList<QPointF> bins;
-    for (const QCPGraphData& point : *m_plot->graph(scheme)->data()) {
+    for (const QCPGraphData& point : *plot().graph(scheme)->data()) {
         if (point.value > emptyBinLevel)
             bins << QPointF(point.key, point.value);
     }
@@ -43,14 +43,14 @@ QList<QPointF> HistogramPlot::plottedBins(int scheme) const
 
 void HistogramPlot::rebuild()
 {
-    stylePlot(*m_plot);
-    m_plot->clearGraphs();
+    stylePlot(plot());
+    plot().clearGraphs();
     std::optional<QCPRange> errors;
     double tallest = 10;
     for (std::size_t scheme = 0; scheme < m_histograms.size(); ++scheme) {
         const auto& [edges, counts] = m_histograms[scheme];
         const bool current = scheme == m_current;
-        QCPGraph* graph = m_plot->addGraph();
+        QCPGraph* graph = plot().addGraph();
         graph->setLineStyle(QCPGraph::lsStepLeft);
         graph->setPen(QPen(theme().scheme(scheme), current ? 2.2 : 1.3));
         if (current)
@@ -68,16 +68,13 @@ void HistogramPlot::rebuild()
             graph->addData(edges.back(), emptyBinLevel);
     }
     const QCPRange shown = errors.value_or(QCPRange(1e-6, 1));
-    m_plot->xAxis->setRange(shown.lower, shown.upper * 2);
-    m_plot->yAxis->setRange(countAxisStart, tallest * 2.5);
-    m_plot->replot();
-}
-
-void HistogramPlot::changeEvent(QEvent* event)
-{
-    if (event->type() == QEvent::StyleChange)
-        rebuild();
-    QWidget::changeEvent(event);
+    plot().xAxis->setRange(shown.lower, shown.upper * 2);
+    fitCounts(tallest, 1.08);
+    std::vector<double> octaves{shown.lower};
+    while (octaves.back() < shown.upper)
+        octaves.push_back(octaves.back() * 2);
+    setBinEdges(errors ? octaves : std::vector<double>());
+    plot().replot();
 }
 
 } // namespace quantloupe

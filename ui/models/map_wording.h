@@ -1,0 +1,35 @@
+#pragma once
+
+// What the Tensor page says of its maps and histograms.
+
+#include "ui/models/map_scene.h"
+
+#include <QString>
+
+namespace quantloupe {
+
+struct MapKindWords {
+    const char* name;
+    const char* unit; ///< On the colour bar.
+    const char* meaning;
+};
+
+const MapKindWords& wordsOf(MapKind kind);
+
+/// "0x7F". Signed integers narrower than a byte are cut to their width.
+QString codeText(std::uint8_t code, int bits);
+/// The shortest text that reads back as the same float.
+QString exactText(float value);
+/// "12.5%", "<0.1%"
+QString shareText(std::uint64_t part, std::uint64_t whole);
+
+/// The extreme of the whole map, and what its special colours mean.
+QString summaryText(const MapScene& scene);
+/// What the map holds at `part`.
+QString cellText(const MapScene& scene, const Rect& part);
+/// Where an element is: its row, column and tile.
+QString elementPlaceText(const MapScene& scene, const Element& element);
+/// Its original, code, scale, decoded value and error.
+QString elementValuesText(const MapScene& scene, const Element& element, int codeBits);
+
+} // namespace quantloupe

@@ -1,0 +1,321 @@
+#include "ui/models/tensor_view.h"
+
+#include "core/compute/backends.h"
+#include "ui/session/session.h"
+
+namespace quantloupe {
+namespace {
+
+/// More elements than any screen has room to write.
+constexpr std::int64_t maxBlockElements = std::int64_t{1} << 14;
+
+std::size_t slotOf(MapKind kind)
+{
+    return static_cast<std::size_t>(kind);
+}
+
+std::shared_ptr<const TileMap> computeMap(const ElementSource& source, MapKind kind, const MapRequest& request, const Execution& execution)
+{
+    if (const auto quantity = quantityOf(kind))
+        return std::make_shared<TileMap>(elementMap(source, *quantity, request, execution));
+    if (!source.scheme)
+        return std::make_shared<TileMap>(storedScaleMap(*source.tensor, request, execution));
+    const auto compute = kind == MapKind::Sqnr ? tileSqnrMap : schemeScaleMap;
+    return std::make_shared<TileMap>(compute(*source.tensor, *source.scheme, request, execution));
+}
+
+} // namespace
+
+template <typename Compute, typename Adopt>
+void TensorView::run(JobLane& lane, Compute compute, Adopt adopt)
+{
+    lane.start([compute, adopt, source = m_source, alive = m_tensor, device = m_session.device()](const std::stop_token& stop) {
+        const Execution execution{.backend = openBackend({device}), .stop = stop};
+        return [adopt, result = compute(source, execution)] { adopt(result); };
+    });
+}
+
+TensorView::TensorView(Session& session, QObject* parent) : QObject(parent), m_session(session)
+{
+    for (JobLane* lane : {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
+        session.track(*lane);
+    connect(&session, &Session::detailChanged, this, &TensorView::follow);
+    connect(&session, &Session::checkpointChanged, this, [this] {
+        m_zoom.reset();
+        m_selection.reset();
+        m_brush.reset();
+    });
+}
+
+void TensorView::follow()
+{
+    const TensorDetail* detail = m_session.detail();
+    const auto selected = m_session.selectedTensor();
+    if (detail != nullptr && detail->scales == m_overviews[slotOf(MapKind::Scales)])
+        return;
+    forgetTensor();
+    if (detail == nullptr || !selected)
+        return;
+
+    m_tensor = m_session.checkpoint()->tensors[*selected];
+    m_values = detail->analysis.values;
+    m_source.tensor = m_tensor.get();
+    if (!detail->storedScales)
+        m_source.scheme = m_session.schemes()[m_session.currentScheme()];
+    if (m_tensor->info().matrices() == 1)
+        m_source.matrixRange = m_values.range();
+    m_overviews[slotOf(MapKind::Scales)] = detail->scales;
+    m_scene.stored = detail->storedScales;
+    m_scene.matrix = m_tensor->info().viewExtent();
+    m_scene.tile = m_source.tile();
+    // Another scheme has other codes, and stored codes have no error.
+    if (m_brush && (m_brush->axis == Brush::Axis::CodePlace || (m_brush->axis == Brush::Axis::AbsError && m_scene.stored)))
+        m_brush.reset();
+
+    refresh();
+    if (m_selection && covers(Rect::whole(m_scene.matrix), *m_selection))
+        select(*m_selection, false);
+    readDistributions();
+    emit distributionsChanged();
+}
+
+void TensorView::forgetTensor()
+{
+    for (JobLane* lane : {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
+        lane->cancel();
+    m_source = {};
+    m_tensor.reset();
+    m_scene = {};
+    m_overviews = {};
+    m_distributions.reset();
+    m_hovered.reset();
+    m_wantsWorst = false;
+}
+
+bool TensorView::pending() const
+{
+    return m_windowLane.busy() || (!m_scene.overview && !m_scene.closeUp);
+}
+
+bool TensorView::offers(MapKind kind) const
+{
+    return !m_scene.stored || kind == MapKind::Scales || kind == MapKind::Decoded;
+}
+
+void TensorView::setKind(MapKind kind)
+{
+    m_kind = kind;
+    refresh();
+}
+
+void TensorView::flip()
+{
+    const MapKind first = offers(MapKind::Original) ? MapKind::Original : MapKind::Decoded;
+    const MapKind second = offers(MapKind::Original) ? MapKind::Decoded : MapKind::Scales;
+    setKind(m_scene.kind == first ? second : first);
+}
+
+void TensorView::setWindow(const Rect& window)
+{
+    if (!ready())
+        return;
+    const Rect fitted = fittedWindow(window, m_scene.matrix);
+    m_zoom = fitted.extent() == m_scene.matrix ? std::nullopt : std::optional(fitted);
+    if (fitted != m_scene.window)
+        refresh();
+}
+
+void TensorView::fit()
+{
+    m_zoom.reset();
+    refresh();
+}
+
+void TensorView::lockColours(bool locked)
+{
+    m_locked = locked;
+    m_lockedColours = {};
+    publish();
+}
+
+void TensorView::setBrush(std::optional<Brush> brush)
+{
+    m_brush = brush;
+    m_scene.matches.reset();
+    readMatches();
+    publish();
+}
+
+void TensorView::refresh()
+{
+    if (!ready())
+        return;
+    const MapKind substitute = m_kind == MapKind::Original ? MapKind::Decoded : MapKind::Scales;
+    if (const MapKind kind = offers(m_kind) ? m_kind : substitute; kind != m_scene.kind) {
+        m_scene.kind = kind;
+        m_scene.closeUp.reset();
+        m_scene.matches.reset();
+        m_overviewLane.cancel();
+        m_wantsWorst = false;
+    }
+    m_scene.window = fittedWindow(m_zoom.value_or(Rect::whole(m_scene.matrix)), m_scene.matrix);
+    m_scene.window.matrix = m_session.selectedMatrix();
+    m_scene.overview = m_overviews.at(slotOf(m_scene.kind));
+    readWindow();
+    readOverview();
+    readMatches();
+    publish();
+}
+
+void TensorView::publish()
+{
+    if (!ready())
+        return;
+    // Original and decoded share their colours, so that flipping shows only what changed.
+    std::optional<ColourRange>& locked = m_lockedColours.at(slotOf(m_scene.kind == MapKind::Decoded ? MapKind::Original : m_scene.kind));
+    const std::optional<ColourRange> colours = locked ? locked : m_scene.fittedColours();
+    if (m_locked && !pending())
+        locked = colours;
+    m_scene.colours = colours.value_or(quantityOf(m_scene.kind) ? ColourRange{-1, 1} : ColourRange{1, 2});
+    emit sceneChanged();
+}
+
+MapRequest TensorView::requestFor(const Rect& window) const
+{
+    return {.window = window, .flagNonfiniteValues = m_values.nonfinite > 0, .matrixRange = m_source.matrixRange};
+}
+
+void TensorView::readOverview()
+{
+    if (m_scene.overview || m_overviewLane.busy())
+        return;
+    const MapRequest request = requestFor(Rect::whole(m_scene.matrix, m_scene.window.matrix));
+    run(m_overviewLane,
+        [kind = m_scene.kind, request](const ElementSource& source, const Execution& execution) { return computeMap(source, kind, request, execution); },
+        [this](const std::shared_ptr<const TileMap>& map) {
+            m_scene.overview = m_overviews.at(slotOf(m_scene.kind)) = map;
+            publish();
+            if (std::exchange(m_wantsWorst, false))
+                goToWorst();
+        });
+}
+
+void TensorView::readWindow()
+{
+    using Reading = std::pair<std::shared_ptr<const TileMap>, std::shared_ptr<const ElementBlock>>;
+    m_windowLane.cancel();
+    const Rect window = m_scene.window;
+    const bool wantsMap = m_scene.needsCloseUp();
+    const bool wantsBlock = window.area() <= maxBlockElements;
+    if (!wantsMap)
+        m_scene.closeUp.reset();
+    if (!wantsMap && !wantsBlock)
+        return;
+    run(m_windowLane,
+        [=, kind = m_scene.kind, request = requestFor(window)](const ElementSource& source, const Execution& execution) {
+            Reading reading;
+            if (wantsMap)
+                reading.first = computeMap(source, kind, request, execution);
+            if (wantsBlock)
+                reading.second = std::make_shared<ElementBlock>(ElementBlock{window, readElements(source, window, execution)});
+            return reading;
+        },
+        [this](const Reading& reading) {
+            std::tie(m_scene.closeUp, m_scene.block) = reading;
+            publish();
+        });
+}
+
+void TensorView::readMatches()
+{
+    m_matchLane.cancel();
+    if (!ready() || !m_brush)
+        return;
+    const bool byElement = quantityOf(m_scene.kind) || m_scene.window.area() < m_scene.tile.area();
+    run(m_matchLane,
+        [brush = *m_brush, tile = byElement ? Extent{1, 1} : m_scene.tile, request = requestFor(m_scene.window)](const ElementSource& source, const Execution& execution) {
+            return std::make_shared<const Matches>(findMatches(source, brush, tile, request, execution));
+        },
+        [this](const std::shared_ptr<const Matches>& matches) {
+            m_scene.matches = matches;
+            publish();
+        });
+}
+
+void TensorView::wantDistributions(bool wanted)
+{
+    m_wantsDistributions = wanted;
+    readDistributions();
+}
+
+void TensorView::readDistributions()
+{
+    m_distributionLane.cancel();
+    if (!ready() || !m_wantsDistributions || m_distributions)
+        return;
+    run(m_distributionLane,
+        [whole = Rect::whole(m_scene.matrix, m_scene.window.matrix), range = m_values.range()](const ElementSource& source, const Execution& execution) {
+            return std::make_shared<const Distributions>(measureDistributions(source, whole, range, execution));
+        },
+        [this](const std::shared_ptr<const Distributions>& distributions) {
+            m_distributions = distributions;
+            emit distributionsChanged();
+        });
+}
+
+Quantity TensorView::blamedQuantity() const
+{
+    // A tile's largest value sets its scale, and a poor SQNR comes of the value that crowds out the rest.
+    return quantityOf(m_scene.kind).value_or(Quantity::Original);
+}
+
+void TensorView::select(const Rect& part, bool zoom)
+{
+    Rect within = part.intersected(Rect::whole(m_scene.matrix));
+    within.matrix = m_scene.window.matrix;
+    if (!ready() || within.area() == 0)
+        return;
+    run(m_selectionLane,
+        [within, quantity = blamedQuantity()](const ElementSource& source, const Execution& execution) { return worstElement(source, quantity, within, execution); },
+        [this, zoom](const Element& element) {
+            m_selection = Rect{0, element.row, element.col, 1, 1};
+            m_scene.selected = element;
+            if (zoom)
+                setWindow({m_scene.window.matrix, element.row - (m_closeExtent.rows / 2), element.col - (m_closeExtent.cols / 2), m_closeExtent.rows, m_closeExtent.cols});
+            publish();
+        });
+}
+
+void TensorView::goToWorst()
+{
+    if (!ready())
+        return;
+    m_wantsWorst = !m_scene.overview;
+    if (m_wantsWorst)
+        readOverview();
+    else if (const auto tile = m_scene.overview->worstTile())
+        select(*tile, true);
+}
+
+void TensorView::hover(std::optional<Rect> part)
+{
+    m_hoverLane.cancel();
+    const auto adopt = [this](const std::optional<Element>& element) {
+        m_hovered = element;
+        emit hoveredChanged();
+    };
+    if (!ready() || !part || !covers(m_scene.window, *part)) {
+        adopt(std::nullopt);
+        return;
+    }
+    part->matrix = m_scene.window.matrix;
+    if (const Element* known = m_scene.block && part->area() == 1 ? m_scene.block->find(part->row, part->col) : nullptr) {
+        adopt(*known);
+        return;
+    }
+    run(m_hoverLane,
+        [within = *part, quantity = blamedQuantity()](const ElementSource& source, const Execution& execution) { return worstElement(source, quantity, within, execution); },
+        adopt);
+}
+
+} // namespace quantloupe
