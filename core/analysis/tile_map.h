@@ -28,11 +28,15 @@ struct MapCell {
 class TileMap {
 public:
     /// Over the tiles that `window` touches, in at most `maxCells` cells. Nothing given may be empty.
-    TileMap(Extent matrix, Extent tile, const Rect& window, Extent maxCells, Worst rule = Worst::LargestMagnitude);
+    TileMap(Extent matrix, Extent tile, const Rect& window, Extent maxCells,
+            Worst rule = Worst::LargestMagnitude);
 
     /// Of the tile at this place in the matrix's grid of tiles. Tiles outside the map are ignored, and the
     /// order of calls does not matter.
-    void add(std::int64_t tileRow, std::int64_t tileCol, float value) { addRun(tileRow, tileCol, {&value, 1}); }
+    void add(std::int64_t tileRow, std::int64_t tileCol, float value)
+    {
+        addRun(tileRow, tileCol, {&value, 1});
+    }
     /// The same for neighbours in a row.
     void addRun(std::int64_t tileRow, std::int64_t firstCol, std::span<const float> values);
 

@@ -38,7 +38,9 @@ CodeOrder::CodeOrder(const ElementSource& source)
         const auto valueOf = [&](std::uint8_t code) { return codeValue(*recipe, code); };
         codes = codesOf(*recipe);
         std::erase_if(codes, [&](std::uint8_t code) { return !isFinite(valueOf(code)); });
-        std::ranges::sort(codes, {}, [&](std::uint8_t code) { return std::pair(valueOf(code), !std::signbit(valueOf(code))); });
+        std::ranges::sort(codes, {}, [&](std::uint8_t code) {
+            return std::pair(valueOf(code), !std::signbit(valueOf(code)));
+        });
         std::ranges::transform(codes, std::back_inserter(values), valueOf);
     } else {
         codes.resize(std::size_t{1} << std::min(source.tensor->planes()->codeBits(), 8));
@@ -49,9 +51,12 @@ CodeOrder::CodeOrder(const ElementSource& source)
         places.at(codes[place]) = place;
 }
 
-Distributions measureDistributions(const ElementSource& source, const Rect& window, Range range, const Execution& execution)
+Distributions measureDistributions(const ElementSource& source, const Rect& window, Range range,
+                                   const Execution& execution)
 {
-    Distributions found{.order = CodeOrder(source), .values = evenBins(range), .elements = static_cast<std::uint64_t>(window.area())};
+    Distributions found{.order = CodeOrder(source),
+                        .values = evenBins(range),
+                        .elements = static_cast<std::uint64_t>(window.area())};
     const double perWidth = 1 / (found.values.edges[1] - found.values.edges[0]);
     const double firstBin = found.values.edges.front() * perWidth;
     const auto lastBin = static_cast<double>(found.values.counts.size() - 1);
@@ -79,7 +84,8 @@ Distributions measureDistributions(const ElementSource& source, const Rect& wind
     for (const std::uint8_t code : found.order.codes)
         found.codes.counts.push_back(byCode[code]);
     found.decodedToZero = std::reduce(zerosByCode.begin(), zerosByCode.end());
-    if (const int place = found.order.places.at(std::ranges::max_element(zerosByCode) - zerosByCode.begin()); found.decodedToZero > 0 && place >= 0)
+    if (const int place = found.order.places.at(std::ranges::max_element(zerosByCode) - zerosByCode.begin());
+        found.decodedToZero > 0 && place >= 0)
         found.zeroPlace = place;
     if (!found.order.values.empty())
         found.saturated = found.codes.counts.front() + found.codes.counts.back();

@@ -13,7 +13,7 @@ struct CodeOrder {
     explicit CodeOrder(const ElementSource& source);
 
     std::vector<std::uint8_t> codes;
-    std::vector<float> values;      ///< Of `codes`, before zero point and scale. Empty if unknown.
+    std::vector<float> values;     ///< Of `codes`, before zero point and scale. Empty if unknown.
     std::array<int, 256> places{}; ///< Each code's index in `codes`, or -1.
 };
 
@@ -50,6 +50,7 @@ struct Distributions {
 };
 
 /// `range` holds the window's finite values.
-Distributions measureDistributions(const ElementSource& source, const Rect& window, Range range, const Execution& execution);
+Distributions measureDistributions(const ElementSource& source, const Rect& window, Range range,
+                                   const Execution& execution);
 
 } // namespace quantloupe

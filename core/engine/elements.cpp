@@ -38,7 +38,8 @@ void forEachTileInRow(const Rect& part, Extent tile, const Visit& visit)
     }
 }
 
-void visitStoredElements(const ElementSource& source, const Rect& window, const Execution& execution, const RunVisitor& onRun)
+void visitStoredElements(const ElementSource& source, const Rect& window, const Execution& execution,
+                         const RunVisitor& onRun)
 {
     const Tensor& tensor = *source.tensor;
     const Extent tile = source.tile();
@@ -49,7 +50,8 @@ void visitStoredElements(const ElementSource& source, const Rect& window, const 
         std::vector<float> tileScales(tiles.area());
         readView(tensor, piece, values.data(), thread.decoding);
         readViewScales(tensor, tiles, tileScales.data());
-        readPlane(tensor, piece, codes.data(), [&](const Rect& rect, std::uint8_t* out) { tensor.planes()->readCodes(rect, out); });
+        readPlane(tensor, piece, codes.data(),
+                  [&](const Rect& rect, std::uint8_t* out) { tensor.planes()->readCodes(rect, out); });
 
         std::vector<float> scales(piece.cols);
         for (std::int64_t row = piece.row; row < piece.endRow(); ++row) {
@@ -64,7 +66,8 @@ void visitStoredElements(const ElementSource& source, const Rect& window, const 
     });
 }
 
-void visitQuantizedPart(const QuantizedPiece& piece, const Rect& part, std::span<const float> codeValues, const RunVisitor& onRun)
+void visitQuantizedPart(const QuantizedPiece& piece, const Rect& part, std::span<const float> codeValues,
+                        const RunVisitor& onRun)
 {
     const Rect tiles = piece.rect.inTiles(piece.tile);
     std::vector<float> decoded(part.cols);
@@ -95,7 +98,8 @@ Extent ElementSource::tile() const
     return (info.inputsFirst ? stored.transposed() : stored).clippedTo(info.viewExtent());
 }
 
-void visitElements(const ElementSource& source, const Rect& window, const Execution& execution, const RunVisitor& onRun)
+void visitElements(const ElementSource& source, const Rect& window, const Execution& execution,
+                   const RunVisitor& onRun)
 {
     if (!source.scheme) {
         visitStoredElements(source, window, execution, onRun);
@@ -134,13 +138,18 @@ std::vector<Element> readElements(const ElementSource& source, const Rect& windo
     return elements;
 }
 
-Element worstElement(const ElementSource& source, Quantity quantity, const Rect& window, const Execution& execution)
+Element worstElement(const ElementSource& source, Quantity quantity, const Rect& window,
+                     const Execution& execution)
 {
     const auto badness = [quantity](const Element& element) {
         const float value = element.of(quantity);
-        return std::isfinite(value) && std::isfinite(element.decoded) ? std::abs(value) : std::numeric_limits<float>::infinity();
+        return std::isfinite(value) && std::isfinite(element.decoded)
+                   ? std::abs(value)
+                   : std::numeric_limits<float>::infinity();
     };
-    const auto rank = [&](const Element& element) { return std::tuple(-badness(element), element.row, element.col); };
+    const auto rank = [&](const Element& element) {
+        return std::tuple(-badness(element), element.row, element.col);
+    };
     std::optional<Element> worst;
     std::mutex comparing;
     visitElements(source, window, execution, [&](const ElementRun& run) {
@@ -158,7 +167,8 @@ Element worstElement(const ElementSource& source, Quantity quantity, const Rect&
 
 void readViewScales(const Tensor& tensor, const Rect& tiles, float* out)
 {
-    readPlane(tensor, tiles, out, [&](const Rect& rect, float* to) { tensor.planes()->readScales(rect, to); });
+    readPlane(tensor, tiles, out,
+              [&](const Rect& rect, float* to) { tensor.planes()->readScales(rect, to); });
 }
 
 void forEachPiece(const Rect& whole, const Execution& execution,

@@ -56,10 +56,12 @@ void visitElements(const ElementSource& source, const Rect& window, const Execut
                    const std::function<void(const ElementRun&)>& onRun);
 
 /// Row-major. For small windows.
-std::vector<Element> readElements(const ElementSource& source, const Rect& window, const Execution& execution);
+std::vector<Element> readElements(const ElementSource& source, const Rect& window,
+                                  const Execution& execution);
 
 /// The first element that is not finite, else the first of the largest magnitude. The window is not empty.
-Element worstElement(const ElementSource& source, Quantity quantity, const Rect& window, const Execution& execution);
+Element worstElement(const ElementSource& source, Quantity quantity, const Rect& window,
+                     const Execution& execution);
 
 /// Every code of a recipe, NaN included.
 std::vector<std::uint8_t> codesOf(const Recipe& recipe);

@@ -96,7 +96,8 @@ TileMap storedScaleMap(const Tensor& tensor, const MapRequest& request, const Ex
     return map;
 }
 
-TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request, const Execution& execution)
+TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
+                    const Execution& execution)
 {
     requireMappable(tensor.info(), request.window);
     const Extent matrix = tensor.info().viewExtent();
@@ -104,7 +105,8 @@ TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest
 
     std::mutex adding;
     std::map<std::pair<std::int64_t, std::int64_t>, TileError> split; // Tiles that come in several pieces.
-    const WindowRequest window{.window = map.elements(), .wantTileErrors = true, .matrixRange = request.matrixRange};
+    const WindowRequest window{
+        .window = map.elements(), .wantTileErrors = true, .matrixRange = request.matrixRange};
     quantizeWindow(tensor, scheme, window, execution, [&](const QuantizedPiece& piece) {
         const Rect tiles = piece.rect.inTiles(piece.tile);
         const bool whole = tiles.inElements(piece.tile).intersected(Rect::whole(matrix)) == piece.rect;
@@ -128,7 +130,8 @@ TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest
     return map;
 }
 
-TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequest& request, const Execution& execution)
+TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequest& request,
+                   const Execution& execution)
 {
     requireMappable(source.tensor->info(), request.window);
     TileMap map(source.tensor->info().viewExtent(), {1, 1}, request.window, request.maxCells);
@@ -143,7 +146,8 @@ TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequ
     return map;
 }
 
-Matches findMatches(const ElementSource& source, const Brush& brush, Extent tile, const MapRequest& request, const Execution& execution)
+Matches findMatches(const ElementSource& source, const Brush& brush, Extent tile, const MapRequest& request,
+                    const Execution& execution)
 {
     requireMappable(source.tensor->info(), request.window);
     Matches matches{{source.tensor->info().viewExtent(), tile, request.window, request.maxCells}};

@@ -15,8 +15,8 @@ struct MapRequest {
     std::optional<Range> matrixRange; ///< As in WindowRequest.
 };
 
-/// The magnitudes of the scales that a scheme would use. An all-zero tile has no value: its scale is a placeholder, which
-/// would pass for an outlier.
+/// The magnitudes of the scales that a scheme would use. An all-zero tile has no value: its scale is a
+/// placeholder, which would pass for an outlier.
 TileMap schemeScaleMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
                        const Execution& execution);
 
@@ -24,10 +24,12 @@ TileMap schemeScaleMap(const Tensor& tensor, const Scheme& scheme, const MapRequ
 TileMap storedScaleMap(const Tensor& tensor, const MapRequest& request, const Execution& execution);
 
 /// In dB. A tile that is all zero, or that loses nothing, has no value.
-TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request, const Execution& execution);
+TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
+                    const Execution& execution);
 
 /// A map whose tiles are single elements, with their signs.
-TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequest& request, const Execution& execution);
+TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequest& request,
+                   const Execution& execution);
 
 struct Matches {
     TileMap tiles;              ///< Those that hold a match have a value.
@@ -35,6 +37,7 @@ struct Matches {
 };
 
 /// Where the elements of a histogram's range lie, by tiles of any size.
-Matches findMatches(const ElementSource& source, const Brush& brush, Extent tile, const MapRequest& request, const Execution& execution);
+Matches findMatches(const ElementSource& source, const Brush& brush, Extent tile, const MapRequest& request,
+                    const Execution& execution);
 
 } // namespace quantloupe

@@ -187,7 +187,7 @@ private slots:
         QVERIFY(std::abs(place.y() - area.top() - (area.height() * 1500 / 2048)) <= 1);
 
         QTest::mouseMove(m_window->windowHandle(), find<HeatmapPlot>()->mapTo(m_window.get(), place));
-        QTRY_VERIFY2(textOf("readout").endsWith(" to 2"), qPrintable(textOf("readout")));
+        QTRY_VERIFY2(textOf("readout").contains(" to 2"), qPrintable(textOf("readout")));
     }
 
     void histogramCountsTheErrors()

@@ -11,12 +11,15 @@ constexpr double leastScaleRatio = 2;
 constexpr double leastDecibelSpan = 3;
 
 /// The start and length of one side of scaledWindow().
-std::pair<std::int64_t, std::int64_t> scaledSide(std::int64_t start, std::int64_t length, std::int64_t limit, double factor, double anchor)
+std::pair<std::int64_t, std::int64_t> scaledSide(std::int64_t start, std::int64_t length, std::int64_t limit,
+                                                 double factor, double anchor)
 {
     const double exact = static_cast<double>(length) * factor;
     const auto rounded = static_cast<std::int64_t>(factor < 1 ? std::floor(exact) : std::ceil(exact));
     const std::int64_t scaled = std::min(std::max(rounded, leastWindowSide), limit);
-    const auto under = [anchor](std::int64_t of) { return std::min(static_cast<std::int64_t>(anchor * static_cast<double>(of)), of - 1); };
+    const auto under = [anchor](std::int64_t of) {
+        return std::min(static_cast<std::int64_t>(anchor * static_cast<double>(of)), of - 1);
+    };
     return {start + under(length) - under(scaled), scaled};
 }
 
@@ -86,7 +89,9 @@ bool covers(const Rect& outer, const Rect& inner)
 
 Rect fittedWindow(const Rect& window, Extent matrix)
 {
-    const Extent size = Extent{std::max(window.rows, leastWindowSide), std::max(window.cols, leastWindowSide)}.clippedTo(matrix);
+    const Extent size =
+        Extent{std::max(window.rows, leastWindowSide), std::max(window.cols, leastWindowSide)}.clippedTo(
+            matrix);
     return {window.matrix, std::clamp<std::int64_t>(window.row, 0, matrix.rows - size.rows),
             std::clamp<std::int64_t>(window.col, 0, matrix.cols - size.cols), size.rows, size.cols};
 }

@@ -14,12 +14,14 @@ QString extremeText(MapKind kind, const TileMap& map, const Rect& peak)
     const MapCell& all = map.overall();
     const float worst = all.worst(map.rule());
     const QString value = kind == MapKind::Sqnr ? sqnrText(worst) : magnitudeText(worst);
-    const QString noun = std::array{"scale", "SQNR", "value", "decoded value", "error"}.at(static_cast<std::size_t>(kind));
+    const QString noun =
+        std::array{"scale", "SQNR", "value", "decoded value", "error"}.at(static_cast<std::size_t>(kind));
     if (all.least == all.most && map.tiles().area() == 1)
         return "The " + noun + " is " + value + '.';
     if (all.least == all.most && kind != MapKind::Sqnr)
         return "Every " + noun + " is " + value + '.';
-    return (kind == MapKind::Sqnr ? "The lowest " : "The largest ") + noun + " is " + value + ", at " + placeText(peak) + '.';
+    return (kind == MapKind::Sqnr ? "The lowest " : "The largest ") + noun + " is " + value + ", at " +
+           placeText(peak) + '.';
 }
 
 } // namespace
@@ -27,8 +29,11 @@ QString extremeText(MapKind kind, const TileMap& map, const Rect& peak)
 const MapKindWords& wordsOf(MapKind kind)
 {
     static constexpr std::array<MapKindWords, mapKindCount> words{{
-        {"Scales", "scale", "What each tile's codes are multiplied by. A bright tile holds an outlier, which coarsens every other value in it."},
-        {"SQNR", "SQNR (dB)", "Each tile's signal to quantization noise. Lower is worse, and is drawn brighter."},
+        {"Scales", "scale",
+         "What each tile's codes are multiplied by. A bright tile holds an outlier, which coarsens every "
+         "other value in it."},
+        {"SQNR", "SQNR (dB)",
+         "Each tile's signal to quantization noise. Lower is worse, and is drawn brighter."},
         {"Original", "original", "The values in the file."},
         {"Decoded", "decoded", "The values that the codes and scales stand for."},
         {"Error", "decoded − original", "Each decoded value less its original."},
@@ -80,7 +85,8 @@ QString cellText(const MapScene& scene, const Rect& part)
     const bool sqnr = scene.kind == MapKind::Sqnr;
     QString text = placeText(map->coveringCells(part)) + ": ";
     if (!cell.hasValue())
-        return text + (cell.nonfinite ? "NaN or infinite" : std::array{"all zero", "nothing lost"}.at(sqnr ? 1 : 0));
+        return text +
+               (cell.nonfinite ? "NaN or infinite" : std::array{"all zero", "nothing lost"}.at(sqnr ? 1 : 0));
     const auto number = [sqnr](float value) { return sqnr ? sqnrText(value) : magnitudeText(value); };
     text += QString(sqnr ? "SQNR" : wordsOf(scene.kind).unit) + ' ' + number(cell.least);
     if (cell.least != cell.most)
@@ -92,7 +98,9 @@ QString elementPlaceText(const MapScene& scene, const Element& element)
 {
     QString text = placeText({0, element.row, element.col, 1, 1});
     if (scene.tile.area() > 1)
-        text += QString(", in tile (%1, %2)").arg(element.row / scene.tile.rows).arg(element.col / scene.tile.cols);
+        text += QString(", in tile (%1, %2)")
+                    .arg(element.row / scene.tile.rows)
+                    .arg(element.col / scene.tile.cols);
     return text;
 }
 
@@ -101,7 +109,8 @@ QString elementValuesText(const MapScene& scene, const Element& element, int cod
     QStringList facts;
     if (!scene.stored)
         facts << "original " + exactText(element.original);
-    facts << "code " + codeText(element.code, codeBits) << "scale " + exactText(element.scale) << "decoded " + exactText(element.decoded);
+    facts << "code " + codeText(element.code, codeBits) << "scale " + exactText(element.scale)
+          << "decoded " + exactText(element.decoded);
     if (!scene.stored)
         facts << "error " + magnitudeText(element.of(Quantity::Error));
     return facts.join("  ·  ");

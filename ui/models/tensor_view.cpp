@@ -14,7 +14,8 @@ std::size_t slotOf(MapKind kind)
     return static_cast<std::size_t>(kind);
 }
 
-std::shared_ptr<const TileMap> computeMap(const ElementSource& source, MapKind kind, const MapRequest& request, const Execution& execution)
+std::shared_ptr<const TileMap> computeMap(const ElementSource& source, MapKind kind,
+                                          const MapRequest& request, const Execution& execution)
 {
     if (const auto quantity = quantityOf(kind))
         return std::make_shared<TileMap>(elementMap(source, *quantity, request, execution));
@@ -29,7 +30,8 @@ std::shared_ptr<const TileMap> computeMap(const ElementSource& source, MapKind k
 template <typename Compute, typename Adopt>
 void TensorView::run(JobLane& lane, Compute compute, Adopt adopt)
 {
-    lane.start([compute, adopt, source = m_source, alive = m_tensor, device = m_session.device()](const std::stop_token& stop) {
+    lane.start([compute, adopt, source = m_source, alive = m_tensor,
+                device = m_session.device()](const std::stop_token& stop) {
         const Execution execution{.backend = openBackend({device}), .stop = stop};
         return [adopt, result = compute(source, execution)] { adopt(result); };
     });
@@ -37,7 +39,8 @@ void TensorView::run(JobLane& lane, Compute compute, Adopt adopt)
 
 TensorView::TensorView(Session& session, QObject* parent) : QObject(parent), m_session(session)
 {
-    for (JobLane* lane : {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
+    for (JobLane* lane :
+         {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
         session.track(*lane);
     connect(&session, &Session::detailChanged, this, &TensorView::follow);
     connect(&session, &Session::checkpointChanged, this, [this] {
@@ -69,7 +72,8 @@ void TensorView::follow()
     m_scene.matrix = m_tensor->info().viewExtent();
     m_scene.tile = m_source.tile();
     // Another scheme has other codes, and stored codes have no error.
-    if (m_brush && (m_brush->axis == Brush::Axis::CodePlace || (m_brush->axis == Brush::Axis::AbsError && m_scene.stored)))
+    if (m_brush && (m_brush->axis == Brush::Axis::CodePlace ||
+                    (m_brush->axis == Brush::Axis::AbsError && m_scene.stored)))
         m_brush.reset();
 
     refresh();
@@ -81,7 +85,8 @@ void TensorView::follow()
 
 void TensorView::forgetTensor()
 {
-    for (JobLane* lane : {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
+    for (JobLane* lane :
+         {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
         lane->cancel();
     m_source = {};
     m_tensor.reset();
@@ -100,6 +105,11 @@ bool TensorView::pending() const
 bool TensorView::offers(MapKind kind) const
 {
     return !m_scene.stored || kind == MapKind::Scales || kind == MapKind::Decoded;
+}
+
+int TensorView::codeBits() const
+{
+    return m_source.scheme ? m_source.scheme->recipe.bits : m_tensor->planes()->codeBits();
 }
 
 void TensorView::setKind(MapKind kind)
@@ -172,7 +182,8 @@ void TensorView::publish()
     if (!ready())
         return;
     // Original and decoded share their colours, so that flipping shows only what changed.
-    std::optional<ColourRange>& locked = m_lockedColours.at(slotOf(m_scene.kind == MapKind::Decoded ? MapKind::Original : m_scene.kind));
+    std::optional<ColourRange>& locked =
+        m_lockedColours.at(slotOf(m_scene.kind == MapKind::Decoded ? MapKind::Original : m_scene.kind));
     const std::optional<ColourRange> colours = locked ? locked : m_scene.fittedColours();
     if (m_locked && !pending())
         locked = colours;
@@ -182,7 +193,8 @@ void TensorView::publish()
 
 MapRequest TensorView::requestFor(const Rect& window) const
 {
-    return {.window = window, .flagNonfiniteValues = m_values.nonfinite > 0, .matrixRange = m_source.matrixRange};
+    return {
+        .window = window, .flagNonfiniteValues = m_values.nonfinite > 0, .matrixRange = m_source.matrixRange};
 }
 
 void TensorView::readOverview()
@@ -190,8 +202,11 @@ void TensorView::readOverview()
     if (m_scene.overview || m_overviewLane.busy())
         return;
     const MapRequest request = requestFor(Rect::whole(m_scene.matrix, m_scene.window.matrix));
-    run(m_overviewLane,
-        [kind = m_scene.kind, request](const ElementSource& source, const Execution& execution) { return computeMap(source, kind, request, execution); },
+    run(
+        m_overviewLane,
+        [kind = m_scene.kind, request](const ElementSource& source, const Execution& execution) {
+            return computeMap(source, kind, request, execution);
+        },
         [this](const std::shared_ptr<const TileMap>& map) {
             m_scene.overview = m_overviews.at(slotOf(m_scene.kind)) = map;
             publish();
@@ -211,13 +226,16 @@ void TensorView::readWindow()
         m_scene.closeUp.reset();
     if (!wantsMap && !wantsBlock)
         return;
-    run(m_windowLane,
-        [=, kind = m_scene.kind, request = requestFor(window)](const ElementSource& source, const Execution& execution) {
+    run(
+        m_windowLane,
+        [=, kind = m_scene.kind, request = requestFor(window)](const ElementSource& source,
+                                                               const Execution& execution) {
             Reading reading;
             if (wantsMap)
                 reading.first = computeMap(source, kind, request, execution);
             if (wantsBlock)
-                reading.second = std::make_shared<ElementBlock>(ElementBlock{window, readElements(source, window, execution)});
+                reading.second = std::make_shared<ElementBlock>(
+                    ElementBlock{window, readElements(source, window, execution)});
             return reading;
         },
         [this](const Reading& reading) {
@@ -232,8 +250,10 @@ void TensorView::readMatches()
     if (!ready() || !m_brush)
         return;
     const bool byElement = quantityOf(m_scene.kind) || m_scene.window.area() < m_scene.tile.area();
-    run(m_matchLane,
-        [brush = *m_brush, tile = byElement ? Extent{1, 1} : m_scene.tile, request = requestFor(m_scene.window)](const ElementSource& source, const Execution& execution) {
+    run(
+        m_matchLane,
+        [brush = *m_brush, tile = byElement ? Extent{1, 1} : m_scene.tile,
+         request = requestFor(m_scene.window)](const ElementSource& source, const Execution& execution) {
             return std::make_shared<const Matches>(findMatches(source, brush, tile, request, execution));
         },
         [this](const std::shared_ptr<const Matches>& matches) {
@@ -253,9 +273,12 @@ void TensorView::readDistributions()
     m_distributionLane.cancel();
     if (!ready() || !m_wantsDistributions || m_distributions)
         return;
-    run(m_distributionLane,
-        [whole = Rect::whole(m_scene.matrix, m_scene.window.matrix), range = m_values.range()](const ElementSource& source, const Execution& execution) {
-            return std::make_shared<const Distributions>(measureDistributions(source, whole, range, execution));
+    run(
+        m_distributionLane,
+        [whole = Rect::whole(m_scene.matrix, m_scene.window.matrix),
+         range = m_values.range()](const ElementSource& source, const Execution& execution) {
+            return std::make_shared<const Distributions>(
+                measureDistributions(source, whole, range, execution));
         },
         [this](const std::shared_ptr<const Distributions>& distributions) {
             m_distributions = distributions;
@@ -275,13 +298,17 @@ void TensorView::select(const Rect& part, bool zoom)
     within.matrix = m_scene.window.matrix;
     if (!ready() || within.area() == 0)
         return;
-    run(m_selectionLane,
-        [within, quantity = blamedQuantity()](const ElementSource& source, const Execution& execution) { return worstElement(source, quantity, within, execution); },
+    run(
+        m_selectionLane,
+        [within, quantity = blamedQuantity()](const ElementSource& source, const Execution& execution) {
+            return worstElement(source, quantity, within, execution);
+        },
         [this, zoom](const Element& element) {
             m_selection = Rect{0, element.row, element.col, 1, 1};
             m_scene.selected = element;
             if (zoom)
-                setWindow({m_scene.window.matrix, element.row - (m_closeExtent.rows / 2), element.col - (m_closeExtent.cols / 2), m_closeExtent.rows, m_closeExtent.cols});
+                setWindow({m_scene.window.matrix, element.row - (m_closeExtent.rows / 2),
+                           element.col - (m_closeExtent.cols / 2), m_closeExtent.rows, m_closeExtent.cols});
             publish();
         });
 }
@@ -309,12 +336,17 @@ void TensorView::hover(std::optional<Rect> part)
         return;
     }
     part->matrix = m_scene.window.matrix;
-    if (const Element* known = m_scene.block && part->area() == 1 ? m_scene.block->find(part->row, part->col) : nullptr) {
+    if (const Element* known =
+            m_scene.block && part->area() == 1 ? m_scene.block->find(part->row, part->col) : nullptr) {
         adopt(*known);
         return;
     }
-    run(m_hoverLane,
-        [within = *part, quantity = blamedQuantity()](const ElementSource& source, const Execution& execution) { return worstElement(source, quantity, within, execution); },
+    run(
+        m_hoverLane,
+        [within = *part, quantity = blamedQuantity()](const ElementSource& source,
+                                                      const Execution& execution) {
+            return worstElement(source, quantity, within, execution);
+        },
         adopt);
 }
 

@@ -23,6 +23,9 @@ public:
     /// A stored tensor has no original, and so no error.
     bool offers(MapKind kind) const;
 
+    /// The width of a code. Only when ready().
+    int codeBits() const;
+
     void setKind(MapKind kind);
     /// Between original and decoded.
     void flip();

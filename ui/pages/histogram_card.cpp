@@ -42,12 +42,14 @@ DistributionScene sceneOfValues(const Distributions& found, bool stored)
 DistributionScene sceneOfCodes(const Distributions& found, int bits)
 {
     const CodeOrder& order = found.order;
-    DistributionScene scene{.histogram = found.codes, .axisLabel = order.values.empty() ? "code" : "code, by its value before scaling"};
+    DistributionScene scene{.histogram = found.codes,
+                            .axisLabel = order.values.empty() ? "code" : "code, by its value before scaling"};
     for (const std::uint8_t code : order.codes)
         scene.binNames << codeText(code, bits);
     const auto last = static_cast<int>(order.codes.size()) - 1;
     for (const int place : {0, last / 4, (last + 1) / 2, last - (last / 4), last})
-        scene.ticks[place + 0.5] = order.values.empty() ? scene.binNames[place] : magnitudeText(order.values[place]);
+        scene.ticks[place + 0.5] =
+            order.values.empty() ? scene.binNames[place] : magnitudeText(order.values[place]);
     if (found.zeroPlace)
         scene.marks.append({*found.zeroPlace + 0.5, "zero"});
     if (found.saturated) {
@@ -60,7 +62,8 @@ DistributionScene sceneOfCodes(const Distributions& found, int bits)
 } // namespace
 
 HistogramCard::HistogramCard(Session& session, TensorView& view, QAction* copyCommand)
-    : m_session(session), m_view(view), m_caption(new ElidedLabel("caption")), m_clear(new QToolButton), m_pages(new QStackedWidget), m_losses(new HistogramPlot),
+    : m_session(session), m_view(view), m_caption(new ElidedLabel("caption")), m_clear(new QToolButton),
+      m_pages(new QStackedWidget), m_losses(new HistogramPlot),
       m_table(createTable(new SchemeTableModel(session, this), {"8.00", "100.0 dB", "0.000888", "100.0%"})),
       m_values(new DistributionPlot("values")), m_codes(new DistributionPlot("codes"))
 {
@@ -68,7 +71,8 @@ HistogramCard::HistogramCard(Session& session, TensorView& view, QAction* copyCo
     m_table->setAccessibleName("Loss by scheme");
     m_table->setFixedWidth(390);
     m_table->setFocusPolicy(Qt::NoFocus);
-    connect(m_table, &QTreeView::clicked, this, [this](const QModelIndex& row) { m_session.setCurrentScheme(row.row()); });
+    connect(m_table, &QTreeView::clicked, this,
+            [this](const QModelIndex& row) { m_session.setCurrentScheme(row.row()); });
     m_pages->insertWidget(LossTab, sideBySide(m_losses, m_table));
     m_pages->insertWidget(DistributionTab, sideBySide(m_values, m_codes));
     connectBrush(m_losses, Brush::Axis::AbsError);
@@ -82,8 +86,11 @@ HistogramCard::HistogramCard(Session& session, TensorView& view, QAction* copyCo
     tabs->setProperty("look", "switch");
     tabs->setAccessibleName("Which histograms to show");
     tabs->setUsesScrollButtons(false);
-    tabs->setTabToolTip(tabs->addTab("Precision loss"), "How many elements are off by how much, under each scheme. Further left is better.");
-    tabs->setTabToolTip(tabs->addTab("Values and codes"), "How the values are spread, and how well they use the codes. A saturated element has the least or the greatest code.");
+    tabs->setTabToolTip(tabs->addTab("Precision loss"),
+                        "How many elements are off by how much, under each scheme. Further left is better.");
+    tabs->setTabToolTip(tabs->addTab("Values and codes"),
+                        "How the values are spread, and how well they use the codes. A saturated element has "
+                        "the least or the greatest code.");
     connect(tabs, &QTabBar::currentChanged, this, [this](int tab) {
         m_pages->setCurrentIndex(tab);
         m_view.wantDistributions(tab == DistributionTab);
@@ -113,13 +120,15 @@ HistogramCard::HistogramCard(Session& session, TensorView& view, QAction* copyCo
 
 void HistogramCard::connectBrush(BrushablePlot* plot, Brush::Axis axis)
 {
-    connect(plot, &BrushablePlot::brushed, this, [this, axis](const std::optional<BrushablePlot::Span>& span) {
-        const bool mapped = span && (axis != Brush::Axis::AbsError || m_view.offers(MapKind::Error));
-        m_view.setBrush(mapped ? std::optional(Brush{axis, span->first, span->second}) : std::nullopt);
-    });
+    connect(
+        plot, &BrushablePlot::brushed, this, [this, axis](const std::optional<BrushablePlot::Span>& span) {
+            const bool mapped = span && (axis != Brush::Axis::AbsError || m_view.offers(MapKind::Error));
+            m_view.setBrush(mapped ? std::optional(Brush{axis, span->first, span->second}) : std::nullopt);
+        });
     connect(&m_view, &TensorView::sceneChanged, plot, [this, plot, axis] {
         const std::optional<Brush>& brush = m_view.brush();
-        plot->showBrush(brush && brush->axis == axis ? std::optional(std::pair(brush->low, brush->high)) : std::nullopt);
+        plot->showBrush(brush && brush->axis == axis ? std::optional(std::pair(brush->low, brush->high))
+                                                     : std::nullopt);
     });
 }
 
@@ -144,7 +153,8 @@ void HistogramCard::showLosses()
     if (info.quantized)
         m_lossCaption = "if the decoded weights were quantized again" + scope;
     else
-        m_lossCaption = lossy ? "elements in each octave of error" + scope + "; drag to find them in the map" : "no error to draw";
+        m_lossCaption = lossy ? "elements in each octave of error" + scope + "; drag to find them in the map"
+                              : "no error to draw";
     showCaption();
 }
 
@@ -152,8 +162,10 @@ void HistogramCard::showDistributions()
 {
     const Distributions* found = m_view.distributions();
     if (m_pages->currentIndex() == DistributionTab) {
-        DistributionScene values = found != nullptr ? sceneOfValues(*found, m_view.scene().stored) : DistributionScene();
-        DistributionScene codes = found != nullptr ? sceneOfCodes(*found, m_view.codeBits()) : DistributionScene();
+        DistributionScene values =
+            found != nullptr ? sceneOfValues(*found, m_view.scene().stored) : DistributionScene();
+        DistributionScene codes =
+            found != nullptr ? sceneOfCodes(*found, m_view.codeBits()) : DistributionScene();
         values.scheme = codes.scheme = m_session.currentScheme();
         m_values->setScene(std::move(values));
         m_codes->setScene(std::move(codes));
@@ -167,7 +179,8 @@ void HistogramCard::showCaption()
     const MapScene& scene = m_view.scene();
     const Distributions* found = m_view.distributions();
     if (m_view.brush() && scene.matches)
-        m_caption->setText("This range holds " + qt(countText(scene.matches->elements, "element")) + (scene.zoomed() ? " in view" : ""));
+        m_caption->setText("This range holds " + qt(countText(scene.matches->elements, "element")) +
+                           (scene.zoomed() ? " in view" : ""));
     else if (m_view.brush())
         m_caption->setText("Looking for the elements in this range…");
     else if (m_pages->currentIndex() == LossTab)
@@ -176,7 +189,10 @@ void HistogramCard::showCaption()
         m_caption->setText("Counting…");
     else
         m_caption->setText(shareText(found->decodedToZero, found->elements) + " decode to zero" +
-                           (found->saturated ? ", " + shareText(*found->saturated, found->elements) + " saturate" : QString()) + "; drag to find a range in the map");
+                           (found->saturated
+                                ? ", " + shareText(*found->saturated, found->elements) + " saturate"
+                                : QString()) +
+                           "; drag to find a range in the map");
 }
 
 } // namespace quantloupe

@@ -23,8 +23,10 @@ constexpr int hatchDelayMs = 120;
 QString mapCaptionText(const MapScene& scene)
 {
     const Extent tiles = scene.matrix.inTiles(scene.tile);
-    QString text = scene.tile.area() == 1 && tiles.area() > 1 ? "each element is shown as its own tile"
-                       : qt(countText(tiles.area(), "tile")) + " of " + dimensionsText({scene.tile.rows, scene.tile.cols});
+    QString text = scene.tile.area() == 1 && tiles.area() > 1
+                       ? "each element is shown as its own tile"
+                       : qt(countText(tiles.area(), "tile")) + " of " +
+                             dimensionsText({scene.tile.rows, scene.tile.cols});
     if (scene.zoomed())
         text += "  ·  " + placeText(scene.window);
     return text;
@@ -33,8 +35,9 @@ QString mapCaptionText(const MapScene& scene)
 } // namespace
 
 MapCard::MapCard(Session& session, TensorView& view, QAction* copyCommand)
-    : m_session(session), m_view(view), m_kinds(new QTabBar), m_expert(new QSpinBox), m_title(plainLabel({}, "heading")),
-      m_caption(new ElidedLabel("caption")), m_heatmap(new HeatmapPlot), m_readout(new ElidedLabel("caption")), m_element(new ElidedLabel("caption"))
+    : m_session(session), m_view(view), m_kinds(new QTabBar), m_expert(new QSpinBox),
+      m_title(plainLabel({}, "heading")), m_caption(new ElidedLabel("caption")), m_heatmap(new HeatmapPlot),
+      m_readout(new ElidedLabel("caption")), m_element(new ElidedLabel("caption"))
 {
     m_title->setObjectName("mapTitle");
     m_readout->setObjectName("readout");
@@ -71,7 +74,8 @@ QLayout* MapCard::createHeading()
     m_kinds->setUsesScrollButtons(false);
     for (std::size_t kind = 0; kind < mapKindCount; ++kind)
         m_kinds->addTab(wordsOf(static_cast<MapKind>(kind)).name);
-    connect(m_kinds, &QTabBar::currentChanged, this, [this](int tab) { m_view.setKind(static_cast<MapKind>(tab)); });
+    connect(m_kinds, &QTabBar::currentChanged, this,
+            [this](int tab) { m_view.setKind(static_cast<MapKind>(tab)); });
     m_expert->setPrefix("Expert ");
     m_expert->setAccessibleName("Expert");
     m_expert->setKeyboardTracking(false);
@@ -93,25 +97,34 @@ QLayout* MapCard::createHeading()
 
 void MapCard::createActions()
 {
-    const auto add = [this](const char* name, const QString& text, const QKeySequence& key, const QString& meaning, const auto& act) {
+    const auto add = [this](const char* name, const QString& text, const QKeySequence& key,
+                            const QString& meaning, const auto& act) {
         QAction* action = addAction(text, key, this, act);
         action->setObjectName(name);
         action->setToolTip(meaning + " (" + key.toString(QKeySequence::NativeText) + ')');
         return action;
     };
-    QAction* flip = add("flipMap", "Flip original and decoded", Qt::Key_Space, "Show what quantization changes", [this] { m_view.flip(); });
+    QAction* flip = add("flipMap", "Flip original and decoded", Qt::Key_Space,
+                        "Show what quantization changes", [this] { m_view.flip(); });
     add("worstTile", "Worst tile", Qt::Key_W, "Zoom to the worst element of the worst tile", [this] {
         m_view.setCloseExtent(m_heatmap->numberedExtent());
         m_view.goToWorst();
     });
     add("fitMap", "Fit", Qt::Key_F, "Show the whole matrix", [this] { m_view.fit(); });
-    add("zoomIn", "Zoom in", Qt::Key_Plus, "Zoom in", [this] { m_heatmap->zoom(1); })->setShortcuts({Qt::Key_Plus, Qt::Key_Equal});
+    add("zoomIn", "Zoom in", Qt::Key_Plus, "Zoom in", [this] {
+        m_heatmap->zoom(1);
+    })->setShortcuts({Qt::Key_Plus, Qt::Key_Equal});
     add("zoomOut", "Zoom out", Qt::Key_Minus, "Zoom out", [this] { m_heatmap->zoom(-1); });
-    add("lockColours", "Lock colours", Qt::Key_L, "Keep the colour bar as it is, to compare tensors or schemes", [this](bool locked) { m_view.lockColours(locked); })->setCheckable(true);
+    add("lockColours", "Lock colours", Qt::Key_L,
+        "Keep the colour bar as it is, to compare tensors or schemes",
+        [this](bool locked) { m_view.lockColours(locked); })
+        ->setCheckable(true);
 
     // Space still presses a button that has the focus.
     connect(qApp, &QApplication::focusChanged, flip, [flip](const QWidget*, const QWidget* focused) {
-        flip->setShortcutContext(qobject_cast<const QAbstractButton*>(focused) != nullptr ? Qt::WidgetShortcut : Qt::WindowShortcut);
+        flip->setShortcutContext(qobject_cast<const QAbstractButton*>(focused) != nullptr
+                                     ? Qt::WidgetShortcut
+                                     : Qt::WindowShortcut);
     });
 }
 
@@ -135,7 +148,10 @@ void MapCard::follow()
     for (int tab = 0; tab < m_kinds->count(); ++tab) {
         const auto kind = static_cast<MapKind>(tab);
         m_kinds->setTabEnabled(tab, m_view.offers(kind));
-        m_kinds->setTabToolTip(tab, m_view.offers(kind) ? wordsOf(kind).meaning : "This tensor is stored quantized, so its original is not in the file.");
+        m_kinds->setTabToolTip(tab,
+                               m_view.offers(kind)
+                                   ? wordsOf(kind).meaning
+                                   : "This tensor is stored quantized, so its original is not in the file.");
     }
     m_kinds->setCurrentIndex(static_cast<int>(scene.kind));
     if (const auto selected = m_session.selectedTensor()) {
@@ -164,7 +180,9 @@ void MapCard::draw()
     if (scene.stored)
         m_title->setText(scene.kind == MapKind::Scales ? "Stored scales" : "Decoded from the stored codes");
     else
-        m_title->setText(scene.kind == MapKind::Original ? "Original values" : name + " under " + qt(m_session.schemes()[m_session.currentScheme()].text));
+        m_title->setText(scene.kind == MapKind::Original
+                             ? "Original values"
+                             : name + " under " + qt(m_session.schemes()[m_session.currentScheme()].text));
     m_caption->setText(mapCaptionText(scene));
     const bool moved = scene.window != m_heatmap->scene().window;
     m_heatmap->setScene(scene);
@@ -182,7 +200,8 @@ void MapCard::showReadout()
     const std::optional<Element>& element = pointing ? m_view.hovered() : scene.selected;
     if (!element) {
         m_readout->setText(summaryText(scene));
-        m_element->setText("Scroll or drag to zoom. Double-click goes to the worst element near the pointer.");
+        m_element->setText(
+            "Scroll or drag to zoom. Double-click goes to the worst element near the pointer.");
         return;
     }
     QString place = elementPlaceText(scene, *element);

@@ -51,7 +51,8 @@ TensorPage::TensorPage(Session& session)
     m_notice->setAlignment(Qt::AlignCenter);
 
     auto* view = new TensorView(session, this);
-    QAction* copyCommand = addCopyCommandAction(this, [&session] { return analyzeCommandLine(session, session.selectedTensor()); });
+    QAction* copyCommand = addCopyCommandAction(
+        this, [&session] { return analyzeCommandLine(session, session.selectedTensor()); });
     auto* map = new MapCard(session, *view, copyCommand);
     addActions(map->actions());
 

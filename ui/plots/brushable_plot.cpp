@@ -5,7 +5,8 @@
 
 namespace quantloupe {
 
-BrushablePlot::BrushablePlot(QWidget* parent) : QWidget(parent), m_plot(embedPlot(this)), m_band(new QCPItemRect(m_plot))
+BrushablePlot::BrushablePlot(QWidget* parent)
+    : QWidget(parent), m_plot(embedPlot(this)), m_band(new QCPItemRect(m_plot))
 {
     setMinimumSize(200, 110);
     makeLogarithmic(*m_plot->yAxis);
@@ -17,7 +18,8 @@ BrushablePlot::BrushablePlot(QWidget* parent) : QWidget(parent), m_plot(embedPlo
         corner->setTypeY(QCPItemPosition::ptAxisRectRatio);
 
     connect(m_plot, &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
-        if (event->button() == Qt::LeftButton && !m_edges.empty() && m_plot->axisRect()->rect().contains(event->pos()))
+        if (event->button() == Qt::LeftButton && !m_edges.empty() &&
+            m_plot->axisRect()->rect().contains(event->pos()))
             m_pressedAt = event->pos().x();
     });
     connect(m_plot, &QCustomPlot::mouseMove, this, [this](const QMouseEvent* event) {
@@ -54,7 +56,9 @@ QPoint BrushablePlot::positionOf(double value) const
 
 BrushablePlot::Span BrushablePlot::binsBetween(int from, int to) const
 {
-    const auto edgeAfter = [this](int x) { return std::upper_bound(m_edges.begin() + 1, m_edges.end() - 1, m_plot->xAxis->pixelToCoord(x)); };
+    const auto edgeAfter = [this](int x) {
+        return std::upper_bound(m_edges.begin() + 1, m_edges.end() - 1, m_plot->xAxis->pixelToCoord(x));
+    };
     return {*(edgeAfter(std::min(from, to)) - 1), *edgeAfter(std::max(from, to))};
 }
 

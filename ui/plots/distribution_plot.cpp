@@ -13,7 +13,8 @@ PlotTable distributionTable(const DistributionScene& scene)
     const bool named = !scene.binNames.isEmpty();
     PlotTable table{named ? QStringList{"code", "elements"} : QStringList{"from", "below", "elements"}, {}};
     for (qsizetype bin = 0; bin < std::ssize(counts); ++bin) {
-        QVariantList row = named ? QVariantList{scene.binNames[bin]} : QVariantList{edges[bin], edges[bin + 1]};
+        QVariantList row =
+            named ? QVariantList{scene.binNames[bin]} : QVariantList{edges[bin], edges[bin + 1]};
         table.rows.append(row << quint64{counts[bin]});
     }
     return table;

@@ -14,19 +14,25 @@ constexpr int hatchPeriod = 8;
 QRgb blended(QRgb colour, QRgb with, int percent)
 {
     const auto mix = [percent](int from, int to) { return from + ((to - from) * percent / 100); };
-    return qRgb(mix(qRed(colour), qRed(with)), mix(qGreen(colour), qGreen(with)), mix(qBlue(colour), qBlue(with)));
+    return qRgb(mix(qRed(colour), qRed(with)), mix(qGreen(colour), qGreen(with)),
+                mix(qBlue(colour), qBlue(with)));
 }
 
 /// The pixels that a map has all the elements of.
 QRect pixelsWithin(const TileMap& map, const Rect& window, QSize size)
 {
     const Rect part = map.elements().intersected(window);
-    const auto pixel = [](std::int64_t at, std::int64_t of, int pixels) { return static_cast<double>(at) * pixels / static_cast<double>(of); };
-    return {QPoint(qCeil(pixel(part.col - window.col, window.cols, size.width())), qCeil(pixel(part.row - window.row, window.rows, size.height()))),
-            QPoint(qFloor(pixel(part.endCol() - window.col, window.cols, size.width())) - 1, qFloor(pixel(part.endRow() - window.row, window.rows, size.height())) - 1)};
+    const auto pixel = [](std::int64_t at, std::int64_t of, int pixels) {
+        return static_cast<double>(at) * pixels / static_cast<double>(of);
+    };
+    return {QPoint(qCeil(pixel(part.col - window.col, window.cols, size.width())),
+                   qCeil(pixel(part.row - window.row, window.rows, size.height()))),
+            QPoint(qFloor(pixel(part.endCol() - window.col, window.cols, size.width())) - 1,
+                   qFloor(pixel(part.endRow() - window.row, window.rows, size.height())) - 1)};
 }
 
-void paintCells(QImage& image, const QRect& pixels, const TileMap& map, const Rect& window, const QCPColorScale& bar)
+void paintCells(QImage& image, const QRect& pixels, const TileMap& map, const Rect& window,
+                const QCPColorScale& bar)
 {
     const std::vector<MapCell> cells = map.rasterize(window, {image.height(), image.width()});
     QCPColorGradient gradient = bar.gradient();
@@ -37,7 +43,8 @@ void paintCells(QImage& image, const QRect& pixels, const TileMap& map, const Re
             return HeatmapPlot::nonfiniteColour;
         if (!cell.hasValue())
             return theme().border.rgb();
-        return gradient.color(std::clamp<double>(cell.worst(map.rule()), range.lower, range.upper), range, logarithmic);
+        return gradient.color(std::clamp<double>(cell.worst(map.rule()), range.lower, range.upper), range,
+                              logarithmic);
     };
     for (int y = pixels.top(); y <= pixels.bottom(); ++y) {
         auto* line = reinterpret_cast<QRgb*>(image.scanLine(y));
@@ -71,7 +78,8 @@ void drawOutline(QPainter& painter, QRectF place)
 {
     const bool thin = std::min(place.width(), place.height()) <= ringRadius;
     if (thin)
-        place = place.adjusted(-3, -ringRadius, 3, ringRadius).united(place.adjusted(-ringRadius, -3, ringRadius, 3));
+        place = place.adjusted(-3, -ringRadius, 3, ringRadius)
+                    .united(place.adjusted(-ringRadius, -3, ringRadius, 3));
     const double radius = thin ? ringRadius : 1;
     for (const QPen& pen : {QPen(QColor(0, 0, 0, 190), 3.4), QPen(Qt::white, 1.4)}) {
         painter.setPen(pen);
@@ -93,7 +101,8 @@ QRectF HeatmapLayer::onScreen(const Rect& part) const
     const Rect& all = m_scene.window;
     const double across = area.width() / static_cast<double>(all.cols);
     const double down = area.height() / static_cast<double>(all.rows);
-    return {area.left() + (static_cast<double>(part.col - all.col) * across), area.top() + (static_cast<double>(part.row - all.row) * down),
+    return {area.left() + (static_cast<double>(part.col - all.col) * across),
+            area.top() + (static_cast<double>(part.row - all.row) * down),
             static_cast<double>(part.cols) * across, static_cast<double>(part.rows) * down};
 }
 
@@ -141,7 +150,9 @@ void HeatmapLayer::drawBorders(QPainter& painter, Extent step, const QColor& lin
         return;
     const QRect area = clipRect();
     const Rect cells = m_scene.window.inTiles(step);
-    const auto corner = [&](std::int64_t row, std::int64_t col) { return onScreen(Rect{0, row, col, 1, 1}.inElements(step)).topLeft(); };
+    const auto corner = [&](std::int64_t row, std::int64_t col) {
+        return onScreen(Rect{0, row, col, 1, 1}.inElements(step)).topLeft();
+    };
     for (std::int64_t col = cells.col + 1; col < cells.endCol(); ++col)
         painter.fillRect(qFloor(corner(cells.row, col).x()), area.top(), 1, area.height(), line);
     for (std::int64_t row = cells.row + 1; row < cells.endRow(); ++row)
@@ -181,7 +192,8 @@ void HeatmapLayer::drawNumber(QPainter& painter, const Rect& part, const QString
 {
     const QRectF place = onScreen(part);
     const QPointF pixel = (place.center() - clipRect().topLeft()) * m_image.width() / clipRect().width();
-    const QRgb behind = m_image.pixel(std::min(qFloor(pixel.x()), m_image.width() - 1), std::min(qFloor(pixel.y()), m_image.height() - 1));
+    const QRgb behind = m_image.pixel(std::min(qFloor(pixel.x()), m_image.width() - 1),
+                                      std::min(qFloor(pixel.y()), m_image.height() - 1));
     painter.setPen(qGray(behind) > 135 ? QColor(20, 22, 28) : QColor(Qt::white));
     painter.drawText(place, Qt::AlignCenter, text);
 }
@@ -196,7 +208,8 @@ void HeatmapLayer::drawMarks(QPainter& painter) const
     }
     painter.setClipping(false);
     if (m_scene.selected) {
-        if (const Rect part{0, m_scene.selected->row, m_scene.selected->col, 1, 1}; covers(m_scene.window, part))
+        if (const Rect part{0, m_scene.selected->row, m_scene.selected->col, 1, 1};
+            covers(m_scene.window, part))
             drawOutline(painter, onScreen(part));
     }
     // A tile that is a pixel or two across is easy to miss.

@@ -67,7 +67,8 @@ void fitColourBar(QCPColorScale& bar, const MapScene& scene)
 } // namespace
 
 HeatmapPlot::HeatmapPlot(QWidget* parent)
-    : QWidget(parent), m_plot(embedPlot(this)), m_bar(new QCPColorScale(m_plot)), m_layer(new HeatmapLayer(m_plot, m_bar))
+    : QWidget(parent), m_plot(embedPlot(this)), m_bar(new QCPColorScale(m_plot)),
+      m_layer(new HeatmapLayer(m_plot, m_bar))
 {
     setAccessibleName("Heatmap of the tensor");
     setAccessibleDescription("Plus and minus zoom, the arrows move, F fits and W goes to the worst tile.");
@@ -125,7 +126,8 @@ Extent HeatmapPlot::numberedExtent() const
 PlotTable HeatmapPlot::table() const
 {
     const QString unit = wordsOf(scene().kind).name;
-    PlotTable table{{"row", "column", "rows", "columns", "least " + unit, "greatest " + unit, "nonfinite"}, {}};
+    PlotTable table{{"row", "column", "rows", "columns", "least " + unit, "greatest " + unit, "nonfinite"},
+                    {}};
     const Rect& window = scene().window;
     const TileMap* map = scene().mapOf(window);
     if (map == nullptr)
@@ -135,8 +137,12 @@ PlotTable HeatmapPlot::table() const
     for (std::int64_t index = 0; index < all.extent().inTiles(step).area(); ++index) {
         const Rect part = all.piece(step, index);
         const MapCell cell = map->worstOf(part);
-        const auto number = [&](float value) { return cell.hasValue() ? QVariant(static_cast<double>(value)) : QVariant(); };
-        table.rows.append(QVariantList{qint64{part.row}, qint64{part.col}, qint64{part.rows}, qint64{part.cols}, number(cell.least), number(cell.most), cell.nonfinite ? 1 : 0});
+        const auto number = [&](float value) {
+            return cell.hasValue() ? QVariant(static_cast<double>(value)) : QVariant();
+        };
+        table.rows.append(QVariantList{qint64{part.row}, qint64{part.col}, qint64{part.rows},
+                                       qint64{part.cols}, number(cell.least), number(cell.most),
+                                       cell.nonfinite ? 1 : 0});
     }
     return table;
 }
@@ -153,7 +159,8 @@ void HeatmapPlot::zoom(int steps)
             anchor = m_layer->onScreen(part).center();
     }
     anchor -= area.topLeft();
-    emit windowRequested(scaledWindow(window, scene().matrix, std::pow(zoomStep, steps), anchor.y() / area.height(), anchor.x() / area.width()));
+    emit windowRequested(scaledWindow(window, scene().matrix, std::pow(zoomStep, steps),
+                                      anchor.y() / area.height(), anchor.x() / area.width()));
 }
 
 Rect HeatmapPlot::elementsUnder(const QRect& pixels) const
@@ -190,7 +197,8 @@ bool HeatmapPlot::eventFilter(QObject* watched, QEvent* event)
     if (event->type() == QEvent::MouseMove)
         moveMouse(position);
     else if (event->type() == QEvent::MouseButtonPress && left && onMap)
-        m_drag = Drag{position, scene().window, !scene().zoomed() || pointer->modifiers().testFlag(Qt::ShiftModifier)};
+        m_drag = Drag{position, scene().window,
+                      !scene().zoomed() || pointer->modifiers().testFlag(Qt::ShiftModifier)};
     else if (event->type() == QEvent::MouseButtonRelease && left)
         releaseMouse(position);
     else if (event->type() == QEvent::MouseButtonDblClick && left && onMap)
@@ -246,7 +254,8 @@ void HeatmapPlot::turnWheel(const QWheelEvent& event)
     const double steps = std::exchange(m_wheel, 0) / static_cast<double>(QWheelEvent::DefaultDeltasPerStep);
     const QRectF area = mapArea();
     const QPointF anchor = event.position() - area.topLeft();
-    emit windowRequested(scaledWindow(scene().window, scene().matrix, std::pow(zoomStep, steps), anchor.y() / area.height(), anchor.x() / area.width()));
+    emit windowRequested(scaledWindow(scene().window, scene().matrix, std::pow(zoomStep, steps),
+                                      anchor.y() / area.height(), anchor.x() / area.width()));
 }
 
 void HeatmapPlot::keyPressEvent(QKeyEvent* event)

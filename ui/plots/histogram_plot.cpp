@@ -16,7 +16,8 @@ HistogramPlot::HistogramPlot(QWidget* parent) : BrushablePlot(parent)
         for (qsizetype scheme = 0; scheme < std::ssize(m_histograms); ++scheme) {
             const auto& [edges, counts] = m_histograms[scheme];
             for (std::size_t bin = 0; bin < counts.size(); ++bin)
-                table.rows.append(QVariantList{m_schemes.value(scheme), edges[bin], edges[bin + 1], quint64{counts[bin]}});
+                table.rows.append(
+                    QVariantList{m_schemes.value(scheme), edges[bin], edges[bin + 1], quint64{counts[bin]}});
         }
         return table;
     });

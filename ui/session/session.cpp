@@ -184,11 +184,29 @@ void Session::selectMatrix(std::int64_t matrix)
     startDetail();
 }
 
+bool Session::busy() const
+{
+    return opening() || computingDetail() || m_sweepLane.busy() ||
+           std::ranges::any_of(m_pageLanes,
+                               [](const JobLane* lane) { return lane != nullptr && lane->busy(); });
+}
+
+void Session::track(JobLane& lane)
+{
+    m_pageLanes.emplace_back(&lane);
+    connect(&lane, &JobLane::failed, this, &Session::failed);
+    connect(&lane, &JobLane::finished, this, &Session::statusChanged);
+}
+
 void Session::cancel()
 {
     m_openLane.cancel();
     m_detailLane.cancel();
     m_sweepLane.cancel();
+    for (JobLane* lane : m_pageLanes) {
+        if (lane != nullptr)
+            lane->cancel();
+    }
     if (m_sweep == Sweep::Running)
         finishSweep(Sweep::Stopped);
     emit detailChanged();

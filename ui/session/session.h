@@ -5,6 +5,7 @@
 #include "ui/session/tensor_detail.h"
 #include "ui/session/tensor_listing.h"
 
+#include <QPointer>
 #include <QTimer>
 
 namespace quantloupe {
@@ -58,7 +59,9 @@ public:
     Progress progress() const { return m_progress; }
     bool opening() const { return m_openLane.busy(); }
     bool computingDetail() const { return m_detailLane.busy(); }
-    bool busy() const { return opening() || computingDetail() || m_sweepLane.busy(); }
+    bool busy() const;
+    /// Has a page's lane count towards busy(), stop on cancel() and report through failed().
+    void track(JobLane& lane);
 
 signals:
     void checkpointChanged();
@@ -106,6 +109,7 @@ private:
     std::shared_ptr<Mailbox> m_mailbox;
     QTimer m_collecting;
 
+    std::vector<QPointer<JobLane>> m_pageLanes;
     JobLane m_openLane;
     JobLane m_detailLane;
     JobLane m_sweepLane; ///< Waits on m_detailLane, so must end first.
