@@ -1,16 +1,47 @@
 #include "core/engine/maps.h"
 
 #include "core/compute/backends.h"
-#include "core/engine/checkpoint.h"
+#include "core/engine/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
 
 #include <cmath>
+#include <numeric>
 #include <random>
 
 namespace quantloupe::test {
+
+/// Inputs are rows, each element has a scale of its own, and every other scale is negative.
+class ScatteredTensor final : public Tensor, Planes {
+public:
+    ScatteredTensor() : Tensor({.name = "w", .shape = {5, 3}, .quantized = true, .inputsFirst = true}) {}
+
+    void decode(const Rect& rect, float* out, DecodeContext& /*context*/) const override
+    {
+        fill(rect, out, [](int at) { return scaleAt(at) * static_cast<float>(at - 8); });
+    }
+    const Planes* planes() const override { return this; }
+    Extent tile() const override { return {1, 1}; }
+    int codeBits() const override { return 4; }
+    void readScales(const Rect& tiles, float* out) const override { fill(tiles, out, scaleAt); }
+    void readCodes(const Rect& rect, std::uint8_t* out) const override
+    {
+        fill(rect, out, [](int at) { return static_cast<std::uint8_t>(at); });
+    }
+
+private:
+    static float scaleAt(int at) { return static_cast<float>(at % 2 == 0 ? -at - 1 : at + 1); }
+
+    template <typename Value, typename ValueAt>
+    static void fill(const Rect& rect, Value* out, const ValueAt& valueAt)
+    {
+        for (std::int64_t row = rect.row; row < rect.endRow(); ++row)
+            for (std::int64_t col = rect.col; col < rect.endCol(); ++col)
+                *out++ = valueAt(static_cast<int>((row * 3) + col));
+    }
+};
 
 class MapsTest : public QObject {
     Q_OBJECT
@@ -112,6 +143,101 @@ private slots:
         QVERIFY(!map.cell(1, 0).nonfinite);
         QVERIFY(map.cell(2, 0).nonfinite);
         QCOMPARE(map.overall().most, 0.002F);
+    }
+
+    void elementsAddUpToTheAnalysis()
+    {
+        const Extent matrix{70, 200};
+        const Rect whole = Rect::whole(matrix);
+        const Rect window{0, 33, 61, 9, 75};
+        const std::vector<float> values = gaussian(matrix.area(), 3);
+        const Tensor& tensor = open({floatTensor("w", {matrix.rows, matrix.cols}, values)});
+        for (const Scheme& scheme :
+             parseSchemes("fp8,mxfp4,nvfp4,nf4,q4_0,q8_0,int4:group32:asym,int8:tensor:full")) {
+            const ElementSource source{&tensor, scheme};
+            const std::vector<Element> all = readElements(source, whole, m_execution);
+            ErrorStats errors;
+            for (const Element& element : all)
+                errors.add(values[(element.row * matrix.cols) + element.col], element.decoded);
+            const ErrorStats expected = analyzeTensor(tensor, {&scheme, 1}, m_execution).results[0].errors;
+            QCOMPARE(errors.flushed, expected.flushed);
+            QVERIFY(std::abs((errors.noise / expected.noise) - 1) < 1e-5);
+
+            const TileMap map = elementMap(source, Quantity::Error, {window}, m_execution);
+            for (const Element& element : readElements(source, window, m_execution)) {
+                const Element& same = all[(element.row * matrix.cols) + element.col];
+                QVERIFY(element.code == same.code && element.scale == same.scale);
+                QCOMPARE(map.cell(element.row - window.row, element.col - window.col).most,
+                         same.decoded - same.original);
+            }
+            const Distributions found = measureDistributions(source, whole, {-6, 6}, m_execution);
+            QCOMPARE(std::reduce(found.codes.counts.begin(), found.codes.counts.end()), all.size());
+            QCOMPARE(found.decodedToZero, expected.flushed);
+        }
+    }
+
+    void tileSqnrPoolsToTheLowest()
+    {
+        // With a scale of 1, the rows lose 1/4, nothing and 1/2.
+        const Tensor& tensor = open({floatTensor("w", {3, 2}, {7, 1.25F, 7, 1, 7, 0.5F})});
+        const TileMap map =
+            tileSqnrMap(tensor, parseScheme("int4:channel"), {Rect::whole({3, 2})}, m_execution);
+        QCOMPARE(map.cell(0, 0).least, 10 * std::log10(50.5625F * 16));
+        QVERIFY(!map.cell(1, 0).hasValue());
+        QCOMPARE(map.overall().worst(map.rule()), 10 * std::log10(49.25F * 4));
+        QCOMPARE(map.worstTile(), (Rect{0, 2, 0, 1, 2}));
+    }
+
+    void aTileOfManyPanelsHasOneSqnrAndKeepsItsOutlier()
+    {
+        const Extent matrix{2100, 2100};
+        std::vector<float> values = gaussian(matrix.area(), 4);
+        values[(2099 * 2100) + 1234] = -40;
+        const Tensor& tensor = open({floatTensor("w", {matrix.rows, matrix.cols}, values)});
+        const Scheme scheme = parseScheme("int8:tensor");
+        const MapRequest request{Rect::whole(matrix), {3, 3}};
+        const MapCell sqnr = tileSqnrMap(tensor, scheme, request, m_execution).overall();
+        QCOMPARE(sqnr.least, sqnr.most);
+        // Errors are uniform over a step of 40/127.
+        QVERIFY(std::abs(sqnr.least - (10 * std::log10(12 * 127.0 * 127 / 1600))) < 0.05);
+        const TileMap map = elementMap({&tensor, scheme}, Quantity::Original, request, m_execution);
+        QCOMPARE(map.cell(2, 1).worst(map.rule()), -40.0F);
+        QCOMPARE(map.worstTile(), (Rect{0, 2099, 1234, 1, 1}));
+    }
+
+    void histogramsCountAndBrushesFind()
+    {
+        const Tensor& tensor = open({floatTensor("w", {2, 3}, {7, 0, 0.25F, -7, 2.5F, NAN})});
+        const ElementSource source{&tensor, parseScheme("int4:channel")};
+        const Rect whole = Rect::whole({2, 3});
+        const Distributions found = measureDistributions(source, whole, {-7, 7}, m_execution);
+        QCOMPARE(found.codes.counts,
+                 (std::vector<std::uint64_t>{1, 0, 0, 0, 0, 0, 0, 2, 0, 1, 0, 0, 0, 0, 1}));
+        QCOMPARE(found.zeroPlace, 7);
+        QCOMPARE(found.saturated, 2U);
+        QCOMPARE(found.zeroValues, 1U);
+        QCOMPARE(found.values.counts[std::ranges::find(found.values.edges, 2.5) - found.values.edges.begin()],
+                 1U);
+
+        const Matches matches =
+            findMatches(source, {Brush::Axis::AbsError, 0.5, 1}, {1, 3}, {whole}, m_execution);
+        QCOMPARE(matches.elements, 1U);
+        QVERIFY(!matches.tiles.cell(0, 0).hasValue() && matches.tiles.cell(1, 0).hasValue());
+        QVERIFY(std::isnan(worstElement(source, Quantity::Original, whole, m_execution).original));
+    }
+
+    void scatteredAndNegativeScales()
+    {
+        const ScatteredTensor tensor;
+        const Rect whole = Rect::whole({3, 5});
+        const TileMap map = storedScaleMap(tensor, {whole}, m_execution);
+        QCOMPARE(map.cell(0, 2).most, 7.0F);
+        QCOMPARE(map.worstTile(), (Rect{0, 2, 4, 1, 1}));
+        const Element element = readElements({&tensor}, {0, 1, 3, 2, 2}, m_execution).front();
+        QCOMPARE(element.code, 10);
+        QCOMPARE(element.scale, -11.0F);
+        QCOMPARE(element.decoded, -22.0F);
+        QCOMPARE(measureDistributions({&tensor}, whole, {-90, 90}, m_execution).zeroPlace, 8);
     }
 
     void storedScalesAreThoseInTheFile()
