@@ -110,6 +110,7 @@ private slots:
         m_window = std::make_unique<MainWindow>();
         m_window->resize(1280, 720);
         m_window->show();
+        m_window->showView("tensor");
         m_window->activateWindow();
         QVERIFY(QTest::qWaitForWindowActive(m_window.get()));
         m_window->session().setSchemes(parseSchemes("int8:group32,fp8"));

@@ -204,7 +204,7 @@ private slots:
         open({{"a.weight", "F8_E4M3", {256, 128}, std::string(256 * 128, '\x38')},
               floatTensor("a.weight_scale_inv", {2, 1}, {NAN, 3})});
         QCOMPARE(textOf("mapTitle"), "Stored scales");
-        const QList<QPoint> marked = pixelsOf(HeatmapPlot::nonfiniteColour);
+        const QList<QPoint> marked = pixelsOf(0xFFFF2D78);
         QVERIFY(!marked.isEmpty());
         QVERIFY(marked.back().y() <= find<HeatmapPlot>()->mapArea().center().y() + 1);
     }

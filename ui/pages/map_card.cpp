@@ -20,8 +20,10 @@ namespace {
 
 constexpr int hatchDelayMs = 120;
 
-QString mapCaptionText(const MapScene& scene)
+QString mapCaptionText(const MapScene& scene, bool writesElements)
 {
+    if (writesElements && !quantityOf(scene.kind))
+        return QString(scene.stored ? "decoded" : "original") + " values, on the colours of their tiles";
     const Extent tiles = scene.matrix.inTiles(scene.tile);
     QString text = scene.tile.area() == 1 && tiles.area() > 1
                        ? "each element is shown as its own tile"
@@ -42,6 +44,9 @@ MapCard::MapCard(Session& session, TensorView& view, QAction* copyCommand)
     m_title->setObjectName("mapTitle");
     m_readout->setObjectName("readout");
     m_element->setObjectName("element");
+    QFont unshaped;
+    unshaped.setStyleStrategy(QFont::PreferNoShaping); // Some fonts turn the x of 0x7F into a times sign.
+    m_element->setFont(unshaped);
     createActions();
     connectHeatmap();
     m_heatmap->addAction(copyCommand);
@@ -183,9 +188,9 @@ void MapCard::draw()
         m_title->setText(scene.kind == MapKind::Original
                              ? "Original values"
                              : name + " under " + qt(m_session.schemes()[m_session.currentScheme()].text));
-    m_caption->setText(mapCaptionText(scene));
     const bool moved = scene.window != m_heatmap->scene().window;
     m_heatmap->setScene(scene);
+    m_caption->setText(mapCaptionText(scene, m_heatmap->writesElements()));
     if (moved)
         m_pointedAt.reset();
     m_view.hover(m_pointedAt);

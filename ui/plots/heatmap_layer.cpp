@@ -1,7 +1,6 @@
 #include "ui/plots/heatmap_layer.h"
 
 #include "ui/models/wording.h"
-#include "ui/plots/heatmap_plot.h"
 #include "ui/style/theme.h"
 
 namespace quantloupe {
@@ -40,7 +39,7 @@ void paintCells(QImage& image, const QRect& pixels, const TileMap& map, const Re
     const bool logarithmic = bar.dataScaleType() == QCPAxis::stLogarithmic;
     const auto colourOf = [&](const MapCell& cell) {
         if (cell.nonfinite)
-            return HeatmapPlot::nonfiniteColour;
+            return nonfiniteColour;
         if (!cell.hasValue())
             return theme().border.rgb();
         return gradient.color(std::clamp<double>(cell.worst(map.rule()), range.lower, range.upper), range,
@@ -159,16 +158,23 @@ void HeatmapLayer::drawBorders(QPainter& painter, Extent step, const QColor& lin
         painter.fillRect(area.left(), qFloor(corner(row, cells.col).y()), area.width(), 1, line);
 }
 
+bool HeatmapLayer::roomy(const Rect& part) const
+{
+    const QSizeF size = onScreen(part).size();
+    return size.width() >= numberedCell.width() && size.height() >= numberedCell.height();
+}
+
+bool HeatmapLayer::writesElements() const
+{
+    return roomy(Rect::whole({1, 1})) && (quantityOf(m_scene.kind) || m_scene.tile.area() > 1);
+}
+
 void HeatmapLayer::drawNumbers(QPainter& painter) const
 {
-    const auto roomy = [this](const Rect& part) {
-        const QSizeF size = onScreen(part).size();
-        return size.width() >= numberedCell.width() && size.height() >= numberedCell.height();
-    };
     painter.setFont(parentPlot()->xAxis->tickLabelFont());
     const Rect& window = m_scene.window;
     const auto quantity = quantityOf(m_scene.kind);
-    if (roomy(Rect::whole({1, 1})) && (quantity || m_scene.tile.area() > 1)) {
+    if (writesElements()) {
         if (!m_scene.block)
             return;
         for (const Element& element : m_scene.block->elements) {

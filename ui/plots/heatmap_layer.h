@@ -21,6 +21,7 @@ public:
 
     QRect clipRect() const override { return parentPlot()->axisRect()->rect(); }
     QRectF onScreen(const Rect& part) const;
+    bool writesElements() const;
 
 protected:
     void applyDefaultAntialiasingHint(QCPPainter* painter) const override { painter->setAntialiasing(false); }
@@ -28,6 +29,7 @@ protected:
 
 private:
     QImage render(QSize size) const;
+    bool roomy(const Rect& part) const;
     void drawBorders(QPainter& painter, Extent step, const QColor& line) const;
     void drawNumbers(QPainter& painter) const;
     void drawNumber(QPainter& painter, const Rect& part, const QString& text) const;

@@ -40,8 +40,12 @@ QCPColorGradient signedValueGradient()
     constexpr std::array<QRgb, 7> dark{0xB5DCFF, 0x559BDB, 0x2D5784, 0x22252B, 0x7E4820, 0xD5823A, 0xFFD0A1};
     const auto& stops = theme().dark ? dark : light;
     QCPColorGradient gradient;
-    for (std::size_t stop = 0; stop < stops.size(); ++stop)
-        gradient.setColorStopAt(static_cast<double>(stop) / (stops.size() - 1), QColor(stops.at(stop)));
+    gradient.setLevelCount(4097);
+    for (std::size_t stop = 0; stop < stops.size(); ++stop) {
+        // Lightness follows the square root, or one outlier would leave every other element blank.
+        const double lightness = (2 * static_cast<double>(stop) / (stops.size() - 1)) - 1;
+        gradient.setColorStopAt((1 + (lightness * std::abs(lightness))) / 2, QColor(stops.at(stop)));
+    }
     return gradient;
 }
 
@@ -79,7 +83,7 @@ HeatmapPlot::HeatmapPlot(QWidget* parent)
     m_bar->setRangeDrag(false);
     m_bar->setRangeZoom(false);
     // Fixed room for labels, so that the map stays under the pointer as they change.
-    m_bar->setMinimumMargins({0, 0, 64, 0});
+    m_bar->axis()->axisRect()->setMinimumMargins({0, 0, 66, 0});
     m_plot->axisRect()->setMinimumMargins({58, 8, 8, 0});
     auto* margins = new QCPMarginGroup(m_plot);
     m_plot->axisRect()->setMarginGroup(QCP::msTop | QCP::msBottom, margins);
@@ -121,6 +125,11 @@ Extent HeatmapPlot::numberedExtent() const
 {
     const QSize roomy = HeatmapLayer::numberedCell + QSize(8, 6);
     return {mapArea().height() / roomy.height(), mapArea().width() / roomy.width()};
+}
+
+bool HeatmapPlot::writesElements() const
+{
+    return m_layer->writesElements();
 }
 
 PlotTable HeatmapPlot::table() const

@@ -18,8 +18,6 @@ class HeatmapPlot : public QWidget {
     Q_OBJECT
 
 public:
-    static constexpr QRgb nonfiniteColour = 0xFFFF2D78;
-
     explicit HeatmapPlot(QWidget* parent = nullptr);
 
     void setScene(const MapScene& scene);
@@ -30,6 +28,8 @@ public:
     QRect mapArea() const;
     /// As many elements as have room for their numbers.
     Extent numberedExtent() const;
+    /// Whether each element's value is written in it.
+    bool writesElements() const;
     /// The visible cells.
     PlotTable table() const;
     /// In for positive steps, about the selected element or else the middle.
