@@ -244,7 +244,7 @@ private slots:
         VERIFY_CONTAINS(textOf("histogramCaption"), "<0.1% saturate");
         drag(codes->mapTo(m_window.get(), codes->positionOf(230)),
              codes->mapTo(m_window.get(), codes->positionOf(258)));
-        QCOMPARE(textOf("histogramCaption"), "This range holds 1 element");
+        QCOMPARE(textOf("histogramCaption"), "The marked range of codes holds 1 element");
     }
 
     void whatIsStillToComeIsHatched()

@@ -32,6 +32,12 @@ QWidget* sideBySide(QWidget* left, QWidget* right)
     return both;
 }
 
+QString brushedText(Brush::Axis axis)
+{
+    return QString("The marked range of ") +
+           std::array{"errors", "values", "codes"}.at(static_cast<std::size_t>(axis));
+}
+
 DistributionScene sceneOfValues(const Distributions& found, bool stored)
 {
     return {.histogram = found.values,
@@ -179,10 +185,11 @@ void HistogramCard::showCaption()
     const MapScene& scene = m_view.scene();
     const Distributions* found = m_view.distributions();
     if (m_view.brush() && scene.matches)
-        m_caption->setText("This range holds " + qt(countText(scene.matches->elements, "element")) +
+        m_caption->setText(brushedText(m_view.brush()->axis) + " holds " +
+                           qt(countText(scene.matches->elements, "element")) +
                            (scene.zoomed() ? " in view" : ""));
     else if (m_view.brush())
-        m_caption->setText("Looking for the elements in this range…");
+        m_caption->setText("Looking for the elements in the marked range…");
     else if (m_pages->currentIndex() == LossTab)
         m_caption->setText(m_lossCaption);
     else if (found == nullptr)

@@ -62,12 +62,14 @@ void hatchImage(QImage& image)
     }
 }
 
-/// Fades all but the matches. Those are tinted too, since a pale cell would look the same faded or not.
-void highlightMatches(QImage& image, const TileMap& matches, const Rect& window, int tint)
+/// Fades all but the matches. A sequential map fades to a grey that both its ends stand out from. In a
+/// signed one the matches are tinted too, since a pale cell would look the same faded or not.
+void highlightMatches(QImage& image, const TileMap& matches, const Rect& window, bool isSigned)
 {
     const std::vector<MapCell> cells = matches.rasterize(window, {image.height(), image.width()});
     auto* pixels = reinterpret_cast<QRgb*>(image.bits());
-    const QRgb paper = theme().surface.rgb();
+    const QRgb paper = isSigned ? theme().surface.rgb() : qRgb(104, 108, 116);
+    const int tint = isSigned ? 25 : 0;
     const QRgb ink = theme().text.rgb();
     for (std::size_t at = 0; at < cells.size(); ++at)
         pixels[at] = cells[at].hasValue() ? blended(pixels[at], ink, tint) : blended(pixels[at], paper, 85);
@@ -138,7 +140,7 @@ QImage HeatmapLayer::render(QSize size) const
     if (m_scene.closeUp && sharp.isValid())
         paintCells(image, sharp, *m_scene.closeUp, m_scene.window, *m_bar);
     if (m_scene.matches)
-        highlightMatches(image, m_scene.matches->tiles, m_scene.window, quantityOf(m_scene.kind) ? 25 : 0);
+        highlightMatches(image, m_scene.matches->tiles, m_scene.window, quantityOf(m_scene.kind).has_value());
     return image;
 }
 
