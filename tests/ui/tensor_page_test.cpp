@@ -275,7 +275,10 @@ private slots:
             view.hover(Rect{0, turn, turn, 2, 2});
         }
         settle();
+        view.setWindow({0, 49, 49, 100, 100}); // The last one is ignored if the tensor was still being read.
+        settle();
         QVERIFY(first.expired());
+        QVERIFY(scene().overview && scene().closeUp);
         QCOMPARE(scene().kind, MapKind::Error);
         QCOMPARE(scene().overview->elements(), Rect::whole({1600, 256}));
         QCOMPARE(scene().closeUp->elements(), (Rect{0, 49, 49, 100, 100}));
