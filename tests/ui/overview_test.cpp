@@ -46,7 +46,9 @@ class OverviewTest : public QObject {
     }
     QRgb colourOf(std::size_t cell) const
     {
-        return map()->grab().toImage().pixel(map()->rectOf(cell).topLeft());
+        // Clear of the outline at the edge, and of the number in the middle.
+        const QRect rect = map()->rectOf(cell);
+        return map()->grab().toImage().pixel((rect.topLeft() + rect.center()) / 2);
     }
 
     void settle() const

@@ -98,9 +98,9 @@ void LayerMapPlot::restyle()
     const bool measured = std::ranges::any_of(
         m_map.cells, [](const OverviewCell& cell) { return cell.worst && std::isfinite(cell.severity); });
     const auto ticker = QSharedPointer<QCPAxisTickerText>::create();
-    for (int quarter = 0; measured && quarter <= 4; ++quarter) {
+    for (int quarter = 0; quarter <= 4; ++quarter) {
         const double severity = std::lerp(m_map.mildest, m_map.gravest, quarter / 4.0);
-        ticker->addTick(quarter, metric.numberText(metric.valueAt(severity)));
+        ticker->addTick(quarter, measured ? metric.numberText(metric.valueAt(severity)) : "–");
     }
     m_bar->axis()->setTicker(ticker);
     m_bar->axis()->setNumberFormat("g");
