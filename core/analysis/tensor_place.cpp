@@ -162,7 +162,7 @@ void nameRole(TensorPlace& place)
     const std::string_view word = routes ? "router" : commonNameOf(withoutAffixes(last), inAttention);
     parts.back() = last.ends_with("_exps") ? "experts" : last.ends_with("_shexp") ? "shared_expert" : "";
     for (const std::string_view part : parts) {
-        if (const std::string_view qualifier = qualifierOf(part); !qualifier.empty())
+        if (const std::string_view qualifier = qualifierOf(part); !place.role.ends_with(qualifier))
             appendPart(place.role, ' ', qualifier);
     }
     constexpr int stage = 100;
