@@ -54,8 +54,12 @@ void OctaveCounts::add(int exponent, std::uint64_t count)
 
 void OctaveCounts::merge(const OctaveCounts& other)
 {
-    for (int below = 0; below < octaves; ++below)
+    // Only the first octave that holds anything can move the window.
+    int below = 0;
+    for (; below < octaves && other.top - below > top; ++below)
         add(other.top - below, other.counts[below]);
+    for (const int drop = top - other.top; below < std::min(octaves, octaves - drop); ++below)
+        counts[below + drop] += other.counts[below];
 }
 
 void ErrorStats::add(float original, float decoded)

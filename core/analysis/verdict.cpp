@@ -9,7 +9,6 @@
 
 #include <cmath>
 #include <numbers>
-#include <tuple>
 
 namespace quantloupe {
 namespace {
@@ -27,6 +26,16 @@ struct Peers {
     double db = 0;
     double crest = 0;
     double flushedShare = 0;
+};
+
+/// What ranks a tensor, in the order that it does: the worst is the least.
+struct Loss {
+    bool finite = true;
+    std::optional<double> db;
+    std::size_t tensor = 0;
+    std::uint64_t count = 0;
+
+    friend auto operator<=>(const Loss&, const Loss&) = default;
 };
 
 double medianOf(std::vector<double> values)
@@ -135,10 +144,16 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
     std::vector<double> sqnrs;
     std::vector<double> crests;
     std::vector<double> flushedShares;
+    std::vector<Loss> losses;
+    for (auto* column : {&sqnrs, &crests, &flushedShares})
+        column->reserve(analysis.tensors.size());
+    losses.reserve(analysis.tensors.size());
     for (const TensorAnalysis& tensor : analysis.tensors) {
         const SchemeResult& result = tensor.results.at(scheme);
         verdict.total.merge(result);
-        if (const auto db = result.errors.sqnrDb()) {
+        const auto db = result.errors.sqnrDb();
+        losses.push_back({result.errors.nonfiniteDecoded == 0, db, losses.size(), result.errors.count});
+        if (db) {
             sqnrs.push_back(*db);
             crests.push_back(tensor.values.peakRatio().value_or(0));
             flushedShares.push_back(flushedShareOf(result.errors));
@@ -159,21 +174,19 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
                       medianOf(std::move(flushedShares))};
 
     double widestGap = 0;
-    std::vector<std::tuple<bool, std::optional<double>, std::size_t>> worstFirst;
-    for (std::size_t index = 0; index < analysis.tensors.size(); ++index) {
-        const TensorAnalysis& tensor = analysis.tensors[index];
-        const ErrorStats& errors = tensor.results[scheme].errors;
-        const auto db = errors.sqnrDb();
-        const double gap = db && *db <= roundingOnlyDb ? peers.db - *db - chanceDb(errors.count) : 0;
+    std::vector<Loss> worstFirst;
+    for (const Loss& loss : losses) {
+        const double gap =
+            loss.db && *loss.db <= roundingOnlyDb ? peers.db - *loss.db - chanceDb(loss.count) : 0;
         widestGap = std::max(widestGap, gap);
-        if (gap > standoutGapDb || errors.nonfiniteDecoded > 0)
-            worstFirst.emplace_back(errors.nonfiniteDecoded == 0, db, index);
+        if (gap > standoutGapDb || !loss.finite)
+            worstFirst.push_back(loss);
     }
     std::ranges::sort(worstFirst);
-    for (const auto& [finite, db, index] : worstFirst) {
-        const TensorAnalysis& tensor = analysis.tensors[index];
+    for (const Loss& loss : worstFirst) {
+        const TensorAnalysis& tensor = analysis.tensors[loss.tensor];
         verdict.standouts.push_back(
-            {index, explainLoss(tensor.values, tensor.results[scheme].errors, peers, recipe)});
+            {loss.tensor, explainLoss(tensor.values, tensor.results[scheme].errors, peers, recipe)});
     }
 
     std::string rest = describeSpread(verdict, analysis.tensors.size(), peers.db, widestGap);

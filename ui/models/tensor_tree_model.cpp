@@ -78,7 +78,7 @@ void TensorTreeModel::setShowSkipped(bool show)
 
 void TensorTreeModel::applyFilter()
 {
-    m_top.clear();
+    m_topByName.clear();
     for (Node& node : m_nodes) {
         node.row = none;
         node.children.clear();
@@ -91,12 +91,12 @@ void TensorTreeModel::applyFilter()
         if ((node.skipped && !m_showSkipped) || !std::ranges::all_of(m_filter, inName))
             continue;
         if (node.group == none) {
-            m_top.push_back(tensor);
+            m_topByName.push_back(tensor);
             continue;
         }
         std::vector<int>& siblings = m_nodes[node.group].children;
         if (siblings.empty())
-            m_top.push_back(node.group);
+            m_topByName.push_back(node.group);
         siblings.push_back(tensor);
     }
     summarizeGroups();
@@ -161,34 +161,41 @@ void TensorTreeModel::refresh(std::size_t begin, std::size_t end)
         announce(group.children);
 }
 
+double TensorTreeModel::sortKey(const Node& node) const
+{
+    auto key = static_cast<double>(m_sortColumn == Dimensions ? node.elements : node.firstTensor);
+    if (m_sortColumn >= Sqnr)
+        key = m_sortColumn == Sqnr ? node.sqnr : node.peakRatio;
+    // Rows without a value come last in either order.
+    if (std::isnan(key) || (m_sortColumn >= Sqnr && !node.measured))
+        return std::numeric_limits<double>::infinity();
+    return std::min(m_sortOrder == Qt::AscendingOrder ? key : -key, std::numeric_limits<double>::max());
+}
+
+/// `rows` come in the order of their names, which ties keep.
 void TensorTreeModel::sortRows(std::vector<int>& rows)
 {
-    const auto keyOf = [this](const Node& node) {
-        const double metric = m_sortColumn == Sqnr ? node.sqnr : node.peakRatio;
-        if (m_sortColumn >= Sqnr)
-            return node.measured ? metric : std::nan("");
-        return static_cast<double>(m_sortColumn == Dimensions ? node.elements : node.firstTensor);
-    };
-    // Rows without a value come last in either order, and ties keep the order of their names.
-    std::vector<std::tuple<bool, double, int, int>> keyed;
+    using Keyed = std::pair<double, int>;
+    std::vector<Keyed> keyed;
     keyed.reserve(rows.size());
-    for (const int node : rows) {
-        const double key = keyOf(m_nodes[node]) * (m_sortOrder == Qt::AscendingOrder ? 1 : -1);
-        keyed.emplace_back(std::isnan(key), std::isnan(key) ? 0 : key, m_nodes[node].firstTensor, node);
-    }
-    if (!std::ranges::is_sorted(keyed))
-        std::ranges::sort(keyed);
+    for (const int node : rows)
+        keyed.emplace_back(sortKey(m_nodes[node]), node);
+    if (!std::ranges::is_sorted(keyed, {}, &Keyed::first))
+        std::ranges::stable_sort(keyed, {}, &Keyed::first);
     for (int row = 0; row < std::ssize(rows); ++row) {
-        rows[row] = std::get<3>(keyed[row]);
+        rows[row] = keyed[row].second;
         m_nodes[rows[row]].row = row;
     }
 }
 
 void TensorTreeModel::sortAll()
 {
+    m_top = m_topByName;
     sortRows(m_top);
-    for (Node& group : std::span(m_nodes).subspan(m_tensorCount))
+    for (Node& group : std::span(m_nodes).subspan(m_tensorCount)) {
+        std::ranges::sort(group.children);
         sortRows(group.children);
+    }
 }
 
 void TensorTreeModel::sort(int column, Qt::SortOrder order)
@@ -244,7 +251,9 @@ const std::vector<int>& TensorTreeModel::rowsUnder(const QModelIndex& parent) co
 
 QModelIndex TensorTreeModel::index(int row, int column, const QModelIndex& parent) const
 {
-    return hasIndex(row, column, parent) ? indexOfNode(rowsUnder(parent)[row], column) : QModelIndex();
+    if (!hasIndex(row, column, parent))
+        return {};
+    return createIndex(row, column, static_cast<quintptr>(rowsUnder(parent)[row]));
 }
 
 QModelIndex TensorTreeModel::parent(const QModelIndex& child) const
@@ -254,7 +263,8 @@ QModelIndex TensorTreeModel::parent(const QModelIndex& child) const
 
 int TensorTreeModel::rowCount(const QModelIndex& parent) const
 {
-    return parent.column() > 0 ? 0 : static_cast<int>(rowsUnder(parent).size());
+    // A view asks this of every row. Not looking at their nodes spares it 100,000 cache misses.
+    return parent.column() > 0 || tensorAt(parent) ? 0 : static_cast<int>(rowsUnder(parent).size());
 }
 
 int TensorTreeModel::columnCount(const QModelIndex& /*parent*/) const

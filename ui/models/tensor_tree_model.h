@@ -64,6 +64,7 @@ private:
     void summarizeGroups();
     void markStandouts();
     void refresh(std::size_t begin, std::size_t end);
+    double sortKey(const Node& node) const;
     void sortRows(std::vector<int>& rows);
     void sortAll();
     QModelIndex indexOfNode(int node, int column) const;
@@ -78,6 +79,7 @@ private:
     std::vector<Node> m_nodes;
     std::size_t m_tensorCount = 0;
     std::vector<int> m_top;
+    std::vector<int> m_topByName; ///< Sorting starts from here, so that it reads the nodes in order.
     QStringList m_filter;
     bool m_showSkipped = false;
     int m_sortColumn = Name;

@@ -2,9 +2,19 @@
 
 #include "ui/session/discard.h"
 
+#include <unistd.h>
+
 namespace quantloupe {
 
-JobLane::JobLane() : m_thread([this](const std::stop_token& closing) { serve(closing); }) {}
+JobLane::JobLane(Priority priority)
+    : m_thread([this, priority](const std::stop_token& closing) {
+          // On Linux niceness belongs to a thread.
+          if (priority == Priority::Background)
+              std::ignore = nice(6);
+          serve(closing);
+      })
+{
+}
 
 JobLane::~JobLane()
 {

@@ -23,7 +23,10 @@ public:
     /// Runs on the lane's thread, so it may touch only what it has captured by value.
     using Job = std::function<Delivery(const std::stop_token&)>;
 
-    JobLane();
+    /// A background lane, and the threads that it starts, leave the cores to the window when it needs them.
+    enum class Priority : std::uint8_t { Normal, Background };
+
+    explicit JobLane(Priority priority = Priority::Normal);
     ~JobLane() override;
 
     void start(Job job);

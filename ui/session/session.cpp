@@ -18,19 +18,19 @@ int collectIntervalMs(std::size_t results)
     return 100 + static_cast<int>(results / 250);
 }
 
-template <typename Predicate>
-std::optional<std::size_t> firstTensor(const Checkpoint& checkpoint, const Predicate& accepts)
+std::optional<std::size_t> firstMatrix(const TensorListing& listing)
 {
-    for (std::size_t index = 0; index < checkpoint.tensors.size(); ++index) {
-        if (accepts(checkpoint.tensors[index]->info()))
-            return index;
-    }
-    return std::nullopt;
+    const auto found = std::ranges::find(listing.tensors, false, &TensorListing::Entry::skipped);
+    return found == listing.tensors.end() ? std::nullopt
+                                          : std::optional<std::size_t>(found - listing.tensors.begin());
 }
 
 std::optional<std::size_t> tensorNamed(const Checkpoint& checkpoint, const std::string& name)
 {
-    return firstTensor(checkpoint, [&](const TensorInfo& info) { return info.name == name; });
+    const auto found = std::ranges::find(checkpoint.tensors, checkpoint.find(name),
+                                         [](const auto& tensor) { return tensor.get(); });
+    return found == checkpoint.tensors.end() ? std::nullopt
+                                             : std::optional<std::size_t>(found - checkpoint.tensors.begin());
 }
 
 /// The tensor that the verdict is about, else the one with the largest outlier.
@@ -85,7 +85,7 @@ void Session::adopt(std::shared_ptr<const TensorListing> listing, const std::str
     m_selected = tensorName.empty() ? std::nullopt : tensorNamed(*m_checkpoint, tensorName);
     m_selectedByUser = m_selected.has_value();
     if (!m_selected)
-        m_selected = firstTensor(*m_checkpoint, [](const TensorInfo& info) { return !skipReason(info); });
+        m_selected = firstMatrix(*m_listing);
     emit checkpointChanged();
     emit selectionChanged();
     restart();
@@ -145,7 +145,7 @@ void Session::setCurrentScheme(std::size_t scheme)
         return;
     m_scheme = scheme;
     if (m_checkpoint)
-        m_verdict = judgeScheme(m_analysis, m_scheme);
+        judge();
     emit settingsChanged();
     startDetail();
 }
@@ -259,11 +259,15 @@ void Session::startSweep()
         Analysis whole =
             analyze(*checkpoint, request,
                     {.backend = chosen, .stop = stop, .onProgress = onProgress, .beforeBatch = giveWay});
-        return [this, backend = whole.backend, skipped = std::move(whole.skipped),
-                findings = std::move(whole.findings)]() mutable {
+        std::vector<SchemeVerdict> verdicts;
+        for (std::size_t scheme = 0; scheme < schemes.size(); ++scheme)
+            verdicts.push_back(judgeScheme(whole, scheme));
+        return [this, verdicts = std::move(verdicts), backend = whole.backend,
+                skipped = std::move(whole.skipped), findings = std::move(whole.findings)]() mutable {
             m_analysis.backend = backend;
             m_analysis.skipped = std::move(skipped);
             m_analysis.findings = std::move(findings);
+            m_finalVerdicts = std::move(verdicts);
             finishSweep(Sweep::Done);
         };
     });
@@ -280,17 +284,22 @@ void Session::collectResults()
     const std::size_t begin = m_resultIndex.size();
     for (TensorAnalysis& result : results) {
         // Results come in the checkpoint's order, without the skipped tensors.
-        while (m_checkpoint->tensors.at(m_resultIndex.size())->info().name != result.name)
+        while (m_listing->tensors.at(m_resultIndex.size()).skipped)
             m_resultIndex.emplace_back();
         m_resultIndex.emplace_back(m_analysis.tensors.size());
         m_analysis.tensors.push_back(std::move(result));
     }
     m_collecting.setInterval(collectIntervalMs(m_analysis.tensors.size()));
     if (!results.empty() || m_sweep == Sweep::Done) {
-        m_verdict = judgeScheme(m_analysis, m_scheme);
+        judge();
         emit resultsArrived(begin, m_resultIndex.size());
     }
     emit statusChanged();
+}
+
+void Session::judge()
+{
+    m_verdict = m_sweep == Sweep::Done ? m_finalVerdicts[m_scheme] : judgeScheme(m_analysis, m_scheme);
 }
 
 void Session::finishSweep(Sweep outcome)

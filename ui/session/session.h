@@ -87,6 +87,7 @@ private:
     void select(std::optional<std::size_t> tensor);
     void startSweep();
     void collectResults();
+    void judge();
     void finishSweep(Sweep outcome);
     void startDetail();
 
@@ -103,6 +104,7 @@ private:
     Analysis m_analysis;
     std::vector<std::optional<std::size_t>> m_resultIndex; ///< For each tensor that the sweep has passed.
     SchemeVerdict m_verdict;
+    std::vector<SchemeVerdict> m_finalVerdicts; ///< For each scheme, once the sweep is done.
     std::optional<TensorDetail> m_detail;
     Sweep m_sweep = Sweep::None;
     Progress m_progress;
@@ -112,7 +114,7 @@ private:
     std::vector<QPointer<JobLane>> m_pageLanes;
     JobLane m_openLane;
     JobLane m_detailLane;
-    JobLane m_sweepLane; ///< Waits on m_detailLane, so must end first.
+    JobLane m_sweepLane{JobLane::Priority::Background}; ///< Waits on m_detailLane, so must end first.
 };
 
 } // namespace quantloupe
