@@ -1,7 +1,7 @@
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 #include "ui/main_window.h"
-#include "ui/models/tensor_view.h"
+#include "ui/models/matrix_view.h"
 #include "ui/plots/distribution_plot.h"
 #include "ui/plots/heatmap_plot.h"
 #include "ui/plots/histogram_plot.h"
@@ -250,7 +250,7 @@ private slots:
     void whatIsStillToComeIsHatched()
     {
         open("plain.safetensors");
-        find<TensorView>()->setKind(MapKind::Error);
+        find<MatrixView>()->setKind(MapKind::Error);
         QVERIFY(m_window->busy());
         m_window->session().cancel();
         QTRY_COMPARE(scene().kind, MapKind::Error);
@@ -263,7 +263,7 @@ private slots:
     {
         open("plain.safetensors");
         Session& session = m_window->session();
-        TensorView& view = *find<TensorView>();
+        MatrixView& view = *find<MatrixView>();
         const std::weak_ptr<const TileMap> first = scene().overview;
         view.wantDistributions(true);
         view.setBrush(Brush{Brush::Axis::Value, 1, 2});

@@ -2,8 +2,8 @@
 
 #include "core/base/text.h"
 #include "ui/models/map_wording.h"
+#include "ui/models/matrix_view.h"
 #include "ui/models/scheme_table_model.h"
-#include "ui/models/tensor_view.h"
 #include "ui/models/wording.h"
 #include "ui/plots/distribution_plot.h"
 #include "ui/plots/histogram_plot.h"
@@ -67,7 +67,7 @@ DistributionScene sceneOfCodes(const Distributions& found, int bits)
 
 } // namespace
 
-HistogramCard::HistogramCard(Session& session, TensorView& view, QAction* copyCommand)
+HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCommand)
     : m_session(session), m_view(view), m_caption(new ElidedLabel("caption")), m_clear(new QToolButton),
       m_pages(new QStackedWidget), m_losses(new HistogramPlot),
       m_table(createTable(new SchemeTableModel(session, this), {"8.00", "100.0 dB", "0.000888", "100.0%"})),
@@ -120,8 +120,8 @@ HistogramCard::HistogramCard(Session& session, TensorView& view, QAction* copyCo
     body()->addWidget(m_pages, 1);
 
     connect(&session, &Session::detailChanged, this, &HistogramCard::showLosses);
-    connect(&view, &TensorView::distributionsChanged, this, &HistogramCard::showDistributions);
-    connect(&view, &TensorView::sceneChanged, this, &HistogramCard::showCaption);
+    connect(&view, &MatrixView::distributionsChanged, this, &HistogramCard::showDistributions);
+    connect(&view, &MatrixView::sceneChanged, this, &HistogramCard::showCaption);
 }
 
 void HistogramCard::connectBrush(BrushablePlot* plot, Brush::Axis axis)
@@ -131,7 +131,7 @@ void HistogramCard::connectBrush(BrushablePlot* plot, Brush::Axis axis)
             const bool mapped = span && (axis != Brush::Axis::AbsError || m_view.offers(MapKind::Error));
             m_view.setBrush(mapped ? std::optional(Brush{axis, span->first, span->second}) : std::nullopt);
         });
-    connect(&m_view, &TensorView::sceneChanged, plot, [this, plot, axis] {
+    connect(&m_view, &MatrixView::sceneChanged, plot, [this, plot, axis] {
         const std::optional<Brush>& brush = m_view.brush();
         plot->showBrush(brush && brush->axis == axis ? std::optional(std::pair(brush->low, brush->high))
                                                      : std::nullopt);

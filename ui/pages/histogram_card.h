@@ -13,12 +13,12 @@ class BrushablePlot;
 class DistributionPlot;
 class HistogramPlot;
 class Session;
-class TensorView;
+class MatrixView;
 
 /// The selected tensor's precision loss under every scheme, or its values and codes.
 class HistogramCard : public Card {
 public:
-    HistogramCard(Session& session, TensorView& view, QAction* copyCommand);
+    HistogramCard(Session& session, MatrixView& view, QAction* copyCommand);
 
 private:
     void connectBrush(BrushablePlot* plot, Brush::Axis axis);
@@ -27,7 +27,7 @@ private:
     void showCaption();
 
     Session& m_session;
-    TensorView& m_view;
+    MatrixView& m_view;
     QLabel* m_caption;
     QToolButton* m_clear;
     QStackedWidget* m_pages;

@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 #include "ui/models/map_wording.h"
-#include "ui/models/tensor_view.h"
+#include "ui/models/matrix_view.h"
 #include "ui/models/wording.h"
 #include "ui/plots/heatmap_plot.h"
 #include "ui/session/session.h"
@@ -36,7 +36,7 @@ QString mapCaptionText(const MapScene& scene, bool writesElements)
 
 } // namespace
 
-MapCard::MapCard(Session& session, TensorView& view, QAction* copyCommand)
+MapCard::MapCard(Session& session, MatrixView& view, QAction* copyCommand)
     : m_session(session), m_view(view), m_kinds(new QTabBar), m_expert(new QSpinBox),
       m_title(plainLabel({}, "heading")), m_caption(new ElidedLabel("caption")), m_heatmap(new HeatmapPlot),
       m_readout(new ElidedLabel("caption")), m_element(new ElidedLabel("caption"))
@@ -67,8 +67,8 @@ MapCard::MapCard(Session& session, TensorView& view, QAction* copyCommand)
     m_patience.setSingleShot(true);
     m_patience.setInterval(hatchDelayMs);
     connect(&m_patience, &QTimer::timeout, this, &MapCard::draw);
-    connect(&view, &TensorView::sceneChanged, this, &MapCard::follow);
-    connect(&view, &TensorView::hoveredChanged, this, &MapCard::showReadout);
+    connect(&view, &MatrixView::sceneChanged, this, &MapCard::follow);
+    connect(&view, &MatrixView::hoveredChanged, this, &MapCard::showReadout);
 }
 
 QLayout* MapCard::createHeading()
@@ -135,7 +135,7 @@ void MapCard::createActions()
 
 void MapCard::connectHeatmap()
 {
-    connect(m_heatmap, &HeatmapPlot::windowRequested, &m_view, &TensorView::setWindow);
+    connect(m_heatmap, &HeatmapPlot::windowRequested, &m_view, &MatrixView::setWindow);
     connect(m_heatmap, &HeatmapPlot::picked, this, [this](const Rect& elements, bool zoom) {
         m_view.setCloseExtent(m_heatmap->numberedExtent());
         m_view.select(elements, zoom);

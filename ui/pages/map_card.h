@@ -12,12 +12,12 @@ namespace quantloupe {
 
 class HeatmapPlot;
 class Session;
-class TensorView;
+class MatrixView;
 
 /// The heatmap with its controls, and what is under the pointer. actions() have keys throughout the window.
 class MapCard : public Card {
 public:
-    MapCard(Session& session, TensorView& view, QAction* copyCommand);
+    MapCard(Session& session, MatrixView& view, QAction* copyCommand);
 
 private:
     QLayout* createHeading();
@@ -28,7 +28,7 @@ private:
     void showReadout();
 
     Session& m_session;
-    TensorView& m_view;
+    MatrixView& m_view;
     QTabBar* m_kinds;
     QSpinBox* m_expert;
     QLabel* m_title;

@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
 #include "ui/models/command_line.h"
-#include "ui/models/tensor_view.h"
+#include "ui/models/matrix_view.h"
 #include "ui/models/wording.h"
 #include "ui/pages/histogram_card.h"
 #include "ui/pages/map_card.h"
@@ -50,7 +50,7 @@ TensorPage::TensorPage(Session& session)
     m_notice->setObjectName("notice");
     m_notice->setAlignment(Qt::AlignCenter);
 
-    auto* view = new TensorView(session, this);
+    auto* view = new MatrixView(session, this);
     QAction* copyCommand = addCopyCommandAction(
         this, [&session] { return analyzeCommandLine(session, session.selectedTensor()); });
     auto* map = new MapCard(session, *view, copyCommand);

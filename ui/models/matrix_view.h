@@ -9,11 +9,11 @@ class Session;
 
 /// The state of the Tensor page, and the jobs that read what it shows. No call touches a file. The kind of
 /// map, the zoom, the selected element and locked colours outlive a change of tensor or scheme.
-class TensorView : public QObject {
+class MatrixView : public QObject {
     Q_OBJECT
 
 public:
-    explicit TensorView(Session& session, QObject* parent = nullptr);
+    explicit MatrixView(Session& session, QObject* parent = nullptr);
 
     /// False while the session has no detail of a tensor. Nothing is computed then.
     bool ready() const { return m_source.tensor != nullptr; }

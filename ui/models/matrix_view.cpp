@@ -1,4 +1,4 @@
-#include "ui/models/tensor_view.h"
+#include "ui/models/matrix_view.h"
 
 #include "core/compute/backends.h"
 #include "ui/session/session.h"
@@ -28,7 +28,7 @@ std::shared_ptr<const TileMap> computeMap(const ElementSource& source, MapKind k
 } // namespace
 
 template <typename Compute, typename Adopt>
-void TensorView::run(JobLane& lane, Compute compute, Adopt adopt)
+void MatrixView::run(JobLane& lane, Compute compute, Adopt adopt)
 {
     lane.start([compute, adopt, source = m_source, alive = m_tensor,
                 device = m_session.device()](const std::stop_token& stop) {
@@ -37,12 +37,12 @@ void TensorView::run(JobLane& lane, Compute compute, Adopt adopt)
     });
 }
 
-TensorView::TensorView(Session& session, QObject* parent) : QObject(parent), m_session(session)
+MatrixView::MatrixView(Session& session, QObject* parent) : QObject(parent), m_session(session)
 {
     for (JobLane* lane :
          {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
         session.track(*lane);
-    connect(&session, &Session::detailChanged, this, &TensorView::follow);
+    connect(&session, &Session::detailChanged, this, &MatrixView::follow);
     connect(&session, &Session::checkpointChanged, this, [this] {
         m_zoom.reset();
         m_selection.reset();
@@ -50,7 +50,7 @@ TensorView::TensorView(Session& session, QObject* parent) : QObject(parent), m_s
     });
 }
 
-void TensorView::follow()
+void MatrixView::follow()
 {
     const TensorDetail* detail = m_session.detail();
     const auto selected = m_session.selectedTensor();
@@ -83,7 +83,7 @@ void TensorView::follow()
     emit distributionsChanged();
 }
 
-void TensorView::forgetTensor()
+void MatrixView::forgetTensor()
 {
     for (JobLane* lane :
          {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
@@ -97,35 +97,35 @@ void TensorView::forgetTensor()
     m_wantsWorst = false;
 }
 
-bool TensorView::pending() const
+bool MatrixView::pending() const
 {
     return m_windowLane.busy() || (!m_scene.overview && !m_scene.closeUp);
 }
 
-bool TensorView::offers(MapKind kind) const
+bool MatrixView::offers(MapKind kind) const
 {
     return !m_scene.stored || kind == MapKind::Scales || kind == MapKind::Decoded;
 }
 
-int TensorView::codeBits() const
+int MatrixView::codeBits() const
 {
     return m_source.scheme ? m_source.scheme->recipe.bits : m_tensor->planes()->codeBits();
 }
 
-void TensorView::setKind(MapKind kind)
+void MatrixView::setKind(MapKind kind)
 {
     m_kind = kind;
     refresh();
 }
 
-void TensorView::flip()
+void MatrixView::flip()
 {
     const MapKind first = offers(MapKind::Original) ? MapKind::Original : MapKind::Decoded;
     const MapKind second = offers(MapKind::Original) ? MapKind::Decoded : MapKind::Scales;
     setKind(m_scene.kind == first ? second : first);
 }
 
-void TensorView::setWindow(const Rect& window)
+void MatrixView::setWindow(const Rect& window)
 {
     if (!ready())
         return;
@@ -135,20 +135,20 @@ void TensorView::setWindow(const Rect& window)
         refresh();
 }
 
-void TensorView::fit()
+void MatrixView::fit()
 {
     m_zoom.reset();
     refresh();
 }
 
-void TensorView::lockColours(bool locked)
+void MatrixView::lockColours(bool locked)
 {
     m_locked = locked;
     m_lockedColours = {};
     publish();
 }
 
-void TensorView::setBrush(std::optional<Brush> brush)
+void MatrixView::setBrush(std::optional<Brush> brush)
 {
     m_brush = brush;
     m_scene.matches.reset();
@@ -156,7 +156,7 @@ void TensorView::setBrush(std::optional<Brush> brush)
     publish();
 }
 
-void TensorView::refresh()
+void MatrixView::refresh()
 {
     if (!ready())
         return;
@@ -177,7 +177,7 @@ void TensorView::refresh()
     publish();
 }
 
-void TensorView::publish()
+void MatrixView::publish()
 {
     if (!ready())
         return;
@@ -191,13 +191,13 @@ void TensorView::publish()
     emit sceneChanged();
 }
 
-MapRequest TensorView::requestFor(const Rect& window) const
+MapRequest MatrixView::requestFor(const Rect& window) const
 {
     return {
         .window = window, .flagNonfiniteValues = m_values.nonfinite > 0, .matrixRange = m_source.matrixRange};
 }
 
-void TensorView::readOverview()
+void MatrixView::readOverview()
 {
     if (m_scene.overview || m_overviewLane.busy())
         return;
@@ -215,7 +215,7 @@ void TensorView::readOverview()
         });
 }
 
-void TensorView::readWindow()
+void MatrixView::readWindow()
 {
     using Reading = std::pair<std::shared_ptr<const TileMap>, std::shared_ptr<const ElementBlock>>;
     m_windowLane.cancel();
@@ -244,7 +244,7 @@ void TensorView::readWindow()
         });
 }
 
-void TensorView::readMatches()
+void MatrixView::readMatches()
 {
     m_matchLane.cancel();
     if (!ready() || !m_brush)
@@ -262,13 +262,13 @@ void TensorView::readMatches()
         });
 }
 
-void TensorView::wantDistributions(bool wanted)
+void MatrixView::wantDistributions(bool wanted)
 {
     m_wantsDistributions = wanted;
     readDistributions();
 }
 
-void TensorView::readDistributions()
+void MatrixView::readDistributions()
 {
     m_distributionLane.cancel();
     if (!ready() || !m_wantsDistributions || m_distributions)
@@ -286,13 +286,13 @@ void TensorView::readDistributions()
         });
 }
 
-Quantity TensorView::blamedQuantity() const
+Quantity MatrixView::blamedQuantity() const
 {
     // A tile's largest value sets its scale, and a poor SQNR comes of the value that crowds out the rest.
     return quantityOf(m_scene.kind).value_or(Quantity::Original);
 }
 
-void TensorView::select(const Rect& part, bool zoom)
+void MatrixView::select(const Rect& part, bool zoom)
 {
     Rect within = part.intersected(Rect::whole(m_scene.matrix));
     within.matrix = m_scene.window.matrix;
@@ -313,7 +313,7 @@ void TensorView::select(const Rect& part, bool zoom)
         });
 }
 
-void TensorView::goToWorst()
+void MatrixView::goToWorst()
 {
     if (!ready())
         return;
@@ -324,7 +324,7 @@ void TensorView::goToWorst()
         select(*tile, true);
 }
 
-void TensorView::hover(std::optional<Rect> part)
+void MatrixView::hover(std::optional<Rect> part)
 {
     m_hoverLane.cancel();
     const auto adopt = [this](const std::optional<Element>& element) {
