@@ -104,6 +104,18 @@ void choosePlatform(const GuiOptions& options)
     }
 }
 
+/// Qt aborts if DISPLAY names a server that has gone, as in a terminal that outlived its ssh connection.
+void exitIfDisplayFails(QtMsgType type, const QMessageLogContext& /*context*/, const QString& message)
+{
+    const std::string text = type == QtFatalMsg
+                                 ? "quantloupe-gui: The display cannot be opened; --screenshot "
+                                   "FILE.png and `quantloupe analyze` need none."
+                                 : message.toStdString();
+    fmt::print(stderr, "{}\n", text);
+    if (type == QtFatalMsg)
+        std::_Exit(3);
+}
+
 /// Returns the exit status.
 int takeScreenshot(MainWindow& window, const std::string& path, bool force)
 {
@@ -137,7 +149,9 @@ int runGui(int argc, char** argv)
     gpu::addCudaDevices();
 
     int qtArgc = 1;
+    const QtMessageHandler usual = qInstallMessageHandler(exitIfDisplayFails);
     const QApplication application(qtArgc, argv);
+    qInstallMessageHandler(usual);
     QApplication::setDesktopFileName("quantloupe");
     // A screenshot is the same for everyone, and leaves no trace.
     const auto store = options.screenshot ? nullptr : std::make_unique<QSettings>("quantloupe", "quantloupe");

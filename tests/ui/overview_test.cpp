@@ -1,3 +1,4 @@
+#include "core/compute/backends.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 #include "ui/models/command_line.h"
@@ -156,6 +157,7 @@ private slots:
     void noiseIsNoRanking()
     {
         std::vector<RawTensor> tensors;
+        tensors.reserve(6);
         for (unsigned layer = 0; layer < 6; ++layer)
             tensors.push_back(
                 floatTensor("h." + std::to_string(layer) + ".up", {128, 256}, gaussian(128 * 256, layer)));
@@ -275,6 +277,8 @@ private slots:
     {
         HardwareDescription hardware{{describeDevice(thisCpu())}, "No driver is installed."};
         hardware.devices.front().ranking = {"fp8"};
+        hardware.devices.push_back(hardware.devices.front());
+        hardware.devices.back().device = parseDevice("cuda:9").value_or(Device{}); // It does not open.
         HardwarePage page;
         page.showHardware(hardware);
         page.show();
@@ -285,6 +289,7 @@ private slots:
             QCOMPARE(measure->text(), next);
         }
         QTRY_VERIFY_WITH_TIMEOUT(page.findChild<SpeedPlot*>(), 120000);
+        QCOMPARE(page.findChildren<SpeedPlot*>().size(), 1);
         page.findChild<QAction*>("copyCsv")->trigger();
         const QString row = QApplication::clipboard()->text().split("\r\n")[1];
         QVERIFY2(row.startsWith("fp8,") && row.section(',', 1, 1).toDouble() > 0, qPrintable(row));

@@ -11,11 +11,13 @@ class ScreenshotTest : public QObject {
     Q_OBJECT
 
     /// Runs the program with no display, and returns its exit status.
-    int run(const Scratch& folder, const QStringList& arguments)
+    int run(const Scratch& folder, const QStringList& arguments, const QString& display = {})
     {
         QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
         for (const char* name : {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM", "QT_SCALE_FACTOR"})
             environment.remove(name);
+        if (!display.isEmpty())
+            environment.insert("DISPLAY", display);
         QProcess process;
         process.setProcessEnvironment(environment);
         process.setWorkingDirectory(folder.path().c_str());
@@ -41,6 +43,12 @@ private slots:
         QCOMPARE(image.size(), QSize(1440, 900));
         const QColor map = image.pixelColor(1000, 350);
         QVERIFY2(map.saturation() > 80, "The heatmap is not drawn.");
+    }
+
+    void aDisplayThatDoesNotOpenIsAnErrorAndNoCrash()
+    {
+        QCOMPARE(run(Scratch(), {"demo"}, "malformed"), 3);
+        VERIFY_CONTAINS(m_errors, "The display cannot be opened");
     }
 
     void refuses_data()

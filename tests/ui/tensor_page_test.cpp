@@ -259,6 +259,59 @@ private slots:
         QVERIFY(image.pixel(20, 20) != image.pixel(21, 20) && image.pixel(20, 20) == image.pixel(21, 21));
     }
 
+    void twoKeysReachOneBadElementInAStackOfExperts()
+    {
+        std::vector<float> values = gaussian(5 * 64 * 64, 3);
+        values[(((3 * 64) + 10) * 64) + 20] = -99;
+        writeFile(m_scratch / "stack.safetensors",
+                  safetensorsBytes({floatTensor("experts.w", {5, 64, 64}, values)}));
+        m_window->session().open(m_scratch / "stack.safetensors");
+        settle();
+        press(Qt::Key_E);
+        QCOMPARE(m_window->session().selectedMatrix(), 3);
+        press(Qt::Key_W);
+        QCOMPARE(scene().selected.value_or(Element{}).original, -99.0F);
+    }
+
+    void theEndOfTheSweepLeavesAnExploredTensorSelected()
+    {
+        writeFile(m_scratch / "two.safetensors",
+                  safetensorsBytes({floatTensor("a.weight", {8, 8}, std::vector<float>(64, 1)),
+                                    floatTensor("b.weight", {8, 8}, gaussian(64, 4))}));
+        Session& session = m_window->session();
+        session.open(m_scratch / "two.safetensors");
+        settle();
+        QCOMPARE(session.selectedTensor(), 1U);
+
+        // The sweep gives way to the first tensor, so that is shown before the sweep ends.
+        const QObject listener;
+        connect(&session, &Session::detailChanged, &listener, [&] {
+            if (session.detail() != nullptr && session.sweep() == Session::Sweep::Running)
+                find<MatrixView>()->setWindow({0, 0, 0, 4, 4});
+        });
+        session.open(m_scratch / "two.safetensors");
+        settle();
+        QCOMPARE(session.selectedTensor(), 0U);
+    }
+
+    void zoomingInAndOutReturnsToTheWhole()
+    {
+        open("plain.safetensors");
+        for (const Qt::Key key : {Qt::Key_Plus, Qt::Key_Plus, Qt::Key_Minus, Qt::Key_Minus})
+            press(key);
+        QCOMPARE(scene().window, Rect::whole(matrix));
+    }
+
+    void aCancelledMapSaysSoAndResumes()
+    {
+        open("plain.safetensors");
+        find<MatrixView>()->setKind(MapKind::Error);
+        m_window->session().cancel();
+        QTRY_VERIFY(textOf("readout").startsWith("Stopped before this map"));
+        press(Qt::Key_F);
+        VERIFY_CONTAINS(textOf("readout"), "The largest error");
+    }
+
     void staleWorkIsDroppedAndOldMapsAreFreed()
     {
         open("plain.safetensors");

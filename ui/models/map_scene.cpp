@@ -16,7 +16,9 @@ std::pair<std::int64_t, std::int64_t> scaledSide(std::int64_t start, std::int64_
 {
     const double exact = static_cast<double>(length) * factor;
     const auto rounded = static_cast<std::int64_t>(factor < 1 ? std::floor(exact) : std::ceil(exact));
-    const std::int64_t scaled = std::min(std::max(rounded, leastWindowSide), limit);
+    // Rounding would leave a zoom in and out again a few elements short of the whole.
+    const bool whole = factor > 1 && rounded >= limit - (limit / 32);
+    const std::int64_t scaled = whole ? limit : std::min(std::max(rounded, leastWindowSide), limit);
     const auto under = [anchor](std::int64_t of) {
         return std::min(static_cast<std::int64_t>(anchor * static_cast<double>(of)), of - 1);
     };

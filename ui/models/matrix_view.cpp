@@ -3,6 +3,8 @@
 #include "core/compute/backends.h"
 #include "ui/session/session.h"
 
+#include <cmath>
+
 namespace quantloupe {
 namespace {
 
@@ -23,6 +25,25 @@ std::shared_ptr<const TileMap> computeMap(const ElementSource& source, MapKind k
         return std::make_shared<TileMap>(storedScaleMap(*source.tensor, request, execution));
     const auto compute = kind == MapKind::Sqnr ? tileSqnrMap : schemeScaleMap;
     return std::make_shared<TileMap>(compute(*source.tensor, *source.scheme, request, execution));
+}
+
+/// The first with a value that is not finite, else the first with the largest magnitude.
+std::int64_t worstMatrix(const ElementSource& source, const Execution& execution)
+{
+    const TensorInfo& info = source.tensor->info();
+    std::int64_t worst = 0;
+    float largest = 0;
+    for (std::int64_t matrix = 0; matrix < info.matrices(); ++matrix) {
+        const Element element =
+            worstElement(source, Quantity::Original, Rect::whole(info.viewExtent(), matrix), execution);
+        if (!std::isfinite(element.original) || !std::isfinite(element.decoded))
+            return matrix;
+        if (std::abs(element.original) > largest) {
+            largest = std::abs(element.original);
+            worst = matrix;
+        }
+    }
+    return worst;
 }
 
 } // namespace
@@ -97,6 +118,13 @@ void MatrixView::forgetTensor()
     m_wantsWorst = false;
 }
 
+/// Someone who explores a tensor has chosen it, so the end of the sweep must not select another.
+void MatrixView::keepTensor()
+{
+    if (const auto selected = m_session.selectedTensor())
+        m_session.selectTensor(*selected);
+}
+
 bool MatrixView::pending() const
 {
     return m_windowLane.busy() || (!m_scene.overview && !m_scene.closeUp);
@@ -129,6 +157,7 @@ void MatrixView::setWindow(const Rect& window)
 {
     if (!ready())
         return;
+    keepTensor();
     const Rect fitted = fittedWindow(window, m_scene.matrix);
     m_zoom = fitted.extent() == m_scene.matrix ? std::nullopt : std::optional(fitted);
     if (fitted != m_scene.window)
@@ -298,6 +327,7 @@ void MatrixView::select(const Rect& part, bool zoom)
     within.matrix = m_scene.window.matrix;
     if (!ready() || within.area() == 0)
         return;
+    keepTensor();
     run(
         m_selectionLane,
         [within, quantity = blamedQuantity()](const ElementSource& source, const Execution& execution) {
@@ -322,6 +352,19 @@ void MatrixView::goToWorst()
         readOverview();
     else if (const auto tile = m_scene.overview->worstTile())
         select(*tile, true);
+}
+
+void MatrixView::goToWorstMatrix()
+{
+    if (!ready())
+        return;
+    keepTensor();
+    run(
+        m_selectionLane,
+        [](const ElementSource& source, const Execution& execution) {
+            return worstMatrix(source, execution);
+        },
+        [this](std::int64_t matrix) { m_session.selectMatrix(matrix); });
 }
 
 void MatrixView::hover(std::optional<Rect> part)

@@ -40,6 +40,8 @@ public:
     /// Selects the worst element of `part`, and zooms to it if asked.
     void select(const Rect& part, bool zoom);
     void goToWorst();
+    /// In a stack of experts, selects the one that holds the largest magnitude.
+    void goToWorstMatrix();
 
     /// Looks up the worst element of `part`, or forgets the last.
     void hover(std::optional<Rect> part);
@@ -58,6 +60,7 @@ signals:
 private:
     void follow();
     void forgetTensor();
+    void keepTensor();
     void refresh();
     void publish();
     void readOverview();

@@ -51,7 +51,7 @@ std::span<const OverviewMetric> overviewMetrics()
          "The largest magnitude over the RMS. Normal weights give about 5; outliers stretch their scales.",
          Logarithmic, false, "×",
          [](const ValueStats& values, const ErrorStats&) {
-             return values.range().amax() / values.rms().value_or(0);
+             return values.peakRatio().value_or(std::nan(""));
          }},
         {"Flushed", "flushed_percent", "The share of the weights that are not zero, and become zero.",
          Percent, true, "%",

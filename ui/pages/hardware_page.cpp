@@ -94,7 +94,7 @@ Card* createDeviceCard(const DeviceDescription& device, const DeviceSpeeds* spee
     addConclusion(*concluded, "Efficient types", types.join(", "), "These have instructions of their own.");
     addConclusion(*concluded, "Block size", qt(countText(device.blockSize, "element")),
                   qt(device.blockSizeReason));
-    if (speeds == nullptr)
+    if (speeds == nullptr || speeds->schemes.empty()) // Of a device that did not open.
         addConclusion(*concluded, "Schemes, fastest first", ranking.join("  ›  "), qt(device.rankingReason));
     else
         addSpeeds(*concluded, *speeds, qt(device.rankingReason), copyCommand);

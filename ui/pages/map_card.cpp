@@ -34,6 +34,15 @@ QString mapCaptionText(const MapScene& scene, bool writesElements)
     return text;
 }
 
+QToolButton* toolButtonFor(QAction* action)
+{
+    auto* button = new QToolButton;
+    button->setDefaultAction(action);
+    button->setObjectName(action->objectName());
+    button->setProperty("look", "tool");
+    return button;
+}
+
 } // namespace
 
 MapCard::MapCard(Session& session, MatrixView& view, QAction* copyCommand)
@@ -55,6 +64,7 @@ MapCard::MapCard(Session& session, MatrixView& view, QAction* copyCommand)
     title->setSpacing(10);
     title->addWidget(m_title);
     title->addWidget(m_caption, 1);
+    title->addWidget(toolButtonFor(findChild<QAction*>("worstExpert")));
     title->addWidget(m_expert);
     body()->setSpacing(3);
     body()->setContentsMargins(gutter, 8, gutter, 8);
@@ -69,6 +79,7 @@ MapCard::MapCard(Session& session, MatrixView& view, QAction* copyCommand)
     connect(&m_patience, &QTimer::timeout, this, &MapCard::draw);
     connect(&view, &MatrixView::sceneChanged, this, &MapCard::follow);
     connect(&view, &MatrixView::hoveredChanged, this, &MapCard::showReadout);
+    connect(&session, &Session::statusChanged, this, &MapCard::showReadout);
 }
 
 QLayout* MapCard::createHeading()
@@ -90,13 +101,8 @@ QLayout* MapCard::createHeading()
     heading->setSpacing(4);
     heading->addWidget(m_kinds);
     heading->addStretch();
-    for (const char* name : {"worstTile", "fitMap", "lockColours"}) {
-        auto* button = new QToolButton;
-        button->setDefaultAction(findChild<QAction*>(name));
-        button->setObjectName(name);
-        button->setProperty("look", "tool");
-        heading->addWidget(button);
-    }
+    for (const char* name : {"worstTile", "fitMap", "lockColours"})
+        heading->addWidget(toolButtonFor(findChild<QAction*>(name)));
     return heading;
 }
 
@@ -115,6 +121,8 @@ void MapCard::createActions()
         m_view.setCloseExtent(m_heatmap->numberedExtent());
         m_view.goToWorst();
     });
+    add("worstExpert", "Worst expert", Qt::Key_E, "Show the expert that holds the largest magnitude",
+        [this] { m_view.goToWorstMatrix(); });
     add("fitMap", "Fit", Qt::Key_F, "Show the whole matrix", [this] { m_view.fit(); });
     add("zoomIn", "Zoom in", Qt::Key_Plus, "Zoom in", [this] {
         m_heatmap->zoom(1);
@@ -163,6 +171,8 @@ void MapCard::follow()
         const std::int64_t matrices = m_session.checkpoint()->tensors[*selected]->info().matrices();
         const QSignalBlocker quiet(m_expert);
         m_expert->setVisible(matrices > 1);
+        findChild<QToolButton*>("worstExpert")->setVisible(matrices > 1);
+        findChild<QAction*>("worstExpert")->setEnabled(matrices > 1);
         m_expert->setMaximum(static_cast<int>(std::min<std::int64_t>(matrices - 1, INT_MAX)));
         m_expert->setValue(static_cast<int>(m_session.selectedMatrix()));
     }
@@ -203,6 +213,12 @@ void MapCard::showReadout()
     const MapScene& scene = m_view.scene();
     const bool pointing = m_pointedAt && m_view.hovered();
     const std::optional<Element>& element = pointing ? m_view.hovered() : scene.selected;
+    if (!scene.overview && !scene.closeUp && !pointing) {
+        m_readout->setText(m_session.busy() ? "Reading every element…"
+                                            : "Stopped before this map was read. Press F to read it.");
+        m_element->clear();
+        return;
+    }
     if (!element) {
         m_readout->setText(summaryText(scene));
         m_element->setText(

@@ -100,8 +100,9 @@ void LayerMapPlot::restyle()
     const auto ticker = QSharedPointer<QCPAxisTickerText>::create();
     for (int quarter = 0; quarter <= 4; ++quarter) {
         const double severity = std::lerp(m_map.mildest, m_map.gravest, quarter / 4.0);
-        ticker->addTick(quarter, measured ? metric.numberText(metric.valueAt(severity)) : "–");
+        ticker->addTick(quarter, measured ? metric.numberText(metric.valueAt(severity)) : "0");
     }
+    m_bar->setVisible(measured); // Hidden, it keeps its room, so the map does not move when results come.
     m_bar->axis()->setTicker(ticker);
     m_bar->axis()->setNumberFormat("g");
     m_bar->setGradient(sequentialGradient());
@@ -184,6 +185,7 @@ QColor LayerMapPlot::colourOf(const OverviewCell& cell) const
 void LayerMapPlot::drawCells(QPainter& painter) const
 {
     const QBrush hatching(withAlpha(theme().muted, 0.7F), Qt::BDiagPattern);
+    painter.setRenderHint(QPainter::NonCosmeticBrushPatterns); // Or it is a grey blur on a dense screen.
     const QColor vacant = withAlpha(theme().window, 0.6F);
     auto patch = m_patches.begin();
     for (int y = 0; y < m_patchCounts.height(); ++y) {

@@ -122,6 +122,7 @@ void TradeoffPlot::drawLabels(QPainter& painter)
 {
     const QRect area = m_plot->axisRect()->rect();
     std::vector<QRect> taken;
+    taken.reserve(m_spreads.size());
     for (std::size_t scheme = 0; scheme < m_spreads.size(); ++scheme)
         taken.push_back(extentOf(scheme));
     m_labels.clear();

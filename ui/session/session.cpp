@@ -12,6 +12,9 @@
 namespace quantloupe {
 namespace {
 
+/// The sweep waits once this many results are uncollected, which bounds the work of one collection.
+constexpr std::size_t mailboxCapacity = 8192;
+
 /// Each batch of results costs a pass over all so far, so batches grow rarer as results grow many.
 int collectIntervalMs(std::size_t results)
 {
@@ -48,6 +51,7 @@ const TensorAnalysis& mostTelling(const Analysis& analysis, const SchemeVerdict&
 /// The sweep leaves its results here and a timer collects them, so small tensors cannot flood the event loop.
 struct Session::Mailbox {
     std::mutex mutex;
+    std::condition_variable_any emptied;
     std::vector<TensorAnalysis> results;
     Progress progress;
 };
@@ -246,8 +250,10 @@ void Session::startSweep()
     m_sweepLane.start([this, checkpoint = m_checkpoint, schemes = m_schemes, device = m_device,
                        mailbox = m_mailbox](const std::stop_token& stop) {
         const auto onTensor = [&](const TensorAnalysis& result) {
-            const std::scoped_lock lock(mailbox->mutex);
-            mailbox->results.push_back(result);
+            TensorAnalysis copy = result;
+            std::unique_lock lock(mailbox->mutex);
+            mailbox->emptied.wait(lock, stop, [&] { return mailbox->results.size() < mailboxCapacity; });
+            mailbox->results.push_back(std::move(copy));
         };
         const auto onProgress = [&](Progress progress) {
             const std::scoped_lock lock(mailbox->mutex);
@@ -260,6 +266,7 @@ void Session::startSweep()
             analyze(*checkpoint, request,
                     {.backend = chosen, .stop = stop, .onProgress = onProgress, .beforeBatch = giveWay});
         std::vector<SchemeVerdict> verdicts;
+        verdicts.reserve(schemes.size());
         for (std::size_t scheme = 0; scheme < schemes.size(); ++scheme)
             verdicts.push_back(judgeScheme(whole, scheme));
         return [this, verdicts = std::move(verdicts), backend = whole.backend,
@@ -277,10 +284,16 @@ void Session::collectResults()
 {
     std::vector<TensorAnalysis> results;
     {
-        const std::scoped_lock lock(m_mailbox->mutex);
+        // The sweep has a low priority, so on a busy machine it may sit on the lock for long.
+        std::unique_lock lock(m_mailbox->mutex, std::defer_lock);
+        if (m_sweep != Sweep::Running)
+            lock.lock();
+        else if (!lock.try_lock())
+            return;
         results.swap(m_mailbox->results);
         m_progress = m_mailbox->progress;
     }
+    m_mailbox->emptied.notify_all();
     const std::size_t begin = m_resultIndex.size();
     for (TensorAnalysis& result : results) {
         // Results come in the checkpoint's order, without the skipped tensors.
