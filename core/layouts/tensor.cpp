@@ -1,6 +1,7 @@
 #include "core/layouts/tensor.h"
 
 #include "core/base/text.h"
+#include "core/base/transpose.h"
 
 namespace quantloupe {
 namespace {
@@ -8,19 +9,6 @@ namespace {
 bool isStack(const TensorInfo& tensor)
 {
     return tensor.shape.size() == 3 && (contains(tensor.name, "experts") || contains(tensor.name, "_exps"));
-}
-
-void transposeInto(const float* in, Extent extent, float* out)
-{
-    // In squares, so that both sides use whole cache lines.
-    constexpr std::int64_t side = 16;
-    for (std::int64_t top = 0; top < extent.rows; top += side) {
-        const std::int64_t bottom = std::min(top + side, extent.rows);
-        for (std::int64_t col = 0; col < extent.cols; ++col) {
-            for (std::int64_t row = top; row < bottom; ++row)
-                out[(col * extent.rows) + row] = in[(row * extent.cols) + col];
-        }
-    }
 }
 
 } // namespace

@@ -1,0 +1,173 @@
+#include "core/layouts/packed.h"
+
+#include "core/formats/number_format.h"
+
+#include <map>
+#include <mutex>
+
+namespace quantloupe {
+namespace {
+
+/// A model has many weights and few codebooks. Each kind of `Value` has a cache of its own.
+template <typename Value>
+std::shared_ptr<const Codebook> sharedCodebook(const std::string& name, const Value& valueOf)
+{
+    static std::mutex mutex;
+    static std::map<std::string, std::shared_ptr<const Codebook>> made;
+    const std::scoped_lock lock(mutex);
+    auto& shared = made[name];
+    if (!shared) {
+        Codebook codebook{};
+        for (int code = 0; code < std::ssize(codebook); ++code)
+            codebook[code] = static_cast<float>(valueOf(code));
+        shared = std::make_shared<Codebook>(codebook);
+    }
+    return shared;
+}
+
+/// values[i] += sign * terms[(skipped + i) / run]
+void addRuns(float* values, std::int64_t count, const float* terms, float sign, std::int64_t run,
+             std::int64_t skipped)
+{
+    for (std::int64_t i = 0, runEnd = run - skipped; i < count; runEnd += run) {
+        const float term = sign * *terms++;
+        for (const std::int64_t end = std::min(runEnd, count); i < end; ++i)
+            values[i] += term;
+    }
+}
+
+} // namespace
+
+std::shared_ptr<const Codebook> unsignedCodebook(int offset)
+{
+    return sharedCodebook(std::to_string(offset), [=](int code) { return code - offset; });
+}
+
+std::shared_ptr<const Codebook> signedCodebook(int bits)
+{
+    return sharedCodebook(std::to_string(bits),
+                          [=](int code) { return code - (code >> (bits - 1) << bits); });
+}
+
+std::shared_ptr<const Codebook> floatCodebook(std::string_view format)
+{
+    const FloatSpec spec = findNumberFormat(format)->floating.value();
+    return sharedCodebook(std::string(format), [=](int code) { return decodeFloat(spec, code); });
+}
+
+/// The scales, zero points and biases that a rectangle needs, and where each of its rows finds them.
+class PackedTensor::Grids {
+public:
+    Grids(const Packing& packing, Extent matrix, const Rect& rect)
+        : m_packing(packing), m_matrix(matrix), m_rect(rect), m_tiles(rect.inTiles(packing.tile))
+    {
+        if (packing.flattened) {
+            const std::int64_t length = ((rect.rows - 1) * matrix.cols) + rect.cols;
+            m_tiles = Rect{rect.matrix, 0, flatStart(0), 1, length}.inTiles(packing.tile);
+        } else if (packing.groups) {
+            m_tiles.col = 0;
+            m_tiles.cols = ceilDiv(matrix.cols, packing.tile.cols);
+            m_groups.resize(rect.cols);
+            packing.groups(rect.col, rect.cols, m_groups.data());
+        }
+        m_zeros = read(packing.zeros);
+        m_scales = read(packing.scales);
+        m_biases = read(packing.biases);
+    }
+
+    /// Turns a row's code values into weights.
+    void apply(std::int64_t row, float* values, const HostCodec& codec) const
+    {
+        add(m_zeros, -1, row, values);
+        scale(row, values, codec);
+        add(m_biases, 1, row, values);
+    }
+
+    void scale(std::int64_t row, float* values, const HostCodec& codec) const
+    {
+        const float* scales = &m_scales[firstTile(row)];
+        if (m_groups.empty())
+            codec.scaleRuns(values, m_rect.cols, scales, m_packing.tile.cols, skipped(row));
+        for (std::size_t col = 0; col < m_groups.size(); ++col)
+            values[col] *= scales[m_groups[col]];
+    }
+
+private:
+    std::vector<float> read(const GridReader& reader) const
+    {
+        std::vector<float> grid(reader ? m_tiles.area() : 0);
+        if (reader)
+            reader(m_tiles, grid.data());
+        return grid;
+    }
+
+    void add(const std::vector<float>& grid, float sign, std::int64_t row, float* values) const
+    {
+        if (grid.empty())
+            return;
+        const float* terms = &grid[firstTile(row)];
+        if (m_groups.empty())
+            addRuns(values, m_rect.cols, terms, sign, m_packing.tile.cols, skipped(row));
+        for (std::size_t col = 0; col < m_groups.size(); ++col)
+            values[col] += sign * terms[m_groups[col]];
+    }
+
+    std::int64_t flatStart(std::int64_t row) const
+    {
+        return ((m_rect.row + row) * m_matrix.cols) + m_rect.col;
+    }
+
+    std::int64_t firstTile(std::int64_t row) const
+    {
+        if (m_packing.flattened)
+            return (flatStart(row) / m_packing.tile.cols) - m_tiles.col;
+        return (((m_rect.row + row) / m_packing.tile.rows) - m_tiles.row) * m_tiles.cols;
+    }
+
+    std::int64_t skipped(std::int64_t row) const
+    {
+        return (m_packing.flattened ? flatStart(row) : m_rect.col) % m_packing.tile.cols;
+    }
+
+    const Packing& m_packing;
+    Extent m_matrix;
+    Rect m_rect;
+    Rect m_tiles;
+    std::vector<std::int32_t> m_groups;
+    std::vector<float> m_zeros;
+    std::vector<float> m_scales;
+    std::vector<float> m_biases;
+};
+
+PackedTensor::PackedTensor(TensorInfo info, Packing packing)
+    : Tensor(std::move(info)), m_packing(std::move(packing)), m_matrix(this->info().storedExtent())
+{
+}
+
+void PackedTensor::decode(const Rect& rect, float* out, DecodeContext& context) const
+{
+    const Grids grids(m_packing, m_matrix, rect);
+    context.bytes.resize(rect.area());
+    auto* codes = reinterpret_cast<std::uint8_t*>(context.bytes.data());
+    m_packing.codes(rect, codes);
+
+    const Codebook& codebook = *m_packing.codebook;
+    for (std::int64_t row = 0; row < rect.rows; ++row, codes += rect.cols, out += rect.cols) {
+        std::transform(codes, codes + rect.cols, out, [&](std::uint8_t code) { return codebook[code]; });
+        grids.apply(row, out, *context.codec);
+    }
+}
+
+void PackedTensor::readScales(const Rect& tiles, float* out) const
+{
+    if (hasGrid()) {
+        m_packing.scales(tiles, out);
+        return;
+    }
+    const Grids grids(m_packing, m_matrix, tiles);
+    std::fill_n(out, tiles.area(), 1.0F);
+    for (std::int64_t row = 0; row < tiles.rows; ++row)
+        grids.scale(row, out + (row * tiles.cols), fastestCodec());
+}
+
+} // namespace quantloupe

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "core/formats/codec.h"
+#include "core/layouts/tensor.h"
+
+#include <array>
+#include <functional>
+
+namespace quantloupe {
+
+/// Gives a byte for each element of a rectangle, densely. Called from many threads.
+using CodeReader = std::function<void(const Rect& rect, std::uint8_t* out)>;
+/// Gives a float for each tile of a rectangle of tiles, densely. Called from many threads.
+using GridReader = std::function<void(const Rect& tiles, float* out)>;
+/// Gives the column of tiles that each of `count` columns from `first` on belongs to.
+using GroupReader = std::function<void(std::int64_t first, std::int64_t count, std::int32_t* out)>;
+
+/// What each code stands for.
+using Codebook = std::array<float, 256>;
+
+/// code - offset
+std::shared_ptr<const Codebook> unsignedCodebook(int offset = 0);
+/// The two's complement of `bits` bits.
+std::shared_ptr<const Codebook> signedCodebook(int bits);
+/// For a float format of the table of number formats: "e2m1".
+std::shared_ptr<const Codebook> floatCodebook(std::string_view format);
+
+/// A weight is (codebook[code] - zero) * scale + bias, each step rounded to F32. Nearly every layout is
+/// this, and differs only in where the parts are.
+struct Packing {
+    CodeReader codes;
+    int codeBits = 4;
+    std::shared_ptr<const Codebook> codebook;
+    Extent tile;
+    GridReader scales;
+    GridReader zeros;  ///< May be empty.
+    GridReader biases; ///< May be empty.
+    /// Empty unless the columns of a tile are scattered, as with GPTQ's act-order. It must refuse a group
+    /// that is not in the grid.
+    GroupReader groups;
+    /// Tiles of `tile.cols` elements run on from row to row, and the grids are one row for each matrix.
+    bool flattened = false;
+};
+
+/// Where tiles are scattered or run on, there is no grid to show, so Planes gives a scale for each element.
+class PackedTensor final : public Tensor, public Planes {
+public:
+    PackedTensor(TensorInfo info, Packing packing);
+
+    void decode(const Rect& rect, float* out, DecodeContext& context) const override;
+    const Planes* planes() const override { return this; }
+
+    Extent tile() const override { return hasGrid() ? m_packing.tile : Extent{1, 1}; }
+    int codeBits() const override { return m_packing.codeBits; }
+    void readScales(const Rect& tiles, float* out) const override;
+    void readCodes(const Rect& rect, std::uint8_t* out) const override { m_packing.codes(rect, out); }
+
+private:
+    class Grids;
+
+    bool hasGrid() const { return !m_packing.groups && !m_packing.flattened; }
+
+    Packing m_packing;
+    Extent m_matrix;
+};
+
+} // namespace quantloupe
