@@ -1,7 +1,10 @@
 find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(quantloupe_core STATIC ${sources})
@@ -10,7 +13,7 @@ quantloupe_warnings(quantloupe_core)
 target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+    PRIVATE HDF5::HDF5 PkgConfig::libzip hwy::hwy OpenMP::OpenMP_CXX)
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")
 

@@ -14,14 +14,15 @@ const std::vector<ContainerFormat>& containerFormats()
     return formats;
 }
 
-const ContainerFormat& identifyContainer(const ByteSource& file)
+const ContainerFormat& identifyContainer(const std::shared_ptr<const ByteSource>& source)
 {
+    const ByteSource& file = *source;
     const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 1024));
     if (start.starts_with("version https://git-lfs"))
         throw inputError("{} is a git-lfs pointer, not the weights; run `git lfs pull` to get them.",
                          file.name());
     for (const ContainerFormat& format : containerFormats()) {
-        if (format.recognizes(start))
+        if (format.recognizes(start, source))
             return format;
     }
     if (start.size() < 10)

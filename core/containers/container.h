@@ -19,8 +19,8 @@ struct ContainerFormat {
     std::string_view name;
     /// Usual, never required: they pick files out of a folder and fill file dialogs. With the dot.
     std::vector<std::string_view> extensions;
-    /// Whether a file that starts so is of this kind, sound or damaged.
-    bool (*recognizes)(std::string_view start);
+    /// Whether a file is of this kind, sound or damaged. Its first kilobyte, `start`, tells all but archives.
+    bool (*recognizes)(std::string_view start, const std::shared_ptr<const ByteSource>& file);
     /// Validates the headers, and throws Error for a damaged file.
     ContainerContents (*read)(const std::shared_ptr<const ByteSource>& file);
 };
@@ -28,6 +28,6 @@ struct ContainerFormat {
 const std::vector<ContainerFormat>& containerFormats();
 
 /// Knows the file by its content, and says what it is instead if it is no checkpoint.
-const ContainerFormat& identifyContainer(const ByteSource& file);
+const ContainerFormat& identifyContainer(const std::shared_ptr<const ByteSource>& source);
 
 } // namespace quantloupe

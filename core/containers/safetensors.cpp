@@ -158,7 +158,7 @@ void requireTensorsToFillData(const ByteSource& file, std::vector<StoredTensor>&
 
 } // namespace
 
-bool looksLikeSafetensors(std::string_view start)
+bool looksLikeSafetensors(std::string_view start, const std::shared_ptr<const ByteSource>&)
 {
     // There is no magic number: a length far below 2^40, and then a JSON object.
     return start.size() > lengthBytes && start.substr(5, 3) == std::string_view("\0\0\0", 3) &&

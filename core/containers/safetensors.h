@@ -4,7 +4,7 @@
 
 namespace quantloupe {
 
-bool looksLikeSafetensors(std::string_view start);
+bool looksLikeSafetensors(std::string_view start, const std::shared_ptr<const ByteSource>& file);
 
 /// As strict as the format's own reader, and refuses a name that is given twice as well.
 ContainerContents readSafetensors(const std::shared_ptr<const ByteSource>& file);

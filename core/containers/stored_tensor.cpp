@@ -6,7 +6,8 @@ namespace quantloupe {
 
 std::uint64_t StoredTensor::bytes() const
 {
-    return byteCount(dtype, elementCount(shape));
+    const std::int64_t elements = elementCount(shape);
+    return blocks != nullptr ? elements / blocks->elements * blocks->bytes : byteCount(dtype, elements);
 }
 
 void StoredTensor::readRect(Extent matrix, const Rect& rect, std::byte* out) const

@@ -7,6 +7,13 @@
 
 namespace quantloupe {
 
+/// A type whose elements come in blocks along a row, as GGUF's do.
+struct BlockType {
+    std::string_view name; ///< "Q4_K"
+    std::int64_t elements = 1;
+    std::int64_t bytes = 1;
+};
+
 /// An array in a file. Its container has checked that the bytes are there, and presents them row-major
 /// and little-endian.
 struct StoredTensor {
@@ -15,6 +22,9 @@ struct StoredTensor {
     Shape shape;
     std::shared_ptr<const ByteSource> source;
     std::uint64_t offset = 0;
+    /// Where set, `shape` counts elements of this type and `dtype` means nothing.
+    const BlockType* blocks = nullptr;
+    bool inputsFirst = false; ///< Its container says so, as Keras does of kernels.
 
     std::uint64_t bytes() const;
     void read(std::uint64_t at, std::span<std::byte> out) const { source->read(offset + at, out); }

@@ -62,7 +62,7 @@ std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const ModelFiles& mo
     std::vector<StoredTensor> stored;
     for (const std::filesystem::path& path : model.weights) {
         const auto file = openFile(path);
-        const ContainerFormat& format = identifyContainer(*file);
+        const ContainerFormat& format = identifyContainer(file);
         ContainerContents contents = format.read(file);
         checkpoint.container = format.name;
         checkpoint.fileBytes += file->size();

@@ -53,7 +53,7 @@ bool wasWrittenByUs(const fs::path& file)
 {
     try {
         const auto source = openFile(file);
-        return identifyContainer(*source).read(source).metadata[writerKey].starts_with("quantloupe");
+        return identifyContainer(source).read(source).metadata[writerKey].starts_with("quantloupe");
     } catch (const Error&) {
         return false;
     }

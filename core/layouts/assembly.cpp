@@ -53,7 +53,7 @@ void Assembly::take(const StoredTensor& stored)
 TensorInfo Assembly::describe(const StoredTensor& stored) const
 {
     TensorInfo info{stored.name, stored.shape, std::string(dtypeName(stored.dtype)), "plain", stored.bytes()};
-    info.inputsFirst = isInputsFirst(info);
+    info.inputsFirst = stored.inputsFirst || isInputsFirst(info);
     return info;
 }
 
