@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/containers/gguf.h"
 #include "core/containers/safetensors.h"
 
 namespace quantloupe {
@@ -9,6 +10,8 @@ namespace quantloupe {
 const std::vector<ContainerFormat>& containerFormats()
 {
     static const std::vector<ContainerFormat> formats{
+        // Before safetensors, which has no magic: a count of 123 tensors spells its "{".
+        {ggufFormatName, {".gguf"}, looksLikeGguf, readGguf},
         {"safetensors", {".safetensors", ".sft"}, looksLikeSafetensors, readSafetensors},
     };
     return formats;

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/containers/gguf.h"
 #include "core/engine/demo.h"
 #include "core/engine/model_files.h"
 #include "core/layouts/layout.h"
@@ -60,10 +61,12 @@ std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const ModelFiles& mo
     checkpoint.findings = model.notes;
 
     std::vector<StoredTensor> stored;
-    for (const std::filesystem::path& path : model.weights) {
-        const auto file = openFile(path);
+    for (std::size_t index = 0; index < model.weights.size(); ++index) {
+        const auto file = openFile(model.weights[index]);
         const ContainerFormat& format = identifyContainer(file);
         ContainerContents contents = format.read(file);
+        if (format.name == ggufFormatName)
+            requireGgufPartInPlace(*file, contents, {index, model.weights.size(), stored.size()});
         checkpoint.container = format.name;
         checkpoint.fileBytes += file->size();
         checkpoint.metadata.merge(contents.metadata);
@@ -73,8 +76,9 @@ std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const ModelFiles& mo
     dropTwins(stored, model);
     requireIndexedTensors(stored, model);
 
-    checkpoint.config =
-        std::make_shared<Config>(model.config.empty() ? Config::object() : readConfig(model.config));
+    // A GGUF describes itself; a config.json beside it is that of the model it was made from.
+    const bool hasConfig = !model.config.empty() && checkpoint.container != ggufFormatName;
+    checkpoint.config = std::make_shared<Config>(hasConfig ? readConfig(model.config) : Config::object());
     if (!checkpoint.config->is_object())
         throw inputError("{} is not a JSON object.", model.config.string());
     return stored;

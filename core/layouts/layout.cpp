@@ -11,7 +11,8 @@
 namespace quantloupe {
 namespace {
 
-constexpr std::array<Layout, 1> layoutRows{{
+constexpr std::array<Layout, 2> layoutRows{{
+    {"", "GGUF's block types (llama.cpp)", assembleGguf},
     {"fp8", "FP8 with a scale for each block (DeepSeek, Qwen) or tensor (AutoFP8, vLLM)", assembleFp8},
 }};
 

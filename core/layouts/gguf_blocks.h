@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace quantloupe {
+
+/// Expands `count` consecutive blocks of one of GGUF's types.
+template <typename T>
+using GgufExpander = void (*)(const std::byte* blocks, std::int64_t count, T* out);
+
+struct GgufCodec {
+    std::string_view type; ///< "Q4_K"
+    int codeBits;
+    std::int64_t run;           ///< The elements of a sub-block, which share a scale.
+    GgufExpander<float> values; ///< Bit for bit as ggml gives them.
+    GgufExpander<std::uint8_t> codes;
+    GgufExpander<float> scales; ///< The block's scale times each sub-block's.
+};
+
+/// Null for a type that is not decoded.
+const GgufCodec* findGgufCodec(std::string_view type);
+
+} // namespace quantloupe
