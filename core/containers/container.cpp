@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
+#include "core/containers/pytorch.h"
 #include "core/containers/safetensors.h"
 
 namespace quantloupe {
@@ -13,6 +14,7 @@ const std::vector<ContainerFormat>& containerFormats()
         // Before safetensors, which has no magic: a count of 123 tensors spells its "{".
         {ggufFormatName, {".gguf"}, looksLikeGguf, readGguf},
         {"safetensors", {".safetensors", ".sft"}, looksLikeSafetensors, readSafetensors},
+        {"pytorch", {".bin", ".pt", ".pth", ".ckpt"}, looksLikePytorch, readPytorch},
     };
     return formats;
 }

@@ -3,6 +3,7 @@
 #include "core/base/descriptor.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/containers/byte_window.h"
 
 #include <fcntl.h>
 #include <zip.h>
@@ -24,23 +25,6 @@ constexpr std::uint64_t memberHeadBytes = 1024;
 constexpr std::uint64_t maxDeflateRatio = 1032;
 
 using ZipStream = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
-
-class ZipWindow final : public ByteSource {
-public:
-    ZipWindow(std::shared_ptr<const ByteSource> file, std::uint64_t start, std::uint64_t size)
-        : ByteSource(file->name(), size), m_file(std::move(file)), m_start(start)
-    {
-    }
-
-private:
-    void readWithin(std::uint64_t offset, std::span<std::byte> out) const override
-    {
-        m_file->read(m_start + offset, out);
-    }
-
-    std::shared_ptr<const ByteSource> m_file;
-    std::uint64_t m_start;
-};
 
 /// A ByteSource as libzip reads it.
 struct ZipInput {
@@ -393,7 +377,7 @@ std::shared_ptr<const ByteSource> ZipArchive::open(std::string_view member) cons
     std::weak_ptr<const ByteSource>& known = state.opened[entry.index];
     std::shared_ptr<const ByteSource> source = known.lock();
     if (!source && isStored)
-        known = source = std::make_shared<ZipWindow>(file, state.locate(entry), entry.size);
+        known = source = std::make_shared<ByteWindow>(file, state.locate(entry), entry.size);
     else if (!source)
         known = source = std::make_shared<Inflated>(m_state, entry);
     return source;

@@ -11,7 +11,8 @@
 namespace quantloupe {
 namespace {
 
-constexpr std::array<Layout, 2> layoutRows{{
+constexpr std::array<Layout, 3> layoutRows{{
+    {"", "PyTorch's sparse, quantized and subclassed tensors, which are only listed", assemblePytorchUnread},
     {"", "GGUF's block types (llama.cpp)", assembleGguf},
     {"fp8", "FP8 with a scale for each block (DeepSeek, Qwen) or tensor (AutoFP8, vLLM)", assembleFp8},
 }};

@@ -17,6 +17,7 @@ std::span<const Layout> layouts();
 /// quantized storage that no layout knows, whose codes must never pass for values.
 void assembleTensors(Assembly& assembly, const std::string& source);
 
+void assemblePytorchUnread(Assembly& assembly);
 void assembleGguf(Assembly& assembly);
 void assembleFp8(Assembly& assembly);
 

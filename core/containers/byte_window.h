@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/base/byte_source.h"
+
+namespace quantloupe {
+
+/// A range of a file, under the file's name.
+class ByteWindow final : public ByteSource {
+public:
+    ByteWindow(std::shared_ptr<const ByteSource> file, std::uint64_t start, std::uint64_t size)
+        : ByteSource(file->name(), size), m_file(std::move(file)), m_start(start)
+    {
+    }
+
+private:
+    void readWithin(std::uint64_t offset, std::span<std::byte> out) const override
+    {
+        m_file->read(m_start + offset, out);
+    }
+
+    std::shared_ptr<const ByteSource> m_file;
+    std::uint64_t m_start;
+};
+
+} // namespace quantloupe
