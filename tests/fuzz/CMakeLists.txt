@@ -1,0 +1,21 @@
+# A project of its own, as it needs clang and only the parsers. installer/fuzz.sh builds and runs it.
+cmake_minimum_required(VERSION 3.25)
+project(quantloupe_fuzz LANGUAGES C CXX)
+
+find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+
+cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+    ${root}/core/base/*.cpp ${root}/core/formats/*.cpp ${root}/core/containers/*.cpp ${root}/core/layouts/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/version\\.cpp$")
+add_executable(fuzz targets.cpp ${sources} ${root}/core/analysis/statistics.cpp ${root}/core/compute/reference.cpp)
+
+set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+set_target_properties(fuzz PROPERTIES CXX_STANDARD 20 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+target_compile_options(fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+target_link_options(fuzz PRIVATE ${sanitizers})
+target_include_directories(fuzz PRIVATE ${root} ${root}/core/include)
+target_link_libraries(fuzz PRIVATE fmt::fmt HDF5::HDF5 PkgConfig::libzip)

@@ -1,0 +1,60 @@
+"""seeds.py OUT [FOLDER...]: sorts the small checkpoints under the folders into a corpus for each fuzz target."""
+
+import json
+import struct
+import sys
+import zipfile
+from pathlib import Path
+
+TARGETS = {
+    ".safetensors": "safetensors",
+    ".gguf": "gguf",
+    ".bin": "pytorch",
+    ".pt": "pytorch",
+    ".pth": "pytorch",
+    ".npy": "npy",
+    ".npz": "npz",
+}
+out = Path(sys.argv[1])
+
+
+def add(target, content):
+    (out / target).mkdir(parents=True, exist_ok=True)
+    (out / target / f"seed-{hash(content):x}").write_bytes(content)
+
+
+def layout_seeds(file):
+    """One seed for each module, in the text form of targets.cpp."""
+    content, config = file.read_bytes(), file.with_name("config.json")
+    start = 8 + struct.unpack_from("<Q", content)[0]
+    modules = {}
+    for name, entry in json.loads(content[8:start]).items():
+        if name != "__metadata__":
+            begin, end = entry["data_offsets"]
+            head = content[start + begin : start + min(end, begin + (400 if entry["dtype"] == "U8" else 16))]
+            record = " ".join([name, entry["dtype"], *map(str, entry["shape"])]).encode()
+            module = name.split(".weight")[0] if ".weight" in name else name.rpartition(".")[0]
+            modules.setdefault(module, []).append(record + b"|" + head.replace(b"\x1e", b"\x1f"))
+    for records in modules.values():
+        yield b"\x1e".join([config.read_bytes() if config.exists() else b"{}", *records])
+
+
+for folder in sys.argv[2:]:
+    for file in sorted(Path(folder).rglob("*")):
+        if not file.is_file() or file.name == "expected.safetensors" or file.stat().st_size > 2**20:
+            continue
+        if file.suffix == ".json":
+            add("text", (b"i" if ".index." in file.name else b"c") + file.read_bytes())
+        if file.suffix in TARGETS:
+            add(TARGETS[file.suffix], file.read_bytes())
+        if file.suffix == ".npz":
+            with zipfile.ZipFile(file) as archive:
+                for member in archive.namelist():
+                    add("npy", archive.read(member))
+        if file.suffix == ".safetensors":
+            for seed in layout_seeds(file):
+                add("layouts", seed)
+
+header = b'{"__metadata__":{"a":"b"},"w":{"dtype":"F16","shape":[2,1],"data_offsets":[0,4]}}'
+add("safetensors", struct.pack("<Q", len(header)) + header + bytes(4))
+add("text", b"sfp8,int4:group128:asym:scale=f16,e5m2:block2x3:pow2")
