@@ -2,6 +2,7 @@
 
 #include "core/base/byte_source.h"
 #include "core/base/error.h"
+#include "core/base/json_walk.h"
 #include "core/base/text.h"
 
 #include <nlohmann/json.hpp>
@@ -42,7 +43,9 @@ std::string screened(std::string_view text, const std::string& source)
     while (!text.empty()) {
         const char next = text.front();
         const auto* number =
-            std::ranges::find_if(pythonNumbers, [&](auto word) { return text.starts_with(word); });
+            next != 'N' && next != 'I' && next != '-'
+                ? pythonNumbers.end()
+                : std::ranges::find_if(pythonNumbers, [&](auto word) { return text.starts_with(word); });
         if (number != pythonNumbers.end()) {
             strict += markedString(*number);
             text.remove_prefix(number->size());
@@ -63,6 +66,11 @@ std::string screened(std::string_view text, const std::string& source)
 }
 
 } // namespace
+
+std::string withPythonNumbersQuoted(std::string_view text, const std::string& source)
+{
+    return screened(text, source);
+}
 
 Config parseConfig(std::string_view text, const std::string& source)
 {

@@ -10,7 +10,8 @@
 
 namespace quantloupe {
 
-inline constexpr std::uint64_t maxHeaderBytes = 100'000'000;
+/// Quotes Python's NaN and Infinity, which are not JSON. `source` names the text in an Error.
+std::string withPythonNumbersQuoted(std::string_view text, const std::string& source);
 
 struct JsonEvent {
     /// Count is an integer that is not negative. End closes the Object or Array at the same path.

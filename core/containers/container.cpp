@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/containers/diagnosis.h"
 #include "core/containers/gguf.h"
 #include "core/containers/pytorch.h"
 #include "core/containers/safetensors.h"
@@ -23,16 +24,12 @@ const ContainerFormat& identifyContainer(const std::shared_ptr<const ByteSource>
 {
     const ByteSource& file = *source;
     const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 1024));
-    if (start.starts_with("version https://git-lfs"))
-        throw inputError("{} is a git-lfs pointer, not the weights; run `git lfs pull` to get them.",
-                         file.name());
     for (const ContainerFormat& format : containerFormats()) {
         if (format.recognizes(start, source))
             return format;
     }
-    if (start.size() < 10)
-        throw inputError("{} has only {}, so it is no checkpoint.", file.name(),
-                         countText(start.size(), "byte"));
+    if (const std::optional<std::string> diagnosis = diagnoseNonCheckpoint(file, start))
+        throw inputError("{} {}.", file.name(), *diagnosis);
     std::string names;
     for (const ContainerFormat& format : containerFormats())
         names.append(names.empty() ? "" : ", ").append(format.name);

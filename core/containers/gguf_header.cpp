@@ -1,7 +1,6 @@
 #include "core/containers/gguf_header.h"
 
 #include "core/base/error.h"
-#include "core/base/json_walk.h"
 #include "core/base/text.h"
 
 #include <algorithm>
@@ -9,6 +8,8 @@
 
 namespace quantloupe {
 namespace {
+
+constexpr std::uint64_t maxGgufHeaderBytes = 100'000'000;
 
 constexpr std::size_t ggufBufferBytes = std::size_t{1} << 16;
 constexpr std::size_t maxGgufNameBytes = 1024;
@@ -68,9 +69,9 @@ Error GgufHeaderReader::damage(const std::string& cause) const
 
 void GgufHeaderReader::require(std::uint64_t count, std::uint64_t bytesEach) const
 {
-    if (count > maxHeaderBytes || m_position + (count * bytesEach) > maxHeaderBytes) {
+    if (count > maxGgufHeaderBytes || m_position + (count * bytesEach) > maxGgufHeaderBytes) {
         throw damage(fmt::format("a length of {} at byte {} takes its header past the limit of {} bytes",
-                                 countText(count), countText(m_position), countText(maxHeaderBytes)));
+                                 countText(count), countText(m_position), countText(maxGgufHeaderBytes)));
     }
     if (const std::uint64_t end = m_position + (count * bytesEach); end > m_file.size()) {
         throw inputError(

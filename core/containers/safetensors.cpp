@@ -13,6 +13,9 @@ namespace quantloupe {
 namespace {
 
 constexpr std::uint64_t lengthBytes = 8;
+/// Below the format's own limit, so that the worst header is refused within a second.
+constexpr std::uint64_t maxHeaderBytes = std::uint64_t{32} << 20;
+constexpr std::size_t maxHeaderEntries = 250'000;
 constexpr std::string_view metadataKey = "__metadata__";
 
 /// Gathers and checks the entries of a header as the parser meets them.
@@ -27,6 +30,10 @@ public:
     {
         if (event.path.empty())
             return;
+        if (m_contents.tensors.size() + m_contents.metadata.size() > maxHeaderEntries) {
+            throw inputError("{} has more than the limit of {} tensors and metadata entries for one file.",
+                             m_file->name(), countText(maxHeaderEntries));
+        }
         if (event.path[0] == metadataKey)
             visitMetadata(event);
         else if (event.path.size() == 1)
@@ -122,8 +129,9 @@ private:
 
 Error cutShort(const ByteSource& file, std::uint64_t needed)
 {
-    return inputError("{} is truncated: it has {}, and its header calls for {} more.", file.name(),
-                      countText(file.size(), "byte"), countText(needed - file.size()));
+    return inputError(
+        "{} is truncated, as an unfinished download is: it has {}, and its header calls for {} more.",
+        file.name(), countText(file.size(), "byte"), countText(needed - file.size()));
 }
 
 void requireDistinctNames(const ByteSource& file, std::vector<StoredTensor>& tensors)
@@ -170,7 +178,7 @@ ContainerContents readSafetensors(const std::shared_ptr<const ByteSource>& file)
     std::uint64_t length = 0;
     file->read(0, std::as_writable_bytes(std::span(&length, 1)));
     if (length > maxHeaderBytes) {
-        throw inputError("{} is damaged: it gives its header {} bytes, past the limit of {}.", file->name(),
+        throw inputError("{} gives its header {} bytes, past the limit of {}.", file->name(),
                          countText(length), countText(maxHeaderBytes));
     }
     const std::uint64_t dataStart = lengthBytes + length;

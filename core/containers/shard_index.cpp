@@ -10,10 +10,13 @@
 namespace quantloupe {
 namespace {
 
-bool staysInFolder(const std::filesystem::path& shard)
+/// The index of a trillion-parameter model with four arrays for each weight has half of either.
+constexpr std::uint64_t maxIndexBytes = std::uint64_t{64} << 20;
+constexpr std::size_t maxIndexEntries = 600'000;
+
+bool staysInFolder(std::string_view shard)
 {
-    return !shard.empty() && shard.is_relative() &&
-           std::find(shard.begin(), shard.end(), "..") == shard.end();
+    return !shard.empty() && !shard.starts_with('/') && !shard.starts_with("../") && !contains(shard, "/../");
 }
 
 } // namespace
@@ -30,19 +33,26 @@ bool looksLikeShardIndex(const ByteSource& file)
 
 ShardIndex readShardIndex(const ByteSource& file)
 {
-    if (file.size() > maxHeaderBytes) {
+    if (file.size() > maxIndexBytes) {
         throw inputError("{} has {} bytes, past the limit of {} for an index.", file.name(),
-                         countText(file.size()), countText(maxHeaderBytes));
+                         countText(file.size()), countText(maxIndexBytes));
     }
     ShardIndex index;
-    walkJson(file.readText(0, file.size()), file.name(), [&](const JsonEvent& event) {
+    std::string text = file.readText(0, file.size());
+    if (contains(text, "NaN") || contains(text, "Infinity"))
+        text = withPythonNumbersQuoted(text, file.name());
+    std::size_t entries = 0;
+    walkJson(text, file.name(), [&](const JsonEvent& event) {
         if (event.path.size() != 2 || event.path[0] != "weight_map")
             return;
         if (event.kind != JsonEvent::Kind::String || !staysInFolder(event.text)) {
             throw inputError("{} is damaged: the entry for \"{}\" does not name a file in its folder.",
                              file.name(), excerpt(event.path[1]));
         }
-        index[event.path[1]] = event.text;
+        if (++entries > maxIndexEntries)
+            throw inputError("{} names more than the limit of {} tensors.", file.name(),
+                             countText(maxIndexEntries));
+        index.insert_or_assign(index.end(), event.path[1], event.text);
     });
     if (index.empty())
         throw inputError("{} is JSON, but no shard index: it has no \"weight_map\" that names tensors.",

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
 #include "core/engine/demo.h"
+#include "core/engine/model_config.h"
 #include "core/engine/model_files.h"
 #include "core/layouts/layout.h"
 
@@ -19,7 +20,7 @@ void abandonIfStopped(const std::stop_token& stop)
 }
 
 /// Where a name is in two shards, the index says which counts.
-void dropTwins(std::vector<StoredTensor>& stored, const ModelFiles& model)
+void dropTwins(std::vector<StoredTensor>& stored, const ModelPart& model)
 {
     const auto isIndexed = [&](const StoredTensor& tensor) {
         const auto entry = model.index.find(tensor.name);
@@ -42,7 +43,7 @@ void dropTwins(std::vector<StoredTensor>& stored, const ModelFiles& model)
 }
 
 /// `stored` is sorted by name.
-void requireIndexedTensors(const std::vector<StoredTensor>& stored, const ModelFiles& model)
+void requireIndexedTensors(const std::vector<StoredTensor>& stored, const ModelPart& model)
 {
     for (const auto& [name, shard] : model.index) {
         if (!std::ranges::binary_search(stored, name, {}, &StoredTensor::name)) {
@@ -52,48 +53,69 @@ void requireIndexedTensors(const std::vector<StoredTensor>& stored, const ModelF
     }
 }
 
-std::vector<StoredTensor> readModel(Checkpoint& checkpoint, const ModelFiles& model,
-                                    const std::stop_token& stop)
+ContainerContents readPart(Checkpoint& checkpoint, const ModelPart& part, const std::stop_token& stop)
 {
-    checkpoint.title = model.title;
-    checkpoint.folder = model.folder;
-    checkpoint.files = model.weights;
-    checkpoint.findings = model.notes;
-
-    std::vector<StoredTensor> stored;
-    for (std::size_t index = 0; index < model.weights.size(); ++index) {
-        const auto file = openFile(model.weights[index]);
+    ContainerContents all;
+    for (std::size_t index = 0; index < part.weights.size(); ++index) {
+        const auto file = openFile(part.weights[index]);
         const ContainerFormat& format = identifyContainer(file);
         ContainerContents contents = format.read(file);
         if (format.name == ggufFormatName)
-            requireGgufPartInPlace(*file, contents, {index, model.weights.size(), stored.size()});
+            requireGgufPartInPlace(*file, contents, {index, part.weights.size(), all.tensors.size()});
         checkpoint.container = format.name;
+        checkpoint.files.push_back(part.weights[index]);
         checkpoint.fileBytes += file->size();
-        checkpoint.metadata.merge(contents.metadata);
-        std::ranges::move(contents.tensors, std::back_inserter(stored));
+        all.metadata.merge(contents.metadata);
+        std::ranges::move(contents.tensors, std::back_inserter(all.tensors));
         abandonIfStopped(stop);
     }
-    dropTwins(stored, model);
-    requireIndexedTensors(stored, model);
-
-    // A GGUF describes itself; a config.json beside it is that of the model it was made from.
-    const bool hasConfig = !model.config.empty() && checkpoint.container != ggufFormatName;
-    checkpoint.config = std::make_shared<Config>(hasConfig ? readConfig(model.config) : Config::object());
-    if (!checkpoint.config->is_object())
-        throw inputError("{} is not a JSON object.", model.config.string());
-    return stored;
+    dropTwins(all.tensors, part);
+    requireIndexedTensors(all.tensors, part);
+    for (StoredTensor& tensor : all.tensors)
+        tensor.name.insert(0, part.prefix);
+    return all;
 }
 
-std::vector<StoredTensor> generateDemo(Checkpoint& checkpoint)
+void addTensors(Checkpoint& checkpoint, ContainerContents contents, const Config& config, bool isLoneShard,
+                const std::string& source)
+{
+    Assembly assembly(std::move(contents.tensors), config, contents.metadata, isLoneShard);
+    assembleTensors(assembly, source);
+    std::ranges::move(assembly.takeTensors(), std::back_inserter(checkpoint.tensors));
+    std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint.findings));
+    checkpoint.metadata.merge(contents.metadata);
+}
+
+void readModel(Checkpoint& checkpoint, const std::string& name, const std::stop_token& stop)
+{
+    const ModelFiles model = locateModel(name);
+    checkpoint.title = model.title;
+    checkpoint.folder = model.folder;
+    checkpoint.findings = model.notes;
+    checkpoint.config = std::make_shared<Config>(Config::object());
+    for (const ModelPart& part : model.parts) {
+        ContainerContents contents = readPart(checkpoint, part, stop);
+        // A GGUF describes itself; a config beside it is that of the model it was made from.
+        const bool hasConfig = checkpoint.container != ggufFormatName;
+        const auto config = std::make_shared<Config>(
+            hasConfig ? readModelConfig(part.folder, contents.metadata) : Config::object());
+        addTensors(checkpoint, std::move(contents), *config, part.isLoneShard,
+                   part.prefix.empty() ? name : part.folder.string());
+        if (part.prefix.empty())
+            checkpoint.config = config;
+        abandonIfStopped(stop);
+    }
+}
+
+void generateDemo(Checkpoint& checkpoint)
 {
     ContainerContents demo = demoContents();
     checkpoint.title = "demo (synthetic)";
     checkpoint.container = "generated";
-    checkpoint.metadata = demo.metadata;
     checkpoint.config = std::make_shared<Config>(demoConfig());
     for (const StoredTensor& tensor : demo.tensors)
         checkpoint.fileBytes += tensor.bytes();
-    return std::move(demo.tensors);
+    addTensors(checkpoint, std::move(demo), *checkpoint.config, false, checkpoint.title);
 }
 
 std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
@@ -107,18 +129,12 @@ std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name, cons
 {
     auto checkpoint = std::make_shared<Checkpoint>();
     std::error_code ignored;
-    const bool isDemo = lowercase(name) == "demo" && !std::filesystem::exists(name, ignored);
-    const ModelFiles model = isDemo ? ModelFiles() : locateModel(name);
-    std::vector<StoredTensor> stored =
-        isDemo ? generateDemo(*checkpoint) : readModel(*checkpoint, model, stop);
+    if (lowercase(name) == "demo" && !std::filesystem::exists(name, ignored))
+        generateDemo(*checkpoint);
+    else
+        readModel(*checkpoint, name, stop);
     abandonIfStopped(stop);
-
-    Assembly assembly(std::move(stored), *checkpoint->config, checkpoint->metadata, model.isLoneShard);
-    assembleTensors(assembly, name);
-    abandonIfStopped(stop);
-    checkpoint->tensors = assembly.takeTensors();
     std::ranges::sort(checkpoint->tensors, naturalLess, nameOfTensor);
-    std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint->findings));
     return checkpoint;
 }
 

@@ -89,11 +89,10 @@ std::vector<SmallFile> planSmallFiles(const Checkpoint& checkpoint, const Dequan
     std::vector<SmallFile> files;
     for (const std::filesystem::path& name : companionFiles(checkpoint, request.output))
         files.push_back({name.string(), openFile(checkpoint.folder / name)});
-    if (!checkpoint.config->empty()) {
-        Config config = *checkpoint.config;
-        makePlain(config, request.dtype);
+    Config config = *checkpoint.config;
+    makePlain(config, request.dtype);
+    if (!config.empty())
         files.push_back(textFile("config.json", configText(config)));
-    }
     if (shards.size() > 1) {
         ShardIndex index;
         std::uint64_t bytes = 0;

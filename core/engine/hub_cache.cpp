@@ -87,16 +87,24 @@ std::optional<fs::path> findCachedModel(const std::string& name)
                      snapshots.front().filename().string());
 }
 
+std::optional<fs::path> mainSnapshotOf(const fs::path& folder)
+{
+    return modelNameOf(folder).empty() ? std::nullopt : snapshotOf(folder, "");
+}
+
 std::vector<CachedModel> cachedModels()
 {
     std::vector<CachedModel> models;
     for (const fs::path& folder : folderEntries(hubCacheRoot())) {
         CachedModel model{modelNameOf(folder)};
-        const std::optional<fs::path> snapshot = model.name.empty() ? std::nullopt : snapshotOf(folder, "");
-        for (const fs::path& file : snapshot ? folderEntries(*snapshot) : std::vector<fs::path>()) {
-            std::error_code error;
-            const std::uintmax_t bytes = hasContainerExtension(file) ? fs::file_size(file, error) : 0;
-            model.bytes += error ? 0 : bytes;
+        try {
+            for (const ModelPart& part :
+                 model.name.empty() ? std::vector<ModelPart>() : locateModel(folder).parts) {
+                for (const fs::path& file : part.weights)
+                    model.bytes += openFile(file)->size();
+            }
+        } catch (const Error&) {
+            continue; // Only a tokenizer, or an unfinished download.
         }
         if (model.bytes > 0)
             models.push_back(std::move(model));

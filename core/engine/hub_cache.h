@@ -15,9 +15,12 @@ std::filesystem::path hubCacheRoot();
 /// Throws Error if the model is there and that revision is not.
 std::optional<std::filesystem::path> findCachedModel(const std::string& name);
 
+/// Nothing unless `folder` is one of the cache's own, named like `models--owner--name`.
+std::optional<std::filesystem::path> mainSnapshotOf(const std::filesystem::path& folder);
+
 struct CachedModel {
     std::string name;
-    std::uint64_t bytes = 0; ///< Of its weight files.
+    std::uint64_t bytes = 0; ///< Of the weight files that opening it would read.
 };
 
 /// The models that have weights, by name.

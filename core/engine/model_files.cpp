@@ -2,162 +2,214 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/containers/container.h"
+#include "core/engine/folder_survey.h"
 #include "core/engine/hub_cache.h"
 
-#include <charconv>
-#include <set>
+#include <algorithm>
 
 namespace quantloupe {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string lowerName(const fs::path& file)
-{
-    return lowercase(file.filename().string());
-}
+/// A folder's names by their lower case, so that thousands of shards cost one listing.
+class ShardFinder {
+public:
+    explicit ShardFinder(fs::path folder) : m_folder(std::move(folder))
+    {
+        for (const fs::path& entry : folderEntries(m_folder.empty() ? "." : m_folder))
+            m_names.emplace(lowerName(entry), entry.filename().string());
+    }
 
-/// A file named like `model-00002-of-00004.safetensors`.
-struct ShardName {
-    std::string before; ///< "model-"
-    std::string after;  ///< "-of-00004.safetensors"
-    int count = 0;
+    const std::string& actualName(const std::string& name) const
+    {
+        std::error_code ignored;
+        const auto match = m_names.find(lowercase(name));
+        return match == m_names.end() || fs::exists(m_folder / name, ignored) ? name : match->second;
+    }
 
-    std::string numbered(int number) const { return fmt::format("{}{:05}{}", before, number, after); }
+private:
+    fs::path m_folder;
+    std::map<std::string, std::string> m_names;
 };
 
-std::optional<ShardName> parseShardName(const fs::path& file)
+/// A download in the cache shows as a link with nothing behind it, or as a partial blob.
+std::string downloadHint(const fs::path& absent)
 {
-    constexpr std::size_t digits = 5;
-    const std::string name = file.filename().string();
-    const std::size_t of = lowercase(name).rfind("-of-");
-    if (of == std::string::npos || of < digits || name.find_first_not_of("0123456789", of - digits) != of)
-        return std::nullopt;
-    ShardName shard{name.substr(0, of - digits), name.substr(of)};
-    std::from_chars(name.data() + of + 4, name.data() + name.size(), shard.count);
-    return shard.count > 0 && shard.count < 100'000 ? std::optional(shard) : std::nullopt;
+    std::error_code ignored;
+    const auto isPartial = [](const fs::path& blob) { return blob.extension() == ".incomplete"; };
+    const bool isUnfinished =
+        fs::is_symlink(absent, ignored) ||
+        std::ranges::any_of(folderEntries(absent.parent_path() / "../../blobs"), isPartial);
+    return isUnfinished ? " The download is unfinished; run it again." : "";
 }
 
-/// Lower is likelier to be the model: an index, then the usual name, and variants such as fp16 last.
-std::pair<int, int> precedence(const fs::path& file)
+void requireEveryShard(const ModelPart& part, const fs::path& lister)
 {
-    const std::string name = lowerName(file);
-    const bool isIndex = hasShardIndexName(file);
-    const auto dots = static_cast<int>(std::ranges::count(name, '.')) - (isIndex ? 2 : 0);
-    const bool isUsual = name.starts_with("model.") || name.starts_with("model-0");
-    return {(isUsual ? 0 : 3) + (isIndex ? 0 : 1) + (parseShardName(file) ? 1 : 0), dots};
-}
-
-/// The file that stands for each model in a folder, likeliest first.
-std::vector<fs::path> modelsIn(const fs::path& folder)
-{
-    std::vector<fs::path> models;
-    std::set<std::string> shardSets;
-    for (const fs::path& file : folderEntries(folder)) {
-        if (lowerName(file).starts_with('.') || !(hasContainerExtension(file) || hasShardIndexName(file)))
-            continue;
-        const std::optional<ShardName> shard = parseShardName(file);
-        if (!shard || shardSets.insert(shard->numbered(0)).second)
-            models.push_back(file);
-    }
-    std::ranges::stable_sort(models, {}, precedence);
-    return models;
-}
-
-void addIndexedShards(ModelFiles& model, const fs::path& path)
-{
-    model.indexFile = path;
-    model.index = readShardIndex(*openFile(path));
-    std::set<std::string_view> shards;
-    for (const auto& entry : model.index)
-        shards.insert(entry.second);
-    for (const std::string_view shard : shards)
-        model.weights.push_back(path.parent_path() / shard);
-}
-
-void requireEveryShard(const ModelFiles& model, const fs::path& lister)
-{
-    std::vector<fs::path> absent = model.weights;
+    std::vector<fs::path> absent = part.weights;
     std::error_code ignored;
     std::erase_if(absent, [&](const fs::path& shard) { return fs::exists(shard, ignored); });
     if (!absent.empty()) {
-        const std::string others =
-            absent.size() > 1 ? fmt::format(", as are {} more", absent.size() - 1) : "";
-        throw inputError("{} is missing{}; {} calls for {}.", absent.front().string(), others,
-                         lister.filename().string(), countText(model.weights.size(), "shard"));
+        throw inputError("{} {} missing; {} calls for {}.{}", fileNamesText(absent),
+                         absent.size() == 1 ? "is" : "are", lister.string(),
+                         countText(part.weights.size(), "file"), downloadHint(absent.front()));
     }
 }
 
-void noteOtherModels(ModelFiles& model, const std::vector<fs::path>& candidates)
+ModelPart indexedShards(const fs::path& indexFile)
 {
-    std::string others;
-    std::size_t count = 0;
-    for (const fs::path& file : std::span(candidates).subspan(1)) {
-        if (std::ranges::find(model.weights, file) == model.weights.end() && ++count <= 5)
-            others.append(others.empty() ? "" : ", ").append(file.filename().string());
+    ModelPart part{.indexFile = indexFile, .index = readShardIndex(*openFile(indexFile))};
+    const ShardFinder finder(indexFile.parent_path());
+    std::map<std::string, std::string> actualNames;
+    for (auto& [tensor, shard] : part.index) {
+        const auto [known, isNew] = actualNames.try_emplace(shard);
+        if (actualNames.size() > maxShards)
+            throw inputError("{} names more than the limit of {} shards.", indexFile.string(),
+                             countText(maxShards));
+        if (isNew)
+            known->second = finder.actualName(shard);
+        shard = known->second;
     }
-    if (count > 0) {
+    for (const auto& entry : actualNames)
+        part.weights.push_back(indexFile.parent_path() / entry.second);
+    std::ranges::sort(part.weights);
+    part.weights.erase(std::unique(part.weights.begin(), part.weights.end()), part.weights.end());
+    requireEveryShard(part, indexFile);
+    return part;
+}
+
+ModelPart numberedShards(const fs::path& file, const ShardName& shard)
+{
+    // gpt-oss numbers its shards from 0, up to and including the count.
+    const ShardFinder finder(file.parent_path());
+    ModelPart part;
+    for (int number = file.filename() == shard.numbered(0) ? 0 : 1; number <= shard.count; ++number)
+        part.weights.push_back(file.parent_path() / finder.actualName(shard.numbered(number)));
+    requireEveryShard(part, file);
+    return part;
+}
+
+void addPart(ModelFiles& model, ModelPart part, const fs::path& folder, std::string prefix = {})
+{
+    part.folder = folder;
+    part.prefix = std::move(prefix);
+    model.parts.push_back(std::move(part));
+}
+
+ModelPart partFrom(const fs::path& chosen)
+{
+    if (hasShardIndexName(chosen))
+        return indexedShards(chosen);
+    if (const std::optional<ShardName> shard = parseShardName(chosen))
+        return numberedShards(chosen, *shard);
+    if (std::error_code ignored; !fs::exists(chosen, ignored))
+        throw inputError("{} is a link to a file that is missing.{}", chosen.string(), downloadHint(chosen));
+    return {.weights = {chosen}};
+}
+
+void noteOtherModels(ModelFiles& model, std::vector<fs::path> candidates)
+{
+    const fs::path chosen = candidates.front();
+    const std::vector<fs::path>& opened = model.parts.back().weights;
+    std::erase_if(candidates, [&](const fs::path& file) {
+        return file == chosen || std::ranges::find(opened, file) != opened.end();
+    });
+    if (!candidates.empty()) {
         model.notes.push_back(
             {"several-models", Severity::Note, std::nullopt,
-             fmt::format("Opened {}. The folder also holds {}{}; give a file's path to open that.",
-                         candidates.front().filename().string(), others, count > 5 ? " and more" : "")});
+             fmt::format("Opened {}. The folder also holds {}; give a file's path to open that.",
+                         chosen.filename().string(), fileNamesText(candidates))});
     }
+}
+
+std::vector<fs::path> subfoldersWithModels(const fs::path& folder)
+{
+    std::vector<fs::path> subfolders = folderEntries(folder);
+    std::erase_if(subfolders, [](const fs::path& entry) {
+        return lowerName(entry).starts_with('.') || modelsIn(entry).empty();
+    });
+    return subfolders;
+}
+
+/// The single files that often lie on top of a pipeline repeat its components.
+bool locatePipeline(ModelFiles& model, const fs::path& folder)
+{
+    std::error_code ignored;
+    if (!fs::exists(inAnyCase(folder / "model_index.json"), ignored))
+        return false;
+    const std::vector<fs::path> components = subfoldersWithModels(folder);
+    if (components.empty())
+        return false;
+    for (const fs::path& component : components)
+        addPart(model, partFrom(modelsIn(component).front()), component, component.filename().string() + '.');
+
+    const std::vector<fs::path> onTop = modelsIn(folder);
+    model.notes.push_back(
+        {"pipeline", Severity::Note, std::nullopt,
+         fmt::format("Opened the diffusers components {} as one model, with their names as prefixes; "
+                     "give the path of one{} to open it alone.",
+                     fileNamesText(components),
+                     onTop.empty() ? "" : ", or of " + fileNamesText(onTop) + ",")});
+    return true;
+}
+
+Error noModelIn(const fs::path& folder)
+{
+    std::error_code error;
+    const fs::directory_iterator listing(folder, error);
+    if (error)
+        return inputError("Cannot open {}: {}.", folder.string(), error.message());
+    if (const std::vector<fs::path> inner = subfoldersWithModels(folder); !inner.empty())
+        return inputError("{} holds no checkpoint itself; give one of its folders: {}.", folder.string(),
+                          fileNamesText(inner));
+    return inputError("{} holds no checkpoint in a format that quantloupe reads.{}", folder.string(),
+                      downloadHint(folder / "model"));
 }
 
 void locateInFolder(ModelFiles& model, const fs::path& folder)
 {
-    const std::vector<fs::path> candidates = modelsIn(folder);
-    if (candidates.empty()) {
-        std::error_code error;
-        const fs::directory_iterator listing(folder, error);
-        if (error)
-            throw inputError("Cannot open {}: {}.", folder.string(), error.message());
-        for (const fs::path& inner : folderEntries(folder)) {
-            if (!modelsIn(inner).empty())
-                throw inputError("{} holds no checkpoint itself, but {} does.", folder.string(),
-                                 inner.string());
-        }
-        throw inputError("{} holds no checkpoint in a format that quantloupe reads.", folder.string());
-    }
-    const fs::path& chosen = candidates.front();
-    if (hasShardIndexName(chosen)) {
-        addIndexedShards(model, chosen);
-        requireEveryShard(model, chosen);
-    } else if (const std::optional<ShardName> shard = parseShardName(chosen)) {
-        // gpt-oss numbers its shards from 0, up to and including the count.
-        for (int number = chosen.filename() == shard->numbered(0) ? 0 : 1; number <= shard->count; ++number)
-            model.weights.push_back(folder / shard->numbered(number));
-        requireEveryShard(model, chosen);
-    } else {
-        model.weights = {chosen};
-    }
     model.folder = folder;
+    if (locatePipeline(model, folder))
+        return;
+    const std::vector<fs::path> candidates = modelsIn(folder);
+    if (candidates.empty())
+        throw noModelIn(folder);
+    addPart(model, partFrom(candidates.front()), folder);
     noteOtherModels(model, candidates);
 }
 
-void locateFromFile(ModelFiles& model, const fs::path& file, const fs::path& folder)
+void locateFromFile(ModelFiles& model, const fs::path& path)
 {
-    if (looksLikeShardIndex(*openFile(file))) {
-        addIndexedShards(model, file);
-        requireEveryShard(model, file);
-    } else {
-        model.weights = {file};
+    const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+    if (lowerName(path) == "config.json" || lowerName(path) == "model_index.json") {
+        locateInFolder(model, folder);
+        return;
     }
-    if (const std::optional<ShardName> shard = parseShardName(file); shard && shard->count > 1) {
-        model.isLoneShard = true;
+    const auto file = openFile(path);
+    const std::optional<ShardName> shard = parseShardName(path);
+    ModelPart part{.weights = {path}};
+    if (looksLikeShardIndex(*file) && !hasContainerExtension(path)) {
+        part = indexedShards(path);
+    } else if (shard && file->size() >= 4 && file->readText(0, 4) == "GGUF") {
+        part = numberedShards(path, *shard); // llama.cpp is given the first part, too.
+    } else if (shard && shard->count > 1) {
+        part.isLoneShard = true;
         model.notes.push_back({"lone-shard", Severity::Note, std::nullopt,
                                fmt::format("{} is one shard of {}; give its folder to open them all.",
-                                           file.filename().string(), shard->count)});
+                                           path.filename().string(), shard->count)});
     }
-    if (!model.index.empty() || lowerName(file) == "model.safetensors")
+    if (!part.index.empty() || lowerName(path) == "model.safetensors" ||
+        lowerName(path) == "pytorch_model.bin")
         model.folder = folder;
+    addPart(model, std::move(part), folder);
 }
 
 Error notFound(const std::string& name, const std::error_code& error)
 {
     if (error && error != std::errc::no_such_file_or_directory)
         return inputError("Cannot open {}: {}.", name, error.message());
+    if (std::error_code ignored; fs::is_symlink(name, ignored))
+        return inputError("{} is a link to a file that is missing.{}", name, downloadHint(name));
     const bool couldBeHubName = std::ranges::count(name, '/') == 1 && !name.starts_with('/') &&
                                 !name.starts_with('.') && !name.ends_with('/') &&
                                 !hasContainerExtension(name);
@@ -177,55 +229,22 @@ ModelFiles locateModel(const std::string& name)
     fs::path path = name;
     std::error_code error;
     if (fs::exists(path, error)) {
-        const fs::path whole = fs::absolute(path).lexically_normal();
-        model.title = (whole.has_filename() ? whole : whole.parent_path()).filename().string();
+        fs::path whole = fs::absolute(path).lexically_normal();
+        whole = whole.has_filename() ? whole : whole.parent_path();
+        model.title = whole.filename().string();
+        if (const std::optional<fs::path> snapshot = mainSnapshotOf(whole))
+            path = *snapshot;
     } else if (const std::optional<fs::path> snapshot = findCachedModel(name)) {
         path = *snapshot;
         model.title = name;
     } else {
         throw notFound(name, error);
     }
-
-    fs::path folder = path;
-    if (fs::is_directory(path, error)) {
-        locateInFolder(model, folder);
-    } else {
-        folder = path.has_parent_path() ? path.parent_path() : ".";
-        locateFromFile(model, path, folder);
-    }
-    for (const fs::path& file : folderEntries(folder)) {
-        if (lowerName(file) == "config.json")
-            model.config = file;
-    }
+    if (fs::is_directory(path, error))
+        locateInFolder(model, path);
+    else
+        locateFromFile(model, path);
     return model;
-}
-
-std::vector<fs::path> folderEntries(const fs::path& folder)
-{
-    std::vector<fs::path> entries;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
-         entry.increment(error))
-        entries.push_back(entry->path());
-    std::ranges::sort(entries);
-    return entries;
-}
-
-bool hasContainerExtension(const fs::path& file)
-{
-    const std::string extension = lowercase(file.extension().string());
-    return std::ranges::any_of(containerFormats(), [&](const ContainerFormat& format) {
-        return std::ranges::find(format.extensions, extension) != format.extensions.end();
-    });
-}
-
-bool hasShardIndexName(const fs::path& file)
-{
-    // Also `model.safetensors.index.fp16.json`.
-    const std::string name = lowerName(file);
-    const std::size_t index = name.rfind(".index.");
-    return index != std::string::npos && name.ends_with(".json") &&
-           hasContainerExtension(name.substr(0, index));
 }
 
 } // namespace quantloupe

@@ -3,7 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "core/engine/model_files.h"
+#include "core/containers/gguf.h"
+#include "core/engine/file_names.h"
 
 namespace quantloupe {
 namespace {
@@ -130,7 +131,8 @@ std::optional<Finding> noteFoldersLeftOut(const Checkpoint& checkpoint, const fs
 
 Metadata outputMetadata(const Checkpoint& input)
 {
-    Metadata metadata = input.metadata;
+    // A GGUF's keys describe that file to llama.cpp, and would be wrong of any other.
+    Metadata metadata = input.container == ggufFormatName ? Metadata() : input.metadata;
     std::erase_if(metadata, [](const auto& entry) {
         return contains(lowercase(entry.first), "quantiz") || contains(lowercase(entry.first), "hash");
     });

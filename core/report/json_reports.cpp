@@ -5,9 +5,11 @@
 #include "core/compute/hardware.h"
 #include "core/engine/dequantize.h"
 #include "core/engine/measure_speed.h"
+#include "core/engine/model_config.h"
 #include "core/engine/selftest.h"
 #include "core/formats/number_format.h"
 #include "core/formats/scheme.h"
+#include "core/layouts/storage_total.h"
 #include "core/report/json_stream.h"
 
 #include <nlohmann/json.hpp>
@@ -168,6 +170,17 @@ void writeInspectionJson(const Checkpoint& checkpoint, std::span<const Tensor* c
     json.member("checkpoint", checkpoint.title);
     json.member("container", checkpoint.container);
     json.member("metadata", checkpoint.metadata);
+    json.member("quantization_config", Json(quantizationSettings(*checkpoint.config)));
+    std::map<std::string, StorageTotal> byLayout;
+    for (const Tensor* tensor : tensors)
+        byLayout[tensor->info().layout].add(tensor->info());
+    json.rows("layouts", byLayout, [](const auto& entry) {
+        const auto& [layout, total] = entry;
+        return Json{{"layout", layout},
+                    {"tensor_count", total.tensors},
+                    {"weights", total.weights},
+                    {"bytes", total.bytes}};
+    });
     json.rows("tensors", tensors, tensorInfoJson);
     json.findings(findings);
     json.finish();

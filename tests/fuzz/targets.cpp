@@ -27,7 +27,8 @@ std::shared_ptr<const ByteSource> sourceOf(std::string_view input)
 void assembleAndDecode(ContainerContents contents, const Config& config)
 {
     std::set<std::string> names;
-    std::erase_if(contents.tensors, [&](const StoredTensor& stored) { return !names.insert(stored.name).second; });
+    std::erase_if(contents.tensors,
+                  [&](const StoredTensor& stored) { return !names.insert(stored.name).second; });
     Assembly assembly(std::move(contents.tensors), config, contents.metadata, false);
     assembleTensors(assembly, "input");
     for (const auto& tensor : assembly.takeTensors())
@@ -44,7 +45,10 @@ void fuzzContainer(const ContainerFormat& format, std::string_view input)
 /// Of any size, at no cost.
 class RepeatingSource final : public ByteSource {
 public:
-    RepeatingSource(std::uint64_t size, std::string pattern) : ByteSource("input", size), m_pattern(std::move(pattern)) {}
+    RepeatingSource(std::uint64_t size, std::string pattern)
+        : ByteSource("input", size), m_pattern(std::move(pattern))
+    {
+    }
 
 private:
     void readWithin(std::uint64_t offset, std::span<std::byte> out) const override
@@ -74,7 +78,8 @@ void fuzzLayouts(std::string_view input)
         if (bar >= record.size() - 1 || !dtypeFromName(dtype) || !checkedElementCount(stored.shape))
             continue;
         stored.dtype = dtypeFromName(dtype).value();
-        stored.source = std::make_shared<RepeatingSource>(stored.bytes(), std::string(record.substr(bar + 1)));
+        stored.source =
+            std::make_shared<RepeatingSource>(stored.bytes(), std::string(record.substr(bar + 1)));
         // A real file has to hold the bytes, so its sizes have a bound that these would not.
         if (stored.bytes() <= std::uint64_t{1} << 24)
             contents.tensors.push_back(std::move(stored));

@@ -15,8 +15,8 @@ inline void exerciseTensor(const Tensor& tensor)
     DecodeContext context;
     std::vector<float> values(part.area());
     std::vector<std::uint8_t> codes(part.area());
-    for (const Rect& rect : {Rect::whole(part),
-                             Rect{info.matrices() - 1, matrix.rows - part.rows, matrix.cols - part.cols, part.rows, part.cols}}) {
+    for (const Rect& rect : {Rect::whole(part), Rect{info.matrices() - 1, matrix.rows - part.rows,
+                                                     matrix.cols - part.cols, part.rows, part.cols}}) {
         tensor.decode(rect, values.data(), context);
         if (const Planes* planes = tensor.planes()) {
             planes->readCodes(rect, codes.data());

@@ -16,7 +16,7 @@ namespace {
 QString findingsText(const std::vector<Finding>& findings)
 {
     const auto gravest = std::ranges::max_element(findings, {}, &Finding::severity);
-    if (gravest == findings.end() || gravest->severity == Severity::Note)
+    if (gravest == findings.end())
         return {};
     QString text = qt(gravest->message);
     if (gravest->tensor && !contains(gravest->message, *gravest->tensor))

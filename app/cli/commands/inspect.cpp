@@ -3,40 +3,31 @@
 #include "app/cli/wording.h"
 #include "core/analysis/name_folding.h"
 #include "core/base/text.h"
+#include "core/engine/model_config.h"
+#include "core/layouts/storage_total.h"
 #include "core/report/json_reports.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace quantloupe::cli {
 namespace {
 
-constexpr std::size_t metadataEntriesShown = 8;
+constexpr std::size_t metadataEntriesShown = 12;
 constexpr std::size_t longestMetadataShown = 200;
 
-struct Tally {
-    std::uint64_t tensors = 0;
-    std::uint64_t weights = 0;
-    std::uint64_t bytes = 0;
-
-    void add(const TensorInfo& info)
-    {
-        ++tensors;
-        weights += info.elements();
-        bytes += info.storedBytes;
-    }
-
-    Line row(const Span& label) const
-    {
-        const double bits = 8 * static_cast<double>(bytes) / static_cast<double>(weights);
-        return {label, countText(tensors), countText(weights),
-                decimalText(weights > 0 ? std::optional(bits) : std::nullopt, 2), bytesText(bytes)};
-    }
-};
+Line totalRow(const Span& label, const StorageTotal& total)
+{
+    const double bits = 8 * static_cast<double>(total.bytes) / static_cast<double>(total.weights);
+    return {label, countText(total.tensors), countText(total.weights),
+            decimalText(total.weights > 0 ? std::optional(bits) : std::nullopt, 2), bytesText(total.bytes)};
+}
 
 /// "BF16", "F8_E4M3 fp8-block"
 std::string storageText(const TensorInfo& info)
 {
-    const std::string text = info.layout == "plain" ? info.dtype : info.dtype + " " + info.layout;
+    const bool layoutAddsNothing = info.layout == "plain" || info.layout == "gguf-" + lowercase(info.dtype);
+    const std::string text = layoutAddsNothing ? info.dtype : info.dtype + " " + info.layout;
     return info.unreadable.empty() ? text : text + " (unreadable)";
 }
 
@@ -54,6 +45,19 @@ bool printMetadata(Console& out, const Metadata& metadata, bool all)
         shortened = shortened || tooLong;
     }
     return shortened;
+}
+
+Metadata settingsAsText(const Config& settings)
+{
+    Metadata entries;
+    if (settings.is_object()) {
+        for (const auto& [key, value] : settings.items()) {
+            if (!value.is_null())
+                entries["quantization." + key] =
+                    value.is_string() ? value.get<std::string>() : configText(value, -1);
+        }
+    }
+    return entries;
 }
 
 /// Returns whether it folded any.
@@ -96,8 +100,8 @@ bool printTensors(Console& out, std::span<const Tensor* const> tensors, bool all
 
 void printTallies(Console& out, std::span<const Tensor* const> tensors)
 {
-    Tally total;
-    std::map<std::string, Tally> byStorage;
+    StorageTotal total;
+    std::map<std::string, StorageTotal> byStorage;
     for (const Tensor* tensor : tensors) {
         total.add(tensor->info());
         byStorage[storageText(tensor->info())].add(tensor->info());
@@ -105,9 +109,9 @@ void printTallies(Console& out, std::span<const Tensor* const> tensors)
     std::vector<Line> rows;
     rows.reserve(byStorage.size() + 1);
     for (const auto& [storage, tally] : byStorage)
-        rows.push_back(tally.row(storage));
+        rows.push_back(totalRow(storage, tally));
     if (rows.size() != 1)
-        rows.push_back(total.row({"Total", Style::Bold}));
+        rows.push_back(totalRow({"Total", Style::Bold}, total));
     printTable(out,
                {{"Stored as"},
                 {"Tensors", Align::Right},
@@ -137,7 +141,9 @@ std::vector<Finding> runInspect(const Arguments& arguments, Console& out)
     out.line({{checkpoint->title, Style::Bold}, {joined(facts, " · "), Style::Dim}});
 
     const bool all = arguments.has(Option::All);
-    const bool shortened = printMetadata(out, checkpoint->metadata, all);
+    bool shortened = printMetadata(out, checkpoint->metadata, all);
+    shortened =
+        printMetadata(out, settingsAsText(quantizationSettings(*checkpoint->config)), all) || shortened;
     out.line();
     if (printTensors(out, tensors, all) || shortened)
         out.line({{"--all lists everything in full.", Style::Dim}});

@@ -1,9 +1,11 @@
 #include "core/engine/checkpoint.h"
 #include "core/engine/hub_cache.h"
+#include "core/engine/model_config.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
+#include <nlohmann/json.hpp>
 
 using namespace quantloupe;
 
@@ -97,6 +99,80 @@ private slots:
         VERIFY_CONTAINS(withIndex(R"({"weight_map": {)"), "not valid JSON");
     }
 
+    void whatATrainerLeavesIsNoModel()
+    {
+        const test::Scratch folder;
+        for (const char* name :
+             {"training_args.bin", "optimizer.pt", "rng_state.pth", "._model.safetensors", "README.md"})
+            test::writeFile(folder / name, "not weights");
+        VERIFY_CONTAINS(refusalToOpen(folder.path()), "holds no checkpoint");
+        writeNamed(folder / "模型 ü.weights", {"odd"});
+        QCOMPARE(namesIn(folder.path()), "odd");
+        QVERIFY(Checkpoint::open(folder.path())->findings.empty());
+    }
+
+    void anIndexMayHavePythonsNumbersAndAnotherLetterCase()
+    {
+        const test::Scratch folder;
+        writeNamed(folder / "PART.safetensors", {"a"});
+        test::writeFile(folder / "MODEL.safetensors.index.JSON",
+                        R"({"metadata": {"loss": NaN}, "weight_map": {"a": "part.safetensors"}})");
+        QCOMPARE(namesIn(folder.path()), "a");
+    }
+
+    void aPipelinesNamesHaveTheirComponentsFirst()
+    {
+        const test::Scratch folder;
+        test::writeFile(folder / "model_index.json", "{}");
+        test::writeFile(folder / "scheduler/scheduler_config.json", "{}");
+        writeNamed(folder / "everything.safetensors", {"again"});
+        writeNamed(folder / "text_encoder/model.fp16.safetensors", {"w"});
+        writeNamed(folder / "vae/diffusion_pytorch_model.safetensors", {"w"});
+        writeNamed(folder / "vae/diffusion_pytorch_model.fp16.safetensors", {"variant"});
+        test::writeFile(folder / "unet/config.json",
+                        R"({"quantization_config": {"quant_method": "fp8", "weight_block_size": [1, 1]}})");
+        test::writeFile(folder / "unet/diffusion_pytorch_model.safetensors",
+                        test::safetensorsBytes({{"p.weight", "F8_E4M3", {1, 2}, "xy"},
+                                                test::floatTensor("p.weight_scale_inv", {1, 2}, {1, 2})}));
+        QCOMPARE(namesIn(folder.path()), "text_encoder.w unet.p.weight vae.w");
+        const auto pipeline = Checkpoint::open(folder.path());
+        QCOMPARE(pipeline->findings.size(), 1U);
+        VERIFY_CONTAINS(pipeline->findings[0].message.c_str(), "everything.safetensors");
+        QCOMPARE(namesIn(folder / "vae"), "w");
+    }
+
+    void settingsInAFileOfTheirOwnCount()
+    {
+        const test::Scratch folder;
+        test::writeFile(folder / "HF_Quant_Config.json", R"({"quantization": {"quant_algo": "FP8"}})");
+        QCOMPARE(readModelConfig(folder.path(), {}).dump(),
+                 R"({"quantization_config":{"quant_algo":"FP8","quant_method":"modelopt"}})");
+        test::writeFile(folder / "config.json", R"({"quantization_config": {"bits": 4}})");
+        QCOMPARE(quantizationSettings(readModelConfig(folder.path(), {})).dump(), R"({"bits":4})");
+    }
+
+    void whatIsNoCheckpointIsNamed_data()
+    {
+        QTest::addColumn<QByteArray>("bytes");
+        QTest::newRow("1.00 GiB of weights") << QByteArray(
+            "version https://git-lfs.github.com/spec/v1\r\noid sha256:0\r\nsize 1073741824\r\n");
+        QTest::newRow("HTML page (\"403 Forbidden\")")
+            << QByteArray("\n<!DOCTYPE html><html><TITLE>403 Forbidden</TITLE>");
+        QTest::newRow("Entry not found") << QByteArray("Entry not found");
+        QTest::newRow("gated repo") << QByteArray(R"({"error": "Access to this gated repo is restricted"})");
+        QTest::newRow("zeros") << QByteArray(5000, 0);
+        QTest::newRow("gzip") << QByteArray("\x1F\x8B\x08 and the rest of it");
+    }
+
+    void whatIsNoCheckpointIsNamed()
+    {
+        QFETCH(QByteArray, bytes);
+        const test::Scratch folder;
+        test::writeFile(folder / "model.safetensors", bytes.toStdString());
+        VERIFY_CONTAINS(refusalToOpen(folder.path()), QTest::currentDataTag());
+        VERIFY_CONTAINS(refusalToOpen(folder / "model.safetensors"), QTest::currentDataTag());
+    }
+
     void absentThingsAreNamed()
     {
         const test::Scratch folder;
@@ -122,6 +198,10 @@ private slots:
         VERIFY_CONTAINS(refusalToOpen("Acme/Tiny@v2"), "2 revisions");
         QCOMPARE(cachedModels().at(0).name, "Acme/Tiny");
         QCOMPARE(cachedModels().at(0).bytes, std::filesystem::file_size(model / "blobs/1f"));
+        QCOMPARE(namesIn(model), "new");
+        std::filesystem::rename(model / "blobs/1f", model / "blobs/1f.incomplete");
+        VERIFY_CONTAINS(refusalToOpen("Acme/Tiny"), "download is unfinished");
+        QVERIFY(cachedModels().empty());
         qunsetenv("HF_HUB_CACHE");
     }
 

@@ -7,28 +7,58 @@
 #include <QTest>
 
 #include <cmath>
+#include <random>
 
 using namespace quantloupe;
+
+namespace {
+
+bool sameValue(float a, float b)
+{
+    return a == b || (std::isnan(a) && std::isnan(b));
+}
+
+test::RawTensor withLastAxesSwapped(const test::RawTensor& stack)
+{
+    const std::vector<float> values = stack.as<float>();
+    const std::int64_t rows = stack.shape[1];
+    const std::int64_t cols = stack.shape[2];
+    std::vector<float> swapped(values.size());
+    for (std::int64_t i = 0; i < std::ssize(values); ++i)
+        swapped[(i / (rows * cols) * rows * cols) + (i % cols * rows) + (i / cols % rows)] = values[i];
+    return test::floatTensor(stack.name, {stack.shape[0], cols, rows}, swapped);
+}
+
+Rect randomRect(const TensorInfo& tensor, std::mt19937& random)
+{
+    const auto below = [&](std::int64_t limit) { return static_cast<std::int64_t>(random() % limit); };
+    const Extent matrix = tensor.storedExtent();
+    const std::int64_t row = below(matrix.rows);
+    const std::int64_t col = below(matrix.cols);
+    return {below(tensor.matrices()), row, col, 1 + below(matrix.rows - row), 1 + below(matrix.cols - col)};
+}
+
+} // namespace
 
 class FixturesTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void dequantizeToTheExpectedValues_data()
+    void initTestCase_data()
     {
         QTest::addColumn<QString>("name");
         if (test::fixture("").empty())
             QSKIP("The reference checkpoints are not here.");
         for (const auto& entry : std::filesystem::directory_iterator(test::fixture(""))) {
             const QString name = entry.path().filename().c_str();
-            if (name.startsWith("fp8-") || name.startsWith("safetensors-") || name.startsWith("source-"))
+            if (entry.is_directory())
                 QTest::newRow(qPrintable(name)) << name;
         }
     }
 
     void dequantizeToTheExpectedValues()
     {
-        QFETCH(QString, name);
+        QFETCH_GLOBAL(QString, name);
         const auto fixture = test::fixture(name.toStdString());
         const auto checkpoint = Checkpoint::open(fixture / "checkpoint");
         QVERIFY(checkpoint->findings.empty());
@@ -38,7 +68,9 @@ private slots:
         const auto written = test::readSafetensors(folder / "out/model.safetensors");
         const auto expected = test::readSafetensors(fixture / "expected.safetensors");
         QCOMPARE(written.size(), expected.size());
-        for (const auto& [tensor, truth] : expected) {
+        for (auto [tensor, truth] : expected) {
+            if (name == "gpt-oss-mxfp4" && checkpoint->find(tensor)->info().quantized)
+                truth = withLastAxesSwapped(truth);
             QVERIFY2(written.contains(tensor), tensor.c_str());
             const test::RawTensor& found = written.at(tensor);
             QCOMPARE(found.shape, truth.shape);
@@ -46,8 +78,33 @@ private slots:
             QVERIFY(dtype == DType::F32 || !isFloat(dtype));
             std::vector<float> values(elementCount(found.shape));
             widenScalar(dtype, std::as_bytes(std::span(found.bytes)).data(), values.size(), values.data());
-            const auto same = [](float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); };
-            QVERIFY2(std::ranges::equal(values, truth.as<float>(), same), tensor.c_str());
+            QVERIFY2(std::ranges::equal(values, truth.as<float>(), sameValue), tensor.c_str());
+        }
+    }
+
+    void anyRectangleDecodesToTheExpectedValues()
+    {
+        QFETCH_GLOBAL(QString, name);
+        const auto fixture = test::fixture(name.toStdString());
+        const auto checkpoint = Checkpoint::open(fixture / "checkpoint");
+        const auto expected = test::readSafetensors(fixture / "expected.safetensors");
+        std::mt19937 random(1);
+        DecodeContext context;
+        for (const auto& tensor : checkpoint->tensors) {
+            const TensorInfo& info = tensor->info();
+            const std::vector<float> truth = expected.at(info.name).as<float>();
+            const Extent matrix = info.storedExtent();
+            for (int round = 0; round < 20 && !truth.empty(); ++round) {
+                const Rect rect = randomRect(info, random);
+                std::vector<float> values(rect.area());
+                tensor->decode(rect, values.data(), context);
+                for (std::int64_t row = 0; row < rect.rows; ++row) {
+                    const float* wanted =
+                        &truth[(rect.matrix * matrix.area()) + ((rect.row + row) * matrix.cols) + rect.col];
+                    QVERIFY2(std::equal(wanted, wanted + rect.cols, &values[row * rect.cols], sameValue),
+                             info.name.c_str());
+                }
+            }
         }
     }
 };

@@ -20,9 +20,12 @@ std::string mutated(std::string bytes, std::mt19937& random)
     if (kind == 0 || bytes.starts_with("\x89HDF"))
         return bytes.substr(0, random() % bytes.size());
     for (std::size_t change = 0; change < kind; ++change) {
-        const std::size_t distance = random() % std::min<std::size_t>(bytes.size(), std::size_t{64} << (random() % 7));
+        const std::size_t distance =
+            random() % std::min<std::size_t>(bytes.size(), std::size_t{64} << (random() % 7));
         char& byte = bytes[random() % 4 == 0 ? bytes.size() - 1 - distance : distance];
-        constexpr std::string_view likely("\0\1\x7F\x80\xFF" "0129-", 10);
+        constexpr std::string_view likely("\0\1\x7F\x80\xFF"
+                                          "0129-",
+                                          10);
         byte = random() % 2 == 0 ? likely[random() % likely.size()] : static_cast<char>(random());
     }
     return bytes;
@@ -64,7 +67,8 @@ private slots:
         test::writeFile(folder / "a.safetensors",
                         test::safetensorsBytes({{"p.weight", "F8_E4M3", {2, 3}, "abcdef"},
                                                 test::floatTensor("p.weight_scale_inv", {1, 2}, {1, 2})}));
-        test::writeFile(folder / "model.safetensors.index.json", R"({"weight_map": {"p.weight": "a.safetensors"}})");
+        test::writeFile(folder / "model.safetensors.index.json",
+                        R"({"weight_map": {"p.weight": "a.safetensors"}})");
         test::writeFile(folder / "config.json", R"({"quantization_config": {"weight_block_size": [2, 2]}})");
         QVERIFY(refusedMutants(folder.path(), 300) > 0);
     }
@@ -84,7 +88,8 @@ private slots:
     {
         QFETCH(QString, name);
         const test::Scratch folder;
-        for (const std::filesystem::path& file : folderEntries(test::fixture(name.toStdString()) / "checkpoint"))
+        for (const std::filesystem::path& file :
+             folderEntries(test::fixture(name.toStdString()) / "checkpoint"))
             test::writeFile(folder / file.filename(), test::readFile(file));
         QVERIFY(refusedMutants(folder.path(), 60) > 0);
     }

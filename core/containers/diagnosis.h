@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/base/byte_source.h"
+
+#include <optional>
+#include <string_view>
+
+namespace quantloupe {
+
+/// What a file is instead of a checkpoint, as the rest of a sentence that starts with its name. Nothing if
+/// its first kilobyte, `start`, does not tell.
+std::optional<std::string> diagnoseNonCheckpoint(const ByteSource& file, std::string_view start);
+
+} // namespace quantloupe

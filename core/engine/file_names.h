@@ -1,0 +1,38 @@
+#pragma once
+
+// What the names of a model's files say. Letter case never matters.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace quantloupe {
+
+inline constexpr int maxShards = 10'000;
+
+/// Sorted by name; none if the folder cannot be listed.
+std::vector<std::filesystem::path> folderEntries(const std::filesystem::path& folder);
+
+/// The entry of that name, else one that differs from it only in letter case, else the path as it is given.
+std::filesystem::path inAnyCase(const std::filesystem::path& path);
+
+std::string lowerName(const std::filesystem::path& file);
+bool hasContainerExtension(const std::filesystem::path& file);
+bool hasShardIndexName(const std::filesystem::path& file);
+
+/// A file named like `model-00002-of-00004.safetensors`.
+struct ShardName {
+    std::string before; ///< "model-"
+    std::string after;  ///< "-of-00004.safetensors"
+    int count = 0;
+
+    std::string numbered(int number) const;
+};
+
+std::optional<ShardName> parseShardName(const std::filesystem::path& file);
+
+/// "a, b, c and 12 more"
+std::string fileNamesText(const std::vector<std::filesystem::path>& files);
+
+} // namespace quantloupe

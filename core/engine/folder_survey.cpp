@@ -1,0 +1,83 @@
+#include "core/engine/folder_survey.h"
+
+#include "core/base/text.h"
+#include "core/containers/container.h"
+#include "core/engine/file_names.h"
+
+#include <quantloupe/error.h>
+
+#include <array>
+#include <set>
+
+namespace quantloupe {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool isTrainingLeftover(const std::string& name)
+{
+    constexpr std::array starts{"training_args", "optimizer", "rng_state", "random_states", "scheduler",
+                                "scaler.",       "tokenizer", "openvino",  "imatrix",       "."};
+    return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); }) ||
+           name.ends_with("optim_states.pt");
+}
+
+/// Lower is likelier: the names that libraries write, then safetensors, then what is no variant such as
+/// fp16, then an index before a single file before loose shards.
+std::tuple<int, bool, bool, int> precedence(const fs::path& file)
+{
+    const std::string name = lowerName(file);
+    const bool isIndex = hasShardIndexName(file);
+    const std::optional<ShardName> shard = parseShardName(name);
+    const std::string stem = (shard ? shard->before.substr(0, shard->before.size() - 1) : name);
+    constexpr std::array usualStems{"model", "pytorch_model", "diffusion_pytorch_model"};
+    const bool isUsual = std::ranges::find(usualStems, stem.substr(0, stem.find('.'))) != usualStems.end();
+    const bool isVariant = isUsual && std::ranges::count(name, '.') > (isIndex ? 3 : 1);
+    // A projector serves the model beside it.
+    return {(isUsual ? 0 : 1) + (contains(name, "mmproj") ? 1 : 0), !contains(name, ".safetensors"),
+            isVariant, (isIndex ? 0 : 1) + (shard ? 1 : 0)};
+}
+
+bool hasCheckpointContent(const fs::path& file)
+{
+    try {
+        identifyContainer(openFile(file));
+        return true;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+} // namespace
+
+std::vector<fs::path> modelsIn(const fs::path& folder)
+{
+    std::vector<fs::path> files = folderEntries(folder);
+    std::error_code ignored;
+    std::erase_if(files, [&](const fs::path& file) {
+        return isTrainingLeftover(lowerName(file)) || fs::is_directory(file, ignored);
+    });
+
+    // Opening every file is slow on a network, so content decides only where no name does.
+    constexpr std::size_t mostFilesOpened = 200;
+    const auto isNamed = [](const fs::path& file) {
+        return hasContainerExtension(file) || hasShardIndexName(file);
+    };
+    const bool byContent = std::ranges::none_of(files, isNamed) && files.size() <= mostFilesOpened;
+
+    std::multimap<decltype(precedence({})), fs::path> ranked;
+    std::set<std::string> shardSets;
+    for (const fs::path& file : files) {
+        const std::optional<ShardName> shard = parseShardName(file);
+        if ((byContent ? hasCheckpointContent(file) : isNamed(file)) &&
+            (!shard || shardSets.insert(lowercase(shard->numbered(0))).second)) {
+            ranked.emplace(precedence(file), file);
+        }
+    }
+    std::vector<fs::path> models;
+    for (const auto& entry : ranked)
+        models.push_back(entry.second);
+    return models;
+}
+
+} // namespace quantloupe
