@@ -4,7 +4,16 @@ find_package(hwy REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
+find_package(ZLIB REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
+
+# Debian's shared HDF5 loads curl and TLS at every start. Where there is a static one it goes first, and
+# --as-needed then drops those.
+list(GET HDF5_C_LIBRARIES 0 shared_hdf5)
+cmake_path(REPLACE_EXTENSION shared_hdf5 .a OUTPUT_VARIABLE static_hdf5)
+if(NOT EXISTS ${static_hdf5})
+    set(static_hdf5 "")
+endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(quantloupe_core STATIC ${sources})
@@ -13,7 +22,8 @@ quantloupe_warnings(quantloupe_core)
 target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE HDF5::HDF5 PkgConfig::libzip hwy::hwy OpenMP::OpenMP_CXX)
+    PRIVATE ${static_hdf5} HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip hwy::hwy OpenMP::OpenMP_CXX)
+target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")
 

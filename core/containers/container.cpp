@@ -4,6 +4,9 @@
 #include "core/base/text.h"
 #include "core/containers/diagnosis.h"
 #include "core/containers/gguf.h"
+#include "core/containers/hdf5_file.h"
+#include "core/containers/keras.h"
+#include "core/containers/numpy.h"
 #include "core/containers/pytorch.h"
 #include "core/containers/safetensors.h"
 
@@ -16,6 +19,11 @@ const std::vector<ContainerFormat>& containerFormats()
         {ggufFormatName, {".gguf"}, looksLikeGguf, readGguf},
         {"safetensors", {".safetensors", ".sft"}, looksLikeSafetensors, readSafetensors},
         {"pytorch", {".bin", ".pt", ".pth", ".ckpt"}, looksLikePytorch, readPytorch},
+        {"npy", {".npy"}, looksLikeNpy, readNpy},
+        {"keras", {".keras"}, looksLikeKeras, readKeras},
+        {"npz", {".npz"}, looksLikeNpz, readNpz},
+        // Last, because its signature may lie anywhere, even in another kind of file.
+        {"hdf5", {".h5", ".hdf5"}, looksLikeHdf5, readHdf5},
     };
     return formats;
 }

@@ -45,6 +45,11 @@ ShardIndex readShardIndex(const ByteSource& file)
     walkJson(text, file.name(), [&](const JsonEvent& event) {
         if (event.path.size() != 2 || event.path[0] != "weight_map")
             return;
+        if (event.path[1].starts_with('/') && event.path[1].ends_with("/vars")) {
+            throw inputError("{} lists sharded Keras weights, which quantloupe does not join; open each "
+                             ".weights.h5 file by itself.",
+                             file.name());
+        }
         if (event.kind != JsonEvent::Kind::String || !staysInFolder(event.text)) {
             throw inputError("{} is damaged: the entry for \"{}\" does not name a file in its folder.",
                              file.name(), excerpt(event.path[1]));

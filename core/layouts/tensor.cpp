@@ -3,12 +3,26 @@
 #include "core/base/text.h"
 #include "core/base/transpose.h"
 
+#include <array>
+
 namespace quantloupe {
 namespace {
 
 bool isStack(const TensorInfo& tensor)
 {
     return tensor.shape.size() == 3 && (contains(tensor.name, "experts") || contains(tensor.name, "_exps"));
+}
+
+/// How many of an inputs-first tensor's last dimensions count its outputs. In Keras, depthwise kernels
+/// end in [channels, multiplier], and those of queries, keys and values in [heads, size].
+std::size_t outputDimensions(const TensorInfo& tensor)
+{
+    const auto named = [&](const char* part) { return contains(tensor.name, part); };
+    constexpr std::array projections{"query_dense/", "key_dense/", "value_dense/",
+                                     "/query/",      "/key/",      "/value/"};
+    const bool isDepthwise = named("depthwise") || (named("separable_conv") && tensor.name.ends_with("/0"));
+    const bool hasHeads = tensor.shape.size() == 3 && std::ranges::any_of(projections, named);
+    return hasHeads || (isDepthwise && !named("pointwise") && tensor.shape.size() > 2) ? 2 : 1;
 }
 
 } // namespace
@@ -31,7 +45,8 @@ Extent TensorInfo::storedExtent() const
         return {1, elements()};
     if (isStack(*this))
         return {shape[1], shape[2]};
-    return {shape[0], elementCount({shape.begin() + 1, shape.end()})};
+    const auto split = inputsFirst ? shape.end() - outputDimensions(*this) : shape.begin() + 1;
+    return {elementCount({shape.begin(), split}), elementCount({split, shape.end()})};
 }
 
 void readView(const Tensor& tensor, const Rect& rect, float* out, DecodeContext& context)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/containers/container.h"
+
+namespace quantloupe {
+
+bool looksLikeHdf5(std::string_view start, const std::shared_ptr<const ByteSource>& file);
+
+/// Names are paths without the leading slash. Links, and datasets that hold no numbers, are named in the
+/// metadata. Keras's files are known by their structure.
+ContainerContents readHdf5(const std::shared_ptr<const ByteSource>& file);
+
+} // namespace quantloupe
