@@ -11,9 +11,13 @@
 namespace quantloupe {
 namespace {
 
-constexpr std::array<Layout, 3> layoutRows{{
+constexpr std::array<Layout, 7> layoutRows{{
     {"", "PyTorch's sparse, quantized and subclassed tensors, which are only listed", assemblePytorchUnread},
     {"", "GGUF's block types (llama.cpp)", assembleGguf},
+    {"gptq", "GPTQ in 2, 3, 4 or 8 bits, with or without act-order", assembleGptq},
+    {"awq", "AWQ in its GEMM packing", assembleAwq},
+    {"bitsandbytes", "bitsandbytes NF4, FP4 and INT8", assembleBitsandbytes},
+    {"mlx", "MLX in its affine, MXFP4, NVFP4 and MXFP8 modes", assembleMlx},
     {"fp8", "FP8 with a scale for each block (DeepSeek, Qwen) or tensor (AutoFP8, vLLM)", assembleFp8},
 }};
 

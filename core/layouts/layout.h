@@ -19,6 +19,10 @@ void assembleTensors(Assembly& assembly, const std::string& source);
 
 void assemblePytorchUnread(Assembly& assembly);
 void assembleGguf(Assembly& assembly);
+void assembleGptq(Assembly& assembly);
+void assembleAwq(Assembly& assembly);
+void assembleBitsandbytes(Assembly& assembly);
+void assembleMlx(Assembly& assembly);
 void assembleFp8(Assembly& assembly);
 
 } // namespace quantloupe

@@ -2,8 +2,9 @@
 
 #include "core/formats/number_format.h"
 
+#include <quantloupe/error.h>
+
 #include <map>
-#include <mutex>
 
 namespace quantloupe {
 namespace {
@@ -36,6 +37,53 @@ void addRuns(float* values, std::int64_t count, const float* terms, float sign, 
     }
 }
 
+std::optional<float> startOfCounting(const Codebook& codebook)
+{
+    for (int code = 0; code < std::ssize(codebook); ++code) {
+        if (codebook[code] != codebook[0] + static_cast<float>(code))
+            return std::nullopt;
+    }
+    return codebook[0];
+}
+
+/// Unlike lookUp(), this becomes vector code.
+void countFrom(float first, const std::uint8_t* __restrict codes, std::int64_t count, float* __restrict out)
+{
+    for (std::int64_t i = 0; i < count; ++i)
+        out[i] = first + static_cast<float>(codes[i]);
+}
+
+void lookUp(const Codebook& codebook, const std::uint8_t* __restrict codes, std::int64_t count,
+            float* __restrict out)
+{
+    for (std::int64_t i = 0; i < count; ++i)
+        out[i] = codebook[codes[i]];
+}
+
+void applyGain(float gain, std::int64_t count, float* values)
+{
+    if (gain != 1)
+        std::transform(values, values + count, values, [gain](float value) { return value * gain; });
+}
+
+bool areGroupsInOrder(const Packing& packing, std::int64_t cols)
+{
+    std::vector<std::int32_t> groups(std::min<std::int64_t>(cols, 1 << 16));
+    try {
+        for (std::int64_t first = 0; first < cols; first += std::ssize(groups)) {
+            const std::int64_t count = std::min<std::int64_t>(std::ssize(groups), cols - first);
+            packing.groups(first, count, groups.data());
+            for (std::int64_t i = 0; i < count; ++i) {
+                if (groups[i] != (first + i) / packing.tile.cols)
+                    return false;
+            }
+        }
+    } catch (const Error&) {
+        return false; // So tile() never throws; reading values or scales meets the same fault, and says so.
+    }
+    return true;
+}
+
 } // namespace
 
 std::shared_ptr<const Codebook> unsignedCodebook(int offset)
@@ -58,15 +106,17 @@ std::shared_ptr<const Codebook> floatCodebook(std::string_view format)
 /// The scales, zero points and biases that a rectangle needs, and where each of its rows finds them.
 class PackedTensor::Grids {
 public:
-    Grids(const Packing& packing, Extent matrix, const Rect& rect)
-        : m_packing(packing), m_matrix(matrix), m_rect(rect), m_tiles(rect.inTiles(packing.tile))
+    Grids(const PackedTensor& tensor, const Rect& rect)
+        : m_packing(tensor.m_packing), m_matrix(tensor.m_matrix), m_rect(rect),
+          m_tiles(rect.inTiles(m_packing.tile))
     {
+        const Packing& packing = m_packing;
         if (packing.flattened) {
-            const std::int64_t length = ((rect.rows - 1) * matrix.cols) + rect.cols;
+            const std::int64_t length = ((rect.rows - 1) * m_matrix.cols) + rect.cols;
             m_tiles = Rect{rect.matrix, 0, flatStart(0), 1, length}.inTiles(packing.tile);
-        } else if (packing.groups) {
+        } else if (tensor.isScattered()) {
             m_tiles.col = 0;
-            m_tiles.cols = ceilDiv(matrix.cols, packing.tile.cols);
+            m_tiles.cols = ceilDiv(m_matrix.cols, packing.tile.cols);
             m_groups.resize(rect.cols);
             packing.groups(rect.col, rect.cols, m_groups.data());
         }
@@ -90,6 +140,7 @@ public:
             codec.scaleRuns(values, m_rect.cols, scales, m_packing.tile.cols, skipped(row));
         for (std::size_t col = 0; col < m_groups.size(); ++col)
             values[col] *= scales[m_groups[col]];
+        applyGain(m_packing.gain, m_rect.cols, values);
     }
 
 private:
@@ -140,34 +191,63 @@ private:
 };
 
 PackedTensor::PackedTensor(TensorInfo info, Packing packing)
-    : Tensor(std::move(info)), m_packing(std::move(packing)), m_matrix(this->info().storedExtent())
+    : Tensor(std::move(info)), m_packing(std::move(packing)), m_matrix(this->info().storedExtent()),
+      m_firstValue(startOfCounting(*m_packing.codebook))
 {
+}
+
+bool PackedTensor::isScattered() const
+{
+    if (m_packing.groups)
+        std::call_once(m_groupsChecked, [&] { m_isScattered = !areGroupsInOrder(m_packing, m_matrix.cols); });
+    return m_isScattered;
+}
+
+/// Tiles that run on are read from a rectangle's first element to its last, with all that lies between.
+bool PackedTensor::wastesScales(const Rect& rect) const
+{
+    return m_packing.flattened && rect.rows > 1 && rect.cols < m_matrix.cols / 2;
 }
 
 void PackedTensor::decode(const Rect& rect, float* out, DecodeContext& context) const
 {
-    const Grids grids(m_packing, m_matrix, rect);
+    if (rect.area() == 0)
+        return;
+    if (wastesScales(rect)) {
+        for (std::int64_t row = 0; row < rect.rows; ++row)
+            decode(rect.piece({1, rect.cols}, row), out + (row * rect.cols), context);
+        return;
+    }
+    const Grids grids(*this, rect);
     context.bytes.resize(rect.area());
     auto* codes = reinterpret_cast<std::uint8_t*>(context.bytes.data());
     m_packing.codes(rect, codes);
 
-    const Codebook& codebook = *m_packing.codebook;
     for (std::int64_t row = 0; row < rect.rows; ++row, codes += rect.cols, out += rect.cols) {
-        std::transform(codes, codes + rect.cols, out, [&](std::uint8_t code) { return codebook[code]; });
+        if (m_firstValue)
+            countFrom(*m_firstValue, codes, rect.cols, out);
+        else
+            lookUp(*m_packing.codebook, codes, rect.cols, out);
         grids.apply(row, out, *context.codec);
     }
 }
 
 void PackedTensor::readScales(const Rect& tiles, float* out) const
 {
+    if (tiles.area() == 0)
+        return;
     if (hasGrid()) {
         m_packing.scales(tiles, out);
-        return;
+        applyGain(m_packing.gain, tiles.area(), out);
+    } else if (wastesScales(tiles)) {
+        for (std::int64_t row = 0; row < tiles.rows; ++row)
+            readScales(tiles.piece({1, tiles.cols}, row), out + (row * tiles.cols));
+    } else {
+        const Grids grids(*this, tiles);
+        std::fill_n(out, tiles.area(), 1.0F);
+        for (std::int64_t row = 0; row < tiles.rows; ++row)
+            grids.scale(row, out + (row * tiles.cols), fastestCodec());
     }
-    const Grids grids(m_packing, m_matrix, tiles);
-    std::fill_n(out, tiles.area(), 1.0F);
-    for (std::int64_t row = 0; row < tiles.rows; ++row)
-        grids.scale(row, out + (row * tiles.cols), fastestCodec());
 }
 
 } // namespace quantloupe

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <functional>
+#include <mutex>
 
 namespace quantloupe {
 
@@ -25,8 +26,8 @@ std::shared_ptr<const Codebook> signedCodebook(int bits);
 /// For a float format of the table of number formats: "e2m1".
 std::shared_ptr<const Codebook> floatCodebook(std::string_view format);
 
-/// A weight is (codebook[code] - zero) * scale + bias, each step rounded to F32. Nearly every layout is
-/// this, and differs only in where the parts are.
+/// A weight is (codebook[code] - zero) * scale * gain + bias, each step rounded to F32. Nearly every layout
+/// is this, and differs only in where the parts are.
 struct Packing {
     CodeReader codes;
     int codeBits = 4;
@@ -35,11 +36,12 @@ struct Packing {
     GridReader scales;
     GridReader zeros;  ///< May be empty.
     GridReader biases; ///< May be empty.
-    /// Empty unless the columns of a tile are scattered, as with GPTQ's act-order. It must refuse a group
-    /// that is not in the grid.
+    /// Empty unless the columns of a tile may be scattered, as with GPTQ's act-order. It must refuse a group
+    /// that is not in the grid. It is first called when the weight is read, and no more if they are in order.
     GroupReader groups;
     /// Tiles of `tile.cols` elements run on from row to row, and the grids are one row for each matrix.
     bool flattened = false;
+    float gain = 1;
 };
 
 /// Where tiles are scattered or run on, there is no grid to show, so Planes gives a scale for each element.
@@ -58,10 +60,15 @@ public:
 private:
     class Grids;
 
-    bool hasGrid() const { return !m_packing.groups && !m_packing.flattened; }
+    bool isScattered() const;
+    bool hasGrid() const { return !isScattered() && !m_packing.flattened; }
+    bool wastesScales(const Rect& rect) const;
 
     Packing m_packing;
     Extent m_matrix;
+    std::optional<float> m_firstValue; ///< Set if each code stands for one more than the code before.
+    mutable std::once_flag m_groupsChecked;
+    mutable bool m_isScattered = false;
 };
 
 } // namespace quantloupe

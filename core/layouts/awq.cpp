@@ -1,0 +1,97 @@
+// AWQ's GEMM packing: `qweight` and `qzeros` have inputs or groups as rows, and eight outputs in each word.
+
+#include "core/layouts/layout.h"
+#include "core/layouts/readers.h"
+#include "core/layouts/weight_parts.h"
+#include "core/layouts/word_columns.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe {
+namespace {
+
+/// Even outputs fill the low half of a word, and odd ones the high half.
+CodeReader awqNibbles(const StoredTensor& words)
+{
+    return [columns = std::make_shared<WordColumns>(words)](const Rect& rect, std::uint8_t* out) {
+        WordColumns::Cursor cursor(*columns, rect.col, rect.cols);
+        for (std::int64_t row = rect.row; row < rect.endRow(); ++row) {
+            const std::uint32_t* column = cursor.column(row / 8);
+            const auto shift = static_cast<unsigned>((row % 2 * 16) + (row % 8 / 2 * 4));
+            out = std::transform(column, column + rect.cols, out,
+                                 [shift](std::uint32_t word) { return (word >> shift) & 15; });
+        }
+    };
+}
+
+GridReader awqZeros(const StoredTensor& words)
+{
+    return [nibbles = awqNibbles(words)](const Rect& tiles, float* out) {
+        std::vector<std::uint8_t> zeros(tiles.area());
+        nibbles(tiles, zeros.data());
+        std::ranges::copy(zeros, out);
+    };
+}
+
+bool hasAwqShapes(const Assembly& assembly, const std::string& module)
+{
+    const StoredTensor* codes = assembly.find(module + "qweight");
+    const StoredTensor* scales = assembly.find(module + "scales");
+    return codes != nullptr && scales != nullptr && assembly.find(module + "qzeros") != nullptr &&
+           assembly.find(module + "g_idx") == nullptr && codes->shape.size() == 2 &&
+           scales->shape.size() == 2 && codes->shape[1] == scales->shape[1] / 8;
+}
+
+Packing awqPacking(const WeightParts& parts, std::optional<std::int64_t> declaredGroup, TensorInfo& info)
+{
+    const StoredTensor& codes = parts.require("qweight", DType::I32);
+    const StoredTensor& zeros = parts.require("qzeros", DType::I32);
+    const StoredTensor& scales = parts.requireFloats("scales");
+
+    const auto [inputs, words] = requireMatrix(codes);
+    const std::int64_t outputs = words * 8;
+    info.shape = {outputs, inputs};
+    // AWQ has no short last group, so the shapes give the size.
+    const std::int64_t size = declaredGroup.value_or(ceilDiv(inputs, requireMatrix(scales).rows));
+    const std::int64_t groupSize = size == -1 ? inputs : size;
+    const std::string reason =
+        fmt::format("a weight of {} in groups of {}", shapeText(info.shape), groupSize);
+    if (inputs % groupSize != 0)
+        throw Misfit("scale-shape", fmt::format("it is {}, which do not divide its rows", reason));
+    const std::int64_t groups = inputs / groupSize;
+    requireShape(scales, {groups, outputs}, reason);
+    requireShape(zeros, {groups, words}, reason);
+
+    return {.codes = awqNibbles(codes),
+            .codebook = unsignedCodebook(),
+            .tile = {1, groupSize},
+            .scales = transposedGrid(floatGrid(scales, {groups, outputs})),
+            .zeros = awqZeros(zeros)};
+}
+
+} // namespace
+
+void assembleAwq(Assembly& assembly)
+{
+    const bool isDeclared = assembly.method() == "awq";
+    if (!isDeclared && !assembly.method().empty())
+        return;
+    std::optional<std::int64_t> groupSize;
+    if (isDeclared) {
+        const Config& config = assembly.quantization();
+        for (const char* key : {"version", "format", "checkpoint_format"})
+            requireKnownVariant(config, "AWQ", key, {"gemm"});
+        for (const char* key : {"bits", "w_bit"})
+            requireKnownVariant(config, "AWQ", key, {"4"});
+        groupSize = declaredSize(config, {"group_size", "q_group_size"});
+    }
+    for (const std::string& module : modulesWith(assembly, {"qweight", "qzeros"})) {
+        if (!isDeclared && !hasAwqShapes(assembly, module))
+            continue;
+        WeightParts parts(assembly, module + "weight", module, "awq");
+        parts.take({"qweight", "qzeros", "scales"});
+        parts.add([&](TensorInfo& info) { return awqPacking(parts, groupSize, info); });
+    }
+}
+
+} // namespace quantloupe

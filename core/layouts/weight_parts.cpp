@@ -1,0 +1,142 @@
+#include "core/layouts/weight_parts.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/formats/dtype_traits.h"
+
+#include <nlohmann/json.hpp>
+
+#include <set>
+
+namespace quantloupe {
+
+WeightParts::WeightParts(Assembly& assembly, std::string name, std::string prefix, std::string layout)
+    : m_assembly(assembly), m_prefix(std::move(prefix)),
+      m_info{.name = std::move(name), .layout = std::move(layout), .quantized = true}
+{
+}
+
+void WeightParts::take(std::initializer_list<std::string_view> parts)
+{
+    for (const std::string_view part : parts) {
+        const StoredTensor* stored = m_assembly.find(m_prefix + std::string(part));
+        if (stored == nullptr)
+            continue;
+        if (m_taken.empty()) {
+            m_info.dtype = dtypeName(stored->dtype);
+            m_info.shape = stored->shape;
+        }
+        m_assembly.take(*stored);
+        m_taken.push_back(stored);
+        m_info.storedBytes += stored->bytes();
+    }
+}
+
+const StoredTensor* WeightParts::find(std::string_view part) const
+{
+    const auto stored = std::ranges::find(m_taken, m_prefix + std::string(part), &StoredTensor::name);
+    return stored == m_taken.end() ? nullptr : *stored;
+}
+
+const StoredTensor& WeightParts::require(std::string_view part) const
+{
+    const StoredTensor* stored = find(part);
+    if (stored == nullptr) {
+        throw Misfit("missing-scale",
+                     fmt::format("{}{} is {}", m_prefix, part,
+                                 m_assembly.isLoneShard() ? "not in this shard" : "missing"));
+    }
+    if (stored->bytes() == 0)
+        throw Misfit("scale-shape", fmt::format("{} is empty", stored->name));
+    if (stored->blocks != nullptr)
+        throw Misfit("scale-type", fmt::format("{} is itself {}", stored->name, stored->blocks->name));
+    return *stored;
+}
+
+const StoredTensor& WeightParts::require(std::string_view part, DType dtype) const
+{
+    const StoredTensor& stored = require(part);
+    if (stored.dtype != dtype) {
+        throw Misfit("scale-type", fmt::format("{} is {}, and not {}", stored.name, dtypeName(stored.dtype),
+                                               dtypeName(dtype)));
+    }
+    return stored;
+}
+
+const StoredTensor& WeightParts::requireFloats(std::string_view part) const
+{
+    const StoredTensor& stored = require(part);
+    if (!isFloat(stored.dtype) || !canWiden(stored.dtype))
+        throw Misfit("scale-type",
+                     fmt::format("{} is {}, and not a float", stored.name, dtypeName(stored.dtype)));
+    return stored;
+}
+
+void WeightParts::add(const std::function<Packing(TensorInfo& info)>& describe)
+{
+    try {
+        if (const StoredTensor* twin = m_assembly.find(m_info.name)) {
+            m_assembly.take(*twin);
+            throw Misfit("orphan-scale", "it is stored both packed and as it is");
+        }
+        Packing packing = describe(m_info);
+        m_assembly.add(std::make_shared<PackedTensor>(std::move(m_info), std::move(packing)));
+    } catch (const Misfit& misfit) {
+        m_assembly.addUnreadable(std::move(m_info), misfit.code, misfit.what());
+    }
+}
+
+std::vector<std::string> modulesWith(const Assembly& assembly, std::initializer_list<std::string_view> leaves)
+{
+    std::set<std::string> modules;
+    for (const StoredTensor* stored : assembly.remaining()) {
+        if (std::ranges::find(leaves, leafName(stored->name)) != leaves.end())
+            modules.insert(modulePrefix(stored->name));
+    }
+    return {modules.begin(), modules.end()};
+}
+
+void requireShape(const StoredTensor& part, const Shape& shape, std::string_view reason)
+{
+    if (part.shape != shape) {
+        throw Misfit("scale-shape", fmt::format("{} is {}, but {} needs {}", part.name, shapeText(part.shape),
+                                                reason, shapeText(shape)));
+    }
+}
+
+Extent requireMatrix(const StoredTensor& part)
+{
+    if (part.shape.size() != 2)
+        throw Misfit("scale-shape",
+                     fmt::format("{} is {}, and not a matrix", part.name, shapeText(part.shape)));
+    return {part.shape[0], part.shape[1]};
+}
+
+std::optional<std::int64_t> declaredSize(const Config& settings, std::initializer_list<std::string_view> keys)
+{
+    for (const std::string_view key : keys) {
+        const Config& size = configMember(settings, key);
+        if (size.is_null())
+            continue;
+        const double value = size.is_number() ? size.get<double>() : 0;
+        if (value != -1 && (value < 1 || value > INT32_MAX || value != std::floor(value))) {
+            throw inputError("The {} in the quantization config is {}, and not a size.", key,
+                             excerpt(configText(size, -1)));
+        }
+        return static_cast<std::int64_t>(value);
+    }
+    return std::nullopt;
+}
+
+void requireKnownVariant(const Config& settings, std::string_view method, std::string_view key,
+                         std::initializer_list<std::string_view> known)
+{
+    const Config& value = configMember(settings, key);
+    const std::string text = value.is_string() ? value.get<std::string>() : configText(value, -1);
+    if (!value.is_null() && std::ranges::find(known, lowercase(text)) == known.end()) {
+        throw inputError("The quantization config declares {} with {} {}, which quantloupe does not read.",
+                         method, key, excerpt(text));
+    }
+}
+
+} // namespace quantloupe

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "core/layouts/assembly.h"
+#include "core/layouts/packed.h"
+
+#include <stdexcept>
+
+namespace quantloupe {
+
+/// Why one weight cannot be decoded, as the end of a sentence. The rest of its checkpoint still opens.
+struct Misfit : std::runtime_error {
+    Misfit(const char* findingCode, const std::string& cause) : runtime_error(cause), code(findingCode) {}
+
+    const char* code;
+};
+
+/// The arrays of one packed weight, whose matrices have outputs as rows.
+class WeightParts {
+public:
+    /// The parts' names start with `prefix`.
+    WeightParts(Assembly& assembly, std::string name, std::string prefix, std::string layout);
+
+    /// Takes those that are there, and counts their bytes. The first gives the type and shape to start with.
+    void take(std::initializer_list<std::string_view> parts);
+
+    /// Null unless it was taken.
+    const StoredTensor* find(std::string_view part) const;
+    /// These throw Misfit for a part that is absent, empty or of another type.
+    const StoredTensor& require(std::string_view part) const;
+    const StoredTensor& require(std::string_view part, DType dtype) const;
+    const StoredTensor& requireFloats(std::string_view part) const;
+
+    /// Adds the weight as `describe` says, once it has amended the info; as unreadable if it throws Misfit.
+    void add(const std::function<Packing(TensorInfo& info)>& describe);
+
+private:
+    Assembly& m_assembly;
+    std::string m_prefix;
+    TensorInfo m_info;
+    std::vector<const StoredTensor*> m_taken;
+};
+
+/// The prefixes, with their dots, of the remaining arrays that have one of these leaf names.
+std::vector<std::string> modulesWith(const Assembly& assembly,
+                                     std::initializer_list<std::string_view> leaves);
+
+/// These throw Misfit. `reason` follows "but": "a weight of [4, 64] in groups of 32".
+void requireShape(const StoredTensor& part, const Shape& shape, std::string_view reason);
+Extent requireMatrix(const StoredTensor& part);
+
+/// A count of bits or a group size under the first of `keys` that the settings have: -1, or positive.
+std::optional<std::int64_t> declaredSize(const Config& settings,
+                                         std::initializer_list<std::string_view> keys);
+/// Throws Error if the settings give `key` a value, in any letter case, that is not one of `known`.
+void requireKnownVariant(const Config& settings, std::string_view method, std::string_view key,
+                         std::initializer_list<std::string_view> known);
+
+} // namespace quantloupe

@@ -1,0 +1,106 @@
+#include "core/layouts/word_columns.h"
+
+#include <list>
+#include <mutex>
+
+namespace quantloupe {
+
+struct WordColumns::Band {
+    const WordColumns* owner = nullptr;
+    Rect rect;
+    std::mutex loading;
+    std::unique_ptr<std::uint32_t[]> words; ///< Column after column.
+};
+
+namespace {
+
+constexpr std::int64_t bandWords = std::int64_t{2} << 20;
+constexpr std::int64_t keptBandWords = 6 * bandWords;
+constexpr std::size_t keptBands = 256;
+
+class BandCache {
+public:
+    /// The band may still have to be loaded.
+    std::shared_ptr<WordColumns::Band> get(const WordColumns* owner, const Rect& rect)
+    {
+        const std::scoped_lock lock(m_mutex);
+        const auto kept = std::ranges::find_if(
+            m_bands, [&](const auto& band) { return band->owner == owner && band->rect == rect; });
+        if (kept != m_bands.end()) {
+            m_bands.splice(m_bands.begin(), m_bands, kept);
+            return m_bands.front();
+        }
+        std::int64_t words = rect.area();
+        std::size_t count = 1;
+        m_bands.remove_if([&](const auto& band) {
+            words += band->rect.area();
+            return words > keptBandWords || ++count > keptBands;
+        });
+        return m_bands.emplace_front(std::make_shared<WordColumns::Band>(owner, rect));
+    }
+
+    void forget(const WordColumns* owner)
+    {
+        const std::scoped_lock lock(m_mutex);
+        m_bands.remove_if([&](const auto& band) { return band->owner == owner; });
+    }
+
+private:
+    std::mutex m_mutex;
+    std::list<std::shared_ptr<WordColumns::Band>> m_bands; ///< The latest used comes first.
+};
+
+BandCache& bandCache()
+{
+    // Never destroyed, as a checkpoint in a static variable may outlive it.
+    static auto* const cache = new BandCache;
+    return *cache;
+}
+
+std::unique_ptr<std::uint32_t[]> readColumns(const StoredTensor& matrix, const Rect& band)
+{
+    // Enough rows at once to fill a cache line of each column.
+    constexpr std::int64_t rowsAtOnce = 32;
+    auto words = std::make_unique_for_overwrite<std::uint32_t[]>(band.area());
+    std::vector<std::uint32_t> stored(std::min(rowsAtOnce, band.rows) * band.cols);
+    for (std::int64_t top = 0; top < band.rows; top += rowsAtOnce) {
+        const std::int64_t rows = std::min(rowsAtOnce, band.rows - top);
+        matrix.readRect({matrix.shape[0], matrix.shape[1]}, {0, band.row + top, band.col, rows, band.cols},
+                        reinterpret_cast<std::byte*>(stored.data()));
+        for (std::int64_t col = 0; col < band.cols; ++col) {
+            for (std::int64_t row = 0; row < rows; ++row)
+                words[(col * band.rows) + top + row] = stored[(row * band.cols) + col];
+        }
+    }
+    return words;
+}
+
+} // namespace
+
+WordColumns::WordColumns(StoredTensor matrix) : m_matrix(std::move(matrix)) {}
+
+WordColumns::~WordColumns()
+{
+    bandCache().forget(this);
+}
+
+const std::uint32_t* WordColumns::Cursor::column(std::int64_t index)
+{
+    if (!m_band || index < m_band->rect.col || index >= m_band->rect.endCol()) {
+        const StoredTensor& matrix = m_columns.m_matrix;
+        const bool columnFits = matrix.shape[0] <= bandWords;
+        const std::int64_t rows = columnFits ? matrix.shape[0] : m_count;
+        const std::int64_t cols = std::max<std::int64_t>(bandWords / std::max<std::int64_t>(rows, 1), 1);
+        const std::int64_t left = index / cols * cols;
+        const std::shared_ptr<Band> band = bandCache().get(
+            &m_columns, {0, columnFits ? 0 : m_first, left, rows, std::min(cols, matrix.shape[1] - left)});
+        const std::scoped_lock lock(band->loading);
+        if (!band->words)
+            band->words = readColumns(matrix, band->rect);
+        m_band = band;
+    }
+    const Rect& rect = m_band->rect;
+    return m_band->words.get() + ((index - rect.col) * rect.rows) + (m_first - rect.row);
+}
+
+} // namespace quantloupe

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/containers/stored_tensor.h"
+
+namespace quantloupe {
+
+/// Reads the columns of a matrix of 32-bit words, for weights that are stored transposed. A few columns would
+/// take a tiny read for each row, so whole bands are read, and the latest are kept: 48 MiB for all matrices
+/// together, beside the band that each Cursor holds.
+class WordColumns {
+public:
+    explicit WordColumns(StoredTensor matrix);
+    WordColumns(const WordColumns&) = delete;
+    WordColumns& operator=(const WordColumns&) = delete;
+    ~WordColumns();
+
+    struct Band;
+
+    /// One thread's view of words `first` to `first + count` of each column.
+    class Cursor {
+    public:
+        Cursor(const WordColumns& columns, std::int64_t first, std::int64_t count)
+            : m_columns(columns), m_first(first), m_count(count)
+        {
+        }
+
+        /// Valid until the next call.
+        const std::uint32_t* column(std::int64_t index);
+
+    private:
+        const WordColumns& m_columns;
+        std::int64_t m_first;
+        std::int64_t m_count;
+        std::shared_ptr<Band> m_band;
+    };
+
+private:
+    StoredTensor m_matrix;
+};
+
+} // namespace quantloupe
