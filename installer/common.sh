@@ -85,3 +85,15 @@ install_python() {
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$wanted" >&2
     cp "$wanted" "$stamp"
 }
+
+# Puts llama.cpp's programs on the PATH, from conda-forge if need be. Without them, their tests skip.
+find_llama_cpp() {
+    PATH=$PATH:$cache/llama.cpp/bin
+    command -v llama-quantize >/dev/null && return
+    if command -v micromamba >/dev/null; then
+        say "Installing llama.cpp into $cache/llama.cpp"
+        micromamba create --quiet --yes --prefix "$cache/llama.cpp" --channel conda-forge 'llama.cpp=*=cpu*' >&2
+    else
+        say "There is no llama-quantize, nor micromamba to install it with."
+    fi
+}

@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$(realpath "$0")")/common.sh"
 
 usage="usage: ${0##*/} [--interop] [-DNAME=VALUE...]
-  --interop     also test against NumPy and real models (downloads Python packages and 640 MB of weights)
+  --interop     also test against other tools and real models (downloads 4 GB of packages and 1 GB of weights)
   -DNAME=VALUE  a CMake setting, such as -DQUANTLOUPE_SANITIZE=address,undefined"
 
 interop=false
@@ -32,6 +32,7 @@ fi
 
 if $interop; then
     install_python interop
+    find_llama_cpp
     "$venv/bin/python" -m pytest "$root/tests/interop" || status=1
 fi
 exit $status

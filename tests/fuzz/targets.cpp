@@ -99,7 +99,7 @@ void fuzzText(std::string_view input)
         parseSchemes(input.substr(1));
 }
 
-constexpr std::array otherTargets{std::pair{"layouts", fuzzLayouts}, std::pair{"text", fuzzText}};
+constexpr std::array otherTargets{std::pair{"layouts", &fuzzLayouts}, std::pair{"text", &fuzzText}};
 
 } // namespace
 
