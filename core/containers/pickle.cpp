@@ -66,6 +66,8 @@ enum class PickleOp : std::uint8_t {
     ByteArray8 = 0x96,
 };
 
+} // namespace
+
 /// Buffered, since nothing says beforehand where a pickle ends.
 class PickleInput {
 public:
@@ -132,8 +134,6 @@ private:
     std::string m_buffer;
     std::uint64_t m_bufferStart = 0;
 };
-
-} // namespace
 
 /// Python's stack machine, where a call only makes a note of itself.
 class Pickle::Reader {

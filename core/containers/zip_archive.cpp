@@ -26,6 +26,20 @@ constexpr std::uint64_t maxDeflateRatio = 1032;
 
 using ZipStream = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
 
+Error zipOpenError(const ByteSource& file, int code)
+{
+    if (code == ZIP_ER_NOZIP) {
+        return inputError("{} is truncated, like an unfinished download: it ends after {}, without the "
+                          "directory that closes a zip archive.",
+                          file.name(), countText(file.size(), "byte"));
+    }
+    if (code == ZIP_ER_MULTIDISK)
+        return inputError("{} is damaged, or is one part of a split zip archive.", file.name());
+    return inputError("{} is damaged: its zip directory does not fit the file.", file.name());
+}
+
+} // namespace
+
 /// A ByteSource as libzip reads it.
 struct ZipInput {
     std::shared_ptr<const ByteSource> file;
@@ -92,20 +106,6 @@ struct ZipInput {
         }
     }
 };
-
-Error zipOpenError(const ByteSource& file, int code)
-{
-    if (code == ZIP_ER_NOZIP) {
-        return inputError("{} is truncated, like an unfinished download: it ends after {}, without the "
-                          "directory that closes a zip archive.",
-                          file.name(), countText(file.size(), "byte"));
-    }
-    if (code == ZIP_ER_MULTIDISK)
-        return inputError("{} is damaged, or is one part of a split zip archive.", file.name());
-    return inputError("{} is damaged: its zip directory does not fit the file.", file.name());
-}
-
-} // namespace
 
 struct ZipArchive::State {
     ZipInput input;

@@ -127,6 +127,21 @@ private slots:
         QCOMPARE(torchData(readTorchBytes(bytes).tensors.at(0)), std::string("\x3F\x80\0\0", 4));
     }
 
+    void readsTorchScriptAttributesAndConstants()
+    {
+        using namespace pkl;
+        const std::string list = call("torch.jit._pickle", "build_tensorlist", ']' + tensor() + 'a');
+        const std::string bytes = test::zipOf(
+            {{"m/data/0", sixFloats()},
+             {"m/data.pkl", whole("c__torch__\nNet\n)\x81" + dict(text("w") + list) + 'b')},
+             {"m/constants/0", test::bytesOf<float>({7})},
+             {"m/constants.pkl", whole(tensor({1}, {1}, 0, storage("FloatStorage", 1)) + '\x85'), true}});
+        std::map<std::string, std::string> found;
+        for (const StoredTensor& stored : readTorchBytes(bytes).tensors)
+            found[stored.name] = torchData(stored);
+        QVERIFY((found == decltype(found){{"constants.0", test::bytesOf<float>({7})}, {"w.0", sixFloats()}}));
+    }
+
     void namesTensorsByTheirPaths_data()
     {
         using namespace pkl;
