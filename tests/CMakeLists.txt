@@ -13,7 +13,8 @@ function(quantloupe_add_suites target)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
     add_executable(${target} ${sources})
     set_target_properties(${target} PROPERTIES
-        AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+        AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
+        AUTOGEN_TARGET_DEPENDS "${sources}") # Or moc misses a suite that is added to a built tree.
     target_link_libraries(${target} PRIVATE quantloupe_test_support ${ARGN})
     target_precompile_headers(${target} PRIVATE <QTest> <QTemporaryDir> <nlohmann/json.hpp>)
     list(FILTER sources INCLUDE REGEX "_test\\.cpp$")

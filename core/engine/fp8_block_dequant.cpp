@@ -22,17 +22,6 @@ StoredTensor borrowed(const std::string& name, const TensorView& view)
 
 } // namespace
 
-bool Fp8BlockDequant::isBlockScale(const TensorView& weight, const TensorView& scale)
-{
-    return weight.shape.size() == 2 && checkedElementCount(weight.shape) &&
-           scale.shape == Shape{ceilDiv(weight.shape[0], blockSize), ceilDiv(weight.shape[1], blockSize)};
-}
-
-bool Fp8BlockDequant::isTensorScale(const TensorView& scale)
-{
-    return std::ranges::all_of(scale.shape, [](std::int64_t size) { return size == 1; });
-}
-
 TensorBuffer Fp8BlockDequant::dequant(const TensorView& weight, const TensorView& scaleInv, DType outDtype,
                                       Device device)
 {

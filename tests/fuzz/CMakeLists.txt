@@ -5,6 +5,7 @@ project(quantloupe_fuzz LANGUAGES C CXX)
 find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
+find_package(ZLIB REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
@@ -18,4 +19,4 @@ set_target_properties(fuzz PROPERTIES CXX_STANDARD 20 UNITY_BUILD ON UNITY_BUILD
 target_compile_options(fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
 target_link_options(fuzz PRIVATE ${sanitizers})
 target_include_directories(fuzz PRIVATE ${root} ${root}/core/include)
-target_link_libraries(fuzz PRIVATE fmt::fmt HDF5::HDF5 PkgConfig::libzip)
+target_link_libraries(fuzz PRIVATE fmt::fmt HDF5::HDF5 PkgConfig::libzip ZLIB::ZLIB)

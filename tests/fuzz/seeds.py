@@ -14,6 +14,7 @@ TARGETS = {
     ".pth": "pytorch",
     ".npy": "npy",
     ".npz": "npz",
+    ".h5": "hdf5",
 }
 out = Path(sys.argv[1])
 

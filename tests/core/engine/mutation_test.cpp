@@ -16,8 +16,7 @@ namespace {
 std::string mutated(std::string bytes, std::mt19937& random)
 {
     const std::size_t kind = random() % 4;
-    // Changed HDF5 files would test the HDF5 library, and not us.
-    if (kind == 0 || bytes.starts_with("\x89HDF"))
+    if (kind == 0)
         return bytes.substr(0, random() % bytes.size());
     for (std::size_t change = 0; change < kind; ++change) {
         const std::size_t distance =
