@@ -17,6 +17,10 @@ DTYPES = {
     "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
     "F8_E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
     "I64": np.int64,
+    "I32": np.int32,
+    "I8": np.int8,
+    "U32": np.uint32,
+    "U8": np.uint8,
 }
 
 
