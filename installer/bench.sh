@@ -6,6 +6,6 @@ source "$(dirname "$(realpath "$0")")/common.sh"
 
 install_packages "${cli_packages[@]}" "${gui_packages[@]}" time
 configure -DQUANTLOUPE_GUI=ON -DQUANTLOUPE_TESTS=ON
-compile quantloupe window_driver
+compile quantloupe decode_driver window_driver
 install_python bench
 PYTHONPATH=$root/tests exec "$venv/bin/python" -m bench "$@"

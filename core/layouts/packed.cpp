@@ -128,8 +128,17 @@ public:
     /// Turns a row's code values into weights.
     void apply(std::int64_t row, float* values, const HostCodec& codec) const
     {
-        add(m_zeros, -1, row, values);
-        scale(row, values, codec);
+        if (!m_groups.empty() && !m_zeros.empty() && m_packing.gain == 1) {
+            // In one pass, since fetching each column's group is most of the work.
+            const float* zeros = &m_zeros[firstTile(row)];
+            const float* scales = &m_scales[firstTile(row)];
+            std::transform(
+                m_groups.begin(), m_groups.end(), values, values,
+                [=](std::int32_t group, float value) { return (value - zeros[group]) * scales[group]; });
+        } else {
+            add(m_zeros, -1, row, values);
+            scale(row, values, codec);
+        }
         add(m_biases, 1, row, values);
     }
 

@@ -1,5 +1,7 @@
 #include "core/layouts/word_columns.h"
 
+#include <array>
+#include <cstring>
 #include <list>
 #include <mutex>
 
@@ -15,7 +17,7 @@ struct WordColumns::Band {
 namespace {
 
 constexpr std::int64_t bandWords = std::int64_t{2} << 20;
-constexpr std::int64_t keptBandWords = 6 * bandWords;
+constexpr std::int64_t keptBandWords = 4 * bandWords;
 constexpr std::size_t keptBands = 256;
 
 class BandCache {
@@ -57,17 +59,34 @@ BandCache& bandCache()
     return *cache;
 }
 
+/// The words in a cache line.
+constexpr std::int64_t lineWords = 16;
+
+/// Through a copy, as rows that lie a power of two apart would evict each other from the cache.
+void transposeSquare(const std::uint32_t* in, std::int64_t inStride, std::uint32_t* out,
+                     std::int64_t outStride)
+{
+    std::array<std::array<std::uint32_t, lineWords>, lineWords> square;
+    for (std::int64_t row = 0; row < lineWords; ++row)
+        std::memcpy(&square[row], in + (row * inStride), sizeof square[row]);
+    for (std::int64_t col = 0; col < lineWords; ++col) {
+        for (std::int64_t row = 0; row < lineWords; ++row)
+            out[(col * outStride) + row] = square[row][col];
+    }
+}
+
 std::unique_ptr<std::uint32_t[]> readColumns(const StoredTensor& matrix, const Rect& band)
 {
-    // Enough rows at once to fill a cache line of each column.
-    constexpr std::int64_t rowsAtOnce = 32;
     auto words = std::make_unique_for_overwrite<std::uint32_t[]>(band.area());
-    std::vector<std::uint32_t> stored(std::min(rowsAtOnce, band.rows) * band.cols);
-    for (std::int64_t top = 0; top < band.rows; top += rowsAtOnce) {
-        const std::int64_t rows = std::min(rowsAtOnce, band.rows - top);
+    std::vector<std::uint32_t> stored(std::min(lineWords, band.rows) * band.cols);
+    for (std::int64_t top = 0; top < band.rows; top += lineWords) {
+        const std::int64_t rows = std::min(lineWords, band.rows - top);
         matrix.readRect({matrix.shape[0], matrix.shape[1]}, {0, band.row + top, band.col, rows, band.cols},
                         reinterpret_cast<std::byte*>(stored.data()));
-        for (std::int64_t col = 0; col < band.cols; ++col) {
+        std::int64_t col = 0;
+        for (; rows == lineWords && col + lineWords <= band.cols; col += lineWords)
+            transposeSquare(&stored[col], band.cols, &words[(col * band.rows) + top], band.rows);
+        for (; col < band.cols; ++col) {
             for (std::int64_t row = 0; row < rows; ++row)
                 words[(col * band.rows) + top + row] = stored[(row * band.cols) + col];
         }

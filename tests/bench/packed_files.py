@@ -75,7 +75,9 @@ def mlx(n, k, *, mode, bits, group_size):
         return parts | {".scales": scales("BF16", *grid), ".biases": scales("BF16", *grid)}
     if mode == "mxfp8":
         parts[".weight"] = parts[".weight"] & 0xF7F7F7F7  # No NaN.
-    return parts | {".scales": scales("F8_E4M3", *grid).view(np.uint8) if mode == "nvfp4" else exponents(*grid)}
+    return parts | {
+        ".scales": scales("F8_E4M3", *grid).view(np.uint8) if mode == "nvfp4" else exponents(*grid)
+    }
 
 
 def packed_int(n, k, *, bits, symmetric):
@@ -152,12 +154,16 @@ def mlx_layout(mode, bits, group_size):
 def compressed_layout(make, form, **weights):
     weights = {"num_bits": 4, "type": "float", "strategy": "group", "symmetric": True} | weights
     settings = {"quant_method": "compressed-tensors", "format": form, "quantization_status": "compressed"}
-    return layout(make, settings | {"config_groups": {"group_0": {"targets": ["Linear"], "weights": weights}}})
+    return layout(
+        make, settings | {"config_groups": {"group_0": {"targets": ["Linear"], "weights": weights}}}
+    )
 
 
 def packed_int_layout(bits, *, symmetric):
     make = partial(packed_int, bits=bits, symmetric=symmetric)
-    return compressed_layout(make, "pack-quantized", num_bits=bits, type="int", group_size=128, symmetric=symmetric)
+    return compressed_layout(
+        make, "pack-quantized", num_bits=bits, type="int", group_size=128, symmetric=symmetric
+    )
 
 
 BNB = {"quant_method": "bitsandbytes"}
