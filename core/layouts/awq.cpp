@@ -1,7 +1,6 @@
 // AWQ's GEMM packing: `qweight` and `qzeros` have inputs or groups as rows, and eight outputs in each word.
 
 #include "core/layouts/layout.h"
-#include "core/layouts/readers.h"
 #include "core/layouts/weight_parts.h"
 #include "core/layouts/word_columns.h"
 
@@ -13,15 +12,8 @@ namespace {
 /// Even outputs fill the low half of a word, and odd ones the high half.
 CodeReader awqNibbles(const StoredTensor& words)
 {
-    return [columns = std::make_shared<WordColumns>(words)](const Rect& rect, std::uint8_t* out) {
-        WordColumns::Cursor cursor(*columns, rect.col, rect.cols);
-        for (std::int64_t row = rect.row; row < rect.endRow(); ++row) {
-            const std::uint32_t* column = cursor.column(row / 8);
-            const auto shift = static_cast<unsigned>((row % 2 * 16) + (row % 8 / 2 * 4));
-            out = std::transform(column, column + rect.cols, out,
-                                 [shift](std::uint32_t word) { return (word >> shift) & 15; });
-        }
-    };
+    return fieldColumns(
+        words, 4, [](std::int64_t output) { return (output / 8 * 8) + (output % 2 * 4) + (output % 8 / 2); });
 }
 
 GridReader awqZeros(const StoredTensor& words)
@@ -65,7 +57,7 @@ Packing awqPacking(const WeightParts& parts, std::optional<std::int64_t> declare
     return {.codes = awqNibbles(codes),
             .codebook = unsignedCodebook(),
             .tile = {1, groupSize},
-            .scales = transposedGrid(floatGrid(scales, {groups, outputs})),
+            .scales = floatColumns(scales),
             .zeros = awqZeros(zeros)};
 }
 

@@ -89,11 +89,11 @@ CodeReader gptqCodes(const StoredTensor& words, int bits)
     };
 }
 
-/// In the stored orientation. A v1 zero point of 0 has wrapped round, and wraps back as in AutoGPTQ.
+/// A v1 zero point of 0 has wrapped round, and wraps back.
 GridReader gptqZeros(const StoredTensor& words, int bits, int offset)
 {
-    return [fields = bitRows(words, words.shape[0], words.shape[1] * 4, bits), bits,
-            offset](const Rect& tiles, float* out) {
+    const CodeReader fields = fieldColumns(words, bits, [](std::int64_t output) { return output; });
+    return [fields, bits, offset](const Rect& tiles, float* out) {
         std::vector<std::uint8_t> stored(tiles.area());
         fields(tiles, stored.data());
         std::ranges::transform(
@@ -118,7 +118,7 @@ GroupReader gptqGroups(const StoredTensor& index, std::int64_t groups)
 int assumeZeroOffset(Assembly& assembly, const StoredTensor& zeros, int bits, std::int64_t outputs)
 {
     std::vector<float> sample(std::min<std::int64_t>(outputs, 4096));
-    gptqZeros(zeros, bits, 0)({0, 0, 0, 1, std::ssize(sample)}, sample.data());
+    gptqZeros(zeros, bits, 0)({0, 0, 0, std::ssize(sample), 1}, sample.data());
     const auto allAre = [&](int code) { return std::ranges::count(sample, code) == std::ssize(sample); };
     const int middle = 1 << (bits - 1);
     const int offset = allAre(middle) ? 0 : 1;
@@ -169,8 +169,8 @@ Packing gptqPacking(Assembly& assembly, const WeightParts& parts, GptqSettings& 
             .codeBits = bits,
             .codebook = unsignedCodebook(),
             .tile = {1, groupSize},
-            .scales = transposedGrid(floatGrid(scales, {groups, outputs})),
-            .zeros = transposedGrid(gptqZeros(zeros, bits, *settings.zeroOffset)),
+            .scales = floatColumns(scales),
+            .zeros = gptqZeros(zeros, bits, *settings.zeroOffset),
             .groups = index != nullptr ? gptqGroups(*index, groups) : GroupReader()};
 }
 

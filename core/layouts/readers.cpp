@@ -3,6 +3,8 @@
 #include "core/base/transpose.h"
 #include "core/layouts/plain.h"
 
+#include <cstring>
+
 namespace quantloupe {
 namespace {
 
@@ -15,14 +17,31 @@ std::uint8_t fieldAt(const std::uint8_t* stream, int bits, FieldOrder order, std
     return static_cast<std::uint8_t>((window >> (bit % 8)) & ((1U << bits) - 1));
 }
 
-/// Eight fields fill `Bits` bytes, so each turn of the loop is the same.
+/// Eight fields fill `Bits` bytes. They are moved apart in fours, then twos, then ones.
 template <int Bits>
 void unpackOctets(const std::uint8_t* __restrict stream, std::int64_t octets, std::uint8_t* __restrict out)
 {
-    for (std::int64_t octet = 0; octet < octets; ++octet) {
-        for (int field = 0; field < 8; ++field)
-            out[(8 * octet) + field] = fieldAt(stream + (Bits * octet), Bits, FieldOrder::LowFirst, field);
-    }
+    const auto spread = [](std::uint64_t word, int fields, std::uint64_t repeat) {
+        const std::uint64_t mask = ((std::uint64_t{1} << (fields * Bits)) - 1) * repeat;
+        return (word & mask) | (((word >> (fields * Bits)) & mask) << (8 * fields));
+    };
+    const auto unpack = [&](std::int64_t octet, std::size_t bytes) {
+        std::uint64_t word = 0;
+        std::memcpy(&word, stream + (Bits * octet), bytes);
+        word = spread(spread(spread(word, 4, 1), 2, 0x1'0000'0001), 1, 0x1'0001'0001'0001);
+        std::memcpy(out + (8 * octet), &word, sizeof word);
+    };
+    // A whole word is one load, but near the end it would pass the stream's last byte.
+    std::int64_t octet = 0;
+    for (; octet < octets - 8; ++octet)
+        unpack(octet, 8);
+    for (; octet < octets; ++octet)
+        unpack(octet, Bits);
+}
+
+void copyOctets(const std::uint8_t* stream, std::int64_t octets, std::uint8_t* out)
+{
+    std::copy_n(stream, 8 * octets, out);
 }
 
 template <FieldOrder Order>
@@ -42,7 +61,7 @@ void unpackFields(const std::byte* stream, int bits, FieldOrder order, std::int6
 {
     constexpr std::array byWidth{
         unpackOctets<1>, unpackOctets<2>, unpackOctets<3>, unpackNibbles<FieldOrder::LowFirst>,
-        unpackOctets<5>, unpackOctets<6>, unpackOctets<7>, unpackOctets<8>};
+        unpackOctets<5>, unpackOctets<6>, unpackOctets<7>, copyOctets};
     const auto unpack =
         order == FieldOrder::HighFirst ? unpackNibbles<FieldOrder::HighFirst> : byWidth.at(bits - 1);
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(stream);

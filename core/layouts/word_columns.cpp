@@ -1,5 +1,7 @@
 #include "core/layouts/word_columns.h"
 
+#include "core/layouts/readers.h"
+
 #include <array>
 #include <cstring>
 #include <list>
@@ -120,6 +122,49 @@ const std::uint32_t* WordColumns::Cursor::column(std::int64_t index)
     }
     const Rect& rect = m_band->rect;
     return m_band->words.get() + ((index - rect.col) * rect.rows) + (m_first - rect.row);
+}
+
+CodeReader fieldColumns(const StoredTensor& words, int bits, std::int64_t (*place)(std::int64_t row))
+{
+    return [columns = std::make_shared<WordColumns>(words), bits, place](const Rect& rect,
+                                                                         std::uint8_t* out) {
+        WordColumns::Cursor cursor(*columns, rect.col, rect.cols);
+        const unsigned mask = (1U << bits) - 1;
+        for (std::int64_t row = rect.row; row < rect.endRow(); ++row, out += rect.cols) {
+            const std::int64_t bit = place(row) * bits;
+            const auto shift = static_cast<int>(bit % 32);
+            const std::uint32_t* column = cursor.column(bit / 32);
+            std::transform(column, column + rect.cols, out,
+                           [=](std::uint32_t word) { return (word >> shift) & mask; });
+            if (shift + bits > 32) {
+                column = cursor.column((bit / 32) + 1);
+                std::transform(column, column + rect.cols, out, out, [=](std::uint32_t word, unsigned low) {
+                    return (low | (word << (32 - shift))) & mask;
+                });
+            }
+        }
+    };
+}
+
+GridReader floatColumns(const StoredTensor& matrix)
+{
+    if (dtypeBits(matrix.dtype) != 16 || matrix.shape[1] % 2 != 0)
+        return transposedGrid(floatGrid(matrix, {matrix.shape[0], matrix.shape[1]}));
+    StoredTensor pairs = matrix;
+    pairs.dtype = DType::U32;
+    pairs.shape[1] /= 2;
+    return [columns = std::make_shared<WordColumns>(pairs), dtype = matrix.dtype](const Rect& rect,
+                                                                                  float* out) {
+        WordColumns::Cursor cursor(*columns, rect.col, rect.cols);
+        std::vector<std::uint16_t> halves(rect.area());
+        auto next = halves.begin();
+        for (std::int64_t row = rect.row; row < rect.endRow(); ++row) {
+            const std::uint32_t* column = cursor.column(row / 2);
+            next = std::transform(column, column + rect.cols, next,
+                                  [shift = row % 2 * 16](std::uint32_t word) { return word >> shift; });
+        }
+        fastestCodec().widen(dtype, reinterpret_cast<const std::byte*>(halves.data()), halves.size(), out);
+    };
 }
 
 } // namespace quantloupe

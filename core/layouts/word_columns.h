@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/containers/stored_tensor.h"
+#include "core/layouts/packed.h"
 
 namespace quantloupe {
 
@@ -37,5 +37,12 @@ public:
 private:
     StoredTensor m_matrix;
 };
+
+/// For a matrix of words whose rows are streams of fields of up to 8 bits: row i of the result is field
+/// `place(i)` of each stored row.
+CodeReader fieldColumns(const StoredTensor& words, int bits, std::int64_t (*place)(std::int64_t row));
+
+/// The transpose of a matrix of any type that canWiden().
+GridReader floatColumns(const StoredTensor& matrix);
 
 } // namespace quantloupe

@@ -6,6 +6,7 @@
 
 #include <QTest>
 
+#include <cmath>
 #include <random>
 
 using namespace quantloupe;
@@ -83,10 +84,11 @@ PackedSample gptqSample(const GptqSpec& spec)
     const auto codes = randomFields(outputs * inputs, spec.bits);
     const auto zeros = spec.symmetric ? std::vector(groups * outputs, 1 << (spec.bits - 1))
                                       : randomFields(groups * outputs, spec.bits);
-    const auto scales = test::gaussian(groups * outputs, 1);
+    auto scales = test::gaussian(groups * outputs, 1);
+    std::ranges::transform(scales, scales.begin(), [](float scale) { return std::round(scale * 256) / 256; });
     PackedSample sample{{zeroWords("p.qweight", {inputs * spec.bits / 32, outputs}),
                          zeroWords("p.qzeros", {groups, zeroCols}),
-                         test::floatTensor("p.scales", {groups, outputs}, scales),
+                         test::floatTensor("p.scales", {groups, outputs}, scales, DType::F16),
                          {"p.g_idx", "I32", {inputs}, test::bytesOf(index)}}};
     for (std::int64_t n = 0; n < outputs; ++n) {
         for (std::int64_t g = 0; g < groups; ++g)
