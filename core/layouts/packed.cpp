@@ -125,6 +125,24 @@ public:
         m_biases = read(packing.biases);
     }
 
+    /// Whether applyToCounts() will do.
+    bool areRuns() const { return m_groups.empty() && m_packing.gain == 1; }
+
+    /// As countFrom() and then apply(), in one pass. Adding -0 changes no value, not even a zero's sign.
+    void applyToCounts(std::int64_t row, float first, const std::uint8_t* __restrict codes,
+                       float* __restrict out) const
+    {
+        const std::int64_t run = m_packing.tile.cols;
+        std::int64_t tile = firstTile(row);
+        for (std::int64_t i = 0, runEnd = run - skipped(row); i < m_rect.cols; runEnd += run, ++tile) {
+            const float zero = m_zeros.empty() ? 0.0F : m_zeros[tile];
+            const float scale = m_scales[tile];
+            const float bias = m_biases.empty() ? -0.0F : m_biases[tile];
+            for (const std::int64_t end = std::min(runEnd, m_rect.cols); i < end; ++i)
+                out[i] = ((first + static_cast<float>(codes[i]) - zero) * scale) + bias;
+        }
+    }
+
     /// Turns a row's code values into weights.
     void apply(std::int64_t row, float* values, const HostCodec& codec) const
     {
@@ -233,6 +251,10 @@ void PackedTensor::decode(const Rect& rect, float* out, DecodeContext& context) 
     m_packing.codes(rect, codes);
 
     for (std::int64_t row = 0; row < rect.rows; ++row, codes += rect.cols, out += rect.cols) {
+        if (m_firstValue && grids.areRuns()) {
+            grids.applyToCounts(row, *m_firstValue, codes, out);
+            continue;
+        }
         if (m_firstValue)
             countFrom(*m_firstValue, codes, rect.cols, out);
         else

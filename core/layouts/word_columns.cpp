@@ -3,24 +3,52 @@
 #include "core/layouts/readers.h"
 
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <list>
 #include <mutex>
 
 namespace quantloupe {
+namespace {
+
+constexpr std::int64_t bandWords = std::int64_t{2} << 20;
+constexpr std::int64_t keptBandWords = 3 * bandWords;
+constexpr std::size_t keptBands = 256;
+
+/// The memory of the last large band to go. Fresh pages would cost more than filling them does.
+std::atomic<std::uint32_t*> spareBand;
+
+bool isLargeBand(std::int64_t words)
+{
+    return words > bandWords / 2 && words <= bandWords;
+}
+
+struct BandRelease {
+    bool isLarge = false;
+
+    void operator()(std::uint32_t* words) const { delete[] (isLarge ? spareBand.exchange(words) : words); }
+};
+
+using BandMemory = std::unique_ptr<std::uint32_t[], BandRelease>;
+
+BandMemory bandMemory(std::int64_t words)
+{
+    if (!isLargeBand(words))
+        return {new std::uint32_t[words], BandRelease{false}};
+    std::uint32_t* spare = spareBand.exchange(nullptr);
+    return {spare != nullptr ? spare : new std::uint32_t[bandWords], BandRelease{true}};
+}
+
+} // namespace
 
 struct WordColumns::Band {
     const WordColumns* owner = nullptr;
     Rect rect;
     std::mutex loading;
-    std::unique_ptr<std::uint32_t[]> words; ///< Column after column.
+    BandMemory words; ///< Column after column.
 };
 
 namespace {
-
-constexpr std::int64_t bandWords = std::int64_t{2} << 20;
-constexpr std::int64_t keptBandWords = 4 * bandWords;
-constexpr std::size_t keptBands = 256;
 
 class BandCache {
 public:
@@ -77,9 +105,9 @@ void transposeSquare(const std::uint32_t* in, std::int64_t inStride, std::uint32
     }
 }
 
-std::unique_ptr<std::uint32_t[]> readColumns(const StoredTensor& matrix, const Rect& band)
+BandMemory readColumns(const StoredTensor& matrix, const Rect& band)
 {
-    auto words = std::make_unique_for_overwrite<std::uint32_t[]>(band.area());
+    BandMemory words = bandMemory(band.area());
     std::vector<std::uint32_t> stored(std::min(lineWords, band.rows) * band.cols);
     for (std::int64_t top = 0; top < band.rows; top += lineWords) {
         const std::int64_t rows = std::min(lineWords, band.rows - top);
@@ -113,6 +141,7 @@ const std::uint32_t* WordColumns::Cursor::column(std::int64_t index)
         const std::int64_t rows = columnFits ? matrix.shape[0] : m_count;
         const std::int64_t cols = std::max<std::int64_t>(bandWords / std::max<std::int64_t>(rows, 1), 1);
         const std::int64_t left = index / cols * cols;
+        m_band.reset();
         const std::shared_ptr<Band> band = bandCache().get(
             &m_columns, {0, columnFits ? 0 : m_first, left, rows, std::min(cols, matrix.shape[1] - left)});
         const std::scoped_lock lock(band->loading);

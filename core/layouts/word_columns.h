@@ -5,8 +5,8 @@
 namespace quantloupe {
 
 /// Reads the columns of a matrix of 32-bit words, for weights that are stored transposed. A few columns would
-/// take a tiny read for each row, so whole bands are read, and the latest are kept: 32 MiB for all matrices
-/// together, beside the band that each Cursor holds.
+/// take a tiny read for each row, so whole bands are read, and the latest are kept: 24 MiB for all matrices
+/// together, beside the band that each Cursor holds and one spare.
 class WordColumns {
 public:
     explicit WordColumns(StoredTensor matrix);
