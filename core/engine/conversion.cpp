@@ -1,5 +1,6 @@
 #include "core/engine/conversion.h"
 
+#include "core/base/transpose.h"
 #include "core/formats/dtype_traits.h"
 
 namespace quantloupe {
@@ -8,7 +9,10 @@ namespace {
 /// With its output it stays in a second-level cache. A multiple of 8, so 4- and 6-bit types end on a byte.
 constexpr std::int64_t stretchElements = std::int64_t{1} << 18;
 
-/// Elements that follow one another in the tensor: whole rows, or part of one.
+/// A transposed stretch is a band of stored columns, which costs a read for each row however narrow it is.
+constexpr std::int64_t transposedStretchElements = std::int64_t{1} << 21;
+
+/// Elements that follow one another in the output: whole rows, or part of one.
 struct Stretch {
     std::size_t conversion = 0;
     Rect rect;
@@ -18,7 +22,7 @@ struct Stretch {
 bool isCopy(const Conversion& conversion)
 {
     const StoredTensor* stored = conversion.tensor->plain();
-    return stored != nullptr && stored->dtype == conversion.dtype;
+    return stored != nullptr && stored->dtype == conversion.dtype && !conversion.transposed;
 }
 
 std::optional<DType> deviceCodeType(const Tensor& tensor)
@@ -71,7 +75,7 @@ private:
     std::size_t inputBytesOf(const Stretch& stretch) const
     {
         const Conversion& conversion = m_conversions[stretch.conversion];
-        if (isCopy(conversion))
+        if (isCopy(conversion) || conversion.transposed)
             return 0;
         return alignedBytes(deviceCodeType(*conversion.tensor).value_or(DType::F32), stretch.rect.area());
     }
@@ -83,6 +87,8 @@ private:
         const Rect& rect = stretch.rect;
         if (isCopy(conversion)) {
             tensor.plain()->read(byteCount(conversion.dtype, stretch.first), output);
+        } else if (conversion.transposed) {
+            convertTransposed(conversion, rect, output.data());
         } else if (const std::optional<DType> codeType = deviceCodeType(tensor)) {
             const Extent tile = tensor.planes()->tile();
             std::vector<float>& scales = m_scales.emplace_back(rect.inTiles(tile).area());
@@ -103,6 +109,23 @@ private:
         }
     }
 
+    void convertTransposed(const Conversion& conversion, const Rect& rect, std::byte* output)
+    {
+        const Extent step{512, 256};
+        std::vector<float> stored(step.clippedTo(rect.extent()).area());
+        std::vector<float> swapped(stored.size());
+        for (std::int64_t index = 0; index < rect.extent().inTiles(step).area(); ++index) {
+            const Rect piece = rect.piece(step, index);
+            conversion.tensor->decode(piece.transposed(), stored.data(), m_thread.decoding);
+            transposeInto(stored.data(), piece.extent().transposed(), swapped.data());
+            for (std::int64_t row = 0; row < piece.rows; ++row) {
+                const std::int64_t first = ((piece.row - rect.row + row) * rect.cols) + piece.col - rect.col;
+                m_thread.decoding.codec->narrow(&swapped[row * piece.cols], piece.cols, conversion.dtype,
+                                                output + byteCount(conversion.dtype, first));
+            }
+        }
+    }
+
     std::span<const Conversion> m_conversions;
     ThreadState& m_thread;
     std::vector<DequantizeTask> m_tasks;
@@ -116,8 +139,10 @@ void forEachStretch(const Conversion& conversion, std::size_t index, const Visit
     const TensorInfo& info = conversion.tensor->info();
     if (info.elements() == 0)
         return;
-    const Extent matrix = isCopy(conversion) ? Extent{1, info.elements()} : info.storedExtent();
-    const Extent step{std::max<std::int64_t>(stretchElements / matrix.cols, 1), stretchElements};
+    const Extent stored = isCopy(conversion) ? Extent{1, info.elements()} : info.storedExtent();
+    const Extent matrix = conversion.transposed ? stored.transposed() : stored;
+    const std::int64_t elements = conversion.transposed ? transposedStretchElements : stretchElements;
+    const Extent step{std::max<std::int64_t>(elements / matrix.cols, 1), elements};
     for (std::int64_t at = 0; at < info.elements() / matrix.area(); ++at) {
         for (std::int64_t piece = 0; piece < matrix.inTiles(step).area(); ++piece) {
             const Rect rect = Rect::whole(matrix, at).piece(step, piece);

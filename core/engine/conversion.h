@@ -8,6 +8,7 @@ namespace quantloupe {
 struct Conversion {
     const Tensor* tensor = nullptr;
     DType dtype = DType::F32;
+    bool transposed = false; ///< Each of its matrices is given with rows and columns swapped.
 };
 
 /// Gets a stretch of conversion `index`'s bytes. Runs on several threads at once, in no fixed order.

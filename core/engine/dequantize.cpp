@@ -7,6 +7,7 @@
 #include "core/engine/conversion.h"
 #include "core/engine/model_folder.h"
 #include "core/formats/dtype_traits.h"
+#include "core/layouts/layout.h"
 
 #include <nlohmann/json.hpp>
 
@@ -43,7 +44,10 @@ std::vector<PlainShard> planShards(const Checkpoint& checkpoint, const Dequantiz
     std::vector<PlainShard> shards(1);
     for (const Tensor* tensor : request.filter.select(checkpoint)) {
         const TensorInfo& info = tensor->info();
-        const StoredTensor stored{info.name, outputType(*tensor, request.dtype), info.shape};
+        StoredTensor stored{info.name, outputType(*tensor, request.dtype), info.shape};
+        const bool transposed = isLoadedTransposed(info);
+        if (transposed)
+            std::swap(stored.shape[1], stored.shape[2]);
         if (!info.unreadable.empty() &&
             (tensor->plain() == nullptr || tensor->plain()->dtype != stored.dtype))
             throw inputError("Cannot dequantize {} in {}: {}.", info.name, checkpoint.title, info.unreadable);
@@ -52,7 +56,7 @@ std::vector<PlainShard> planShards(const Checkpoint& checkpoint, const Dequantiz
                                      last.stored.size() == maxShardTensors)) {
             shards.emplace_back();
         }
-        shards.back().conversions.push_back({tensor, stored.dtype});
+        shards.back().conversions.push_back({tensor, stored.dtype, transposed});
         shards.back().stored.push_back(stored);
         shards.back().tensorBytes += stored.bytes();
     }
@@ -124,7 +128,7 @@ void writeShard(const PlainShard& shard, OutputFile file, Scheduler& scheduler,
     file.write(0, shard.header);
     convertTensors(shard.conversions, scheduler,
                    [&](std::size_t index, std::uint64_t offset, std::span<const std::byte> bytes) {
-                       const auto& [tensor, dtype] = shard.conversions[index];
+                       const auto& [tensor, dtype, transposed] = shard.conversions[index];
                        if (dtype == DType::F16 && tensor->info().dtype != dtypeName(dtype))
                            infinities[index] += countF16Infinities(bytes);
                        file.write(shard.stored[index].offset + offset, bytes);

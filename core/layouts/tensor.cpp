@@ -10,7 +10,9 @@ namespace {
 
 bool isStack(const TensorInfo& tensor)
 {
-    return tensor.shape.size() == 3 && (contains(tensor.name, "experts") || contains(tensor.name, "_exps"));
+    return tensor.shape.size() == 3 &&
+           (contains(tensor.name, "experts") || contains(tensor.name, "_exps") ||
+            tensor.name.ends_with("mlp1_weight") || tensor.name.ends_with("mlp2_weight"));
 }
 
 /// How many of an inputs-first tensor's last dimensions count its outputs. In Keras, depthwise kernels

@@ -101,7 +101,9 @@ private slots:
 
     void anUnknownLayoutIsRefused()
     {
-        const auto byConfig = [] { openQuantized({}, R"({"quant_method": "quip"})"); };
+        const auto byConfig = [] {
+            openQuantized({fp8Weight("p.w", {2, 2})}, R"({"quant_method": "quip"})");
+        };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Input, byConfig), "quip");
     }
 

@@ -1,0 +1,144 @@
+#include "core/layouts/leftovers.h"
+
+#include "core/base/text.h"
+#include "core/formats/dtype_traits.h"
+#include "core/formats/number_format.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe {
+namespace {
+
+bool isAmong(std::string_view leaf, std::initializer_list<std::string_view> leaves)
+{
+    return std::ranges::find(leaves, leaf) != leaves.end();
+}
+
+/// They concern activations and the KV cache, so they are part of no weight. A vector under one of these
+/// names is a learned parameter, unless it has an entry for each expert; those of heads are [heads, 1, 1].
+bool isActivationScale(const StoredTensor& stored)
+{
+    const std::string_view leaf = leafName(stored.name);
+    const std::size_t cut = leaf.find('_');
+    const bool isNamed =
+        (isAmong(leaf.substr(0, cut), {"input", "output", "activation", "q", "k", "v", "kv", "prob"}) &&
+         isAmong(leaf.substr(cut + 1), {"scale", "global_scale", "zero_point", "scale_ub"})) ||
+        leaf == "scale_input" || leaf.ends_with("_activation_scale") || leaf.ends_with("_proj_input_scale");
+    const Shape& shape = stored.shape;
+    return isNamed && (elementCount(shape) == 1 || modulePrefix(stored.name).ends_with("experts.") ||
+                       (cut == 1 && shape.size() == 3 && shape[1] == 1 && shape[2] == 1));
+}
+
+/// A float weight that still has its scale was upcast without it, or scaled twice: nobody can tell.
+void addOrphanScale(Assembly& assembly, const StoredTensor& scale)
+{
+    assembly.take(scale);
+    if (const StoredTensor* weight = assembly.find(scale.name.substr(0, scale.name.rfind("_scale")))) {
+        assembly.take(*weight);
+        assembly.addUnreadable(assembly.describe(*weight), "orphan-scale",
+                               fmt::format("it is {} and not FP8, yet it has the scale {}",
+                                           dtypeName(weight->dtype), scale.name));
+    } else if (!assembly.isLoneShard()) {
+        assembly.addFinding({"orphan-scale", Severity::Error, scale.name,
+                             fmt::format("{} is the scale of no weight.", scale.name)});
+    }
+}
+
+/// A scale under any convention's name. Those that models learn are parameters like any other.
+bool isNamedLikeScale(const StoredTensor& stored)
+{
+    const std::string_view leaf = leafName(stored.name);
+    constexpr std::array learned{"logit_scale", "scale_shift", "layer_scale"};
+    return contains(leaf, "scale") && !(fp8Spec(stored.dtype) && !contains(leaf, "weight")) &&
+           std::ranges::none_of(learned, [&](const char* part) { return contains(leaf, part); });
+}
+
+bool couldHoldCodes(const StoredTensor& stored)
+{
+    const bool isIntegerWeight =
+        !isFloat(stored.dtype) && (contains(stored.name, "weight") || leafName(stored.name) == "codes");
+    return stored.shape.size() >= 2 && (isIntegerWeight || dtypeBits(stored.dtype) <= 8) &&
+           stored.dtype != DType::Bool && stored.blocks == nullptr;
+}
+
+} // namespace
+
+void takeLeftoverScales(Assembly& assembly)
+{
+    const bool isQuantized = assembly.hasScaledWeights() || !assembly.method().empty();
+    for (const StoredTensor* stored : assembly.remaining()) {
+        const std::string& name = stored->name;
+        if (assembly.find(name) == nullptr)
+            continue;
+        const bool isWeightScale = name.ends_with("_scale_inv") || name.ends_with("weight_scale");
+        if (isQuantized && isActivationScale(*stored))
+            assembly.take(*stored);
+        else if (name.ends_with("weight_scale_inv") || (isQuantized && isWeightScale))
+            addOrphanScale(assembly, *stored);
+        else if (assembly.isLoneShard() && isAmong(leafName(name), {"weight_scale_2", "weight_global_scale"}))
+            assembly.take(*stored);
+    }
+}
+
+LayoutSign signOfUnreadLayout(std::span<const StoredTensor* const> arrays)
+{
+    constexpr auto layoutOfLeaf = std::to_array<std::pair<std::string_view, std::string_view>>({
+        {"bitmask", "a sparse format of compressed-tensors"},
+        {"scale_packed", "the format marlin-24 of compressed-tensors"},
+        {"weight_codebook", "the format lut-b of compressed-tensors"},
+        {"svdquant_lora_a", "SVDQuant"},
+        {"W_q", "HQQ"},
+        {"q_invperm", "EXL2"},
+        {"trellis", "EXL3 or QTIP"},
+        {"Qidxs", "QuIP#"},
+    });
+    for (const StoredTensor* stored : arrays) {
+        const std::string_view leaf = leafName(stored->name);
+        for (const auto& [sign, layout] : layoutOfLeaf) {
+            if (leaf == sign && (sign != "bitmask" || stored->dtype == DType::U8))
+                return {stored, layout};
+        }
+    }
+    return {};
+}
+
+const StoredTensor* signOfQuantization(std::span<const StoredTensor* const> arrays)
+{
+    std::unordered_map<std::string, const StoredTensor*> scaleOfModule;
+    for (const StoredTensor* stored : arrays) {
+        const std::string_view leaf = leafName(stored->name);
+        if (isAmong(leaf, {"qweight", "weight_packed", "absmax", "SCB", "scale_weight", "weight_scale_2",
+                           "comfy_quant"}) ||
+            (leaf.ends_with("blocks") && stored->dtype == DType::U8)) {
+            return stored;
+        }
+        if (isNamedLikeScale(*stored))
+            scaleOfModule.emplace(modulePrefix(stored->name), stored);
+    }
+    for (const StoredTensor* stored : arrays) {
+        for (const std::string& module : {modulePrefix(stored->name), stored->name + '.'}) {
+            const auto scale = scaleOfModule.find(module);
+            if (scale != scaleOfModule.end() && scale->second != stored && couldHoldCodes(*stored))
+                return scale->second;
+        }
+    }
+    return nullptr;
+}
+
+bool holdOnlyValues(std::span<const StoredTensor* const> arrays)
+{
+    const auto holdsValues = [](const StoredTensor* stored) {
+        if (contains(leafName(stored->name), "weight_scale"))
+            return false;
+        if (stored->blocks != nullptr || stored->dtype == DType::Bool)
+            return true;
+        if (isFloat(stored->dtype))
+            return dtypeBits(stored->dtype) > 8;
+        // Counters and rows of positions.
+        return elementCount(stored->shape) <= 1 || stored->name.ends_with("_ids");
+    };
+    return std::ranges::all_of(arrays, holdsValues) && signOfQuantization(arrays) == nullptr &&
+           signOfUnreadLayout(arrays).array == nullptr;
+}
+
+} // namespace quantloupe

@@ -1,0 +1,89 @@
+#pragma once
+
+// What the layouts share that keep a weight as rows of codes beside a grid of scales.
+
+#include "core/layouts/assembly.h"
+#include "core/layouts/readers.h"
+
+namespace quantloupe {
+
+/// Which elements share a scale. A side of `maxElements` spans the matrix.
+struct Tiling {
+    std::string_view kind; ///< Ends the layout's name.
+    Extent tile;
+
+    friend bool operator==(const Tiling&, const Tiling&) = default;
+};
+
+inline constexpr Tiling tensorTiling{"tensor", {maxElements, maxElements}};
+inline constexpr Tiling channelTiling{"channel", {1, maxElements}};
+inline constexpr Tiling mxTiling{"group", {1, 32}};
+inline constexpr Tiling nvfp4Tiling{"group", {1, 16}};
+
+/// The shape of a scale with an entry for each tile.
+Shape gridShape(const TensorInfo& weight, Extent tile);
+/// Whether `scale` is that shape, or a form of it that cannot be taken for another: a scalar, a vector.
+bool fitsTiles(const TensorInfo& weight, const Shape& scale, Extent tile);
+/// Where no config says: a tensor, a channel, 128x128 blocks, or groups of a power of two.
+std::vector<Tiling> evidentTilings(const TensorInfo& weight, const Shape& scale);
+
+/// The same bytes as `dtype` if the array is labelled U8, as writers do that lack the type.
+StoredTensor bytesAs(StoredTensor array, DType dtype);
+/// E8M0, or bytes that stand for it.
+bool holdsExponents(const StoredTensor& scale);
+/// As floatGrid(), but a single value serves every matrix of a stack.
+GridReader tileValues(const StoredTensor& array, Extent grid);
+
+/// One weight while its parts are gathered and checked. After the first misfit the other steps do nothing,
+/// and it is listed as unreadable. Exactly one of the add functions ends it.
+class ScaledWeight {
+public:
+    /// Takes `codes` and, unless it is null, `scale`.
+    ScaledWeight(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale,
+                 std::string layout);
+
+    TensorInfo& info() { return m_info; }
+    const StoredTensor& codes() const { return m_codes; }
+    const StoredTensor& scale() const { return m_scale; }
+    bool isSound() const { return m_misfit.empty(); }
+    Extent tile() const { return m_tile; }
+    Extent grid() const { return m_info.storedExtent().inTiles(m_tile); }
+
+    /// Takes the array `leaf` of the same module, if there is one.
+    const StoredTensor* takePart(std::string_view leaf);
+    /// For parts that are labelled U8.
+    void relabelCodes(DType dtype);
+    void relabelScale(DType dtype);
+    /// `cause` ends a sentence.
+    void refuse(std::string code, std::string cause);
+
+    /// Two E2M1 codes in each byte, so the last dimension doubles.
+    void expectNibbles();
+    /// Chooses the first tiling that the scale fits, and returns its kind.
+    std::string_view expectTiling(std::span<const Tiling> tilings);
+    std::string_view expectTiling(const Tiling& tiling) { return expectTiling({&tiling, 1}); }
+    /// For a layout that checks the scale itself.
+    void setTile(Extent tile) { m_tile = tile; }
+    /// A reader of the scales, or an empty one after a misfit.
+    GridReader scales() const;
+    /// NVFP4's: each of `blockScales` is multiplied or divided by the part `leaf`.
+    GridReader withTensorScale(GridReader blockScales, std::string_view leaf, bool divides);
+
+    void addFp8();
+    void addE2m1(GridReader scales, FieldOrder order = FieldOrder::LowFirst);
+    void addMxfp4();
+    void addMxfp8();
+    void add(Packing packing);
+    void addRefused();
+
+private:
+    Assembly& m_assembly;
+    StoredTensor m_codes;
+    StoredTensor m_scale;
+    TensorInfo m_info;
+    Extent m_tile{1, 1};
+    std::string m_misfitCode;
+    std::string m_misfit;
+};
+
+} // namespace quantloupe
