@@ -27,7 +27,7 @@ std::int64_t schemeSize(const Config& size, std::string_view key, std::int64_t m
     return size;
 }
 
-Tiling schemeTiling(const Config& weights)
+ScaleTiling schemeTiling(const Config& weights)
 {
     const std::string strategy = lowercase(configString(weights, "strategy"));
     const Config& group = configMember(weights, "group_size");

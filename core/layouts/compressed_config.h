@@ -11,7 +11,7 @@ struct CompressedScheme {
     bool isInteger = true;
     int bits = 8;
     bool symmetric = true;
-    Tiling tiling;
+    ScaleTiling tiling;
 
     friend bool operator==(const CompressedScheme&, const CompressedScheme&) = default;
 };

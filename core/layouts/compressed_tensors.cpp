@@ -182,7 +182,7 @@ private:
         if (m_config.schemes.empty())
             return m_weight.expectTiling(evidentTilings(info, scale));
 
-        std::vector<Tiling> tilings;
+        std::vector<ScaleTiling> tilings;
         std::optional<Extent> fitted;
         bool maySkipZeros = false;
         for (const CompressedScheme& scheme : m_config.schemes) {

@@ -27,7 +27,7 @@ void addFbgemmWeight(Assembly& assembly, const StoredTensor& codes, StoredTensor
         std::swap(scale.shape[1], scale.shape[2]);
     ScaledWeight weight(assembly, codes, &scale, "fbgemm-fp8");
     weight.info().inputsFirst = isExperts;
-    weight.expectTiling(isExperts ? Tiling{"channel", channelTiling.tile.transposed()} : channelTiling);
+    weight.expectTiling(isExperts ? ScaleTiling{"channel", channelTiling.tile.transposed()} : channelTiling);
     weight.addFp8();
 }
 

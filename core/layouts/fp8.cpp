@@ -24,7 +24,7 @@ void addFp8Weight(Assembly& assembly, const StoredTensor& codes, const StoredTen
         return;
     }
     // Blocks come last, as they are what a misfit is measured against.
-    std::vector<Tiling> tilings;
+    std::vector<ScaleTiling> tilings;
     if (!declared && scale.name.ends_with("_inv"))
         tilings = {tensorTiling};
     else if (!declared)

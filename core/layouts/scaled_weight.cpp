@@ -20,7 +20,7 @@ bool isOneForEach(const Shape& scale, std::int64_t count)
     return !scale.empty() && scale.front() == count && elementCount(scale) == count;
 }
 
-std::string tilingText(const Tiling& tiling)
+std::string tilingText(const ScaleTiling& tiling)
 {
     if (std::max(tiling.tile.rows, tiling.tile.cols) == maxElements)
         return fmt::format("scaled by {}", tiling.kind);
@@ -42,8 +42,10 @@ Shape gridShape(const TensorInfo& weight, Extent tile)
 
 bool fitsTiles(const TensorInfo& weight, const Shape& scale, Extent tile)
 {
+    if (tile == blockTiling.tile && Fp8BlockDequant::isBlockScale({.shape = weight.shape}, {.shape = scale}))
+        return true;
     const Extent grid = weight.storedExtent().inTiles(tile);
-    if (grid.area() <= 1 && elementCount(scale) == 1)
+    if (grid.area() <= 1 && Fp8BlockDequant::isTensorScale({.shape = scale}))
         return true;
     if (grid.area() == 1 || (tile == channelTiling.tile && weight.matrices() == 1)) {
         if (isOneForEach(scale, weight.matrices() * grid.rows))
@@ -59,9 +61,9 @@ bool fitsTiles(const TensorInfo& weight, const Shape& scale, Extent tile)
     return scale == gridShape(weight, tile);
 }
 
-std::vector<Tiling> evidentTilings(const TensorInfo& weight, const Shape& scale)
+std::vector<ScaleTiling> evidentTilings(const TensorInfo& weight, const Shape& scale)
 {
-    std::vector<Tiling> tilings{tensorTiling, channelTiling, {"block", {128, 128}}};
+    std::vector<ScaleTiling> tilings{tensorTiling, channelTiling, blockTiling};
     const std::int64_t cols = weight.storedExtent().cols;
     if (scale.size() >= 2 && scale.back() > 0 && cols % scale.back() == 0) {
         const std::int64_t group = cols / scale.back();
@@ -152,11 +154,13 @@ void ScaledWeight::expectNibbles()
     m_info.dtype = dtypeName(DType::F4);
 }
 
-std::string_view ScaledWeight::expectTiling(std::span<const Tiling> tilings)
+std::string_view ScaledWeight::expectTiling(std::span<const ScaleTiling> tilings)
 {
-    const auto fits = [&](const Tiling& tiling) { return fitsTiles(m_info, m_scale.shape, tiling.tile); };
+    const auto fits = [&](const ScaleTiling& tiling) {
+        return fitsTiles(m_info, m_scale.shape, tiling.tile);
+    };
     const auto found = std::ranges::find_if(tilings, fits);
-    const Tiling& tiling = found != tilings.end() ? *found : tilings.back();
+    const ScaleTiling& tiling = found != tilings.end() ? *found : tilings.back();
     if (!isScaleType(m_scale.dtype))
         refuse("scale-type", fmt::format("its scale is {}, and not a float", dtypeName(m_scale.dtype)));
     if (found == tilings.end()) {

@@ -5,27 +5,30 @@
 #include "core/layouts/assembly.h"
 #include "core/layouts/readers.h"
 
+#include <quantloupe/fp8_block_dequant.h>
+
 namespace quantloupe {
 
 /// Which elements share a scale. A side of `maxElements` spans the matrix.
-struct Tiling {
+struct ScaleTiling {
     std::string_view kind; ///< Ends the layout's name.
     Extent tile;
 
-    friend bool operator==(const Tiling&, const Tiling&) = default;
+    friend bool operator==(const ScaleTiling&, const ScaleTiling&) = default;
 };
 
-inline constexpr Tiling tensorTiling{"tensor", {maxElements, maxElements}};
-inline constexpr Tiling channelTiling{"channel", {1, maxElements}};
-inline constexpr Tiling mxTiling{"group", {1, 32}};
-inline constexpr Tiling nvfp4Tiling{"group", {1, 16}};
+inline constexpr ScaleTiling tensorTiling{"tensor", {maxElements, maxElements}};
+inline constexpr ScaleTiling channelTiling{"channel", {1, maxElements}};
+inline constexpr ScaleTiling blockTiling{"block", {Fp8BlockDequant::blockSize, Fp8BlockDequant::blockSize}};
+inline constexpr ScaleTiling mxTiling{"group", {1, 32}};
+inline constexpr ScaleTiling nvfp4Tiling{"group", {1, 16}};
 
 /// The shape of a scale with an entry for each tile.
 Shape gridShape(const TensorInfo& weight, Extent tile);
 /// Whether `scale` is that shape, or a form of it that cannot be taken for another: a scalar, a vector.
 bool fitsTiles(const TensorInfo& weight, const Shape& scale, Extent tile);
 /// Where no config says: a tensor, a channel, 128x128 blocks, or groups of a power of two.
-std::vector<Tiling> evidentTilings(const TensorInfo& weight, const Shape& scale);
+std::vector<ScaleTiling> evidentTilings(const TensorInfo& weight, const Shape& scale);
 
 /// The same bytes as `dtype` if the array is labelled U8, as writers do that lack the type.
 StoredTensor bytesAs(StoredTensor array, DType dtype);
@@ -60,8 +63,8 @@ public:
     /// Two E2M1 codes in each byte, so the last dimension doubles.
     void expectNibbles();
     /// Chooses the first tiling that the scale fits, and returns its kind.
-    std::string_view expectTiling(std::span<const Tiling> tilings);
-    std::string_view expectTiling(const Tiling& tiling) { return expectTiling({&tiling, 1}); }
+    std::string_view expectTiling(std::span<const ScaleTiling> tilings);
+    std::string_view expectTiling(const ScaleTiling& tiling) { return expectTiling({&tiling, 1}); }
     /// For a layout that checks the scale itself.
     void setTile(Extent tile) { m_tile = tile; }
     /// A reader of the scales, or an empty one after a misfit.
