@@ -45,19 +45,26 @@ def parsing_flags(arguments: list[str]) -> list[str]:
     return flags
 
 
+def sources_of(compiled: Path) -> list[Path]:
+    """The file itself, or those that it includes if it is one of CMake's own unity files."""
+    if compiled.parent.name != "Unity":
+        return [compiled.resolve()]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', compiled.read_text())]
+
+
 def find_units(build: Path, files: list[Path]) -> list[Unit]:
     wanted = {file.with_suffix(".cpp") for file in files}
     groups: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if source not in wanted:
+        sources = [source for source in sources_of(Path(entry["file"])) if source in wanted]
+        if not sources:
             continue
         compiler, *arguments = shlex.split(entry["command"])
         target = re.findall(r"CMakeFiles/([^/]+)\.dir/", entry["command"])[-1]
         # Highway includes such a file again for each instruction set, so it cannot share a unit.
-        if "HWY_TARGET_INCLUDE" in source.read_text():
-            target += f"-{source.stem}"
-        groups[target, compiler, *parsing_flags(arguments)].append(source)
+        if "HWY_TARGET_INCLUDE" in sources[0].read_text():
+            target += f"-{sources[0].stem}"
+        groups[target, compiler, *parsing_flags(arguments)].extend(sources)
     units = [Unit(key[0], key[1], list(key[2:]), sorted(sources)) for key, sources in groups.items()]
     return sorted(units, key=lambda unit: -sum(source.stat().st_size for source in unit.sources))
 

@@ -111,7 +111,8 @@ private:
 
     void convertTransposed(const Conversion& conversion, const Rect& rect, std::byte* output)
     {
-        const Extent step{512, 256};
+        // Sides that were powers of two would put a column's cache lines in one set.
+        const Extent step{480, 240};
         std::vector<float> stored(step.clippedTo(rect.extent()).area());
         std::vector<float> swapped(stored.size());
         for (std::int64_t index = 0; index < rect.extent().inTiles(step).area(); ++index) {

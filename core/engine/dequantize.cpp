@@ -41,13 +41,16 @@ std::vector<PlainShard> planShards(const Checkpoint& checkpoint, const Dequantiz
 {
     // Keeps a shard's header well under the format's limit.
     constexpr std::size_t maxShardTensors = 100'000;
+    const std::string modelType = lowercase(configString(*checkpoint.config, "model_type"));
     std::vector<PlainShard> shards(1);
     for (const Tensor* tensor : request.filter.select(checkpoint)) {
         const TensorInfo& info = tensor->info();
         StoredTensor stored{info.name, outputType(*tensor, request.dtype), info.shape};
-        const bool transposed = isLoadedTransposed(info);
+        // GPTQ and bitsandbytes turn GPT-2's Conv1D weights round, so those are turned back.
+        const bool transposed =
+            isLoadedTransposed(info) || (holdsInputsFirst(modelType, info) && !info.inputsFirst);
         if (transposed)
-            std::swap(stored.shape[1], stored.shape[2]);
+            std::swap(stored.shape.end()[-2], stored.shape.back());
         if (!info.unreadable.empty() &&
             (tensor->plain() == nullptr || tensor->plain()->dtype != stored.dtype))
             throw inputError("Cannot dequantize {} in {}: {}.", info.name, checkpoint.title, info.unreadable);

@@ -53,19 +53,19 @@ void Assembly::take(const StoredTensor& stored)
 TensorInfo Assembly::describe(const StoredTensor& stored) const
 {
     TensorInfo info{stored.name, stored.shape, std::string(dtypeName(stored.dtype)), "plain", stored.bytes()};
-    info.inputsFirst = stored.inputsFirst || isInputsFirst(info);
+    info.inputsFirst = stored.inputsFirst || holdsInputsFirst(m_modelType, info);
     return info;
 }
 
-bool Assembly::isInputsFirst(const TensorInfo& tensor) const
+bool holdsInputsFirst(std::string_view modelType, const TensorInfo& tensor)
 {
     const auto endsName = [&](std::string_view end) { return tensor.name.ends_with(end); };
-    if (m_modelType == "gpt2") {
+    if (modelType == "gpt2") {
         constexpr std::array conv1d{"c_attn.weight", "q_attn.weight", "c_fc.weight", "c_proj.weight"};
         return tensor.shape.size() == 2 && std::ranges::any_of(conv1d, endsName);
     }
-    const bool transposesExperts = m_modelType.starts_with("llama4") ||
-                                   m_modelType.starts_with("qwen3_vl_moe") || m_modelType == "gpt_oss";
+    const bool transposesExperts =
+        modelType.starts_with("llama4") || modelType.starts_with("qwen3_vl_moe") || modelType == "gpt_oss";
     return transposesExperts && tensor.shape.size() == 3 &&
            (endsName("experts.gate_up_proj") || endsName("experts.down_proj"));
 }

@@ -45,8 +45,6 @@ public:
     std::vector<Finding> takeFindings() { return std::move(m_findings); }
 
 private:
-    bool isInputsFirst(const TensorInfo& tensor) const;
-
     std::vector<StoredTensor> m_stored;
     std::vector<bool> m_taken;
     std::unordered_map<std::string_view, std::size_t> m_byName;
@@ -58,6 +56,9 @@ private:
     std::vector<Finding> m_findings;
     bool m_hasScaledWeights = false;
 };
+
+/// Whether transformers keeps this weight of this type of model with inputs as rows.
+bool holdsInputsFirst(std::string_view modelType, const TensorInfo& tensor);
 
 /// "model.up_proj." of "model.up_proj.weight", with the dot; "" of a name that has none.
 std::string modulePrefix(std::string_view name);

@@ -269,7 +269,15 @@ struct Expand {
     static void scaleRun(const Block& block, int j, const Code* __restrict codes, float* __restrict out)
     {
         const float scale = block.scale(j);
-        if constexpr (requires { block.bias(j); }) {
+        if constexpr (requires { Block::levels; }) {
+            // A lookup makes poor vectors, so the table is scaled and the lookups stay scalar.
+            std::array<float, Block::levels.size()> scaled;
+            for (std::size_t code = 0; code < scaled.size(); ++code)
+                scaled[code] = scale * Block::levels[code];
+#pragma GCC unroll 32
+            for (int i = 0; i < Block::run; ++i)
+                out[i] = scaled[codes[i]];
+        } else if constexpr (requires { block.bias(j); }) {
             const float bias = block.bias(j);
 #pragma omp simd
             for (int i = 0; i < Block::run; ++i)

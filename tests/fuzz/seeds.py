@@ -1,4 +1,4 @@
-"""seeds.py OUT [FOLDER...]: sorts the small checkpoints under the folders into a corpus for each fuzz target."""
+"""seeds.py OUT [FOLDER...]: sorts the folders' small checkpoints into a corpus for each fuzz target."""
 
 import json
 import struct

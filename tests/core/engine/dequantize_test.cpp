@@ -63,6 +63,21 @@ private slots:
                  "{\n  \"limit\": Infinity,\n  \"torch_dtype\": \"bfloat16\"\n}\n");
     }
 
+    void gpt2sTurnedWeightsAreTurnedBack()
+    {
+        const test::Scratch folder;
+        test::writeFile(folder / "in/config.json",
+                        R"({"model_type": "gpt2", "quantization_config": {"quant_method": "bitsandbytes"}})");
+        test::writeFile(folder / "in/model.safetensors",
+                        test::safetensorsBytes({{"c_fc.weight", "I8", {2, 3}, "\1\2\3\4\5\6"},
+                                                test::floatTensor("c_fc.SCB", {2}, {127, 127})}));
+        dequantize(*Checkpoint::open(folder / "in"), {folder / "out", DType::F32}, {openBackend({"cpu"})});
+        const test::RawTensor weight =
+            test::readSafetensors(folder / "out/model.safetensors").at("c_fc.weight");
+        QCOMPARE(weight.shape, (Shape{3, 2}));
+        QCOMPARE(weight.as<float>(), (std::vector<float>{1, 4, 2, 5, 3, 6}));
+    }
+
     void aDtypeConvertsEveryFloatAndReportsOverflow()
     {
         const test::Scratch folder;
