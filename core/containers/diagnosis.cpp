@@ -1,5 +1,6 @@
 #include "core/containers/diagnosis.h"
 
+#include "core/base/error.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>
@@ -37,7 +38,7 @@ std::string describeLfsPointer(std::string_view text)
     if (const std::size_t size = text.find("\nsize "); size != std::string_view::npos)
         std::from_chars(std::to_address(text.begin()) + size + 6, std::to_address(text.end()), bytes);
     return fmt::format(
-        "is a git-lfs pointer, not the {} of weights that it stands for; run `git lfs pull` to get them",
+        "is a git-lfs pointer, not the {} that it stands for; run `git lfs pull` to get the file",
         bytesText(bytes));
 }
 
@@ -56,8 +57,7 @@ std::optional<std::string> diagnoseText(const ByteSource& file, std::string_view
             close == std::string::npos
                 ? ""
                 : fmt::format(" (\"{}\")", excerpt(trimmed(text.substr(open + 7, close - open - 7))));
-        return fmt::format("is an HTML page{}, not the weights; the download got an error or a login page",
-                           title);
+        return fmt::format("is an HTML page{}; the download got an error or a login page", title);
     }
     if (file.size() < 1024 && file.size() >= 10) {
         return fmt::format("is not a checkpoint but a short text, as a failed download leaves: \"{}\"",
@@ -85,6 +85,17 @@ std::optional<std::string> diagnoseNonCheckpoint(const ByteSource& file, std::st
         return byte < ' ' && byte != '\t' && byte != '\r' && byte != '\n';
     };
     return std::ranges::none_of(start, isBinary) ? diagnoseText(file, start) : std::nullopt;
+}
+
+void requireDownloadedJson(const ByteSource& file)
+{
+    const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 1024));
+    if (trimmed(start).empty() && file.size() < 1024)
+        throw inputError("{} is empty; a download may have failed.", file.name());
+    if (!trimmed(start).starts_with('<') && !start.starts_with("version "))
+        return;
+    if (const std::optional<std::string> diagnosis = diagnoseText(file, start))
+        throw inputError("{} {}.", file.name(), *diagnosis);
 }
 
 } // namespace quantloupe

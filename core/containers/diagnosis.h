@@ -11,4 +11,7 @@ namespace quantloupe {
 /// its first kilobyte, `start`, does not tell.
 std::optional<std::string> diagnoseNonCheckpoint(const ByteSource& file, std::string_view start);
 
+/// Throws Error if a file that should be JSON is empty, a git-lfs pointer or an HTML page.
+void requireDownloadedJson(const ByteSource& file);
+
 } // namespace quantloupe

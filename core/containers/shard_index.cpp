@@ -4,6 +4,7 @@
 #include "core/base/json.h"
 #include "core/base/json_walk.h"
 #include "core/base/text.h"
+#include "core/containers/diagnosis.h"
 
 #include <nlohmann/json.hpp>
 
@@ -37,6 +38,7 @@ ShardIndex readShardIndex(const ByteSource& file)
         throw inputError("{} has {} bytes, past the limit of {} for an index.", file.name(),
                          countText(file.size()), countText(maxIndexBytes));
     }
+    requireDownloadedJson(file);
     ShardIndex index;
     std::string text = file.readText(0, file.size());
     if (contains(text, "NaN") || contains(text, "Infinity"))

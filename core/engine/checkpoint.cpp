@@ -95,14 +95,16 @@ void readModel(Checkpoint& checkpoint, const std::string& name, const std::stop_
     checkpoint.config = std::make_shared<Config>(Config::object());
     for (const ModelPart& part : model.parts) {
         ContainerContents contents = readPart(checkpoint, part, stop);
-        // A GGUF describes itself; a config beside it is that of the model it was made from.
-        const bool hasConfig = checkpoint.container != ggufFormatName;
+        // Other files describe themselves; a config beside them is that of the model they were made from.
+        const bool hasConfig = checkpoint.container == "safetensors" || checkpoint.container == "pytorch";
         const auto config = std::make_shared<Config>(
             hasConfig ? readModelConfig(part.folder, contents.metadata) : Config::object());
         addTensors(checkpoint, std::move(contents), *config, part.isLoneShard,
                    part.prefix.empty() ? name : part.folder.string());
         if (part.prefix.empty())
             checkpoint.config = config;
+        else if (const Config& settings = quantizationSettings(*config); !settings.is_null())
+            checkpoint.metadata[part.prefix + "quantization_config"] = configText(settings, -1);
         abandonIfStopped(stop);
     }
 }

@@ -37,6 +37,13 @@ DType outputType(const Tensor& tensor, std::optional<DType> wanted)
     return wanted && isFloat(stored->dtype) ? *wanted : stored->dtype;
 }
 
+/// These tools store GPT-2's Conv1D weights with outputs as rows, unlike the plain model.
+bool wasTurnedRound(const TensorInfo& info, std::string_view modelType)
+{
+    const bool turns = info.layout == "gptq" || info.layout == "awq" || info.layout.starts_with("bnb-");
+    return turns && holdsInputsFirst(modelType, info) && !info.inputsFirst;
+}
+
 std::vector<PlainShard> planShards(const Checkpoint& checkpoint, const DequantizeRequest& request)
 {
     // Keeps a shard's header well under the format's limit.
@@ -46,9 +53,7 @@ std::vector<PlainShard> planShards(const Checkpoint& checkpoint, const Dequantiz
     for (const Tensor* tensor : request.filter.select(checkpoint)) {
         const TensorInfo& info = tensor->info();
         StoredTensor stored{info.name, outputType(*tensor, request.dtype), info.shape};
-        // GPTQ and bitsandbytes turn GPT-2's Conv1D weights round, so those are turned back.
-        const bool transposed =
-            isLoadedTransposed(info) || (holdsInputsFirst(modelType, info) && !info.inputsFirst);
+        const bool transposed = isLoadedTransposed(info) || wasTurnedRound(info, modelType);
         if (transposed)
             std::swap(stored.shape.end()[-2], stored.shape.back());
         if (!info.unreadable.empty() &&

@@ -56,17 +56,18 @@ bool hasShardIndexName(const fs::path& file)
 
 std::string ShardName::numbered(int number) const
 {
-    return fmt::format("{}{:05}{}", before, number, after);
+    return fmt::format("{}{:0{}}{}", before, number, digits, after);
 }
 
 std::optional<ShardName> parseShardName(const fs::path& file)
 {
-    constexpr std::size_t digits = 5;
+    constexpr std::string_view numerals = "0123456789";
     const std::string name = file.filename().string();
     const std::size_t of = lowercase(name).rfind("-of-");
-    if (of == std::string::npos || of < digits || name.find_first_not_of("0123456789", of - digits) != of)
+    if (of == std::string::npos || of == 0 || !contains(numerals, name.substr(of - 1, 1)))
         return std::nullopt;
-    ShardName shard{name.substr(0, of - digits), name.substr(of)};
+    const std::size_t start = name.find_last_not_of(numerals, of - 1) + 1;
+    ShardName shard{name.substr(0, start), name.substr(of), 0, name[start] == '0' ? of - start : 1};
     std::from_chars(name.data() + of + 4, name.data() + name.size(), shard.count);
     return shard.count > 0 && shard.count <= maxShards ? std::optional(shard) : std::nullopt;
 }

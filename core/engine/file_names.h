@@ -26,6 +26,7 @@ struct ShardName {
     std::string before; ///< "model-"
     std::string after;  ///< "-of-00004.safetensors"
     int count = 0;
+    std::size_t digits = 1; ///< The least, reached with leading zeros.
 
     std::string numbered(int number) const;
 };

@@ -16,15 +16,17 @@ namespace fs = std::filesystem;
 
 bool isTrainingLeftover(const std::string& name)
 {
-    constexpr std::array starts{"training_args", "optimizer", "rng_state", "random_states", "scheduler",
-                                "scaler.",       "tokenizer", "openvino",  "imatrix",       "."};
-    return std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); }) ||
-           name.ends_with("optim_states.pt");
+    constexpr std::array starts{"training_args", "optimizer", "rng_state", "random_states",
+                                "scheduler",     "scaler.",   "tokenizer", "openvino"};
+    const bool isPickleOrData = !name.ends_with(".safetensors") && !name.ends_with(".gguf");
+    return name.starts_with('.') || name == "imatrix.gguf" || name.ends_with("optim_states.pt") ||
+           (isPickleOrData &&
+            std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); }));
 }
 
-/// Lower is likelier: the names that libraries write, then safetensors, then what is no variant such as
-/// fp16, then an index before a single file before loose shards.
-std::tuple<int, bool, bool, int> precedence(const fs::path& file)
+/// Lower is likelier: the names that libraries write, then safetensors, then GGUF, then what is no variant
+/// such as fp16, then an index before a single file before loose shards.
+std::tuple<int, bool, bool, bool, int> precedence(const fs::path& file)
 {
     const std::string name = lowerName(file);
     const bool isIndex = hasShardIndexName(file);
@@ -35,7 +37,7 @@ std::tuple<int, bool, bool, int> precedence(const fs::path& file)
     const bool isVariant = isUsual && std::ranges::count(name, '.') > (isIndex ? 3 : 1);
     // A projector serves the model beside it.
     return {(isUsual ? 0 : 1) + (contains(name, "mmproj") ? 1 : 0), !contains(name, ".safetensors"),
-            isVariant, (isIndex ? 0 : 1) + (shard ? 1 : 0)};
+            !name.ends_with(".gguf"), isVariant, (isIndex ? 0 : 1) + (shard ? 1 : 0)};
 }
 
 bool hasCheckpointContent(const fs::path& file)
@@ -70,7 +72,7 @@ std::vector<fs::path> modelsIn(const fs::path& folder)
     for (const fs::path& file : files) {
         const std::optional<ShardName> shard = parseShardName(file);
         if ((byContent ? hasCheckpointContent(file) : isNamed(file)) &&
-            (!shard || shardSets.insert(lowercase(shard->numbered(0))).second)) {
+            (!shard || shardSets.insert(lowercase(shard->before + shard->after)).second)) {
             ranked.emplace(precedence(file), file);
         }
     }

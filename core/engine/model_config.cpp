@@ -1,6 +1,7 @@
 #include "core/engine/model_config.h"
 
 #include "core/base/error.h"
+#include "core/containers/diagnosis.h"
 #include "core/engine/file_names.h"
 
 #include <nlohmann/json.hpp>
@@ -14,6 +15,7 @@ Config readObjectIfThere(const std::filesystem::path& wanted)
     const std::filesystem::path path = inAnyCase(wanted);
     if (std::error_code ignored; !std::filesystem::exists(std::filesystem::symlink_status(path, ignored)))
         return nullptr;
+    requireDownloadedJson(*openFile(path));
     Config object = readConfig(path);
     if (!object.is_object())
         throw inputError("{} is not a JSON object.", path.string());

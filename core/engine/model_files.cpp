@@ -1,9 +1,13 @@
 #include "core/engine/model_files.h"
 
 #include "core/base/error.h"
+#include "core/base/json.h"
 #include "core/base/text.h"
+#include "core/containers/container.h"
 #include "core/engine/folder_survey.h"
 #include "core/engine/hub_cache.h"
+
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
@@ -91,6 +95,13 @@ ModelPart numberedShards(const fs::path& file, const ShardName& shard)
 
 void addPart(ModelFiles& model, ModelPart part, const fs::path& folder, std::string prefix = {})
 {
+    const std::optional<ShardName> shard = parseShardName(part.weights.front());
+    if (!part.index.empty() && shard && std::ssize(part.weights) < shard->count) {
+        model.notes.push_back(
+            {"unindexed-shards", Severity::Warning, std::nullopt,
+             fmt::format("{} names only {} of {} shards; the tensors in the others are left out.",
+                         part.indexFile.filename().string(), part.weights.size(), shard->count)});
+    }
     part.folder = folder;
     part.prefix = std::move(prefix);
     model.parts.push_back(std::move(part));
@@ -135,13 +146,29 @@ std::vector<fs::path> subfoldersWithModels(const fs::path& folder)
 bool locatePipeline(ModelFiles& model, const fs::path& folder)
 {
     std::error_code ignored;
-    if (!fs::exists(inAnyCase(folder / "model_index.json"), ignored))
+    const fs::path listing = inAnyCase(folder / "model_index.json");
+    if (!fs::exists(listing, ignored))
         return false;
-    const std::vector<fs::path> components = subfoldersWithModels(folder);
+    const Config named = readConfig(listing);
+    std::vector<fs::path> components;
+    std::vector<fs::path> weightless;
+    for (const fs::path& entry : folderEntries(folder)) {
+        if (configMember(named, entry.filename().string()).is_null())
+            continue;
+        if (const std::vector<fs::path> candidates = modelsIn(entry); !candidates.empty()) {
+            components.push_back(entry);
+            addPart(model, partFrom(candidates.front()), entry, entry.filename().string() + '.');
+        } else if (fs::exists(entry / "config.json", ignored)) {
+            weightless.push_back(entry);
+        }
+    }
     if (components.empty())
         return false;
-    for (const fs::path& component : components)
-        addPart(model, partFrom(modelsIn(component).front()), component, component.filename().string() + '.');
+    if (!weightless.empty()) {
+        model.notes.push_back(
+            {"missing-component", Severity::Warning, std::nullopt,
+             fmt::format("These components have a config and no weights: {}.", fileNamesText(weightless))});
+    }
 
     const std::vector<fs::path> onTop = modelsIn(folder);
     model.notes.push_back(
@@ -174,8 +201,36 @@ void locateInFolder(ModelFiles& model, const fs::path& folder)
     const std::vector<fs::path> candidates = modelsIn(folder);
     if (candidates.empty())
         throw noModelIn(folder);
-    addPart(model, partFrom(candidates.front()), folder);
+    try {
+        addPart(model, partFrom(candidates.front()), folder);
+        identifyContainer(openFile(model.parts.back().weights.front()));
+    } catch (const Error& error) {
+        std::vector<fs::path> others(candidates.begin() + 1, candidates.end());
+        std::erase_if(others, [](const fs::path& file) { return parseShardName(file).has_value(); });
+        throw others.empty() ? error
+                             : inputError("{} The folder also holds {}; give a file's path to open that.",
+                                          error.what(), fileNamesText(others));
+    }
     noteOtherModels(model, candidates);
+}
+
+/// llama.cpp is given one part too. And shards that are not what their folder opens have no other name.
+bool standsForItsSet(const ByteSource& file, const ShardName& shard, const fs::path& folder)
+{
+    if (file.size() >= 4 && file.readText(0, 4) == "GGUF")
+        return true;
+    const std::vector<fs::path> models = modelsIn(folder);
+    if (models.empty())
+        return false;
+    const auto isOfSet = [&](const fs::path& other) {
+        const std::optional<ShardName> name = parseShardName(other);
+        return name && name->before == shard.before && name->after == shard.after;
+    };
+    try {
+        return std::ranges::none_of(partFrom(models.front()).weights, isOfSet);
+    } catch (const Error&) {
+        return false; // One sound shard of a broken model still opens.
+    }
 }
 
 void locateFromFile(ModelFiles& model, const fs::path& path)
@@ -190,8 +245,8 @@ void locateFromFile(ModelFiles& model, const fs::path& path)
     ModelPart part{.weights = {path}};
     if (looksLikeShardIndex(*file) && !hasContainerExtension(path)) {
         part = indexedShards(path);
-    } else if (shard && file->size() >= 4 && file->readText(0, 4) == "GGUF") {
-        part = numberedShards(path, *shard); // llama.cpp is given the first part, too.
+    } else if (shard && standsForItsSet(*file, *shard, folder)) {
+        part = numberedShards(path, *shard);
     } else if (shard && shard->count > 1) {
         part.isLoneShard = true;
         model.notes.push_back({"lone-shard", Severity::Note, std::nullopt,

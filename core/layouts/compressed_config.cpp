@@ -58,9 +58,11 @@ ScaleTiling schemeTiling(const Config& weights)
 CompressedScheme schemeOfWeights(const Config& weights)
 {
     const Config& bits = configMember(weights, "num_bits");
+    const std::string order = lowercase(configString(weights, "actorder"));
     return {lowercase(configString(weights, "type")) != "float",
             bits.is_null() ? 8 : static_cast<int>(schemeSize(bits, "num_bits", 64)),
-            configMember(weights, "symmetric") != false, schemeTiling(weights)};
+            configMember(weights, "symmetric") != false, schemeTiling(weights),
+            order == "group" || order == "dynamic" || configMember(weights, "actorder") == true};
 }
 
 bool isReadFormat(const std::string& format)
@@ -89,7 +91,8 @@ CompressedConfig readCompressedConfig(const Assembly& assembly)
     CompressedConfig config{.isDeclared = settings.is_object(),
                             .keepsValues = format == "dense" || format == "fakequant" ||
                                            (!status.empty() && status != "compressed"),
-                            .packsAcrossWords = !naturalLess(configString(settings, "version"), "0.21")};
+                            .packsAcrossWords = !naturalLess(configString(settings, "version"), "0.21"),
+                            .mayLackParts = assembly.isLoneShard()};
     for (const Config& group : configMember(settings, "config_groups")) {
         const Config& weights = configMember(group, "weights");
         if (!weights.is_object())

@@ -12,6 +12,7 @@ struct CompressedScheme {
     int bits = 8;
     bool symmetric = true;
     ScaleTiling tiling;
+    bool reordersGroups = false; ///< So each weight has a `weight_g_idx`.
 
     friend bool operator==(const CompressedScheme&, const CompressedScheme&) = default;
 };
@@ -24,6 +25,7 @@ struct CompressedConfig {
     bool keepsValues = false;
     /// Its writer is known to pack fields of 3, 5, 6 and 7 bits across word boundaries.
     bool packsAcrossWords = false;
+    bool mayLackParts = false; ///< Only one of the shards is open.
 };
 
 CompressedConfig readCompressedConfig(const Assembly& assembly);

@@ -179,12 +179,16 @@ private:
     {
         const TensorInfo& info = m_weight.info();
         const Shape& scale = m_weight.scale().shape;
+        if (m_config.schemes.empty() && isInteger && m_config.mayLackParts && m_zeros == nullptr)
+            m_weight.refuse("missing-part",
+                            "with no config, nothing shows whether another shard has its zero points");
         if (m_config.schemes.empty())
             return m_weight.expectTiling(evidentTilings(info, scale));
 
         std::vector<ScaleTiling> tilings;
         std::optional<Extent> fitted;
         bool maySkipZeros = false;
+        bool maySkipGroups = false;
         for (const CompressedScheme& scheme : m_config.schemes) {
             if (scheme.isInteger != isInteger || scheme.bits != bits.value_or(scheme.bits))
                 continue;
@@ -196,6 +200,7 @@ private:
                 m_weight.refuse("scale-shape", "its scale fits several config groups, whose tiles differ");
             fitted = tile;
             maySkipZeros = maySkipZeros || scheme.symmetric;
+            maySkipGroups = maySkipGroups || !scheme.reordersGroups || tile.cols == info.storedExtent().cols;
         }
         if (tilings.empty()) {
             m_weight.refuse("undeclared-layout", fmt::format("no config group has {} weights", info.dtype));
@@ -203,6 +208,8 @@ private:
         }
         if (fitted && !maySkipZeros && m_zeros == nullptr)
             m_weight.refuse("missing-part", "it is asymmetric, and its weight_zero_point is missing");
+        if (fitted && !maySkipGroups && m_groups == nullptr)
+            m_weight.refuse("missing-part", "its groups are reordered, and its weight_g_idx is missing");
         return m_weight.expectTiling(tilings);
     }
 

@@ -69,11 +69,16 @@ void addPlain(Assembly& assembly, const StoredTensor& stored, bool expectsScales
     TensorInfo info = assembly.describe(stored);
     const bool isFp8 = fp8Spec(stored.dtype).has_value();
     const bool isIntegerWeight =
-        leafName(stored.name) == "weight" && (stored.dtype == DType::I8 || stored.dtype == DType::U8);
+        (leafName(stored.name) == "weight" || modulePrefix(stored.name).ends_with("experts.")) &&
+        (stored.dtype == DType::I8 || stored.dtype == DType::U8);
     if ((isFp8 || isIntegerWeight) && expectsScales && stored.shape.size() >= 2) {
+        const std::string method = assembly.method();
+        const std::string grounds = method.empty() || assembly.hasScaledWeights()
+                                        ? ""
+                                        : ", though the config declares " + excerpt(method);
         assembly.addUnreadable(std::move(info), "missing-scale",
-                               fmt::format("it holds {} codes, and its scale is missing",
-                                           isFp8 ? "FP8" : dtypeName(stored.dtype)));
+                               fmt::format("it holds {} codes, and its scale is missing{}",
+                                           isFp8 ? "FP8" : dtypeName(stored.dtype), grounds));
         return;
     }
     info.quantized = isFp8;

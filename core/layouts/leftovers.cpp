@@ -44,6 +44,13 @@ void addOrphanScale(Assembly& assembly, const StoredTensor& scale)
     }
 }
 
+bool scalesFloatWeight(const Assembly& assembly, const StoredTensor& scale)
+{
+    const StoredTensor* weight =
+        leafName(scale.name) == "weight_scale" ? assembly.find(modulePrefix(scale.name) + "weight") : nullptr;
+    return weight != nullptr && isComputeType(weight->dtype);
+}
+
 /// A scale under any convention's name. Those that models learn are parameters like any other.
 bool isNamedLikeScale(const StoredTensor& stored)
 {
@@ -73,7 +80,8 @@ void takeLeftoverScales(Assembly& assembly)
         const bool isWeightScale = name.ends_with("_scale_inv") || name.ends_with("weight_scale");
         if (isQuantized && isActivationScale(*stored))
             assembly.take(*stored);
-        else if (name.ends_with("weight_scale_inv") || (isQuantized && isWeightScale))
+        else if (name.ends_with("weight_scale_inv") || (isQuantized && isWeightScale) ||
+                 scalesFloatWeight(assembly, *stored))
             addOrphanScale(assembly, *stored);
         else if (assembly.isLoneShard() && isAmong(leafName(name), {"weight_scale_2", "weight_global_scale"}))
             assembly.take(*stored);
@@ -114,6 +122,10 @@ const StoredTensor* signOfQuantization(std::span<const StoredTensor* const> arra
         }
         if (isNamedLikeScale(*stored))
             scaleOfModule.emplace(modulePrefix(stored->name), stored);
+        for (const std::string_view group : {"scale.", "scales."}) {
+            if (stored->name.starts_with(group))
+                scaleOfModule.emplace(modulePrefix(stored->name.substr(group.size())), stored);
+        }
     }
     for (const StoredTensor* stored : arrays) {
         for (const std::string& module : {modulePrefix(stored->name), stored->name + '.'}) {

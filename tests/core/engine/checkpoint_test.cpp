@@ -72,6 +72,30 @@ private slots:
         VERIFY_CONTAINS(refusalToOpen(folder.path()), "is in both");
     }
 
+    void shardsMayBeUnpaddedOrUnindexedOrAVariant()
+    {
+        const test::Scratch folder;
+        for (int shard = 1; shard <= 10; ++shard)
+            writeNamed(folder / ("model-" + std::to_string(shard) + "-of-10.safetensors"),
+                       {std::to_string(shard)});
+        QCOMPARE(namesIn(folder.path()), "1 2 3 4 5 6 7 8 9 10");
+        writeNamed(folder / "model.fp16-01-of-02.safetensors", {"a"});
+        writeNamed(folder / "model.fp16-02-of-02.safetensors", {"b"});
+        QCOMPARE(namesIn(folder / "model.fp16-01-of-02.safetensors"), "a b");
+        test::writeFile(folder / "model.safetensors.index.json",
+                        R"({"weight_map": {"1": "model-1-of-10.safetensors"}})");
+        QCOMPARE(Checkpoint::open(folder.path())->findings.at(0).code, "unindexed-shards");
+    }
+
+    void aBadFirstChoiceNamesTheOthers()
+    {
+        const test::Scratch folder;
+        writeNamed(folder / "model.safetensors", {"a"});
+        test::writeFile(folder / "model.safetensors.index.json", "<html>Not here</html>");
+        VERIFY_CONTAINS(refusalToOpen(folder.path()), "HTML page");
+        VERIFY_CONTAINS(refusalToOpen(folder.path()), "also holds model.safetensors");
+    }
+
     void aLoneShardMayLackItsScales()
     {
         const test::Scratch folder;
@@ -123,7 +147,9 @@ private slots:
     void aPipelinesNamesHaveTheirComponentsFirst()
     {
         const test::Scratch folder;
-        test::writeFile(folder / "model_index.json", "{}");
+        test::writeFile(folder / "model_index.json",
+                        R"({"scheduler": [], "text_encoder": [], "unet": [], "vae": [], "prior": []})");
+        writeNamed(folder / "checkpoint-500/model.safetensors", {"stray"});
         test::writeFile(folder / "scheduler/scheduler_config.json", "{}");
         writeNamed(folder / "everything.safetensors", {"again"});
         writeNamed(folder / "text_encoder/model.fp16.safetensors", {"w"});
@@ -139,6 +165,9 @@ private slots:
         QCOMPARE(pipeline->findings.size(), 1U);
         VERIFY_CONTAINS(pipeline->findings[0].message.c_str(), "everything.safetensors");
         QCOMPARE(namesIn(folder / "vae"), "w");
+        QVERIFY(pipeline->metadata.contains("unet.quantization_config"));
+        test::writeFile(folder / "prior/config.json", "{}");
+        QCOMPARE(Checkpoint::open(folder.path())->findings.at(0).code, "missing-component");
     }
 
     void settingsInAFileOfTheirOwnCount()
@@ -154,7 +183,7 @@ private slots:
     void whatIsNoCheckpointIsNamed_data()
     {
         QTest::addColumn<QByteArray>("bytes");
-        QTest::newRow("1.00 GiB of weights") << QByteArray(
+        QTest::newRow("not the 1.00 GiB") << QByteArray(
             "version https://git-lfs.github.com/spec/v1\r\noid sha256:0\r\nsize 1073741824\r\n");
         QTest::newRow("HTML page (\"403 Forbidden\")")
             << QByteArray("\n<!DOCTYPE html><html><TITLE>403 Forbidden</TITLE>");

@@ -109,7 +109,7 @@ private slots:
 
     void codesBesideAScaleOfAnyNameAreNotValues()
     {
-        for (const char* scale : {"wq.qscale_weight", "wq.weight._scale"}) {
+        for (const char* scale : {"wq.qscale_weight", "wq.weight._scale", "scales.wq.weight"}) {
             const auto open = [&] {
                 openQuantized({fp8Weight("wq.weight", {2, 2}), test::floatTensor(scale, {}, {2})}, "null");
             };
@@ -128,6 +128,26 @@ private slots:
                                           test::floatTensor("p.weight_scale_inv", {1, 1}, {2})},
                                          "null");
         VERIFY_CONTAINS(model->find("p.weight")->info().unreadable.c_str(), "not FP8");
+    }
+
+    void partsThatTheConfigImpliesMustBeThere()
+    {
+        const auto unreadable = [](const std::vector<test::RawTensor>& tensors, const std::string& settings) {
+            return QString::fromStdString(openQuantized(tensors, settings)->tensors.at(0)->info().unreadable);
+        };
+        const std::string reordered =
+            R"({"quant_method": "compressed-tensors", "config_groups": {"g": {"weights":
+            {"num_bits": 8, "strategy": "group", "group_size": 2, "actorder": "group"}}}})";
+        VERIFY_CONTAINS(unreadable({{"p.weight", "I8", {1, 4}, "abcd"},
+                                    test::floatTensor("p.weight_scale", {1, 2}, {1, 2})},
+                                   reordered),
+                        "weight_g_idx");
+        VERIFY_CONTAINS(unreadable({{"experts.up_proj", "I8", {1, 1, 4}, "abcd"}}, reordered),
+                        "scale is missing");
+        VERIFY_CONTAINS(unreadable({test::floatTensor("p.weight", {1, 1}, {448}),
+                                    test::floatTensor("p.weight_scale", {}, {2})},
+                                   "null"),
+                        "p.weight_scale");
     }
 
     void learnedScalesStay()
