@@ -80,6 +80,26 @@ private slots:
         QCOMPARE(outcomeOf({m_words, m_shape, m_rowScales}), "ct-packed-channel 6");
     }
 
+    void groupsAndExponentsAreKnownWithoutAConfig()
+    {
+        QCOMPARE(outcomeOf({m_fp8, test::floatTensor("p.weight_scale", {2, 2}, {1, 2, 3, 4})}),
+                 "fp8-group 6");
+        QCOMPARE(outcomeOf({m_fp8, repeatedByte("p.weight_scale", "U8", {2, 1}, 128)}), "mxfp8 3");
+    }
+
+    void modelOptHasFp8Too()
+    {
+        const auto settings = [](const std::string& algorithm) {
+            return "{\"quant_method\": \"modelopt\", \"quant_algo\": \"" + algorithm + "\"}";
+        };
+        QCOMPARE(outcomeOf({m_fp8, repeatedFloat("p.weight_scale", {}, 4)}, settings("FP8")),
+                 "modelopt-fp8-tensor 6");
+        QCOMPARE(outcomeOf({m_fp8, m_rowScales}, settings("FP8_PER_CHANNEL_PER_TOKEN")),
+                 "modelopt-fp8-channel 3");
+        QCOMPARE(outcomeOf({m_fp8, repeatedByte("p.weight_scale", "U8", {2, 1}, 128)}, settings("MXFP8")),
+                 "modelopt-mxfp8 3");
+    }
+
     void llama4ExpertsAreScaledByColumn()
     {
         QCOMPARE(outcomeOf({repeatedByte("experts.down_proj", "F8_E4M3", {2, 3, 2}, 0x3C),
