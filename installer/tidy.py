@@ -40,7 +40,7 @@ def parsing_flags(arguments: list[str]) -> list[str]:
     for word in words:
         if word in ("-isystem", "-iquote", "-idirafter"):
             flags += [word, next(words)]
-        elif word.startswith(("-D", "-U", "-I", "-std=", "-m", "-fopenmp", "-fPI")):
+        elif word.startswith(("-D", "-U", "-I", "-std=", "-m", "-fopenmp", "-fPI", "-isystem")):
             flags.append(word)
     return flags
 

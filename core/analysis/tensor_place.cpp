@@ -12,11 +12,6 @@ namespace {
 
 using NameParts = std::vector<std::string_view>;
 
-bool isAmong(std::string_view word, std::initializer_list<std::string_view> words)
-{
-    return std::ranges::find(words, word) != words.end();
-}
-
 std::optional<std::uint32_t> indexIn(std::string_view part)
 {
     std::uint32_t index = 0;

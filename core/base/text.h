@@ -11,6 +11,7 @@ namespace quantloupe {
 std::string lowercase(std::string_view text);
 std::string_view trimmed(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
+bool isAmong(std::string_view word, std::initializer_list<std::string_view> words);
 std::vector<std::string_view> split(std::string_view text, char separator);
 /// The start of a text from a file, short enough for a message.
 std::string excerpt(std::string_view text);

@@ -258,7 +258,8 @@ private:
         std::int64_t count = 1;
         for (int axis = 0; axis < rank; ++axis)
             count *= ceilDiv(array.shape[axis], array.chunkShape[axis]);
-        if ((m_chunks += count) > maxHdf5Chunks)
+        m_chunks += count;
+        if (m_chunks > maxHdf5Chunks)
             throw refusal(fmt::format("the file is past the limit of {} chunks", countText(maxHdf5Chunks)));
 
         const auto chunkBytes =
@@ -273,7 +274,8 @@ private:
             else if (++found % 1024 == 0)
                 m_step();
             for (int axis = rank - 1; axis >= 0; --axis) {
-                if (std::cmp_less(corner[axis] += sizes[axis], array.shape[axis]))
+                corner[axis] += sizes[axis];
+                if (std::cmp_less(corner[axis], array.shape[axis]))
                     break;
                 corner[axis] = 0;
             }

@@ -105,7 +105,8 @@ private:
             const std::optional<std::string> key = m_pickle.scalarText(step.key);
             name.append(&step == m_path.data() ? "" : ".").append(key ? *key : std::to_string(step.position));
         }
-        if ((m_nameBytes += name.size()) > maxTorchNameBytes)
+        m_nameBytes += name.size();
+        if (m_nameBytes > maxTorchNameBytes)
             refuse(maxTorchNameBytes, "bytes of tensor names");
         m_found.push_back({std::move(name), tensor});
     }

@@ -9,11 +9,6 @@
 namespace quantloupe {
 namespace {
 
-bool isAmong(std::string_view leaf, std::initializer_list<std::string_view> leaves)
-{
-    return std::ranges::find(leaves, leaf) != leaves.end();
-}
-
 /// They concern activations and the KV cache, so they are part of no weight. A vector under one of these
 /// names is a learned parameter, unless it has an entry for each expert; those of heads are [heads, 1, 1].
 bool isActivationScale(const StoredTensor& stored)
@@ -78,13 +73,13 @@ void takeLeftoverScales(Assembly& assembly)
         if (assembly.find(name) == nullptr)
             continue;
         const bool isWeightScale = name.ends_with("_scale_inv") || name.ends_with("weight_scale");
-        if (isQuantized && isActivationScale(*stored))
+        const bool isOfAnotherShard =
+            assembly.isLoneShard() && isAmong(leafName(name), {"weight_scale_2", "weight_global_scale"});
+        if ((isQuantized && isActivationScale(*stored)) || isOfAnotherShard)
             assembly.take(*stored);
         else if (name.ends_with("weight_scale_inv") || (isQuantized && isWeightScale) ||
                  scalesFloatWeight(assembly, *stored))
             addOrphanScale(assembly, *stored);
-        else if (assembly.isLoneShard() && isAmong(leafName(name), {"weight_scale_2", "weight_global_scale"}))
-            assembly.take(*stored);
     }
 }
 
