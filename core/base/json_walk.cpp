@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/json.h"
+#include "core/base/text.h"
 
 #include <nlohmann/json.hpp>
 
@@ -67,6 +68,21 @@ private:
     std::vector<std::string> m_path;
 };
 
+/// The parser keeps several copies of a token, so one of any length would take many times the file's size.
+void requireShortTokens(std::string_view text, const std::string& source)
+{
+    constexpr std::size_t longest = std::size_t{12} << 20;
+    for (std::size_t start = 0; text.size() - start > longest;) {
+        const std::string_view window = text.substr(start, longest);
+        std::size_t quote = window.rfind('"');
+        while (quote != std::string_view::npos && quote > 0 && window[quote - 1] == '\\')
+            quote = window.rfind('"', quote - 1);
+        if (quote == std::string_view::npos)
+            throw inputError("{} has a string or a list past the limit of {}.", source, bytesText(longest));
+        start += quote + 1;
+    }
+}
+
 } // namespace
 
 void walkJson(std::string_view text, const std::string& source,
@@ -75,6 +91,7 @@ void walkJson(std::string_view text, const std::string& source,
     // The parser takes a NUL for the end of the text, and would not see what follows.
     if (const std::size_t nul = text.find('\0'); nul != std::string_view::npos)
         throw inputError("{} is not valid JSON: byte {} of it is zero.", source, nul);
+    requireShortTokens(text, source);
     JsonWalker walker(source, visit);
     Config::sax_parse(text, &walker);
 }

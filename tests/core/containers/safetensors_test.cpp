@@ -46,6 +46,7 @@ private slots:
         row("bad UTF-8", fileOf(entryOf("\xFF", "F32", "[2]", "[0,8]"), 8), "not valid JSON");
         row("zero padding", test::safetensorsBytes(std::string("{}\0x", 4), ""), "is zero");
         row("deep", fileOf(R"("w":{"x":)" + std::string(999, '['), 0), "nested");
+        row("endless string", fileOf('"' + std::string(13U << 20U, 'a'), 0), "limit of 12.0 MiB");
         row("not an entry", fileOf(R"("w":7)", 0), "JSON object");
         row("no shape", fileOf(R"("w":{"dtype":"F32","data_offsets":[0,4]})", 4), "needs a dtype, a shape");
         row("unknown dtype", fileOf(entryOf("w", "F7", "[2]", "[0,8]"), 8), "\"F7\"");
