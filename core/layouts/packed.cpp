@@ -143,6 +143,33 @@ public:
         }
     }
 
+    /// Whether applyByTable() will do, and pays.
+    bool suitsTable() const
+    {
+        return !m_groups.empty() && !m_zeros.empty() && m_biases.empty() && m_packing.gain == 1 &&
+               (m_tiles.cols << m_packing.codeBits) <= m_rect.cols;
+    }
+
+    /// Scattered groups cost two lookups a column, unless each group's few weights are worked out first.
+    void applyByTable(std::int64_t row, const std::uint8_t* __restrict codes, std::vector<float>& table,
+                      float* __restrict out) const
+    {
+        const int bits = m_packing.codeBits;
+        const Codebook& codebook = *m_packing.codebook;
+        table.resize(m_tiles.cols << bits);
+        for (std::int64_t group = 0, tile = firstTile(row); group < m_tiles.cols; ++group, ++tile) {
+            const auto weightOf = [zero = m_zeros[tile], scale = m_scales[tile]](float value) {
+                return (value - zero) * scale;
+            };
+            std::transform(codebook.begin(), codebook.begin() + (1 << bits), &table[group << bits], weightOf);
+        }
+        const float* weights = table.data();
+        const std::int32_t* groups = m_groups.data();
+#pragma GCC unroll 8
+        for (std::int64_t col = 0; col < m_rect.cols; ++col)
+            out[col] = weights[(std::int64_t{groups[col]} << bits) + codes[col]];
+    }
+
     /// Turns a row's code values into weights.
     void apply(std::int64_t row, float* values, const HostCodec& codec) const
     {
@@ -253,6 +280,10 @@ void PackedTensor::decode(const Rect& rect, float* out, DecodeContext& context) 
     for (std::int64_t row = 0; row < rect.rows; ++row, codes += rect.cols, out += rect.cols) {
         if (m_firstValue && grids.areRuns()) {
             grids.applyToCounts(row, *m_firstValue, codes, out);
+            continue;
+        }
+        if (grids.suitsTable()) {
+            grids.applyByTable(row, codes, context.floats, out);
             continue;
         }
         if (m_firstValue)

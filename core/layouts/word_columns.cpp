@@ -41,11 +41,25 @@ BandMemory bandMemory(std::int64_t words)
 
 } // namespace
 
+/// Threads reach a band together, so they share its loading, by strips of rows.
 struct WordColumns::Band {
-    const WordColumns* owner = nullptr;
+    static constexpr std::int64_t stripRows = 128;
+
+    struct Strip {
+        std::mutex loading;
+        bool isLoaded = false;
+    };
+
+    Band(const WordColumns* columns, const Rect& part)
+        : owner(columns), rect(part), words(bandMemory(part.area())), strips(ceilDiv(part.rows, stripRows))
+    {
+    }
+
+    const WordColumns* owner;
     Rect rect;
-    std::mutex loading;
     BandMemory words; ///< Column after column.
+    std::vector<Strip> strips;
+    std::atomic<bool> isLoaded = false;
 };
 
 namespace {
@@ -105,11 +119,11 @@ void transposeSquare(const std::uint32_t* in, std::int64_t inStride, std::uint32
     }
 }
 
-BandMemory readColumns(const StoredTensor& matrix, const Rect& band)
+void readStrip(const StoredTensor& matrix, const Rect& band, std::int64_t firstRow, std::uint32_t* words)
 {
-    BandMemory words = bandMemory(band.area());
+    const std::int64_t endRow = std::min(firstRow + WordColumns::Band::stripRows, band.rows);
     std::vector<std::uint32_t> stored(std::min(lineWords, band.rows) * band.cols);
-    for (std::int64_t top = 0; top < band.rows; top += lineWords) {
+    for (std::int64_t top = firstRow; top < endRow; top += lineWords) {
         const std::int64_t rows = std::min(lineWords, band.rows - top);
         matrix.readRect({matrix.shape[0], matrix.shape[1]}, {0, band.row + top, band.col, rows, band.cols},
                         reinterpret_cast<std::byte*>(stored.data()));
@@ -121,7 +135,23 @@ BandMemory readColumns(const StoredTensor& matrix, const Rect& band)
                 words[(col * band.rows) + top + row] = stored[(row * band.cols) + col];
         }
     }
-    return words;
+}
+
+void loadBand(const StoredTensor& matrix, WordColumns::Band& band)
+{
+    // First the strips that no other thread is on, and then a wait for those.
+    for (const bool waits : {false, true}) {
+        for (std::int64_t index = 0; index < std::ssize(band.strips); ++index) {
+            WordColumns::Band::Strip& strip = band.strips[index];
+            const auto lock =
+                waits ? std::unique_lock(strip.loading) : std::unique_lock(strip.loading, std::try_to_lock);
+            if (lock && !strip.isLoaded) {
+                readStrip(matrix, band.rect, index * WordColumns::Band::stripRows, band.words.get());
+                strip.isLoaded = true;
+            }
+        }
+    }
+    band.isLoaded = true;
 }
 
 } // namespace
@@ -144,9 +174,8 @@ const std::uint32_t* WordColumns::Cursor::column(std::int64_t index)
         m_band.reset();
         const std::shared_ptr<Band> band = bandCache().get(
             &m_columns, {0, columnFits ? 0 : m_first, left, rows, std::min(cols, matrix.shape[1] - left)});
-        const std::scoped_lock lock(band->loading);
-        if (!band->words)
-            band->words = readColumns(matrix, band->rect);
+        if (!band->isLoaded)
+            loadBand(matrix, *band);
         m_band = band;
     }
     const Rect& rect = m_band->rect;
