@@ -11,9 +11,9 @@
 namespace quantloupe {
 namespace {
 
-/// The index of a trillion-parameter model with four arrays for each weight has two thirds of either.
-constexpr std::uint64_t maxIndexBytes = std::uint64_t{48} << 20;
-constexpr std::size_t maxIndexEntries = 450'000;
+/// The index of a trillion-parameter model with four arrays for each weight has four fifths of either.
+constexpr std::uint64_t maxIndexBytes = std::uint64_t{40} << 20;
+constexpr std::size_t maxIndexEntries = 350'000;
 
 bool staysInFolder(std::string_view shard)
 {
