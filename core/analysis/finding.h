@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/base/shape.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,6 +24,11 @@ struct Finding {
     Severity severity = Severity::Note;
     std::optional<std::string> tensor; ///< A logical name.
     std::string message;
+    /// The two sides of the fault in a few words each, where it has them: "[5, 3]" and "[3, 5]".
+    std::string expected;
+    std::string found;
+    /// The elements of the first place at fault, in the view that has outputs as rows.
+    std::optional<Rect> place;
 };
 
 } // namespace quantloupe

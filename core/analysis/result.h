@@ -22,6 +22,14 @@ struct SchemeResult {
     void merge(const SchemeResult& other);
 };
 
+/// What a comparison knows of a tensor's counterpart in the other checkpoint.
+struct Counterpart {
+    std::vector<std::string> names; ///< Several where the other keeps apart what the original fuses.
+    std::string layout;
+    std::string cause; ///< What explains the error: "identical", "noise", or the code of a finding.
+    std::optional<double> expectedSqnrDb; ///< Of the same kind of scheme, simulated on the original.
+};
+
 struct TensorAnalysis {
     std::string name;
     Shape shape;
@@ -30,6 +38,7 @@ struct TensorAnalysis {
     std::uint64_t storedBytes = 0;
     ValueStats values;
     std::vector<SchemeResult> results; ///< In the order of Analysis::schemes.
+    std::optional<Counterpart> counterpart;
 };
 
 struct SkippedTensor {
@@ -39,6 +48,7 @@ struct SkippedTensor {
 
 struct Analysis {
     std::string checkpoint; ///< Checkpoint::title
+    std::string other;      ///< In a comparison, the title of the copy; its one scheme is "all".
     std::string backend;
     std::vector<std::string> schemes; ///< As the user typed them.
     std::vector<TensorAnalysis> tensors;

@@ -76,14 +76,18 @@ ContainerContents readPart(Checkpoint& checkpoint, const ModelPart& part, const 
     return all;
 }
 
-void addTensors(Checkpoint& checkpoint, ContainerContents contents, const Config& config, bool isLoneShard,
+void addTensors(Checkpoint& checkpoint, ContainerContents contents, CheckpointPart part,
                 const std::string& source)
 {
-    Assembly assembly(std::move(contents.tensors), config, contents.metadata, isLoneShard);
+    part.arrays = contents.tensors;
+    if (!std::ranges::is_sorted(part.arrays, {}, &StoredTensor::name))
+        std::ranges::sort(part.arrays, {}, &StoredTensor::name);
+    Assembly assembly(std::move(contents.tensors), *part.config, contents.metadata, part.isPartial);
     assembleTensors(assembly, source);
     std::ranges::move(assembly.takeTensors(), std::back_inserter(checkpoint.tensors));
     std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint.findings));
     checkpoint.metadata.merge(contents.metadata);
+    checkpoint.parts.push_back(std::move(part));
 }
 
 void readModel(Checkpoint& checkpoint, const std::string& name, const std::stop_token& stop)
@@ -99,7 +103,8 @@ void readModel(Checkpoint& checkpoint, const std::string& name, const std::stop_
         const bool hasConfig = checkpoint.container == "safetensors" || checkpoint.container == "pytorch";
         const auto config = std::make_shared<Config>(
             hasConfig ? readModelConfig(part.folder, contents.metadata) : Config::object());
-        addTensors(checkpoint, std::move(contents), *config, part.isLoneShard,
+        addTensors(checkpoint, std::move(contents),
+                   {.prefix = part.prefix, .config = config, .isPartial = part.isLoneShard},
                    part.prefix.empty() ? name : part.folder.string());
         if (part.prefix.empty())
             checkpoint.config = config;
@@ -117,7 +122,7 @@ void generateDemo(Checkpoint& checkpoint)
     checkpoint.config = std::make_shared<Config>(demoConfig());
     for (const StoredTensor& tensor : demo.tensors)
         checkpoint.fileBytes += tensor.bytes();
-    addTensors(checkpoint, std::move(demo), *checkpoint.config, false, checkpoint.title);
+    addTensors(checkpoint, std::move(demo), {.config = checkpoint.config}, checkpoint.title);
 }
 
 std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
@@ -138,6 +143,12 @@ std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name, cons
     abandonIfStopped(stop);
     std::ranges::sort(checkpoint->tensors, naturalLess, nameOfTensor);
     return checkpoint;
+}
+
+const StoredTensor* CheckpointPart::find(std::string_view name) const
+{
+    const auto array = std::ranges::lower_bound(arrays, name, {}, &StoredTensor::name);
+    return array != arrays.end() && array->name == name ? &*array : nullptr;
 }
 
 const Tensor* Checkpoint::find(std::string_view tensorName) const

@@ -51,6 +51,10 @@ public:
     virtual void readScales(const Rect& tiles, float* out) const = 0;
     /// A byte for each element.
     virtual void readCodes(const Rect& rect, std::uint8_t* out) const = 0;
+    /// The value of each of the 2^codeBits() codes before zero point and scale; empty where that varies.
+    virtual std::span<const float> codeValues() const { return {}; }
+    /// As readScales(), for what is taken from the codes' values. False if the layout stores none.
+    virtual bool readZeroPoints(const Rect& /*tiles*/, float* /*out*/) const { return false; }
     /// The type of the codes if they are FP8 and only multiplied by their scales, which backends can do.
     virtual std::optional<DType> scaledFp8Type() const { return std::nullopt; }
 };

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/analysis/check_result.h"
+#include "core/engine/checkpoint.h"
+#include "core/engine/execution.h"
+
+namespace quantloupe {
+
+struct CheckRequest {
+    TensorFilter filter;
+    bool headersOnly = false;
+    bool verifyHashes = false;
+    /// Gets what the headers show, before any value is read. Called once, on the calling thread.
+    std::function<void(const CheckResult&)> onHeaders;
+};
+
+/// Runs every rule. Open the checkpoint with Checkpoint::salvage(), so that damage is among the findings.
+CheckResult check(const Checkpoint& checkpoint, const CheckRequest& request, const Execution& execution);
+
+} // namespace quantloupe

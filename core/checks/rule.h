@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/engine/checkpoint.h"
+
+namespace quantloupe {
+
+struct TensorScan;
+
+/// Reads no more than headers, configs and arrays of a few elements.
+using HeaderRule = void(const Checkpoint& checkpoint, std::vector<Finding>& findings);
+/// Judges what the one reading of all values has gathered.
+using ValueRule = void(const Checkpoint& checkpoint, std::span<const TensorScan> scans,
+                       std::vector<Finding>& findings);
+
+/// A code of findings. One that opening, analysing or comparing reports has no function of its own.
+struct Rule {
+    std::string_view code;
+    std::string_view title;  ///< "NaN codes"
+    std::string_view remedy; ///< A sentence or two.
+    HeaderRule* fromHeaders = nullptr;
+    ValueRule* fromValues = nullptr;
+};
+
+std::span<const Rule> rules();
+/// Null for a code that this version does not know.
+const Rule* findRule(std::string_view code);
+
+} // namespace quantloupe

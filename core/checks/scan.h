@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/engine/checkpoint.h"
+#include "core/engine/execution.h"
+
+namespace quantloupe {
+
+/// Reads every value, code and scale of `tensors` once, and adds what each Rule::fromValues finds. A file
+/// that cannot be read to its end is a finding too. Returns the bytes read.
+std::uint64_t checkValues(const Checkpoint& checkpoint, std::span<const Tensor* const> tensors,
+                          const Execution& execution, std::vector<Finding>& findings);
+
+} // namespace quantloupe

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/engine/checkpoint.h"
+
+namespace quantloupe {
+
+/// A tokenizer, chat template or config entry that the copy has changed or lost.
+std::vector<Finding> compareCompanions(const Checkpoint& original, const Checkpoint& other);
+
+} // namespace quantloupe

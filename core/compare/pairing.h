@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/analysis/result.h"
+#include "core/engine/checkpoint.h"
+
+namespace quantloupe {
+
+struct TensorPair {
+    std::shared_ptr<const Tensor> original;
+    /// The copy's tensor, or a view that slices, joins or permutes its tensors to line up with the original.
+    /// It has the original's shape and orientation, unless the checkpoints really disagree on them.
+    std::shared_ptr<const Tensor> other;
+    std::vector<std::string> otherNames;
+};
+
+struct Pairing {
+    std::vector<TensorPair> pairs; ///< In the original's order. Both sides are readable.
+    std::vector<SkippedTensor> unpaired;
+    std::vector<Finding> findings;
+};
+
+struct PairingRequest {
+    TensorFilter filter;           ///< On the original's names.
+    std::vector<std::string> maps; ///< Each is REGEX=REPLACEMENT.
+};
+
+/// From headers alone. Throws a usage Error for a wrong map.
+Pairing pairTensors(const Checkpoint& original, const Checkpoint& other, const PairingRequest& request);
+
+} // namespace quantloupe
