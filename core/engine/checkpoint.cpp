@@ -114,15 +114,14 @@ void readModel(Checkpoint& checkpoint, const std::string& name, const std::stop_
     }
 }
 
-void generateDemo(Checkpoint& checkpoint)
+void generateDemo(Checkpoint& checkpoint, Demo demo)
 {
-    ContainerContents demo = demoContents();
-    checkpoint.title = "demo (synthetic)";
+    checkpoint.title = demo.title;
     checkpoint.container = "generated";
-    checkpoint.config = std::make_shared<Config>(demoConfig());
-    for (const StoredTensor& tensor : demo.tensors)
+    checkpoint.config = demo.config;
+    for (const StoredTensor& tensor : demo.contents.tensors)
         checkpoint.fileBytes += tensor.bytes();
-    addTensors(checkpoint, std::move(demo), {.config = checkpoint.config}, checkpoint.title);
+    addTensors(checkpoint, std::move(demo.contents), {.config = checkpoint.config}, checkpoint.title);
 }
 
 std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
@@ -135,9 +134,8 @@ std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
 std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name, const std::stop_token& stop)
 {
     auto checkpoint = std::make_shared<Checkpoint>();
-    std::error_code ignored;
-    if (lowercase(name) == "demo" && !std::filesystem::exists(name, ignored))
-        generateDemo(*checkpoint);
+    if (std::optional<Demo> demo = findDemo(name))
+        generateDemo(*checkpoint, std::move(*demo));
     else
         readModel(*checkpoint, name, stop);
     abandonIfStopped(stop);
