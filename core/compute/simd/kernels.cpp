@@ -30,6 +30,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "core/compute/simd/rounding-inl.h"
 #include "core/compute/simd/tiles-inl.h"
 #include "core/compute/simd/octaves-inl.h"
+#include "core/compute/simd/summer-inl.h"
 #include "core/compute/simd/measure-inl.h"
 #include "core/compute/simd/quantize-inl.h"
 // clang-format on

@@ -1,0 +1,69 @@
+#include "core/base/text.h"
+#include "core/checks/rule.h"
+#include "core/compare/compare.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace quantloupe {
+namespace {
+
+/// "2 errors, the commonest “Scales inverted”", or nothing if there are none.
+std::optional<std::string> describeCommonest(const Analysis& comparison, Severity severity)
+{
+    std::map<std::string_view, std::uint64_t> counts;
+    std::uint64_t total = 0;
+    for (const Finding& finding : comparison.findings) {
+        if (finding.severity == severity) {
+            ++counts[finding.code];
+            ++total;
+        }
+    }
+    if (total == 0)
+        return std::nullopt;
+    const std::string_view code =
+        std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+    const Rule* rule = findRule(code);
+    return fmt::format("{}{} \"{}\"", countText(total, severityName(severity)),
+                       counts.size() == 1 ? ":" : ", among them", rule != nullptr ? rule->title : code);
+}
+
+} // namespace
+
+std::string comparisonVerdict(const Analysis& comparison)
+{
+    if (const auto errors = describeCommonest(comparison, Severity::Error))
+        return fmt::format("The copy is not faithful to its original, with {}.", *errors);
+    if (comparison.tensors.empty())
+        return "No tensor has been compared.";
+
+    std::uint64_t identical = 0;
+    std::uint64_t moved = 0;
+    std::uint64_t doubtful = 0;
+    for (const TensorAnalysis& tensor : comparison.tensors) {
+        const std::string_view cause = tensor.counterpart ? std::string_view(tensor.counterpart->cause) : "";
+        identical += cause == "identical" ? 1 : 0;
+        moved += cause == "moved-weights" ? 1 : 0;
+        doubtful += isAmong(cause, {"identical", "noise", "moved-weights"}) ? 0 : 1;
+    }
+    const std::string all = countText(comparison.tensors.size(), "tensor");
+    const std::optional<double> db = comparison.totals().front().errors.sqnrDb();
+    const std::string overall = db ? fmt::format(" ({:.1f} dB over {})", *db, all) : "";
+    std::string sentence = "The copy differs only by the noise expected of its formats" + overall;
+    if (doubtful > 0) {
+        sentence =
+            fmt::format("The copy loses more than it should in {}{}", countText(doubtful, "tensor"), overall);
+    } else if (moved > 0) {
+        sentence = fmt::format(
+            "The copy moves the weights of {} on purpose, so only running it can tell its quality",
+            countText(moved, "tensor"));
+    } else if (identical == comparison.tensors.size()) {
+        sentence = fmt::format("The copy has the original's values exactly, in {}", all);
+    }
+    if (const auto warnings = describeCommonest(comparison, Severity::Warning))
+        return fmt::format("{}, {} {}.", sentence, doubtful > 0 ? "with" : "but has", *warnings);
+    return sentence + ".";
+}
+
+} // namespace quantloupe

@@ -1,0 +1,149 @@
+#include "core/compare/noise_model.h"
+
+#include "core/base/text.h"
+#include "core/formats/number_format.h"
+
+#include <cmath>
+
+namespace quantloupe {
+namespace {
+
+struct NearestScheme {
+    std::string_view layout; ///< A part of its name.
+    std::string_view scheme;
+    std::int64_t cellCols = 0; ///< Where scales are themselves rounded against their neighbours'.
+    double allowance = 1;
+};
+
+// An importance matrix trades plain error for weighted error in every GGUF type but Q8_0. Writers of MXFP4
+// differ in how they round the scale, and bitsandbytes' FP4 lacks E2M1's least value.
+constexpr auto nearestSchemes = std::to_array<NearestScheme>({
+    {"q8_0", "q8_0"},
+    {"q4_0", "q4_0", 0, 1.5},
+    {"q4_1", "int4:group32:asym", 0, 1.5},
+    {"q5_0", "int5:group32:full", 0, 1.5},
+    {"q5_1", "int5:group32:asym", 0, 1.5},
+    {"q2_k", "int2:group16:asym", 256, 1.5},
+    {"q3_k", "int3:group16:full", 256, 1.5},
+    {"q4_k", "int4:group32:asym", 256, 1.5},
+    {"q5_k", "int5:group32:asym", 256, 1.5},
+    {"q6_k", "int6:group16:full", 256, 1.5},
+    {"iq4_nl", "int4:group32:full", 0, 1.5},
+    {"iq4_xs", "int4:group32:full", 256, 1.5},
+    {"mxfp4", "mxfp4", 0, 1.5},
+    {"mxfp8", "mxfp8"},
+    {"nvfp4", "nvfp4"},
+    {"nf4", "nf4"},
+    {"fp4", "e2m1:group64", 0, 2.5},
+});
+
+bool hasVaryingZeroPoints(const Tensor& copy)
+{
+    const Planes* planes = copy.planes();
+    if (planes == nullptr)
+        return false;
+    const Rect tiles = Rect::whole(copy.info().storedExtent().inTiles(planes->tile()).clippedTo({64, 1}));
+    std::vector<float> zeros(tiles.area());
+    return planes->readZeroPoints(tiles, zeros.data()) && std::ranges::min(zeros) != std::ranges::max(zeros);
+}
+
+bool hasUnitScale(const Planes& planes, const TensorInfo& info)
+{
+    if (info.matrices() != 1 || info.storedExtent().inTiles(planes.tile()).area() != 1)
+        return false;
+    float scale = 0;
+    planes.readScales({0, 0, 0, 1, 1}, &scale);
+    return scale == 1;
+}
+
+/// For layouts whose names leave the codes open.
+std::string schemeOfCodes(const Tensor& copy)
+{
+    const TensorInfo& info = copy.info();
+    const Planes* planes = copy.planes();
+    const std::optional<DType> dtype = dtypeFromName(info.dtype);
+    for (const NumberFormat& format : numberFormats()) {
+        if (dtype && format.floating && format.dtype == dtype) {
+            const bool isScaled =
+                planes != nullptr ? !hasUnitScale(*planes, info) : info.quantized && info.bitsPerWeight() > 8;
+            return std::string(format.name) + (isScaled ? ":channel" : ":unscaled");
+        }
+    }
+    if (!info.quantized)
+        return "";
+    const int bits =
+        planes != nullptr ? planes->codeBits() : static_cast<int>(info.bitsPerWeight().value_or(8));
+    const bool isAffine = info.layout == "mlx-affine" || hasVaryingZeroPoints(copy);
+    return "int" + std::to_string(std::clamp(bits, 2, 8)) + (isAffine ? ":channel:asym" : ":channel:full");
+}
+
+double stepShareOf(const Recipe& recipe)
+{
+    if (recipe.coding == Coding::Float && recipe.bits == 8)
+        return recipe.rule == ScaleRule::Unscaled ? 0 : recipe.spec.minSubnormal() / recipe.high;
+    // The even spacing that costs normal weights as much as the format's uneven one.
+    if (recipe.coding == Coding::Float)
+        return recipe.rule == ScaleRule::Mx ? 0.17 : 0.16;
+    if (recipe.coding == Coding::Nf4)
+        return 0.12;
+    // Normal weights span about 1.8 times their largest magnitude.
+    return (recipe.rule == ScaleRule::Asymmetric ? 1.8 : 2) / ((1 << recipe.bits) - 1);
+}
+
+} // namespace
+
+double mantissaNoise(int bits)
+{
+    return 0.18 * std::pow(4, -(bits + 1));
+}
+
+NoiseModel noiseModelOf(const Tensor& copy)
+{
+    const TensorInfo& info = copy.info();
+    const auto* named = std::ranges::find_if(
+        nearestSchemes, [&](const NearestScheme& row) { return contains(info.layout, row.layout); });
+    const bool isNamed = named != nearestSchemes.end();
+    const std::string text = isNamed ? std::string(named->scheme) : schemeOfCodes(copy);
+    NoiseModel model;
+    if (text.empty()) {
+        model.castType = info.dtype == "BF16" ? DType::BF16 : model.castType;
+        model.castType = info.dtype == "F16" ? DType::F16 : model.castType;
+        // Weights pass through BF16 on their way to any wider type, and that is no fault.
+        model.relativeNoise = mantissaNoise(7);
+        return model;
+    }
+
+    Scheme& scheme = model.scheme.emplace(parseScheme(text));
+    const Extent matrix = info.storedExtent();
+    const Planes* planes = copy.planes();
+    // Where groups are scattered or run on from row to row, only a whole row's noise can be foretold.
+    const bool lacksGrid = planes != nullptr && planes->tile() == Extent{1, 1};
+    if (model.isUnscaled())
+        scheme.tile = model.cell;
+    else if (planes != nullptr && !lacksGrid)
+        scheme.tile = planes->tile();
+    else if (lacksGrid && !isNamed)
+        scheme.tile = {1, 128};
+    else if (!isNamed && info.layout.ends_with("block"))
+        scheme.tile = {128, 128};
+    else if (!isNamed && info.layout.ends_with("tensor"))
+        scheme.tile = matrix;
+    scheme.tile = scheme.tile.clippedTo(matrix);
+    model.cell = scheme.tile;
+    if (lacksGrid && !(isNamed && matrix.cols % scheme.tile.cols == 0))
+        model.cell.cols = roundUp(matrix.cols, scheme.tile.cols);
+    else if (isNamed && named->cellCols > 0)
+        model.cell.cols = roundUp(named->cellCols, scheme.tile.cols);
+
+    const Recipe& recipe = scheme.recipe;
+    model.stepShare = stepShareOf(recipe);
+    if (recipe.coding == Coding::Float && recipe.bits == 8)
+        model.relativeNoise = mantissaNoise(recipe.spec.mantissaBits);
+    else if (isNamed)
+        model.allowance = named->allowance;
+    else if (recipe.bits > 5) // Steps this fine feel the BF16 in which Python tools divide and keep scales.
+        model.allowance = info.layout == "mlx-affine" ? 3 : 1.5;
+    return model;
+}
+
+} // namespace quantloupe
