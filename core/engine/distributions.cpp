@@ -34,6 +34,9 @@ Histogram evenBins(Range range)
 
 CodeOrder::CodeOrder(const ElementSource& source)
 {
+    places.fill(-1);
+    if (!source.hasCodes())
+        return;
     if (const auto recipe = recipeOfCodes(source)) {
         const auto valueOf = [&](std::uint8_t code) { return codeValue(*recipe, code); };
         codes = codesOf(*recipe);
@@ -46,7 +49,6 @@ CodeOrder::CodeOrder(const ElementSource& source)
         codes.resize(std::size_t{1} << std::min(source.tensor->planes()->codeBits(), 8));
         std::iota(codes.begin(), codes.end(), 0);
     }
-    places.fill(-1);
     for (int place = 0; place < std::ssize(codes); ++place)
         places.at(codes[place]) = place;
 }

@@ -8,6 +8,8 @@ namespace quantloupe {
 namespace {
 
 constexpr std::int64_t visitedPieceArea = std::int64_t{1} << 18;
+/// Enough elements for a steady SQNR.
+constexpr Extent unscaledTile{16, 16};
 
 using RunVisitor = std::function<void(const ElementRun&)>;
 
@@ -49,9 +51,16 @@ void visitStoredElements(const ElementSource& source, const Rect& window, const 
         std::vector<std::uint8_t> codes(piece.area());
         std::vector<float> tileScales(tiles.area());
         readView(tensor, piece, values.data(), thread.decoding);
-        readViewScales(tensor, tiles, tileScales.data());
-        readPlane(tensor, piece, codes.data(),
-                  [&](const Rect& rect, std::uint8_t* out) { tensor.planes()->readCodes(rect, out); });
+        if (source.hasCodes()) {
+            readViewScales(tensor, tiles, tileScales.data());
+            readPlane(tensor, piece, codes.data(),
+                      [&](const Rect& rect, std::uint8_t* out) { tensor.planes()->readCodes(rect, out); });
+        }
+        std::vector<float> originals;
+        if (source.original != nullptr) {
+            originals.resize(piece.area());
+            readView(*source.original, piece, originals.data(), thread.decoding);
+        }
 
         std::vector<float> scales(piece.cols);
         for (std::int64_t row = piece.row; row < piece.endRow(); ++row) {
@@ -60,8 +69,9 @@ void visitStoredElements(const ElementSource& source, const Rect& window, const 
                 std::fill(scales.begin() + begin, scales.begin() + end, tileScales[firstTile + col]);
             });
             const std::int64_t first = (row - piece.row) * piece.cols;
-            const auto decoded = std::span(values).subspan(first, piece.cols);
-            onRun({row, piece.col, decoded, decoded, scales, std::span(codes).subspan(first, piece.cols)});
+            const auto ofRow = [&](const auto& all) { return std::span(all).subspan(first, piece.cols); };
+            onRun({row, piece.col, ofRow(originals.empty() ? values : originals), ofRow(values), scales,
+                   ofRow(codes)});
         }
     });
 }
@@ -94,6 +104,8 @@ Extent ElementSource::tile() const
     const TensorInfo& info = tensor->info();
     if (scheme)
         return scaleTile(*scheme, info.viewExtent());
+    if (!hasCodes())
+        return unscaledTile.clippedTo(info.viewExtent());
     const Extent stored = tensor->planes()->tile();
     return (info.inputsFirst ? stored.transposed() : stored).clippedTo(info.viewExtent());
 }

@@ -10,11 +10,16 @@ namespace quantloupe {
 
 struct ElementSource {
     const Tensor* tensor = nullptr;
-    /// Nothing for the codes and scales in the file, which takes Tensor::planes().
+    /// Nothing for what the file holds.
     std::optional<Scheme> scheme;
     std::optional<Range> matrixRange; ///< As in WindowRequest.
 
-    /// The elements that share a scale; single ones where those form no grid.
+    /// Without a scheme, what `tensor` is a copy of. Its view has the same extent and as many matrices.
+    const Tensor* original = nullptr;
+
+    /// Without them, codes and scales are given as 0.
+    bool hasCodes() const { return scheme || tensor->planes() != nullptr; }
+    /// The elements that share a scale; single ones where those form no grid, and a square without scales.
     Extent tile() const;
 };
 
@@ -23,7 +28,7 @@ enum class Quantity : std::uint8_t { Original, Decoded, Error };
 struct Element {
     std::int64_t row = 0;
     std::int64_t col = 0;
-    float original = 0; ///< Of stored codes, the same as `decoded`.
+    float original = 0; ///< The same as `decoded` where none is known.
     float decoded = 0;
     float scale = 0;
     std::uint8_t code = 0;

@@ -19,6 +19,19 @@ void requireMappable(const TensorInfo& info, const Rect& window)
         throw usageError("The window to map does not lie within {}.", info.name);
 }
 
+void requireMappable(const ElementSource& source, const Rect& window)
+{
+    const TensorInfo& info = source.tensor->info();
+    requireMappable(info, window);
+    if (source.original == nullptr)
+        return;
+    const TensorInfo& original = source.original->info();
+    if (original.viewExtent() != info.viewExtent() || original.matrices() != info.matrices())
+        throw inputError("{} is {}, and its original {}.", info.name, shapeText(info.shape),
+                         shapeText(original.shape));
+    requireMappable(original, window);
+}
+
 void flagNonfiniteTiles(const Tensor& tensor, TileMap& map, const Execution& execution)
 {
     std::mutex adding;
@@ -45,6 +58,40 @@ void addTileSqnr(TileMap& map, std::int64_t row, std::int64_t col, const TileErr
     if (const auto sqnr = decibels(error.signal, error.noise))
         map.add(row, col, static_cast<float>(*sqnr));
 }
+
+/// The sums over some of a tile's elements.
+struct PartialTile {
+    TileError error;
+    std::int64_t elements = 0;
+    bool nonfinite = false;
+
+    void add(double original, double decoded)
+    {
+        ++elements;
+        if (!std::isfinite(original) || !std::isfinite(decoded)) {
+            nonfinite = true;
+            return;
+        }
+        error.signal += original * original;
+        error.noise += (decoded - original) * (decoded - original);
+    }
+
+    void merge(const PartialTile& other)
+    {
+        error.signal += other.error.signal;
+        error.noise += other.error.noise;
+        elements += other.elements;
+        nonfinite = nonfinite || other.nonfinite;
+    }
+
+    void addTo(TileMap& map, std::int64_t row, std::int64_t col) const
+    {
+        if (nonfinite)
+            map.add(row, col, std::numeric_limits<float>::quiet_NaN());
+        if (error.noise > 0)
+            map.add(row, col, static_cast<float>(decibels(error.signal, error.noise).value_or(0)));
+    }
+};
 
 } // namespace
 
@@ -130,10 +177,48 @@ TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest
     return map;
 }
 
+TileMap elementSqnrMap(const ElementSource& source, const MapRequest& request, const Execution& execution)
+{
+    requireMappable(source, request.window);
+    const Extent matrix = source.tensor->info().viewExtent();
+    const Extent tile = source.tile();
+    TileMap map(matrix, tile, request.window, request.maxCells, Worst::Least);
+
+    std::mutex adding;
+    std::map<std::pair<std::int64_t, std::int64_t>, PartialTile> unfinished;
+    visitElements(source, map.elements(), execution, [&](const ElementRun& run) {
+        const Rect part{0, run.row, run.col, 1, std::ssize(run.decoded)};
+        const Rect tiles = part.inTiles(tile);
+        const auto elementsOf = [&](std::int64_t at) { return tiles.piece({1, 1}, at).inElements(tile); };
+        std::vector<PartialTile> sums(tiles.cols);
+        for (std::int64_t at = 0; at < tiles.cols; ++at) {
+            const Rect crossed = part.intersected(elementsOf(at));
+            for (std::int64_t col = crossed.col - run.col; col < crossed.endCol() - run.col; ++col)
+                sums[at].add(run.original[col], run.decoded[col]);
+        }
+        const std::scoped_lock lock(adding);
+        for (std::int64_t at = 0; at < tiles.cols; ++at) {
+            const std::pair place{tiles.row, tiles.col + at};
+            const std::int64_t area = elementsOf(at).intersected(Rect::whole(matrix)).area();
+            if (sums[at].elements == area) {
+                sums[at].addTo(map, place.first, place.second);
+                continue;
+            }
+            PartialTile& sum = unfinished[place];
+            sum.merge(sums[at]);
+            if (sum.elements == area) {
+                sum.addTo(map, place.first, place.second);
+                unfinished.erase(place);
+            }
+        }
+    });
+    return map;
+}
+
 TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequest& request,
                    const Execution& execution)
 {
-    requireMappable(source.tensor->info(), request.window);
+    requireMappable(source, request.window);
     TileMap map(source.tensor->info().viewExtent(), {1, 1}, request.window, request.maxCells);
     std::mutex adding;
     visitElements(source, request.window, execution, [&](const ElementRun& run) {
@@ -149,7 +234,7 @@ TileMap elementMap(const ElementSource& source, Quantity quantity, const MapRequ
 Matches findMatches(const ElementSource& source, const Brush& brush, Extent tile, const MapRequest& request,
                     const Execution& execution)
 {
-    requireMappable(source.tensor->info(), request.window);
+    requireMappable(source, request.window);
     Matches matches{{source.tensor->info().viewExtent(), tile, request.window, request.maxCells}};
     const Extent step = matches.tiles.tile();
     const CodeOrder order(source);

@@ -75,7 +75,7 @@ void MatrixView::follow()
 {
     const TensorDetail* detail = m_session.detail();
     const auto selected = m_session.selectedTensor();
-    if (detail != nullptr && detail->scales == m_overviews[slotOf(MapKind::Scales)])
+    if (detail != nullptr && detail->map == m_overviews[slotOf(MapKind::Scales)])
         return;
     forgetTensor();
     if (detail == nullptr || !selected)
@@ -88,7 +88,7 @@ void MatrixView::follow()
         m_source.scheme = m_session.schemes()[m_session.currentScheme()];
     if (m_tensor->info().matrices() == 1)
         m_source.matrixRange = m_values.range();
-    m_overviews[slotOf(MapKind::Scales)] = detail->scales;
+    m_overviews[slotOf(MapKind::Scales)] = detail->map;
     m_scene.stored = detail->storedScales;
     m_scene.matrix = m_tensor->info().viewExtent();
     m_scene.tile = m_source.tile();

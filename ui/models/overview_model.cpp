@@ -100,7 +100,7 @@ void OverviewModel::rate(std::size_t tensor)
     const TensorAnalysis* result = m_session.resultOf(tensor);
     if (result == nullptr)
         return;
-    const ErrorStats& errors = result->results.at(m_session.currentScheme()).errors;
+    const ErrorStats& errors = result->results.at(m_session.currentResult()).errors;
     const bool nonfinite =
         result->values.nonfinite > 0 || (m_metric->ofScheme && errors.nonfiniteDecoded > 0);
     const double value = m_metric->valueOf(result->values, errors);
@@ -246,7 +246,7 @@ QString OverviewModel::describe(std::size_t cell) const
     const TensorAnalysis* result = m_session.resultOf(*tensor);
     if (result == nullptr)
         return lines.front() + "\nNot measured yet";
-    const ErrorStats& errors = result->results.at(m_session.currentScheme()).errors;
+    const ErrorStats& errors = result->results.at(m_session.currentResult()).errors;
     for (const OverviewMetric& metric : overviewMetrics())
         lines << QString("%1: %2").arg(metric.title, metric.text(metric.valueOf(result->values, errors)));
     if (result->values.nonfinite > 0)

@@ -110,7 +110,7 @@ void TensorTreeModel::measure(std::size_t begin, std::size_t end)
         Node& node = m_nodes[tensor];
         node.measured = result != nullptr;
         if (result != nullptr) {
-            node.sqnr = sqnrOf(result->results[m_session.currentScheme()].errors);
+            node.sqnr = sqnrOf(result->results[m_session.currentResult()].errors);
             node.peakRatio = peakRatioOf(result->values);
         }
     }

@@ -2,6 +2,7 @@
 
 #include "core/analysis/verdict.h"
 #include "ui/session/job_lane.h"
+#include "ui/session/pair_listing.h"
 #include "ui/session/tensor_detail.h"
 #include "ui/session/tensor_listing.h"
 
@@ -9,6 +10,8 @@
 #include <QTimer>
 
 namespace quantloupe {
+
+struct AnalysisRequest;
 
 /// What the window is looking at, and the jobs that compute it. No call blocks, and none throws: failures
 /// are signalled. Tensors are known by their index in Checkpoint::tensors.
@@ -20,8 +23,11 @@ public:
 
     Session();
 
-    /// The checkpoint that is open stays so until the new one has opened.
-    void open(const std::string& name, const std::string& tensorName = {});
+    /// The checkpoint that is open stays so until the new one has opened, and takes its original with it.
+    void open(const std::string& name, const std::string& tensorName = {}, const std::string& original = {});
+    /// Compares the checkpoint with this one. If none is open yet, the original waits for it.
+    void openOriginal(const std::string& name);
+    void closeOriginal();
     /// Not empty.
     void setSchemes(std::vector<Scheme> schemes, std::size_t current = 0);
     /// Makes a scheme current, adding it to those compared if need be. False if the text is no scheme.
@@ -31,7 +37,13 @@ public:
     /// As `--device` spells it.
     void setDevice(const std::string& device);
     void selectTensor(std::size_t tensor);
+    /// With an original, one of PairListing's parts.
     void selectMatrix(std::int64_t matrix);
+    /// Selects a tensor, and has the Tensor page zoom to a place in it, as the checkpoint stores it.
+    void showPlace(std::size_t tensor, const Rect& place);
+    /// The same for a finding of the comparison, which has the original's names and places. False if the
+    /// checkpoint has no counterpart of that tensor.
+    bool showComparedPlace(const std::string& originalName, const std::optional<Rect>& place);
     /// Results that have arrived stay.
     void cancel();
     void restart();
@@ -47,10 +59,21 @@ public:
     std::optional<std::size_t> selectedTensor() const { return m_selected; }
     std::int64_t selectedMatrix() const { return m_matrix; }
 
-    /// Grows while the sweep runs.
+    /// Empty without an original.
+    const std::string& originalName() const { return m_originalName; }
+    /// Null unless both a checkpoint and its original are open.
+    const PairListing* pairs() const { return m_pairs.get(); }
+    /// analysis() if pairs() is not null, else null. Its findings are all there once the sweep is done.
+    const Analysis* comparison() const { return m_pairs ? &m_analysis : nullptr; }
+
+    /// Of the schemes or, with an original, of the real error. Grows while the sweep runs.
     const Analysis& analysis() const { return m_analysis; }
-    /// Null until the sweep has reached the tensor.
+    /// The index in TensorAnalysis::results that the window follows.
+    std::size_t currentResult() const { return m_pairs ? 0 : m_scheme; }
+    /// Null until the sweep has reached the tensor. Of several pairs, the worst.
     const TensorAnalysis* resultOf(std::size_t tensor) const;
+    /// The pair that the Tensor page is to show, if any.
+    const TensorPair* selectedPair() const;
     const SchemeVerdict& verdict() const { return m_verdict; }
     /// Of the selected tensor. Null while it is computed, and for one that is skipped.
     const TensorDetail* detail() const { return m_detail ? &*m_detail : nullptr; }
@@ -65,6 +88,10 @@ public:
 
 signals:
     void checkpointChanged();
+    /// An original has been opened or closed, or the comparison has started or ended.
+    void comparisonChanged();
+    /// Within the selected matrix, whose detail may be still to come.
+    void placeRequested(const quantloupe::Rect& place);
     /// The schemes, the current one or the device.
     void settingsChanged();
     void resultsCleared();
@@ -84,25 +111,40 @@ private:
 
     void adopt(std::shared_ptr<const TensorListing> listing, const std::string& name,
                const std::string& tensorName);
+    void adoptOriginal(std::shared_ptr<const PairListing> pairs, const std::string& name);
     void select(std::optional<std::size_t> tensor);
+    void selectPart(std::size_t tensor, std::int64_t matrix, bool alone);
+    std::int64_t mostTellingPart(std::size_t tensor) const;
+    std::optional<PairedMatrix> selectedPart() const;
     void startSweep();
+    JobLane::Delivery sweepSchemes(const Checkpoint& checkpoint, const AnalysisRequest& request,
+                                   const Execution& execution);
+    JobLane::Delivery sweepPairs(const PairListing& pairs, const Checkpoint& copy,
+                                 const AnalysisRequest& request, const Execution& execution);
     void collectResults();
+    void indexResult(std::size_t result);
     void judge();
     void finishSweep(Sweep outcome);
+    void adoptCause();
     void startDetail();
 
     std::shared_ptr<const Checkpoint> m_checkpoint;
     std::shared_ptr<const TensorListing> m_listing;
     std::string m_checkpointName;
+    std::string m_openingName; ///< Of the checkpoint that m_openLane is at, if it is at one.
+    std::shared_ptr<const PairListing> m_pairs;
+    std::string m_originalName;
     std::vector<Scheme> m_schemes;
     std::size_t m_scheme = 0;
     std::string m_device = "auto";
     std::optional<std::size_t> m_selected;
     bool m_selectedByUser = false;
     std::int64_t m_matrix = 0;
+    bool m_alone = false; ///< The selected tensor is shown as stored, though it has a pair.
 
     Analysis m_analysis;
     std::vector<std::optional<std::size_t>> m_resultIndex; ///< For each tensor that the sweep has passed.
+    std::vector<std::optional<std::size_t>> m_resultOfPair;
     SchemeVerdict m_verdict;
     std::vector<SchemeVerdict> m_finalVerdicts; ///< For each scheme, once the sweep is done.
     std::optional<TensorDetail> m_detail;

@@ -4,20 +4,46 @@
 
 namespace quantloupe {
 
+bool linesUp(const TensorPair& pair)
+{
+    const TensorInfo& original = pair.original->info();
+    const TensorInfo& other = pair.other->info();
+    return original.elements() > 0 && original.viewExtent() == other.viewExtent() &&
+           original.matrices() == other.matrices();
+}
+
 TensorDetail computeDetail(const DetailRequest& request, const Execution& execution)
 {
     const Tensor& tensor = *request.tensor;
-    TensorDetail detail;
-    detail.analysis = request.known ? *request.known : analyzeTensor(tensor, request.schemes, execution);
-    detail.storedScales = tensor.planes() != nullptr;
+    TensorDetail detail{.tensor = request.tensor,
+                        .original = request.original,
+                        .matrix = request.matrix,
+                        .storedScales = tensor.planes() != nullptr};
+    if (request.known)
+        detail.analysis = *request.known;
+    else
+        detail.analysis =
+            request.original ? request.measure(execution) : analyzeTensor(tensor, request.schemes, execution);
+    std::vector<SchemeResult>& results = detail.analysis.results;
+    detail.hasNonfinite = detail.analysis.values.nonfinite > 0 ||
+                          (request.original && results.front().errors.nonfiniteDecoded > 0);
+    if (request.original && !skipReason(request.original->info())) {
+        const TensorAnalysis simulated = analyzeTensor(*request.original, request.schemes, execution);
+        results.insert(results.begin(), simulated.results.begin(), simulated.results.end());
+    }
 
     MapRequest map{.window = Rect::whole(tensor.info().viewExtent(), request.matrix),
-                   .flagNonfiniteValues = detail.analysis.values.nonfinite > 0};
+                   .flagNonfiniteValues = detail.hasNonfinite};
     if (tensor.info().matrices() == 1)
         map.matrixRange = detail.analysis.values.range();
-    detail.scales = std::make_shared<TileMap>(
-        detail.storedScales ? storedScaleMap(tensor, map, execution)
-                            : schemeScaleMap(tensor, request.schemes[request.mappedScheme], map, execution));
+    if (detail.storedScales)
+        detail.map = std::make_shared<TileMap>(storedScaleMap(tensor, map, execution));
+    else if (request.original)
+        detail.map = std::make_shared<TileMap>(
+            elementSqnrMap({.tensor = &tensor, .original = request.original.get()}, map, execution));
+    else
+        detail.map = std::make_shared<TileMap>(
+            schemeScaleMap(tensor, request.schemes[request.mappedScheme], map, execution));
     return detail;
 }
 

@@ -1,0 +1,80 @@
+#include "ui/session/pair_listing.h"
+
+namespace quantloupe {
+
+PairListing::PairListing(std::shared_ptr<const Checkpoint> original, std::shared_ptr<const Checkpoint> copy)
+    : m_original(std::move(original)), m_copy(std::move(copy)),
+      m_pairing(pairTensors(*m_original, *m_copy, {})), m_pairsOf(m_copy->tensors.size()),
+      m_tensorsOf(m_pairing.pairs.size())
+{
+    std::unordered_map<std::string_view, std::size_t> indexOfName;
+    for (std::size_t tensor = 0; tensor < m_copy->tensors.size(); ++tensor)
+        indexOfName.emplace(m_copy->tensors[tensor]->info().name, tensor);
+    for (std::size_t pair = 0; pair < m_pairing.pairs.size(); ++pair) {
+        m_pairNamed.emplace(m_pairing.pairs[pair].original->info().name, pair);
+        for (const std::string& name : m_pairing.pairs[pair].otherNames) {
+            if (const auto found = indexOfName.find(name); found != indexOfName.end()) {
+                m_pairsOf[found->second].push_back(pair);
+                m_tensorsOf[pair].push_back(found->second);
+            }
+        }
+    }
+}
+
+std::optional<std::size_t> PairListing::pairNamed(const std::string& name) const
+{
+    const auto found = m_pairNamed.find(name);
+    return found == m_pairNamed.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::int64_t PairListing::matricesOf(std::size_t pair) const
+{
+    return m_pairing.pairs[pair].other->info().matrices();
+}
+
+std::int64_t PairListing::partCount(std::size_t tensor) const
+{
+    std::int64_t count = 0;
+    for (const std::size_t pair : m_pairsOf[tensor])
+        count += matricesOf(pair);
+    return count;
+}
+
+std::optional<PairedMatrix> PairListing::part(std::size_t tensor, std::int64_t number) const
+{
+    for (const std::size_t pair : m_pairsOf[tensor]) {
+        if (number < matricesOf(pair))
+            return PairedMatrix{pair, number};
+        number -= matricesOf(pair);
+    }
+    return std::nullopt;
+}
+
+std::int64_t PairListing::numberOf(std::size_t tensor, PairedMatrix part) const
+{
+    std::int64_t number = part.matrix;
+    for (const std::size_t pair : m_pairsOf[tensor]) {
+        if (pair == part.pair)
+            break;
+        number += matricesOf(pair);
+    }
+    return number;
+}
+
+bool hasFault(const TensorAnalysis& compared)
+{
+    return compared.counterpart && compared.counterpart->cause != "identical" &&
+           compared.counterpart->cause != "noise";
+}
+
+bool losesMore(const TensorAnalysis& compared, const TensorAnalysis& other)
+{
+    const auto rank = [](const TensorAnalysis& tensor) {
+        const ErrorStats& errors = tensor.results.front().errors;
+        return std::tuple(!hasFault(tensor), errors.nonfiniteDecoded == 0,
+                          errors.sqnrDb().value_or(std::numeric_limits<double>::infinity()));
+    };
+    return rank(compared) < rank(other);
+}
+
+} // namespace quantloupe
