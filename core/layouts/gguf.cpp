@@ -1,6 +1,7 @@
 #include "core/base/text.h"
 #include "core/layouts/gguf_blocks.h"
 #include "core/layouts/layout.h"
+#include "core/layouts/packed.h"
 #include "core/layouts/plain.h"
 
 #include <fmt/core.h>
@@ -38,6 +39,20 @@ public:
     {
         std::vector<std::byte> bytes;
         expand(m_codec.codes, m_type.elements, rect, out, bytes);
+    }
+
+    std::span<const float> codeValues() const override { return m_codec.levels(); }
+
+    bool readZeroPoints(const Rect& tiles, float* out) const override
+    {
+        if (m_codec.biases == nullptr)
+            return false;
+        std::vector<std::byte> bytes;
+        std::vector<float> scales(tiles.area());
+        readScales(tiles, scales.data());
+        expand(m_codec.biases, m_type.elements / m_codec.run, tiles, out, bytes);
+        std::transform(out, out + tiles.area(), scales.begin(), out, zeroPointOf);
+        return true;
     }
 
 private:

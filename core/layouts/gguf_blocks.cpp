@@ -317,11 +317,40 @@ struct Expand {
             }
         }
     }
+
+    static constexpr GgufExpander<float> biases()
+    {
+        if constexpr (requires(Block block) { block.bias(0); }) {
+            return [](const std::byte* bytes, std::int64_t count, float* out) {
+                for (const Block& block : blocksAt(bytes, count)) {
+                    for (int j = 0; j < runs; ++j)
+                        *out++ = block.bias(j);
+                }
+            };
+        } else {
+            return nullptr;
+        }
+    }
+
+    static std::span<const float> levels()
+    {
+        static const auto table = [] {
+            std::array<float, std::size_t{1} << Block::bits> made{};
+            for (std::size_t code = 0; code < made.size(); ++code) {
+                made[code] = Block::level(static_cast<Code>(code));
+                if constexpr (requires { Block::levelGain; })
+                    made[code] /= Block::levelGain;
+            }
+            return made;
+        }();
+        return table;
+    }
 };
 
 template <typename... Blocks>
 constexpr std::array codecsOf{GgufCodec{Blocks::name, Blocks::bits, Blocks::run, Expand<Blocks>::values,
-                                        Expand<Blocks>::codes, Expand<Blocks>::scales}...};
+                                        Expand<Blocks>::codes, Expand<Blocks>::scales,
+                                        Expand<Blocks>::biases(), Expand<Blocks>::levels}...};
 
 constexpr auto codecs = codecsOf<Q40, Q41, Q50, Q51, Q80, Q2K, Q3K, Q4K, Q5K, Q6K, Iq4Nl, Iq4Xs, Mxfp4>;
 

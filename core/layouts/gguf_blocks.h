@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 namespace quantloupe {
@@ -16,7 +17,9 @@ struct GgufCodec {
     std::int64_t run;           ///< The elements of a sub-block, which share a scale.
     GgufExpander<float> values; ///< Bit for bit as ggml gives them.
     GgufExpander<std::uint8_t> codes;
-    GgufExpander<float> scales; ///< The block's scale times each sub-block's.
+    GgufExpander<float> scales;         ///< The block's scale times each sub-block's.
+    GgufExpander<float> biases;         ///< What is added to each sub-block. Null if the type has none.
+    std::span<const float> (*levels)(); ///< What `scales` multiply, for each code.
 };
 
 /// Null for a type that is not decoded.

@@ -197,6 +197,13 @@ public:
         applyGain(m_packing.gain, m_rect.cols, values);
     }
 
+    /// Adds each element's zero point and bias.
+    void addOffsets(std::int64_t row, float* values) const
+    {
+        add(m_zeros, 1, row, values);
+        add(m_biases, 1, row, values);
+    }
+
 private:
     std::vector<float> read(const GridReader& reader) const
     {
@@ -310,6 +317,32 @@ void PackedTensor::readScales(const Rect& tiles, float* out) const
         for (std::int64_t row = 0; row < tiles.rows; ++row)
             grids.scale(row, out + (row * tiles.cols), fastestCodec());
     }
+}
+
+std::span<const float> PackedTensor::codeValues() const
+{
+    return std::span(*m_packing.codebook).first(std::size_t{1} << m_packing.codeBits);
+}
+
+bool PackedTensor::readZeroPoints(const Rect& tiles, float* out) const
+{
+    const GridReader& offsets = m_packing.zeros ? m_packing.zeros : m_packing.biases;
+    if (!offsets || tiles.area() == 0)
+        return static_cast<bool>(offsets);
+    if (hasGrid()) {
+        offsets(tiles, out);
+    } else {
+        const Grids grids(*this, tiles);
+        std::fill_n(out, tiles.area(), 0.0F);
+        for (std::int64_t row = 0; row < tiles.rows; ++row)
+            grids.addOffsets(row, out + (row * tiles.cols));
+    }
+    if (!m_packing.zeros) {
+        std::vector<float> scales(tiles.area());
+        readScales(tiles, scales.data());
+        std::transform(out, out + tiles.area(), scales.begin(), out, zeroPointOf);
+    }
+    return true;
 }
 
 } // namespace quantloupe

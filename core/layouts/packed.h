@@ -26,6 +26,20 @@ std::shared_ptr<const Codebook> signedCodebook(int bits);
 /// For a float format of the table of number formats: "e2m1".
 std::shared_ptr<const Codebook> floatCodebook(std::string_view format);
 
+/// The zero point that does what `bias` does, but for rounding. 0 where the scale is.
+inline float zeroPointOf(float bias, float scale)
+{
+    return scale == 0 ? 0 : -bias / scale;
+}
+
+/// NVFP4's second level: one factor for each matrix.
+struct GlobalScale {
+    std::string name; ///< "weight_scale_2"
+    GridReader factors;
+    bool divides = false;
+    GridReader blockScales; ///< Without the factor.
+};
+
 /// A weight is (codebook[code] - zero) * scale * gain + bias, each step rounded to F32. Nearly every layout
 /// is this, and differs only in where the parts are.
 struct Packing {
@@ -42,6 +56,7 @@ struct Packing {
     /// Tiles of `tile.cols` elements run on from row to row, and the grids are one row for each matrix.
     bool flattened = false;
     float gain = 1;
+    std::optional<GlobalScale> global; ///< `scales` includes it.
 };
 
 /// Where tiles are scattered or run on, there is no grid to show, so Planes gives a scale for each element.
@@ -56,11 +71,16 @@ public:
     int codeBits() const override { return m_packing.codeBits; }
     void readScales(const Rect& tiles, float* out) const override;
     void readCodes(const Rect& rect, std::uint8_t* out) const override { m_packing.codes(rect, out); }
+    std::span<const float> codeValues() const override;
+    /// Biases count as zero points, by zeroPointOf().
+    bool readZeroPoints(const Rect& tiles, float* out) const override;
+
+    const Packing& packing() const { return m_packing; }
+    bool isScattered() const;
 
 private:
     class Grids;
 
-    bool isScattered() const;
     bool hasGrid() const { return !isScattered() && !m_packing.flattened; }
     bool wastesScales(const Rect& rect) const;
 

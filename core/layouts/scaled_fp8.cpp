@@ -2,7 +2,24 @@
 
 #include "core/layouts/plain.h"
 
+#include <array>
+#include <map>
+
 namespace quantloupe {
+
+std::span<const float> fp8CodeValues(DType dtype)
+{
+    static const auto tables = [] {
+        std::array<std::byte, 256> codes{};
+        for (std::size_t code = 0; code < codes.size(); ++code)
+            codes[code] = static_cast<std::byte>(code);
+        std::map<DType, std::array<float, 256>> made;
+        for (const DType type : {DType::F8E4M3, DType::F8E5M2, DType::F8E4M3Fnuz, DType::F8E5M2Fnuz})
+            scalarCodec().widen(type, codes.data(), codes.size(), made[type].data());
+        return made;
+    }();
+    return tables.at(dtype);
+}
 
 ScaledFp8Tensor::ScaledFp8Tensor(TensorInfo info, StoredTensor codes, StoredTensor scales, Extent tile)
     : Tensor(std::move(info)), m_codes(std::move(codes)), m_scales(std::move(scales)), m_tile(tile)

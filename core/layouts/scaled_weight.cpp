@@ -193,8 +193,9 @@ GridReader ScaledWeight::withTensorScale(GridReader blockScales, std::string_vie
                fmt::format("its {} is {} {}, but a weight of {} needs one float", leaf,
                            dtypeName(part->dtype), shapeText(part->shape), shapeText(m_info.shape)));
     }
-    return [blockScales = std::move(blockScales), tensorScale = tileValues(*part, {1, 1}),
-            divides](const Rect& tiles, float* out) {
+    m_global = {std::string(leaf), tileValues(*part, {1, 1}), divides, blockScales};
+    return [blockScales = std::move(blockScales), tensorScale = m_global->factors, divides](const Rect& tiles,
+                                                                                            float* out) {
         float factor = 0;
         tensorScale({tiles.matrix, 0, 0, 1, 1}, &factor);
         blockScales(tiles, out);
@@ -237,6 +238,7 @@ void ScaledWeight::addMxfp8()
 void ScaledWeight::add(Packing packing)
 {
     packing.tile = m_tile;
+    packing.global = m_global;
     if (isSound())
         m_assembly.add(std::make_shared<PackedTensor>(m_info, std::move(packing)));
     else

@@ -85,6 +85,7 @@ private:
     StoredTensor m_scale;
     TensorInfo m_info;
     Extent m_tile{1, 1};
+    std::optional<GlobalScale> m_global;
     std::string m_misfitCode;
     std::string m_misfit;
 };
