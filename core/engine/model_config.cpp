@@ -67,13 +67,4 @@ Config readModelConfig(const std::filesystem::path& folder, const Metadata& meta
     return config;
 }
 
-const Config& quantizationSettings(const Config& config)
-{
-    for (const Config* holder : {&config, &configMember(config, "text_config")}) {
-        if (const Config& settings = configMember(*holder, "quantization_config"); !settings.is_null())
-            return settings;
-    }
-    return configMember(config, "quantization");
-}
-
 } // namespace quantloupe

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/layouts/plain.h"
+#include "core/layouts/settings.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -20,13 +21,12 @@ Assembly::Assembly(std::vector<StoredTensor> stored, const Config& config, const
 
 const Config& Assembly::quantization() const
 {
-    const Config& top = configMember(m_config, "quantization_config");
-    return top.is_null() ? configMember(configMember(m_config, "text_config"), "quantization_config") : top;
+    return quantizationSettings(m_config);
 }
 
 std::string Assembly::method() const
 {
-    return lowercase(configString(quantization(), "quant_method"));
+    return quantizationMethod(m_config);
 }
 
 std::vector<const StoredTensor*> Assembly::remaining() const

@@ -1,0 +1,22 @@
+#pragma once
+
+// What a model's config states.
+
+#include "core/base/json.h"
+
+#include <cstdint>
+#include <optional>
+
+namespace quantloupe {
+
+/// The quantization settings, which multimodal models nest and MLX names otherwise; null if there are none.
+const Config& quantizationSettings(const Config& config);
+/// Their `quant_method` in lower case, or "".
+std::string quantizationMethod(const Config& config);
+/// 1 or 2, from GPTQ's settings.
+int declaredGptqVersion(const Config& settings);
+
+/// The first of `keys` that is a count, in the config of the language model or else in the whole.
+std::optional<std::int64_t> declaredCount(const Config& config, std::initializer_list<std::string_view> keys);
+
+} // namespace quantloupe
