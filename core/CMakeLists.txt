@@ -3,6 +3,7 @@ find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
@@ -22,7 +23,7 @@ quantloupe_warnings(quantloupe_core)
 target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE ${static_hdf5} HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip hwy::hwy OpenMP::OpenMP_CXX)
+    PRIVATE ${static_hdf5} HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip hwy::hwy OpenMP::OpenMP_CXX OpenSSL::Crypto)
 target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")

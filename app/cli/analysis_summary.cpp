@@ -1,6 +1,7 @@
 #include "app/cli/analysis_summary.h"
 
 #include "app/cli/error_chart.h"
+#include "app/cli/findings_summary.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
 #include "core/analysis/name_folding.h"
@@ -163,7 +164,7 @@ void printAnalysisSummary(Console& out, const Analysis& analysis, double seconds
     } else {
         printMeasurements(out, analysis);
     }
-    printFindings(out, analysis.findings);
+    printFindings(out, analysis.findings, false);
 }
 
 } // namespace quantloupe::cli

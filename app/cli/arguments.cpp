@@ -43,8 +43,16 @@ OptionRow optionRow(Option option)
         return {"--exclude", "GLOB", "Leave out the tensors that match; repeatable"};
     case Option::MinSqnr:
         return {"--min-sqnr", "DB", "Exit with status 1 if any tensor keeps less than this"};
+    case Option::FailOn:
+        return {"--fail-on", "LEVEL", "error (default), or warning to exit with 1 on those too"};
+    case Option::Allow:
+        return {"--allow", "CODE[:GLOB]", "Make notes of these findings, which fail nothing;\nrepeatable"};
+    case Option::HeadersOnly:
+        return {"--headers-only", "", "Read no values: answer at once, with less"};
+    case Option::VerifyHashes:
+        return {"--verify-hashes", "", "Hash the files that are in the Hugging Face cache"};
     case Option::All:
-        return {"--all", "", "List every tensor and all metadata, folding nothing"};
+        return {"--all", "", "List everything, folding nothing"};
     case Option::Force:
         return {"--force", "", "Replace the checkpoint in a folder that is not empty"};
     case Option::DryRun:
@@ -145,6 +153,7 @@ std::optional<Arguments> parseArguments(const Command& command, std::vector<std:
             throw usageError("The value of {} is empty.", parsed->get_name());
         arguments.given[option] = parsed->results();
     }
+    arguments.gates = Gates(arguments.text(Option::FailOn, "error"), arguments.all(Option::Allow));
     return arguments;
 }
 

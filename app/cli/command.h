@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/finding.h"
+#include "core/analysis/gates.h"
 
 #include <cstdint>
 #include <map>
@@ -19,6 +19,10 @@ enum class Option : std::uint8_t {
     Include,
     Exclude,
     MinSqnr,
+    FailOn,
+    Allow,
+    HeadersOnly,
+    VerifyHashes,
     All,
     Force,
     DryRun,
@@ -34,6 +38,7 @@ enum class Option : std::uint8_t {
 struct Arguments {
     std::vector<std::string> words;
     std::map<Option, std::vector<std::string>> given;
+    Gates gates; ///< A command calls allow() before it prints findings.
 
     bool has(Option option) const { return given.contains(option); }
     std::vector<std::string> all(Option option) const;
@@ -49,12 +54,13 @@ struct Command {
     std::vector<Option> options;
     /// The end of its help. Null for a command that takes its words as they are, `--help` included.
     std::string (*details)() = nullptr;
-    /// Throws Error if it cannot answer. An error among the findings makes the answer no.
+    /// Throws Error if it cannot answer. A finding that fails the gates makes the answer no.
     std::vector<Finding> (*run)(const Arguments& arguments, Console& out) = nullptr;
 };
 
 Command inspectCommand();
 Command analyzeCommand();
+Command checkCommand();
 Command dequantizeCommand();
 Command hardwareCommand();
 Command formatsCommand();

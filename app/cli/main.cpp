@@ -79,15 +79,18 @@ ExitStatus complain(ExitStatus status, std::string_view sentence)
     return status;
 }
 
-ExitStatus answerFrom(std::vector<Finding> findings)
+ExitStatus answerFrom(std::vector<Finding> findings, const Gates& gates)
 {
-    std::erase_if(findings, [](const Finding& finding) { return finding.severity != Severity::Error; });
+    std::erase_if(findings, [&](const Finding& finding) { return !gates.fails(finding); });
     if (findings.empty())
         return Done;
+    std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
+    const auto errors = std::ranges::count(findings, Severity::Error, &Finding::severity);
     const std::string& first = findings.front().message;
     if (findings.size() == 1)
         return complain(AnswerIsNo, first);
-    return complain(AnswerIsNo, fmt::format("{}; the first: {}", countText(findings.size(), "error"), first));
+    const std::string count = errors > 0 ? countText(errors, "error") : countText(findings.size(), "warning");
+    return complain(AnswerIsNo, fmt::format("{}; the first: {}", count, first));
 }
 
 ExitStatus dispatch(std::vector<std::string> words)
@@ -103,17 +106,20 @@ ExitStatus dispatch(std::vector<std::string> words)
 
     Console out(stdout);
     std::vector<Finding> findings;
+    Gates gates;
     if (words.front() == "--help" || words.front() == "-h") {
         out.write(programHelp());
     } else if (words.front() == "--version") {
         out.line({"quantloupe ", version()});
     } else {
         const Command command = findCommand(words.front());
-        if (const auto arguments = parseArguments(command, {words.begin() + 1, words.end()}, out))
+        if (const auto arguments = parseArguments(command, {words.begin() + 1, words.end()}, out)) {
             findings = command.run(*arguments, out);
+            gates = arguments->gates;
+        }
     }
     out.flush();
-    return answerFrom(std::move(findings));
+    return answerFrom(std::move(findings), gates);
 }
 
 ExitStatus runProgram(std::span<char*> words)

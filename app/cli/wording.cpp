@@ -1,26 +1,10 @@
 #include "app/cli/wording.h"
 
-#include "core/base/text.h"
-
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
-#include <map>
 
 namespace quantloupe::cli {
-namespace {
-
-constexpr std::size_t findingsShownPerCode = 5;
-
-Style severityStyle(Severity severity)
-{
-    if (severity == Severity::Error)
-        return Style::Bad;
-    return severity == Severity::Warning ? Style::Warning : Style::Accent;
-}
-
-} // namespace
 
 std::string decimalText(std::optional<double> number, int decimals)
 {
@@ -45,24 +29,6 @@ std::string joined(std::span<const std::string> words, std::string_view separato
     for (const std::string& word : words)
         text.append(&word == words.data() ? "" : separator).append(word);
     return text;
-}
-
-void printFindings(Console& out, std::span<const Finding> findings)
-{
-    std::map<std::pair<Severity, std::string_view>, std::vector<const Finding*>, std::greater<>> groups;
-    for (const Finding& finding : findings)
-        groups[{finding.severity, finding.code}].push_back(&finding);
-
-    for (const auto& [kind, group] : groups) {
-        out.line();
-        out.line({{severityName(kind.first), severityStyle(kind.first)}, " ", {kind.second, Style::Bold}});
-        const std::size_t shown = std::min(group.size(), findingsShownPerCode);
-        for (const Finding* finding : std::span(group).first(shown))
-            out.paragraph({"  "}, finding->message);
-        if (shown < group.size())
-            out.line({{fmt::format("  and {} more; --json has all", countText(group.size() - shown)),
-                       Style::Dim}});
-    }
 }
 
 } // namespace quantloupe::cli

@@ -1,6 +1,9 @@
 #include "core/analysis/gates.h"
 
+#include "core/analysis/result.h"
+#include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/checks/rule.h"
 
 #include <fmt/core.h>
 
@@ -24,6 +27,51 @@ std::optional<std::string> gateFailure(const ErrorStats& errors, double minimumD
 }
 
 } // namespace
+
+Gates::Gates(std::string_view failOn, const std::vector<std::string>& allowed)
+{
+    const std::string severity = lowercase(trimmed(failOn));
+    if (!isAmong(severity, {"warning", "error"}))
+        throw usageError("--fail-on takes warning or error, not \"{}\".", failOn);
+    m_leastFailing = severity == "warning" ? Severity::Warning : Severity::Error;
+
+    for (const std::string& text : allowed) {
+        const std::size_t colon = text.find(':');
+        Allowance allowance{lowercase(trimmed(text.substr(0, colon))),
+                            colon == std::string::npos ? "" : text.substr(colon + 1)};
+        if (findRule(allowance.code) == nullptr) {
+            throw usageError("--allow takes the code of a finding, such as missing-scale; \"{}\" is none.",
+                             allowance.code);
+        }
+        // An unset shell variable must not come to allow every tensor.
+        if (colon != std::string::npos && allowance.glob.empty())
+            throw usageError("--allow {} has no pattern after its colon.", text);
+        m_allowed.push_back(std::move(allowance));
+    }
+}
+
+void Gates::allow(std::vector<Finding>& findings) const
+{
+    for (Finding& finding : findings) {
+        if (finding.severity != Severity::Note && isAllowed(finding)) {
+            finding.message += fmt::format(" (An allowed {}.)", severityName(finding.severity));
+            finding.severity = Severity::Note;
+        }
+    }
+}
+
+bool Gates::fails(const Finding& finding) const
+{
+    return finding.severity >= m_leastFailing && !isAllowed(finding);
+}
+
+bool Gates::isAllowed(const Finding& finding) const
+{
+    return std::ranges::any_of(m_allowed, [&](const Allowance& allowance) {
+        return allowance.code == finding.code &&
+               (allowance.glob.empty() || (finding.tensor && matchesGlob(*finding.tensor, allowance.glob)));
+    });
+}
 
 std::vector<Finding> gateOnSqnr(const Analysis& analysis, double minimumDb)
 {

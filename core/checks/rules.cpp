@@ -8,6 +8,7 @@
 namespace quantloupe {
 
 // Files
+HeaderRule compareTwinHeaders;
 
 // Structure
 
@@ -17,6 +18,23 @@ namespace {
 
 constexpr auto ruleRows = std::to_array<Rule>({
     // Files
+    {"missing-file", "Missing files", "Download or copy the model again; only these files are needed."},
+    {"truncated-file", "Truncated files", "Download or copy the file again, and see that the disk has room."},
+    {"lfs-pointer", "Pointers in place of files", "Run `git lfs pull` in the clone, or use `hf download`."},
+    {"damaged-file", "Files that cannot be read",
+     "Download or copy the file again, or export the model anew."},
+    {"stale-index", "Indexed tensors in no shard",
+     "Take the index and all shards from one revision, or export the model anew."},
+    {"shards-disagree", "Two different copies of a tensor",
+     "Export into an empty folder, so that no shard of an earlier save remains.", compareTwinHeaders},
+    {"hash-mismatch", "Files that differ from their hashes",
+     "Fetch the file again with `hf download --force-download`."},
+    {"unindexed-shards", "Shards that the index leaves out",
+     "Take the index and all shards from one revision."},
+    {"missing-component", "Components without weights",
+     "Download the component's folder, if the pipeline needs it."},
+    {"several-models", "Several models in one folder", "Give a file's path to open another."},
+    {"pipeline", "A diffusers pipeline", "Give a component's folder to open it alone."},
     {"lone-shard", "One shard of several", "Open the folder or its index to see the whole model."},
 
     // Structure
@@ -32,6 +50,14 @@ constexpr auto ruleRows = std::to_array<Rule>({
     // Gates and outputs
     {"below-min-sqnr", "Below the least SQNR",
      "Give the tensor more bits or smaller tiles, or leave it out."},
+    {"f16-overflow", "Values too large for F16", "Write BF16 or F32 instead."},
+    {"no-space", "Too little free space", "Free some space, or write to another disk."},
+    {"folder-left-out", "Folders that were not copied", "Convert each of them on its own, if it is needed."},
+    {"backend-disagrees", "A backend differs from the reference",
+     "Avoid it with --device or --simd, and report the fault."},
+    {"gpu-unusable", "A GPU that does not open", "Check its driver and free memory, or use --device cpu."},
+    {"no-gpu", "No GPU was tested",
+     "Nothing is needed unless you expect one; `quantloupe hardware` says more."},
 });
 
 } // namespace

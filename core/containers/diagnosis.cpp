@@ -32,24 +32,17 @@ constexpr std::array<ForeignSignature, 11> foreignSignatures{{
     {0, std::string_view("\0\5\x16\7", 4), "holds only the macOS attributes of another file"},
 }};
 
-std::string describeLfsPointer(std::string_view text)
-{
-    std::uint64_t bytes = 0;
-    if (const std::size_t size = text.find("\nsize "); size != std::string_view::npos)
-        std::from_chars(std::to_address(text.begin()) + size + 6, std::to_address(text.end()), bytes);
-    return fmt::format(
-        "is a git-lfs pointer, not the {} that it stands for; run `git lfs pull` to get the file",
-        bytesText(bytes));
-}
-
 std::optional<std::string> diagnoseText(const ByteSource& file, std::string_view start)
 {
     constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
     const std::string_view text =
         trimmed(start.substr(start.starts_with(byteOrderMark) ? byteOrderMark.size() : 0));
     const std::string lower = lowercase(text);
-    if (lower.starts_with("version https://git-lfs"))
-        return describeLfsPointer(text);
+    if (const std::optional<std::uint64_t> bytes = lfsPointerSize(text)) {
+        return fmt::format(
+            "is a git-lfs pointer, not the {} that it stands for; run `git lfs pull` to get the file",
+            bytesText(*bytes));
+    }
     if (lower.starts_with("<!doctype html") || (lower.starts_with('<') && contains(lower, "<html"))) {
         const std::size_t open = lower.find("<title>");
         const std::size_t close = lower.find("</title>", open);
@@ -85,6 +78,16 @@ std::optional<std::string> diagnoseNonCheckpoint(const ByteSource& file, std::st
         return byte < ' ' && byte != '\t' && byte != '\r' && byte != '\n';
     };
     return std::ranges::none_of(start, isBinary) ? diagnoseText(file, start) : std::nullopt;
+}
+
+std::optional<std::uint64_t> lfsPointerSize(std::string_view text)
+{
+    if (!lowercase(text).starts_with("version https://git-lfs"))
+        return std::nullopt;
+    std::uint64_t bytes = 0;
+    if (const std::size_t size = text.find("\nsize "); size != std::string_view::npos)
+        std::from_chars(std::to_address(text.begin()) + size + 6, std::to_address(text.end()), bytes);
+    return bytes;
 }
 
 void requireDownloadedJson(const ByteSource& file)

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/containers/gguf_header.h"
 #include "core/containers/gguf_types.h"
+#include "core/containers/truncated_file.h"
 
 #include <bit>
 #include <charconv>
@@ -115,8 +116,9 @@ StoredTensor readGgufRecord(GgufHeaderReader& in)
 }
 
 /// Makes the offsets count from the start of the file. `in` is at the end of the header.
-void placeGgufTensors(const GgufHeaderReader& in, std::span<StoredTensor> tensors, std::int64_t alignment)
+void placeGgufTensors(const GgufHeaderReader& in, ContainerContents& contents, std::int64_t alignment)
 {
+    const std::span tensors(contents.tensors);
     const auto padded = [&](std::uint64_t size) -> std::uint64_t { return roundUp(size, alignment); };
     const std::uint64_t dataStart = padded(in.position());
     std::unordered_set<std::string_view> names;
@@ -137,8 +139,10 @@ void placeGgufTensors(const GgufHeaderReader& in, std::span<StoredTensor> tensor
     // The last padding may be absent, but an unfinished download lacks that too.
     const std::uint64_t size = in.file().size();
     if (!tensors.empty() && dataStart + end > size) {
-        throw inputError("{} is truncated: it has {}, and its header calls for {} more.", in.file().name(),
-                         countText(size, "byte"), countText(dataStart + padded(end) - size));
+        const std::uint64_t missing = dataStart + padded(end) - size;
+        throw TruncatedFile(inputError("{} is truncated: it has {}, and its header calls for {} more.",
+                                       in.file().name(), countText(size, "byte"), countText(missing)),
+                            std::move(contents), missing);
     }
 }
 
@@ -165,7 +169,7 @@ ContainerContents readGguf(const std::shared_ptr<const ByteSource>& file)
 
     for (std::uint64_t index = 0; index < tensors; ++index)
         contents.tensors.emplace_back(readGgufRecord(in)).source = file;
-    placeGgufTensors(in, contents.tensors, alignment);
+    placeGgufTensors(in, contents, alignment);
     return contents;
 }
 
@@ -186,8 +190,8 @@ void requireGgufPartInPlace(const ByteSource& file, const ContainerContents& par
                          file.name(), place.index + 1, place.files, number, count);
     }
     const std::optional<std::uint32_t> declared = ggufCountAt(file, part.metadata, "split.tensors.count");
-    const std::size_t found = place.tensorsBefore + part.tensors.size();
-    if (number == count && declared && *declared != found) {
+    const std::size_t found = place.tensorsBefore.value_or(0) + part.tensors.size();
+    if (number == count && place.tensorsBefore && declared && *declared != found) {
         throw inputError("{} counts {} in all {} parts, but they hold {}; they may be from different splits.",
                          file.name(), countText(*declared, "tensor"), count, countText(found));
     }

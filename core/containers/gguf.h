@@ -16,7 +16,7 @@ ContainerContents readGguf(const std::shared_ptr<const ByteSource>& file);
 struct GgufPartPlace {
     std::size_t index = 0;
     std::size_t files = 1;
-    std::size_t tensorsBefore = 0; ///< In the earlier files.
+    std::optional<std::size_t> tensorsBefore = 0; ///< In the earlier files, if they all opened.
 };
 
 /// Throws Error unless the file's `split.*` keys agree with its place.

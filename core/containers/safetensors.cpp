@@ -4,6 +4,7 @@
 #include "core/base/json.h"
 #include "core/base/json_walk.h"
 #include "core/base/text.h"
+#include "core/containers/truncated_file.h"
 
 #include <nlohmann/json.hpp>
 
@@ -142,8 +143,9 @@ void requireDistinctNames(const ByteSource& file, std::vector<StoredTensor>& ten
         throw inputError("{} is damaged: it has two tensors named \"{}\".", file.name(), excerpt(twin->name));
 }
 
-void requireTensorsToFillData(const ByteSource& file, std::vector<StoredTensor>& tensors, std::uint64_t start)
+void requireTensorsToFillData(const ByteSource& file, ContainerContents& contents, std::uint64_t start)
 {
+    std::vector<StoredTensor>& tensors = contents.tensors;
     std::ranges::sort(tensors, [](const StoredTensor& a, const StoredTensor& b) {
         return a.offset != b.offset ? a.offset < b.offset : a.bytes() < b.bytes();
     });
@@ -157,7 +159,7 @@ void requireTensorsToFillData(const ByteSource& file, std::vector<StoredTensor>&
         end += tensor.bytes();
     }
     if (end > file.size())
-        throw cutShort(file, end);
+        throw TruncatedFile(cutShort(file, end), std::move(contents), end - file.size());
     if (end < file.size()) {
         throw inputError("{} is damaged: it has {} after its last tensor.", file.name(),
                          countText(file.size() - end, "byte"));
@@ -192,7 +194,7 @@ ContainerContents readSafetensors(const std::shared_ptr<const ByteSource>& file)
              [&](const JsonEvent& event) { header.visit(event); });
     ContainerContents contents = header.take();
     requireDistinctNames(*file, contents.tensors);
-    requireTensorsToFillData(*file, contents.tensors, dataStart);
+    requireTensorsToFillData(*file, contents, dataStart);
     return contents;
 }
 

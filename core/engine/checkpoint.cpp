@@ -2,10 +2,9 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/containers/gguf.h"
 #include "core/engine/demo.h"
 #include "core/engine/model_config.h"
-#include "core/engine/model_files.h"
+#include "core/engine/part_reader.h"
 #include "core/layouts/layout.h"
 
 #include <nlohmann/json.hpp>
@@ -19,70 +18,13 @@ void abandonIfStopped(const std::stop_token& stop)
         throw Cancelled();
 }
 
-/// Where a name is in two shards, the index says which counts.
-void dropTwins(std::vector<StoredTensor>& stored, const ModelPart& model)
-{
-    const auto isIndexed = [&](const StoredTensor& tensor) {
-        const auto entry = model.index.find(tensor.name);
-        return entry != model.index.end() &&
-               model.indexFile.parent_path() / entry->second == tensor.source->name();
-    };
-    std::ranges::stable_sort(stored, {}, &StoredTensor::name);
-    std::vector<StoredTensor> distinct;
-    for (StoredTensor& tensor : stored) {
-        if (distinct.empty() || distinct.back().name != tensor.name) {
-            distinct.push_back(std::move(tensor));
-        } else if (isIndexed(tensor)) {
-            distinct.back() = std::move(tensor);
-        } else if (!model.index.contains(tensor.name)) {
-            throw inputError("\"{}\" is in both {} and {}, and no index says which counts.",
-                             excerpt(tensor.name), distinct.back().source->name(), tensor.source->name());
-        }
-    }
-    stored = std::move(distinct);
-}
-
-/// `stored` is sorted by name.
-void requireIndexedTensors(const std::vector<StoredTensor>& stored, const ModelPart& model)
-{
-    for (const auto& [name, shard] : model.index) {
-        if (!std::ranges::binary_search(stored, name, {}, &StoredTensor::name)) {
-            throw inputError("{} puts \"{}\" in {}, but no shard holds it.", model.indexFile.string(),
-                             excerpt(name), shard);
-        }
-    }
-}
-
-ContainerContents readPart(Checkpoint& checkpoint, const ModelPart& part, const std::stop_token& stop)
-{
-    ContainerContents all;
-    for (std::size_t index = 0; index < part.weights.size(); ++index) {
-        const auto file = openFile(part.weights[index]);
-        const ContainerFormat& format = identifyContainer(file);
-        ContainerContents contents = format.read(file);
-        if (format.name == ggufFormatName)
-            requireGgufPartInPlace(*file, contents, {index, part.weights.size(), all.tensors.size()});
-        checkpoint.container = format.name;
-        checkpoint.files.push_back(part.weights[index]);
-        checkpoint.fileBytes += file->size();
-        all.metadata.merge(contents.metadata);
-        std::ranges::move(contents.tensors, std::back_inserter(all.tensors));
-        abandonIfStopped(stop);
-    }
-    dropTwins(all.tensors, part);
-    requireIndexedTensors(all.tensors, part);
-    for (StoredTensor& tensor : all.tensors)
-        tensor.name.insert(0, part.prefix);
-    return all;
-}
-
 void addTensors(Checkpoint& checkpoint, ContainerContents contents, CheckpointPart part,
-                const std::string& source)
+                const std::string& source, bool hasUnseenArrays)
 {
     part.arrays = contents.tensors;
     if (!std::ranges::is_sorted(part.arrays, {}, &StoredTensor::name))
         std::ranges::sort(part.arrays, {}, &StoredTensor::name);
-    Assembly assembly(std::move(contents.tensors), *part.config, contents.metadata, part.isPartial);
+    Assembly assembly(std::move(contents.tensors), *part.config, contents.metadata, hasUnseenArrays);
     assembleTensors(assembly, source);
     std::ranges::move(assembly.takeTensors(), std::back_inserter(checkpoint.tensors));
     std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint.findings));
@@ -90,28 +32,82 @@ void addTensors(Checkpoint& checkpoint, ContainerContents contents, CheckpointPa
     checkpoint.parts.push_back(std::move(part));
 }
 
-void readModel(Checkpoint& checkpoint, const std::string& name, const std::stop_token& stop)
+void reportOrRethrow(Checkpoint& checkpoint, const Error& error, bool reports)
 {
-    const ModelFiles model = locateModel(name);
+    if (!reports)
+        throw Error(error);
+    checkpoint.findings.push_back({"damaged-file", Severity::Error, std::nullopt, error.what()});
+}
+
+void addContents(Checkpoint& checkpoint, const ModelPart& part, PartContents read,
+                 const std::shared_ptr<const Config>& config, const std::string& name, OnDamage onDamage)
+{
+    const bool hasUnseenArrays = part.isLoneShard || read.hasUnknownLosses;
+    const auto earlierFindings = std::ssize(checkpoint.findings);
+    addTensors(checkpoint, std::move(read.contents),
+               {.prefix = part.prefix, .config = config, .isPartial = part.isLoneShard || read.isDamaged},
+               part.prefix.empty() ? name : part.folder.string(), hasUnseenArrays);
+    if (hasUnseenArrays && onDamage == OnDamage::Report) {
+        // The scale may be among what was not seen. Its weight stays unreadable.
+        const auto isOfAbsence = [](const Finding& finding) { return finding.code == "missing-scale"; };
+        std::vector<Finding>& findings = checkpoint.findings;
+        findings.erase(std::remove_if(findings.begin() + earlierFindings, findings.end(), isOfAbsence),
+                       findings.end());
+    }
+    if (part.prefix.empty())
+        checkpoint.config = config;
+    else if (const Config& settings = quantizationSettings(*config); !settings.is_null())
+        checkpoint.metadata[part.prefix + "quantization_config"] = configText(settings, -1);
+}
+
+bool isErrorFinding(const Finding& finding)
+{
+    return finding.severity == Severity::Error;
+}
+
+void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPart& part,
+                  const std::string& name, OnDamage onDamage, const std::stop_token& stop)
+{
+    PartContents read;
+    try {
+        read = readPart(checkpoint, part, onDamage, stop);
+    } catch (const Error& error) {
+        throw inputError("{}{}", error.what(), model.alternatives);
+    }
+    auto config = std::make_shared<Config>(Config::object());
+    try {
+        // Other files describe themselves; a config beside them is that of the model they were made from.
+        if (isAmong(checkpoint.container, {"safetensors", "pytorch"}))
+            *config = readModelConfig(part.folder, read.contents.metadata);
+    } catch (const Error& error) {
+        reportOrRethrow(checkpoint, error, onDamage == OnDamage::Report);
+        read.isDamaged = true;
+    }
+    const bool isDamaged = read.isDamaged;
+    try {
+        addContents(checkpoint, part, std::move(read), config, name, onDamage);
+    } catch (const Error& error) {
+        // A layout that is not read is no fault of the files. But what is known of damage is worth telling.
+        reportOrRethrow(checkpoint, error, isDamaged);
+        checkpoint.parts.push_back({.prefix = part.prefix, .config = config, .isPartial = true});
+    }
+}
+
+void readModel(Checkpoint& checkpoint, const std::string& name, OnDamage onDamage,
+               const std::stop_token& stop)
+{
+    const ModelFiles model = locateModel(name, onDamage);
     checkpoint.title = model.title;
     checkpoint.folder = model.folder;
     checkpoint.findings = model.notes;
     checkpoint.config = std::make_shared<Config>(Config::object());
     for (const ModelPart& part : model.parts) {
-        ContainerContents contents = readPart(checkpoint, part, stop);
-        // Other files describe themselves; a config beside them is that of the model they were made from.
-        const bool hasConfig = checkpoint.container == "safetensors" || checkpoint.container == "pytorch";
-        const auto config = std::make_shared<Config>(
-            hasConfig ? readModelConfig(part.folder, contents.metadata) : Config::object());
-        addTensors(checkpoint, std::move(contents),
-                   {.prefix = part.prefix, .config = config, .isPartial = part.isLoneShard},
-                   part.prefix.empty() ? name : part.folder.string());
-        if (part.prefix.empty())
-            checkpoint.config = config;
-        else if (const Config& settings = quantizationSettings(*config); !settings.is_null())
-            checkpoint.metadata[part.prefix + "quantization_config"] = configText(settings, -1);
+        addModelPart(checkpoint, model, part, name, onDamage, stop);
         abandonIfStopped(stop);
     }
+    const auto damage = std::ranges::find_if(checkpoint.findings, isErrorFinding);
+    if (checkpoint.files.empty() && damage != checkpoint.findings.end())
+        throw inputError("Nothing of {} opens: {}{}", model.title, damage->message, model.alternatives);
 }
 
 void generateDemo(Checkpoint& checkpoint, Demo demo)
@@ -121,7 +117,7 @@ void generateDemo(Checkpoint& checkpoint, Demo demo)
     checkpoint.config = demo.config;
     for (const StoredTensor& tensor : demo.contents.tensors)
         checkpoint.fileBytes += tensor.bytes();
-    addTensors(checkpoint, std::move(demo.contents), {.config = checkpoint.config}, checkpoint.title);
+    addTensors(checkpoint, std::move(demo.contents), {.config = checkpoint.config}, checkpoint.title, false);
 }
 
 std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
@@ -129,18 +125,29 @@ std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
     return tensor->info().name;
 }
 
-} // namespace
-
-std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name, const std::stop_token& stop)
+std::shared_ptr<const Checkpoint> openCheckpoint(const std::string& name, OnDamage onDamage,
+                                                 const std::stop_token& stop)
 {
     auto checkpoint = std::make_shared<Checkpoint>();
     if (std::optional<Demo> demo = findDemo(name))
         generateDemo(*checkpoint, std::move(*demo));
     else
-        readModel(*checkpoint, name, stop);
+        readModel(*checkpoint, name, onDamage, stop);
     abandonIfStopped(stop);
     std::ranges::sort(checkpoint->tensors, naturalLess, nameOfTensor);
     return checkpoint;
+}
+
+} // namespace
+
+std::shared_ptr<const Checkpoint> Checkpoint::open(const std::string& name, const std::stop_token& stop)
+{
+    return openCheckpoint(name, OnDamage::Refuse, stop);
+}
+
+std::shared_ptr<const Checkpoint> Checkpoint::salvage(const std::string& name, const std::stop_token& stop)
+{
+    return openCheckpoint(name, OnDamage::Report, stop);
 }
 
 const StoredTensor* CheckpointPart::find(std::string_view name) const

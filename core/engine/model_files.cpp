@@ -37,32 +37,24 @@ private:
     std::map<std::string, std::string> m_names;
 };
 
-/// A download in the cache shows as a link with nothing behind it, or as a partial blob.
-std::string downloadHint(const fs::path& absent)
+void requireEveryFile(const ModelPart& part)
 {
-    std::error_code ignored;
-    const auto isPartial = [](const fs::path& blob) { return blob.extension() == ".incomplete"; };
-    const bool isUnfinished =
-        fs::is_symlink(absent, ignored) ||
-        std::ranges::any_of(folderEntries(absent.parent_path() / "../../blobs"), isPartial);
-    return isUnfinished ? " The download is unfinished; run it again." : "";
-}
-
-void requireEveryShard(const ModelPart& part, const fs::path& lister)
-{
-    std::vector<fs::path> absent = part.weights;
-    std::error_code ignored;
-    std::erase_if(absent, [&](const fs::path& shard) { return fs::exists(shard, ignored); });
-    if (!absent.empty()) {
-        throw inputError("{} {} missing; {} calls for {}.{}", fileNamesText(absent),
-                         absent.size() == 1 ? "is" : "are", lister.string(),
-                         countText(part.weights.size(), "file"), downloadHint(absent.front()));
-    }
+    std::vector<fs::path> absent;
+    std::ranges::copy_if(part.weights, std::back_inserter(absent), isAbsent);
+    if (absent.empty())
+        return;
+    const std::string hint = downloadHint(absent.front());
+    if (part.lister.empty())
+        throw inputError("{} is a link to a file that is missing.{}", absent.front().string(), hint);
+    throw inputError("{} {} missing; {} calls for {}.{}", fileNamesText(absent),
+                     absent.size() == 1 ? "is" : "are", part.lister.string(),
+                     countText(part.weights.size(), "file"), hint);
 }
 
 ModelPart indexedShards(const fs::path& indexFile)
 {
-    ModelPart part{.indexFile = indexFile, .index = readShardIndex(*openFile(indexFile))};
+    ModelPart part{
+        .indexFile = indexFile, .index = readShardIndex(*openFile(indexFile)), .lister = indexFile};
     const ShardFinder finder(indexFile.parent_path());
     std::map<std::string, std::string> actualNames;
     for (auto& [tensor, shard] : part.index) {
@@ -78,7 +70,6 @@ ModelPart indexedShards(const fs::path& indexFile)
         part.weights.push_back(indexFile.parent_path() / entry.second);
     std::ranges::sort(part.weights);
     part.weights.erase(std::unique(part.weights.begin(), part.weights.end()), part.weights.end());
-    requireEveryShard(part, indexFile);
     return part;
 }
 
@@ -86,10 +77,9 @@ ModelPart numberedShards(const fs::path& file, const ShardName& shard)
 {
     // gpt-oss numbers its shards from 0, up to and including the count.
     const ShardFinder finder(file.parent_path());
-    ModelPart part;
+    ModelPart part{.lister = file};
     for (int number = file.filename() == shard.numbered(0) ? 0 : 1; number <= shard.count; ++number)
         part.weights.push_back(file.parent_path() / finder.actualName(shard.numbered(number)));
-    requireEveryShard(part, file);
     return part;
 }
 
@@ -113,9 +103,22 @@ ModelPart partFrom(const fs::path& chosen)
         return indexedShards(chosen);
     if (const std::optional<ShardName> shard = parseShardName(chosen))
         return numberedShards(chosen, *shard);
-    if (std::error_code ignored; !fs::exists(chosen, ignored))
-        throw inputError("{} is a link to a file that is missing.{}", chosen.string(), downloadHint(chosen));
     return {.weights = {chosen}};
+}
+
+/// The likeliest of a folder's models. Shards stand in for an index that is damaged, if that is reported.
+ModelPart likeliestPart(ModelFiles& model, const std::vector<fs::path>& candidates, OnDamage onDamage)
+{
+    try {
+        return partFrom(candidates.front());
+    } catch (const Error& error) {
+        const auto shard = std::ranges::find_if(
+            candidates, [](const fs::path& file) { return parseShardName(file).has_value(); });
+        if (onDamage == OnDamage::Refuse || shard == candidates.end())
+            throw inputError("{}{}", error.what(), model.alternatives);
+        model.notes.push_back({"damaged-file", Severity::Error, std::nullopt, error.what()});
+        return partFrom(*shard);
+    }
 }
 
 void noteOtherModels(ModelFiles& model, std::vector<fs::path> candidates)
@@ -143,7 +146,7 @@ std::vector<fs::path> subfoldersWithModels(const fs::path& folder)
 }
 
 /// The single files that often lie on top of a pipeline repeat its components.
-bool locatePipeline(ModelFiles& model, const fs::path& folder)
+bool locatePipeline(ModelFiles& model, const fs::path& folder, OnDamage onDamage)
 {
     std::error_code ignored;
     const fs::path listing = inAnyCase(folder / "model_index.json");
@@ -157,7 +160,8 @@ bool locatePipeline(ModelFiles& model, const fs::path& folder)
             continue;
         if (const std::vector<fs::path> candidates = modelsIn(entry); !candidates.empty()) {
             components.push_back(entry);
-            addPart(model, partFrom(candidates.front()), entry, entry.filename().string() + '.');
+            addPart(model, likeliestPart(model, candidates, onDamage), entry,
+                    entry.filename().string() + '.');
         } else if (fs::exists(entry / "config.json", ignored)) {
             weightless.push_back(entry);
         }
@@ -193,24 +197,21 @@ Error noModelIn(const fs::path& folder)
                       downloadHint(folder / "model"));
 }
 
-void locateInFolder(ModelFiles& model, const fs::path& folder)
+void locateInFolder(ModelFiles& model, const fs::path& folder, OnDamage onDamage)
 {
     model.folder = folder;
-    if (locatePipeline(model, folder))
+    if (locatePipeline(model, folder, onDamage))
         return;
     const std::vector<fs::path> candidates = modelsIn(folder);
     if (candidates.empty())
         throw noModelIn(folder);
-    try {
-        addPart(model, partFrom(candidates.front()), folder);
-        identifyContainer(openFile(model.parts.back().weights.front()));
-    } catch (const Error& error) {
-        std::vector<fs::path> others(candidates.begin() + 1, candidates.end());
-        std::erase_if(others, [](const fs::path& file) { return parseShardName(file).has_value(); });
-        throw others.empty() ? error
-                             : inputError("{} The folder also holds {}; give a file's path to open that.",
-                                          error.what(), fileNamesText(others));
+    std::vector<fs::path> others(candidates.begin() + 1, candidates.end());
+    std::erase_if(others, [](const fs::path& file) { return parseShardName(file).has_value(); });
+    if (!others.empty()) {
+        model.alternatives =
+            fmt::format(" The folder also holds {}; give a file's path to open that.", fileNamesText(others));
     }
+    addPart(model, likeliestPart(model, candidates, onDamage), folder);
     noteOtherModels(model, candidates);
 }
 
@@ -233,11 +234,11 @@ bool standsForItsSet(const ByteSource& file, const ShardName& shard, const fs::p
     }
 }
 
-void locateFromFile(ModelFiles& model, const fs::path& path)
+void locateFromFile(ModelFiles& model, const fs::path& path, OnDamage onDamage)
 {
     const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
     if (lowerName(path) == "config.json" || lowerName(path) == "model_index.json") {
-        locateInFolder(model, folder);
+        locateInFolder(model, folder, onDamage);
         return;
     }
     const auto file = openFile(path);
@@ -278,7 +279,24 @@ Error notFound(const std::string& name, const std::error_code& error)
 
 } // namespace
 
-ModelFiles locateModel(const std::string& name)
+bool isAbsent(const fs::path& file)
+{
+    std::error_code ignored;
+    return !fs::exists(file, ignored);
+}
+
+std::string downloadHint(const fs::path& absent)
+{
+    // A download in the cache shows as a link with nothing behind it, or as a partial blob.
+    std::error_code ignored;
+    const auto isPartial = [](const fs::path& blob) { return blob.extension() == ".incomplete"; };
+    const bool isUnfinished =
+        fs::is_symlink(absent, ignored) ||
+        std::ranges::any_of(folderEntries(absent.parent_path() / "../../blobs"), isPartial);
+    return isUnfinished ? " The download is unfinished; run it again." : "";
+}
+
+ModelFiles locateModel(const std::string& name, OnDamage onDamage)
 {
     ModelFiles model;
     fs::path path = name;
@@ -296,9 +314,16 @@ ModelFiles locateModel(const std::string& name)
         throw notFound(name, error);
     }
     if (fs::is_directory(path, error))
-        locateInFolder(model, path);
+        locateInFolder(model, path, onDamage);
     else
-        locateFromFile(model, path);
+        locateFromFile(model, path, onDamage);
+    if (onDamage == OnDamage::Refuse) {
+        try {
+            std::ranges::for_each(model.parts, requireEveryFile);
+        } catch (const Error& absence) {
+            throw inputError("{}{}", absence.what(), model.alternatives);
+        }
+    }
     return model;
 }
 

@@ -15,6 +15,7 @@ struct ModelPart {
     std::vector<std::filesystem::path> weights;
     std::filesystem::path indexFile; ///< Empty if there is none.
     ShardIndex index;
+    std::filesystem::path lister; ///< The index or shard that calls for the others. Empty for one file.
     bool isLoneShard = false;
 };
 
@@ -23,10 +24,19 @@ struct ModelFiles {
     std::filesystem::path folder; ///< As Checkpoint::folder.
     std::vector<ModelPart> parts;
     std::vector<Finding> notes;
+    std::string alternatives; ///< What else the folder offers, as a sentence to follow a refusal; or "".
 };
+
+enum class OnDamage : std::uint8_t { Refuse, Report };
 
 /// `name` is a file, a shard index, a folder or a model in the Hugging Face cache. Links are not
 /// resolved, because a cached file has its name and its neighbours only where the link is.
-ModelFiles locateModel(const std::string& name);
+/// With OnDamage::Report, the parts may list files that are absent.
+ModelFiles locateModel(const std::string& name, OnDamage onDamage = OnDamage::Refuse);
+
+/// Whether a path leads to nothing, as a dangling link does too.
+bool isAbsent(const std::filesystem::path& file);
+/// A sentence to append, if an absent file is that of an unfinished download; else "".
+std::string downloadHint(const std::filesystem::path& absent);
 
 } // namespace quantloupe

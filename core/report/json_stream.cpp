@@ -1,10 +1,36 @@
 #include "core/report/json_stream.h"
 
 #include "core/base/version.h"
+#include "core/checks/rule.h"
 
 #include <nlohmann/json.hpp>
 
 namespace quantloupe {
+namespace {
+
+Json findingJson(const Finding& finding)
+{
+    Json json{{"code", finding.code},
+              {"severity", severityName(finding.severity)},
+              {"tensor", finding.tensor ? Json(*finding.tensor) : Json()},
+              {"message", finding.message}};
+    if (!finding.expected.empty())
+        json["expected"] = finding.expected;
+    if (!finding.found.empty())
+        json["found"] = finding.found;
+    if (const Rule* rule = findRule(finding.code))
+        json["remedy"] = rule->remedy;
+    if (const std::optional<Rect>& place = finding.place) {
+        json["place"] = {{"matrix", place->matrix},
+                         {"row", place->row},
+                         {"column", place->col},
+                         {"rows", place->rows},
+                         {"columns", place->cols}};
+    }
+    return json;
+}
+
+} // namespace
 
 JsonStream::JsonStream(TextSink sink, std::string_view schema) : m_sink(std::move(sink))
 {
@@ -20,12 +46,7 @@ void JsonStream::member(std::string_view key, const Json& value)
 
 void JsonStream::findings(std::span<const Finding> findings)
 {
-    rows("findings", findings, [](const Finding& finding) {
-        return Json{{"code", finding.code},
-                    {"severity", severityName(finding.severity)},
-                    {"tensor", finding.tensor ? Json(*finding.tensor) : Json()},
-                    {"message", finding.message}};
-    });
+    rows("findings", findings, findingJson);
 }
 
 void JsonStream::finish()

@@ -28,6 +28,7 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
                 [&](const Execution& execution) { analysis = analyze(*checkpoint, request, execution); });
     if (minimumDb)
         std::ranges::move(gateOnSqnr(analysis, *minimumDb), std::back_inserter(analysis.findings));
+    arguments.gates.allow(analysis.findings);
 
     if (arguments.has(Option::Json))
         writeAnalysisJson(analysis, out.sink());
@@ -74,7 +75,8 @@ Command analyzeCommand()
     return {.name = "analyze",
             .summary = "Measure what each quantization scheme would lose",
             .options = {Option::Checkpoint, Option::Scheme, Option::Include, Option::Exclude, Option::MinSqnr,
-                        Option::Device, Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+                        Option::FailOn, Option::Allow, Option::Device, Option::Simd, Option::Threads,
+                        Option::Json, Option::Quiet},
             .details = analyzeDetails,
             .run = runAnalyze};
 }

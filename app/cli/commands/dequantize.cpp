@@ -1,5 +1,6 @@
 #include "core/engine/dequantize.h"
 
+#include "app/cli/findings_summary.h"
 #include "app/cli/job.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
@@ -45,7 +46,7 @@ void printWritten(Console& out, const DequantizeRequest& request, const Dequanti
     printTable(out, {{}, {"", Align::Right}}, rows);
     if (shown < result.files.size())
         out.line({{"  and " + countText(result.files.size() - shown, "more file"), Style::Dim}});
-    printFindings(out, result.findings);
+    printFindings(out, result.findings, false);
 }
 
 std::vector<Finding> runDequantize(const Arguments& arguments, Console& out)

@@ -1,3 +1,4 @@
+#include "app/cli/findings_summary.h"
 #include "app/cli/job.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
@@ -127,6 +128,7 @@ std::vector<Finding> runInspect(const Arguments& arguments, Console& out)
     const TensorFilter filter = filterFrom(arguments);
     const std::vector<const Tensor*> tensors = filter.select(*checkpoint);
     std::vector<Finding> findings = filter.select(checkpoint->findings);
+    arguments.gates.allow(findings);
     if (arguments.has(Option::Json)) {
         writeInspectionJson(*checkpoint, tensors, findings, out.sink());
         return findings;
@@ -149,7 +151,7 @@ std::vector<Finding> runInspect(const Arguments& arguments, Console& out)
         out.line({{"--all lists everything in full.", Style::Dim}});
     out.line();
     printTallies(out, tensors);
-    printFindings(out, findings);
+    printFindings(out, findings, all);
     return findings;
 }
 
@@ -171,7 +173,8 @@ Command inspectCommand()
 {
     return {.name = "inspect",
             .summary = "List a checkpoint's tensors, their layouts and bits per weight",
-            .options = {Option::Checkpoint, Option::All, Option::Include, Option::Exclude, Option::Json},
+            .options = {Option::Checkpoint, Option::All, Option::Include, Option::Exclude, Option::FailOn,
+                        Option::Allow, Option::Json},
             .details = inspectDetails,
             .run = runInspect};
 }

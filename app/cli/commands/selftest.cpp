@@ -1,5 +1,6 @@
 #include "core/engine/selftest.h"
 
+#include "app/cli/findings_summary.h"
 #include "app/cli/job.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
@@ -23,7 +24,7 @@ void printSelftest(Console& out, const SelftestResult& result, double seconds)
                                                                 : Span("disagrees", Style::Bad)});
     }
     printTable(out, {{"Backend"}, {"Checks passed", Align::Right}, {"Result"}}, rows);
-    printFindings(out, result.findings);
+    printFindings(out, result.findings, false);
 }
 
 std::vector<Finding> runSelftest(const Arguments& arguments, Console& out)

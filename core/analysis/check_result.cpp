@@ -1,0 +1,25 @@
+#include "core/analysis/check_result.h"
+
+#include "core/base/text.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe {
+
+std::string checkVerdict(const CheckResult& result)
+{
+    const auto errors = std::ranges::count(result.findings, Severity::Error, &Finding::severity);
+    const auto warnings = std::ranges::count(result.findings, Severity::Warning, &Finding::severity);
+    const std::string scope =
+        (result.headersOnly ? "the headers of " : "") + countText(result.tensors, "tensor");
+    if (errors > 0) {
+        return fmt::format("Not sound: {}{}{}.", countText(errors, "error"),
+                           warnings > 0 ? " and " + countText(warnings, "warning") : "",
+                           result.headersOnly ? " in the headers alone" : "");
+    }
+    if (warnings > 0)
+        return fmt::format("No error in {}, but {} to look into.", scope, countText(warnings, "warning"));
+    return fmt::format("No error or warning in {}.", scope);
+}
+
+} // namespace quantloupe

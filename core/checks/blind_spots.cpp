@@ -1,0 +1,64 @@
+#include "core/checks/blind_spots.h"
+
+#include "core/base/text.h"
+#include "core/checks/files/blob_hashes.h"
+#include "core/containers/gguf.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace quantloupe {
+namespace {
+
+std::optional<std::string> unhashedFiles(const Checkpoint& checkpoint, bool wasAsked)
+{
+    std::vector<std::filesystem::path> unnamed = checkpoint.files;
+    std::erase_if(unnamed, isCacheBlob);
+    const bool anyInCache = unnamed.size() < checkpoint.files.size();
+    if (!wasAsked && anyInCache)
+        return "The files' hashes, which --verify-hashes compares with those in the Hugging Face cache.";
+    if (!wasAsked || (anyInCache && unnamed.empty()))
+        return std::nullopt;
+    return fmt::format("The hashes of {}: only the Hugging Face cache records one to compare with.",
+                       anyInCache ? countText(unnamed.size(), "file") : "the weights");
+}
+
+std::optional<std::string> undecodedTensors(std::span<const Tensor* const> tensors)
+{
+    const auto isUnreadable = [](const Tensor* tensor) { return !tensor->info().unreadable.empty(); };
+    const auto first = std::ranges::find_if(tensors, isUnreadable);
+    if (first == tensors.end())
+        return std::nullopt;
+    const auto count = std::count_if(first, tensors.end(), isUnreadable);
+    return fmt::format("The values of {} that cannot be decoded{} {}.", countText(count, "tensor"),
+                       count == 1 ? ":" : ", such as", excerpt((*first)->info().name));
+}
+
+} // namespace
+
+std::vector<std::string> blindSpots(const Checkpoint& checkpoint, std::span<const Tensor* const> tensors,
+                                    const CheckRequest& request)
+{
+    std::vector<std::string> spots;
+    if (request.headersOnly)
+        spots.emplace_back("Values, codes and scales, which --headers-only leaves unread.");
+    else if (std::optional<std::string> undecoded = undecodedTensors(tensors))
+        spots.push_back(std::move(*undecoded));
+    if (const std::size_t leftOut = checkpoint.tensors.size() - tensors.size(); leftOut > 0)
+        spots.push_back(countText(leftOut, "tensor") + " that --include and --exclude leave out.");
+    if (std::ranges::any_of(checkpoint.parts, &CheckpointPart::isPartial)) {
+        spots.emplace_back("Weights that lie wholly or partly in files that were not read, and whether the "
+                           "model is complete.");
+    }
+    const auto lacksConfig = [](const CheckpointPart& part) { return part.config->empty(); };
+    if (checkpoint.container != ggufFormatName && std::ranges::any_of(checkpoint.parts, lacksConfig))
+        spots.emplace_back("Whether layers, experts or a head are absent: there is no config to judge by.");
+    if (std::optional<std::string> unhashed = unhashedFiles(checkpoint, request.verifyHashes))
+        spots.push_back(std::move(*unhashed));
+    spots.emplace_back("Activations, which may overflow or have outliers that no weight shows.");
+    spots.emplace_back("The kernels of the runtime that loads it.");
+    spots.emplace_back("That runtime's own renaming and fusing of tensors.");
+    return spots;
+}
+
+} // namespace quantloupe

@@ -1,0 +1,146 @@
+#include "core/checks/files/blob_hashes.h"
+
+#include "core/base/error.h"
+#include "core/engine/file_names.h"
+#include "core/engine/scheduler.h"
+
+#include <openssl/evp.h>
+
+#include <array>
+#include <set>
+
+namespace quantloupe {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t sha256Digits = 64;
+constexpr std::size_t sha1Digits = 40;
+constexpr std::uint64_t hashChunkBytes = 1 << 20;
+
+/// Empty unless it is a blob.
+std::string blobName(const fs::path& file)
+{
+    std::error_code ignored;
+    const fs::path target = fs::canonical(file, ignored);
+    const std::string name = target.filename().string();
+    const bool isHash = (name.size() == sha256Digits || name.size() == sha1Digits) &&
+                        name.find_first_not_of("0123456789abcdef") == std::string::npos;
+    return isHash && target.parent_path().filename() == "blobs" ? name : "";
+}
+
+std::string hashOfBlob(const ByteSource& file, bool asGitObject,
+                       const std::function<void(std::uint64_t)>& afterBytes)
+{
+    const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+    const auto require = [&](int status) {
+        if (status != 1)
+            throw deviceError("OpenSSL cannot hash {}.", file.name());
+    };
+    if (!context)
+        throw std::bad_alloc();
+    require(EVP_DigestInit_ex(context.get(), asGitObject ? EVP_sha1() : EVP_sha256(), nullptr));
+    if (asGitObject) {
+        const std::string header = fmt::format("blob {}", file.size()) + '\0';
+        require(EVP_DigestUpdate(context.get(), header.data(), header.size()));
+    }
+    std::vector<std::byte> chunk;
+    for (std::uint64_t at = 0; at < file.size(); at += hashChunkBytes) {
+        chunk.resize(std::min(hashChunkBytes, file.size() - at));
+        file.read(at, chunk);
+        require(EVP_DigestUpdate(context.get(), chunk.data(), chunk.size()));
+        afterBytes(chunk.size());
+    }
+    std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+    unsigned length = 0;
+    require(EVP_DigestFinal_ex(context.get(), digest.data(), &length));
+    std::string text;
+    for (const unsigned char byte : std::span(digest).first(length))
+        text += fmt::format("{:02x}", byte);
+    return text;
+}
+
+std::optional<Finding> verifyBlob(const fs::path& file, const std::function<void(std::uint64_t)>& afterBytes)
+{
+    const std::string name = blobName(file);
+    const bool isGitObject = name.size() == sha1Digits;
+    try {
+        const std::string hash = hashOfBlob(*openFile(file), isGitObject, afterBytes);
+        if (hash == name)
+            return std::nullopt;
+        return Finding{"hash-mismatch",
+                       Severity::Error,
+                       std::nullopt,
+                       fmt::format("{} has the {} {}, but the cache keeps it as {}.", file.string(),
+                                   isGitObject ? "git hash" : "SHA-256", hash, name),
+                       name,
+                       hash};
+    } catch (const Error& error) {
+        if (error.kind() != Error::Kind::Input)
+            throw;
+        return Finding{"damaged-file", Severity::Error, std::nullopt, error.what()};
+    }
+}
+
+/// Other weights in the same folders are other models.
+std::vector<fs::path> blobsOf(const Checkpoint& checkpoint)
+{
+    std::set<fs::path> folders;
+    if (!checkpoint.folder.empty()) {
+        folders.insert(checkpoint.folder);
+        for (const fs::path& file : checkpoint.files)
+            folders.insert(file.parent_path());
+    }
+    std::vector<fs::path> files = checkpoint.files;
+    for (const fs::path& folder : folders) {
+        std::ranges::copy_if(folderEntries(folder), std::back_inserter(files),
+                             std::not_fn(hasContainerExtension));
+    }
+    std::set<std::string> seen{""};
+    std::erase_if(files, [&](const fs::path& file) { return !seen.insert(blobName(file)).second; });
+    return files;
+}
+
+} // namespace
+
+bool isCacheBlob(const fs::path& file)
+{
+    return !blobName(file).empty();
+}
+
+void verifyBlobHashes(const Checkpoint& checkpoint, const Execution& execution,
+                      std::vector<Finding>& findings)
+{
+    const std::vector<fs::path> blobs = blobsOf(checkpoint);
+    std::vector<std::int64_t> sizes;
+    Progress progress;
+    for (const fs::path& blob : blobs) {
+        std::error_code error;
+        const std::uintmax_t size = fs::file_size(blob, error);
+        progress.total += sizes.emplace_back(error ? 0 : size);
+    }
+
+    // A hash cannot be split, and the scheduler would report only whole files.
+    Execution silent = execution;
+    silent.onProgress = nullptr;
+    Scheduler scheduler(silent, progress.total);
+    std::mutex reporting;
+    const auto afterBytes = [&](std::uint64_t bytes) {
+        scheduler.throwIfStopped();
+        const std::scoped_lock lock(reporting);
+        progress.done += bytes;
+        if (execution.onProgress)
+            execution.onProgress(progress);
+    };
+    std::vector<std::optional<Finding>> outcomes(blobs.size());
+    scheduler.run(sizes, [&](std::size_t begin, std::size_t end, ThreadState&) {
+        for (std::size_t index = begin; index < end; ++index)
+            outcomes[index] = verifyBlob(blobs[index], afterBytes);
+    });
+    for (std::optional<Finding>& outcome : outcomes) {
+        if (outcome)
+            findings.push_back(std::move(*outcome));
+    }
+}
+
+} // namespace quantloupe
