@@ -30,7 +30,7 @@ set_source_files_properties(base/version.cpp PROPERTIES
 
 # Unoptimised vector code is 70 times slower, so debug builds optimise it too.
 # Highway includes the file once for each target, which a unity build cannot do.
-set_source_files_properties(compute/simd/kernels.cpp PROPERTIES
+set_source_files_properties(compute/simd/kernels.cpp compute/simd/scan_kernels.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(compute/simd/pairs.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -13,6 +13,15 @@ HeaderRule compareTwinHeaders;
 // Structure
 
 // Values
+ValueRule findFailedReads;
+ValueRule findNanCodes;
+ValueRule findNonfiniteScales;
+ValueRule findNonfiniteWeights;
+ValueRule findZeroScales;
+ValueRule findReciprocalScales;
+ValueRule findUnscaledUpcasts;
+ValueRule findRoundedScales;
+ValueRule findZeroWeights;
 
 namespace {
 
@@ -41,6 +50,32 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"missing-scale", "Codes without a scale", "Export the checkpoint again; no scale can be assumed."},
 
     // Values
+    {"read-failed", "Data that cannot be read",
+     "Download or copy the file again. If the copy is whole, export the checkpoint again.", nullptr,
+     findFailedReads},
+    {"nan-code", "NaN codes",
+     "Quantize again with a tool that guards against tiles of zeros and clamps before it casts.", nullptr,
+     findNanCodes},
+    {"nonfinite-scale", "NaN or infinite scales",
+     "Check the original for NaN and overflow, and quantize again. In a download, verify the file's hash.",
+     nullptr, findNonfiniteScales},
+    {"nonfinite-weight", "NaN or infinity in a weight",
+     "Go back to an earlier checkpoint. If a cast to F16 overflowed, convert to BF16 instead.", nullptr,
+     findNonfiniteWeights},
+    {"zero-scale", "Scales of zero",
+     "Quantize again with F32 scales, and calibrate on data that reaches every expert.", nullptr,
+     findZeroScales},
+    {"reciprocal-scale", "Scales stored as reciprocals",
+     "Store what the layout expects: despite its name, weight_scale_inv multiplies the codes.", nullptr,
+     findReciprocalScales},
+    {"unscaled-upcast", "FP8 codes cast without their scale",
+     "Convert the FP8 checkpoint again, with `quantloupe dequantize`.", nullptr, findUnscaledUpcasts},
+    {"rounded-scale", "Scales rounded after the codes were chosen",
+     "Quantize again from the original: round each scale up first, and then choose the codes.", nullptr,
+     findRoundedScales},
+    {"zero-weight", "Weights that are all zero",
+     "Export again, and see that offloaded or sharded weights are gathered before they are saved.", nullptr,
+     findZeroWeights},
     {"nonfinite-input", "NaN or infinite weights", "Run `quantloupe check` to see where they are."},
 
     // Pairing

@@ -1,3 +1,5 @@
+#include "core/layouts/gguf.h"
+
 #include "core/base/text.h"
 #include "core/layouts/gguf_blocks.h"
 #include "core/layouts/layout.h"
@@ -9,11 +11,27 @@
 namespace quantloupe {
 namespace {
 
+/// By itself, a tensor of a type that is not decoded.
+class GgufBlocks : public Tensor {
+public:
+    GgufBlocks(TensorInfo info, StoredTensor stored) : Tensor(std::move(info)), m_stored(std::move(stored)) {}
+
+    void decode(const Rect& rect, float* out, DecodeContext& context) const override
+    {
+        UnreadableTensor(info()).decode(rect, out, context);
+    }
+
+    const StoredTensor& stored() const { return m_stored; }
+
+private:
+    StoredTensor m_stored;
+};
+
 /// Codes and scales lie together in each block, so one read serves both.
-class GgufTensor final : public Tensor, public Planes {
+class GgufTensor final : public GgufBlocks, public Planes {
 public:
     GgufTensor(TensorInfo info, const StoredTensor& stored, const GgufCodec& codec)
-        : Tensor(std::move(info)), m_type(*stored.blocks), m_codec(codec),
+        : GgufBlocks(std::move(info), stored), m_type(*stored.blocks), m_codec(codec),
           m_bytes{stored.name, DType::U8, {}, stored.source, stored.offset},
           m_byteMatrix(this->info().storedExtent())
     {
@@ -91,6 +109,12 @@ private:
 
 } // namespace
 
+const StoredTensor* ggufBlocksOf(const Tensor& tensor)
+{
+    const auto* blocks = dynamic_cast<const GgufBlocks*>(&tensor);
+    return blocks != nullptr ? &blocks->stored() : nullptr;
+}
+
 void assembleGguf(Assembly& assembly)
 {
     for (const StoredTensor* stored : assembly.remaining()) {
@@ -106,7 +130,7 @@ void assembleGguf(Assembly& assembly)
         } else {
             // The file is sound, so this is no finding.
             info.unreadable = fmt::format("GGUF's type {} is not decoded", info.dtype);
-            assembly.add(std::make_shared<UnreadableTensor>(std::move(info)));
+            assembly.add(std::make_shared<GgufBlocks>(std::move(info), *stored));
         }
     }
 }

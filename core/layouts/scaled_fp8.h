@@ -23,8 +23,6 @@ public:
     std::span<const float> codeValues() const override { return fp8CodeValues(m_codes.dtype); }
     std::optional<DType> scaledFp8Type() const override { return m_codes.dtype; }
 
-    DType scaleType() const { return m_scales.dtype; }
-
 private:
     StoredTensor m_codes;
     StoredTensor m_scales;

@@ -1,0 +1,29 @@
+#pragma once
+
+// How the rules on values say where something is. Rows and columns are those of the view.
+
+#include "core/checks/rule.h"
+#include "core/checks/values/tensor_scan.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe {
+
+Rect placeInView(const TensorInfo& tensor, const Rect& stored);
+/// "NaN" or "infinity"
+std::string_view nonfiniteName(float value);
+/// "NaN", "infinite" or "NaN or infinite", as its elements are.
+std::string_view nonfiniteKind(const TensorScan& scan);
+/// "expert 3", "experts 0, 1, 2, 3 and 12 more"
+std::string expertsText(std::span<const std::int64_t> matrices);
+/// "[3, 0, 2]": the index into the tensor's own shape.
+std::string elementIndexText(const TensorInfo& tensor, const Rect& element);
+/// "tile [1, 2] of expert 3 (rows 128 to 255, columns 256 to 259)", or "expert 3" for a tile that spans it.
+std::string tileText(const TensorInfo& tensor, const Spot& tile);
+/// Those after the first: " Also tiles [0, 1], [2, 2], [2, 3] and 7 more." Empty if there are none.
+std::string otherTilesText(const TensorInfo& tensor, const Spots& tiles);
+
+/// The words of a name in lower case, without digits: "blocks.0.adaLN_1" has "blocks" and "adaln".
+std::vector<std::string> wordsOfTensorName(std::string_view name);
+
+} // namespace quantloupe

@@ -1,0 +1,51 @@
+#include "core/base/text.h"
+#include "core/checks/values/spot_text.h"
+
+namespace quantloupe {
+namespace {
+
+bool isWeightMatrix(const TensorInfo& tensor)
+{
+    const Extent matrix = tensor.storedExtent();
+    const bool isNamedSo =
+        contains(tensor.name, "weight") || contains(tensor.name, "kernel") || tensor.name.ends_with("vars/0");
+    return matrix.rows > 1 && matrix.cols > 1 && (isNamedSo || tensor.quantized || tensor.matrices() > 1);
+}
+
+/// What training starts at 0 and may leave there, or what is no layer's weight.
+bool mayStayZero(const TensorInfo& tensor)
+{
+    const std::vector<std::string> words = wordsOfTensorName(tensor.name);
+    const auto has = [&](std::initializer_list<std::string_view> wanted) {
+        return std::ranges::any_of(words, [&](const std::string& word) { return isAmong(word, wanted); });
+    };
+    const bool isAdapter = contains(lowercase(tensor.name), "lora") ||
+                           has({"adapter", "adapters", "lokr", "hada", "oft", "boft", "ip", "diff"});
+    const bool isModulation = has({"adaln", "ada", "modulation", "mod", "norm"});
+    const bool isZeroConvolution =
+        has({"zero", "controlnet", "hint"}) || contains(tensor.name, "middle_block_out");
+    // A feed-forward block's gate is a projection like any other.
+    const bool isGate = has({"gate", "gating", "router"}) && (has({"inp"}) || !has({"proj", "ffn"}));
+    const bool isOther =
+        has({"bias", "mask", "pos", "position", "type", "types", "optimizer", "avg", "momentum"});
+    return isAdapter || isModulation || isZeroConvolution || isGate || isOther;
+}
+
+} // namespace
+
+void findZeroWeights(const Checkpoint&, std::span<const TensorScan> scans, std::vector<Finding>& findings)
+{
+    for (const TensorScan& scan : scans) {
+        const TensorInfo& info = scan.tensor->info();
+        if (scan.zeroMatrices.empty() || !isWeightMatrix(info) || mayStayZero(info))
+            continue;
+        const bool isWhole = std::ssize(scan.zeroMatrices) == info.matrices();
+        findings.push_back(
+            {"zero-weight", Severity::Warning, info.name,
+             isWhole ? fmt::format("All {} of {} are 0.", countText(info.elements(), "value"), info.name)
+                     : fmt::format("{} is 0 throughout {}.", info.name, expertsText(scan.zeroMatrices)),
+             "trained weights", "only zeros", Rect::whole(info.viewExtent(), scan.zeroMatrices.front())});
+    }
+}
+
+} // namespace quantloupe
