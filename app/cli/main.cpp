@@ -21,8 +21,8 @@ enum ExitStatus : std::uint8_t { Done = 0, AnswerIsNo = 1, WrongUsage = 2, Could
 std::vector<Command> commands()
 {
     return {
-        inspectCommand(), analyzeCommand(),  dequantizeCommand(), hardwareCommand(),
-        formatsCommand(), selftestCommand(), guiCommand(),
+        inspectCommand(),  analyzeCommand(), checkCommand(),    dequantizeCommand(),
+        hardwareCommand(), formatsCommand(), selftestCommand(), guiCommand(),
     };
 }
 
@@ -41,6 +41,7 @@ Examples:
   quantloupe analyze demo
   quantloupe inspect openai-community/gpt2
   quantloupe analyze model.safetensors --scheme fp8,nvfp4,int4:group64:asym
+  quantloupe check ./model-fp8
   quantloupe dequantize ./model-fp8 -o ./model-bf16
 
 Exit status: 0 done; 1 done, and the answer is no; 2 wrong usage;

@@ -1,0 +1,115 @@
+#include "core/checks/check.h"
+
+#include "app/cli/findings_summary.h"
+#include "app/cli/job.h"
+#include "app/cli/wording.h"
+#include "core/base/text.h"
+#include "core/report/check_json.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace quantloupe::cli {
+namespace {
+
+void printCheckTitle(Console& out, const Checkpoint& checkpoint, std::size_t tensors)
+{
+    std::vector<std::string> facts{"", checkpoint.container};
+    if (checkpoint.files.size() > 1)
+        facts.push_back(countText(checkpoint.files.size(), "file"));
+    facts.push_back(bytesText(checkpoint.fileBytes));
+    facts.push_back(countText(tensors, "tensor"));
+    out.line({{checkpoint.title, Style::Bold}, {joined(facts, " · "), Style::Dim}});
+}
+
+void printCheckVerdict(Console& out, const CheckResult& result, double seconds)
+{
+    Severity gravest = Severity::Note;
+    for (const Finding& finding : result.findings)
+        gravest = std::max(gravest, finding.severity);
+    const std::string effort =
+        result.headersOnly
+            ? ""
+            : fmt::format(" · read {} in {}", bytesText(result.bytesScanned), durationText(seconds));
+    out.line();
+    out.line({{checkVerdict(result), gravest == Severity::Note ? Style::Good : severityStyle(gravest)},
+              {effort, Style::Dim}});
+
+    if (result.tensorParallelSizes) {
+        std::vector<std::string> sizes;
+        for (const int size : *result.tensorParallelSizes)
+            sizes.push_back(std::to_string(size));
+        out.paragraph({}, fmt::format("Tensor-parallel sizes that leave blocks and groups whole: {}.",
+                                      sizes.empty() ? "none" : joined(sizes)));
+    }
+    out.line();
+    out.line({{"Not checked", Style::Dim}});
+    for (const std::string& sentence : result.notChecked)
+        out.paragraph({{"  · ", Style::Dim}}, sentence, Style::Dim);
+}
+
+std::vector<Finding> runCheck(const Arguments& arguments, Console& out)
+{
+    CheckRequest request{.filter = filterFrom(arguments),
+                         .headersOnly = arguments.has(Option::HeadersOnly),
+                         .verifyHashes = arguments.has(Option::VerifyHashes)};
+    const Job job(arguments);
+    const auto checkpoint = Checkpoint::salvage(arguments.text(Option::Checkpoint));
+
+    const bool summarizes = !arguments.has(Option::Json) && !arguments.has(Option::Quiet);
+    std::size_t printed = 0;
+    const auto printNewFindings = [&](std::span<const Finding> all) {
+        std::vector<Finding> findings(all.begin() + std::exchange(printed, all.size()), all.end());
+        arguments.gates.allow(findings);
+        printFindings(out, findings, arguments.has(Option::All));
+    };
+    if (summarizes) {
+        request.onHeaders = [&](const CheckResult& early) {
+            printCheckTitle(out, *checkpoint, early.tensors);
+            printNewFindings(early.findings);
+            out.flush();
+        };
+    }
+
+    CheckResult result;
+    const double seconds = job.run(
+        "Checking", {}, [&](const Execution& execution) { result = check(*checkpoint, request, execution); });
+    arguments.gates.allow(result.findings);
+    if (summarizes) {
+        printNewFindings(result.findings);
+        printCheckVerdict(out, result, seconds);
+    } else if (arguments.has(Option::Json)) {
+        writeCheckJson(result, out.sink());
+    }
+    return std::move(result.findings);
+}
+
+std::string checkDetails()
+{
+    return R"(Prints what the headers show at once, and then reads every value, code and
+scale. A damaged or absent shard is a finding, and the rest is still checked.
+The exit status is 1 if there is an error, and 3 only if nothing opens.
+
+Examples:
+  quantloupe check ./model-fp8
+  quantloupe check ./model-fp8 --headers-only
+  quantloupe check openai-community/gpt2 --verify-hashes
+  quantloupe check ./model --fail-on warning --allow 'missing-scale:*.mtp.*'
+)";
+}
+
+} // namespace
+
+Command checkCommand()
+{
+    return {.name = "check",
+            .summary = "Say whether a checkpoint is sound, and why not",
+            .options = {Option::Checkpoint, Option::HeadersOnly, Option::VerifyHashes, Option::FailOn,
+                        Option::Allow, Option::Include, Option::Exclude, Option::All, Option::Device,
+                        Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+            .details = checkDetails,
+            .run = runCheck};
+}
+
+} // namespace quantloupe::cli
