@@ -1,10 +1,29 @@
 #include "core/compare/companions.h"
 
+#include "core/compare/companion_files.h"
+
+#include <quantloupe/error.h>
+
+#include <array>
+
 namespace quantloupe {
 
-std::vector<Finding> compareCompanions(const Checkpoint&, const Checkpoint&)
+std::vector<Finding> compareCompanions(const Checkpoint& original, const Checkpoint& other)
 {
-    return {};
+    constexpr std::array comparisons{std::pair{"config-changed", &compareConfigs},
+                                     std::pair{"tokenizer-changed", &compareTokenizers},
+                                     std::pair{"chat-template-changed", &compareChatTemplates}};
+    std::vector<Finding> findings;
+    for (const auto& [code, comparison] : comparisons) {
+        CompanionChanges changes(code, findings);
+        try {
+            comparison(original, other, changes);
+        } catch (const Error& error) {
+            // The weights have been compared, and a broken file beside them must not lose that.
+            changes.add(error.what());
+        }
+    }
+    return findings;
 }
 
 } // namespace quantloupe

@@ -1,0 +1,88 @@
+#include "core/compare/companion_files.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/engine/file_names.h"
+
+#include <nlohmann/json.hpp>
+
+namespace quantloupe {
+namespace {
+
+/// Gemma's tokenizer.json, among the largest, has 32 MiB.
+constexpr std::uint64_t maxCompanionBytes = std::uint64_t{128} << 20;
+
+std::filesystem::path companionPath(const Checkpoint& checkpoint, std::string_view name)
+{
+    if (!hasCompanionFiles(checkpoint))
+        return {};
+    const std::filesystem::path path = inAnyCase(checkpoint.folder / name);
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(path, ignored) ? path : std::filesystem::path();
+}
+
+} // namespace
+
+void CompanionChanges::add(std::string message, Severity severity)
+{
+    m_findings->push_back({m_code, severity, std::nullopt, std::move(message)});
+}
+
+void CompanionChanges::addEntry(std::string_view place, std::string_view key, std::string_view before,
+                                std::string_view after, Severity severity)
+{
+    const std::string expected = excerpt(before);
+    const std::string found = after.empty() ? "absent" : excerpt(after);
+    m_findings->push_back({m_code, severity, std::nullopt,
+                           fmt::format("In {}, {} is {} in the original and {} in the copy.", place,
+                                       excerpt(key), expected, found),
+                           expected, found});
+}
+
+bool isGgufFile(const Checkpoint& checkpoint)
+{
+    return checkpoint.container == "gguf";
+}
+
+bool hasCompanionFiles(const Checkpoint& checkpoint)
+{
+    return !checkpoint.folder.empty() && !isGgufFile(checkpoint);
+}
+
+std::shared_ptr<const ByteSource> companionFile(const Checkpoint& checkpoint, std::string_view name)
+{
+    const std::filesystem::path path = companionPath(checkpoint, name);
+    return path.empty() ? nullptr : openFile(path);
+}
+
+Config companionJson(const Checkpoint& checkpoint, std::string_view name)
+{
+    const std::filesystem::path path = companionPath(checkpoint, name);
+    return path.empty() ? Config() : readConfig(path);
+}
+
+std::string companionText(const ByteSource& file)
+{
+    if (file.size() > maxCompanionBytes) {
+        throw inputError("{} has {}, past the limit of {} for a file to compare.", file.name(),
+                         bytesText(file.size()), bytesText(maxCompanionBytes));
+    }
+    return file.readText(0, file.size());
+}
+
+std::string metadataText(const Checkpoint& checkpoint, const std::string& key)
+{
+    const auto entry = checkpoint.metadata.find(key);
+    return entry == checkpoint.metadata.end() ? std::string() : entry->second;
+}
+
+void compareMetadata(const Checkpoint& original, const Checkpoint& other, std::string_view prefix,
+                     CompanionChanges& changes)
+{
+    for (const auto& [key, value] : original.metadata) {
+        if (key.starts_with(prefix) && metadataText(other, key) != value)
+            changes.addEntry("the metadata", key, value, metadataText(other, key));
+    }
+}
+
+} // namespace quantloupe

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace quantloupe {
+
+/// What is left of a name without wrappers' prefixes and ".weight", and with one spelling for each word that
+/// libraries spell in several ways. Tensors of the same role have the same key.
+std::string tensorKey(std::string_view name);
+
+} // namespace quantloupe
