@@ -20,14 +20,6 @@ constexpr std::size_t skipReasonsShown = 6;
 /// Of the signal. It lifts a pooled SQNR by about half a decibel.
 constexpr double notableLosslessShare = 0.1;
 
-std::string sqnrText(const ErrorStats& errors)
-{
-    if (const auto db = errors.sqnrDb())
-        return fmt::format("{:.1f} dB", *db);
-    return std::string(errors.count > 0 && errors.noise == 0 && errors.nonfiniteDecoded == 0 ? "lossless"
-                                                                                             : noNumber);
-}
-
 void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeVerdict> verdicts,
                  std::uint64_t storedBytes)
 {

@@ -31,6 +31,12 @@ OptionRow optionRow(Option option)
                 "A file, a shard index, a folder, the owner/name of a\n"
                 "model in the Hugging Face cache, or demo",
                 true};
+    case Option::Original:
+        return {"ORIGINAL", "PATH", "The model as it was; named as any other checkpoint is", true};
+    case Option::Other:
+        return {"OTHER", "PATH", "Its quantized or converted copy", true};
+    case Option::Map:
+        return {"--map", "REGEX=TEXT", "Rename tensors so that they pair; repeatable"};
     case Option::Output:
         return {"-o,--output", "DIR", "The folder to write", true};
     case Option::Scheme:

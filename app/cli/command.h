@@ -13,6 +13,9 @@ class Console;
 /// Each is spelled and described once, in arguments.cpp, for all the commands that take it.
 enum class Option : std::uint8_t {
     Checkpoint,
+    Original,
+    Other,
+    Map,
     Output,
     Scheme,
     Dtype,
@@ -61,6 +64,7 @@ struct Command {
 Command inspectCommand();
 Command analyzeCommand();
 Command checkCommand();
+Command compareCommand();
 Command dequantizeCommand();
 Command hardwareCommand();
 Command formatsCommand();

@@ -1,5 +1,7 @@
 #include "app/cli/wording.h"
 
+#include "core/analysis/statistics.h"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -9,6 +11,14 @@ namespace quantloupe::cli {
 std::string decimalText(std::optional<double> number, int decimals)
 {
     return number ? fmt::format("{:.{}f}", *number, decimals) : std::string(noNumber);
+}
+
+std::string sqnrText(const ErrorStats& errors)
+{
+    if (const auto db = errors.sqnrDb())
+        return fmt::format("{:.1f} dB", *db);
+    return std::string(errors.count > 0 && errors.noise == 0 && errors.nonfiniteDecoded == 0 ? "lossless"
+                                                                                             : noNumber);
 }
 
 std::string durationText(double seconds)

@@ -7,12 +7,18 @@
 #include <optional>
 #include <span>
 
+namespace quantloupe {
+struct ErrorStats;
+}
+
 namespace quantloupe::cli {
 
 /// Stands for a number that is undefined.
 inline constexpr std::string_view noNumber = "–";
 
 std::string decimalText(std::optional<double> number, int decimals);
+/// "31.5 dB", "lossless"
+std::string sqnrText(const ErrorStats& errors);
 /// "0.4 s", "12 min 5 s", "2 h 10 min"
 std::string durationText(double seconds);
 std::string joined(std::span<const std::string> words, std::string_view separator = ", ");

@@ -80,14 +80,19 @@ constexpr auto ruleRows = std::to_array<Rule>({
 
     // Pairing
     {"nothing-paired", "No tensor pairs", "Check that both are one model, and rename with --map."},
-    {"lost-tensor", "Lost by the copy", "Convert the model again; if the tensor was only renamed, pair it with --map."},
-    {"new-tensor", "New in the copy", "If it is one of the original's under another name, pair it with --map."},
+    {"lost-tensor", "Lost by the copy",
+     "Convert the model again; if the tensor was only renamed, pair it with --map."},
+    {"new-tensor", "New in the copy",
+     "If it is one of the original's under another name, pair it with --map."},
     {"unneeded-tensor", "In one checkpoint only", "Nothing needs mending."},
-    {"not-compared", "Could not be compared", "Run `quantloupe check` on the checkpoint that cannot be read."},
+    {"not-compared", "Could not be compared",
+     "Run `quantloupe check` on the checkpoint that cannot be read."},
     {"padded-vocabulary", "Padding rows dropped", "Nothing needs mending: no token uses those rows."},
     {"tokenizer-changed", "Tokenizer changed or lost", "Copy the original's tokenizer files."},
-    {"chat-template-changed", "Chat template changed or lost", "Copy the original's template, unless the change was meant."},
-    {"config-changed", "Config entry changed or lost", "Restore the original's value, unless the change was meant."},
+    {"chat-template-changed", "Chat template changed or lost",
+     "Copy the original's template, unless the change was meant."},
+    {"config-changed", "Config entry changed or lost",
+     "Restore the original's value, unless the change was meant."},
 
     // Causes of error
 

@@ -23,10 +23,10 @@ std::string defaultChatTemplate(const Config& config)
 std::vector<std::string> chatTemplatesOf(const Checkpoint& checkpoint)
 {
     const auto file = companionFile(checkpoint, "chat_template.jinja");
-    std::vector<std::string> templates{metadataText(checkpoint, "tokenizer.chat_template"),
-                                       file ? companionText(*file) : "",
-                                       defaultChatTemplate(companionJson(checkpoint, "tokenizer_config.json")),
-                                       defaultChatTemplate(companionJson(checkpoint, "chat_template.json"))};
+    std::vector<std::string> templates{
+        metadataText(checkpoint, "tokenizer.chat_template"), file ? companionText(*file) : "",
+        defaultChatTemplate(companionJson(checkpoint, "tokenizer_config.json")),
+        defaultChatTemplate(companionJson(checkpoint, "chat_template.json"))};
     for (std::string& text : templates) {
         if (constexpr std::string_view mark = "\xEF\xBB\xBF"; text.starts_with(mark))
             text.erase(0, mark.size());
@@ -57,9 +57,10 @@ void compareChatTemplates(const Checkpoint& original, const Checkpoint& other, C
     const std::string_view ours = before.front();
     const std::string_view theirs = after.front();
     const auto at = std::ranges::mismatch(ours, theirs).in1 - ours.begin();
-    changes.add(fmt::format(R"(The chat template differs from line {} on: "{}" in the original, "{}" in the copy.)",
-                            std::ranges::count(ours.substr(0, at), '\n') + 1, excerpt(ours.substr(at)),
-                            excerpt(theirs.substr(at))));
+    changes.add(
+        fmt::format(R"(The chat template differs from line {} on: "{}" in the original, "{}" in the copy.)",
+                    std::ranges::count(ours.substr(0, at), '\n') + 1, excerpt(ours.substr(at)),
+                    excerpt(theirs.substr(at))));
 }
 
 } // namespace quantloupe

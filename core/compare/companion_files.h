@@ -11,12 +11,13 @@ class CompanionChanges {
 public:
     CompanionChanges(std::string code, std::vector<Finding>& findings)
         : m_code(std::move(code)), m_findings(&findings)
-    {}
+    {
+    }
 
     void add(std::string message, Severity severity = Severity::Warning);
     /// `after` is empty for an entry that the copy lacks.
-    void addEntry(std::string_view place, std::string_view key, std::string_view before, std::string_view after,
-                  Severity severity = Severity::Warning);
+    void addEntry(std::string_view place, std::string_view key, std::string_view before,
+                  std::string_view after, Severity severity = Severity::Warning);
 
 private:
     std::string m_code;

@@ -45,15 +45,18 @@ void addConfigEntries(const Config& object, const std::string& path, ConfigEntri
         const bool isRope = isAmong(key, {"rope_scaling", "rope_parameters"});
         const bool isInRope = path.ends_with("rope_scaling.");
         if (value.is_object() && key != "id2label") {
-            addConfigEntries(value, isInRope && key == "full_attention" ? path : path + (isRope ? "rope_scaling" : key) + '.',
-                             entries);
+            addConfigEntries(
+                value,
+                isInRope && key == "full_attention" ? path : path + (isRope ? "rope_scaling" : key) + '.',
+                entries);
         } else if (isInRope && isAmong(key, {"rope_theta", "partial_rotary_factor"})) {
             entries[path.substr(0, path.rfind("rope_scaling.")) + key] = value;
         } else if (isInRope && isAmong(key, {"type", "rope_type"})) {
             if (value != "default" && value != "mrope")
                 entries[path + "rope_type"] = value;
         } else {
-            entries[path + key] = key.ends_with("_token_id") && value.is_array() && value.size() == 1 ? value[0] : value;
+            entries[path + key] =
+                key.ends_with("_token_id") && value.is_array() && value.size() == 1 ? value[0] : value;
         }
     }
 }
@@ -74,7 +77,8 @@ const Config* findConfigEntry(const ConfigEntries& entries, std::string_view pat
     constexpr std::string_view nest = "text_config.";
     auto entry = entries.find(path);
     if (entry == entries.end())
-        entry = entries.find(path.starts_with(nest) ? std::string(path.substr(nest.size())) : std::string(nest).append(path));
+        entry = entries.find(path.starts_with(nest) ? std::string(path.substr(nest.size()))
+                                                    : std::string(nest).append(path));
     return entry == entries.end() ? nullptr : &entry->second;
 }
 
@@ -90,7 +94,8 @@ bool mayBeDefault(std::string_view key, const Config& value, bool isGeneration)
                         : isRetiredKey(key);
 }
 
-void compareConfigFile(std::string_view file, const Config& original, const Config& other, CompanionChanges& changes)
+void compareConfigFile(std::string_view file, const Config& original, const Config& other,
+                       CompanionChanges& changes)
 {
     const ConfigEntries before = configEntries(original);
     const ConfigEntries after = configEntries(other);
@@ -109,7 +114,8 @@ void compareConfigFile(std::string_view file, const Config& original, const Conf
         const std::string_view key = std::string_view(path).substr(path.rfind('.') + 1);
         if (found != nullptr ? *found != value
                              : !renamed.contains(value) && !mayBeDefault(key, value, file != "config.json"))
-            changes.addEntry(file, path, configText(value, -1), found != nullptr ? configText(*found, -1) : "");
+            changes.addEntry(file, path, configText(value, -1),
+                             found != nullptr ? configText(*found, -1) : "");
     }
 }
 
@@ -152,7 +158,8 @@ void compareConfigs(const Checkpoint& original, const Checkpoint& other, Compani
     }
     if (!configEntries(*other.config).empty())
         compareConfigFile("config.json", *original.config, *other.config, changes);
-    else if (hasCompanionFiles(other) && !companionFile(other, "config.json") && companionFile(original, "config.json"))
+    else if (hasCompanionFiles(other) && !companionFile(other, "config.json") &&
+             companionFile(original, "config.json"))
         changes.add("The original has a config.json, and the copy has none.");
 
     if (hasCompanionFiles(other)) {

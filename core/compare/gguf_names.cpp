@@ -135,8 +135,8 @@ std::int64_t ggufPermutedHeads(std::string_view name, const Metadata& metadata)
     if (!isKey && !contains(name, ".attn_q."))
         return 0;
     const std::string architecture = ggufArchitecture(metadata);
-    if (!isAmong(architecture, {"llama", "llama-embed", "mistral3", "smollm3", "granite", "granitemoe", "olmo",
-                                "minicpm", "deepseek", "xverse", "arcee", "arctic", "chameleon"}))
+    if (!isAmong(architecture, {"llama", "llama-embed", "mistral3", "smollm3", "granite", "granitemoe",
+                                "olmo", "minicpm", "deepseek", "xverse", "arcee", "arctic", "chameleon"}))
         return 0;
     const std::string key = architecture + ".attention.head_count";
     const std::int64_t keyHeads = isKey ? ggufHeadCount(metadata, key + "_kv") : 0;

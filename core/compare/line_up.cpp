@@ -71,7 +71,9 @@ std::shared_ptr<const Tensor> firstRows(const Candidate& candidate, std::int64_t
     if (info.shape[0] == rows)
         return candidate.tensor;
     info.shape[0] = rows;
-    return makeView(info, {MatrixStack::of(info), {{candidate.tensor, candidate.stack}}, {{0, {0, 0, rows}, {0, 0, rows}}}});
+    return makeView(
+        info,
+        {MatrixStack::of(info), {{candidate.tensor, candidate.stack}}, {{0, {0, 0, rows}, {0, 0, rows}}}});
 }
 
 Shape squeezed(Shape shape)
@@ -160,8 +162,9 @@ TensorPair lineUp(const Candidate& original, const Candidate& other, bool trimsV
     const bool permutes = isConverted && (original.permutedHeads > 0 || other.permutedHeads > 0) &&
                           isInRotaryOrder(original) != isInRotaryOrder(other);
     const float offset = isConverted ? original.offset - other.offset : 0;
-    const bool turns = original.stack.isTurned != other.stack.isTurned &&
-                       (ours.shape != theirs.shape || (original.isOrientationKnown && other.isOrientationKnown));
+    const bool turns =
+        original.stack.isTurned != other.stack.isTurned &&
+        (ours.shape != theirs.shape || (original.isOrientationKnown && other.isOrientationKnown));
     ViewPlan plan{original.stack, {{other.tensor, other.stack}}, {}, offset};
     if ((permutes || turns || offset != 0 || original.stack.isFolded != other.stack.isFolded) &&
         isSameStack(original.stack, other.stack)) {
@@ -190,8 +193,8 @@ std::vector<LayerPiece> layerPieces(Candidate& candidate, const PairingSide& opp
     const bool isExperts = word != std::string::npos &&
                            candidate.info().shape.size() == (candidate.key.ends_with(".bias") ? 2U : 3U);
 
-    std::vector<LayerPiece> pieces = isExperts || stack.count == 1 ? fusedPieces(candidate, opposite)
-                                                                   : std::vector<LayerPiece>();
+    std::vector<LayerPiece> pieces =
+        isExperts || stack.count == 1 ? fusedPieces(candidate, opposite) : std::vector<LayerPiece>();
     if (pieces.empty()) {
         pieces.push_back({candidate.key, &candidate,
                           isExperts ? std::vector{RowRun{0, 0, stack.extent().rows}}

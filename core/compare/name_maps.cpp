@@ -16,7 +16,8 @@ void applyNameMap(const std::string& map, std::vector<std::string>& names)
     // The last one, since a lookahead has one too.
     const std::size_t equals = map.rfind('=');
     if (equals == std::string::npos || equals == 0)
-        throw usageError(R"(--map takes REGEX=REPLACEMENT, such as '^net\.=model.', not "{}".)", excerpt(map));
+        throw usageError(R"(--map takes REGEX=REPLACEMENT, such as '^net\.=model.', not "{}".)",
+                         excerpt(map));
     if (map.size() > longestMappedText)
         throw usageError("--map takes at most {}.", countText(longestMappedText, "byte"));
     try {

@@ -25,15 +25,18 @@ class Pairer {
 public:
     Pairer(const Checkpoint& original, std::vector<std::string> originalNames, const Checkpoint& other,
            std::vector<std::string> otherNames)
-        : m_original(original, std::move(originalNames), other), m_other(other, std::move(otherNames), original),
-          m_outcomes(original.tensors.size())
+        : m_original(original, std::move(originalNames), other),
+          m_other(other, std::move(otherNames), original), m_outcomes(original.tensors.size())
     {
         pairWhole(&Candidate::name);
         pairWhole(&Candidate::key);
         pairPieces();
     }
 
-    std::ptrdiff_t paired() const { return std::ranges::count_if(m_original.candidates, &Candidate::isPaired); }
+    std::ptrdiff_t paired() const
+    {
+        return std::ranges::count_if(m_original.candidates, &Candidate::isPaired);
+    }
 
     Pairing finish(const TensorFilter& filter)
     {
@@ -87,8 +90,8 @@ private:
         if (original.key != "embed_tokens" || ours.size() != 2 || theirs.size() != 2 || ours[1] != theirs[1])
             return false;
         const std::int64_t dropped = std::abs(ours[0] - theirs[0]);
-        return (ours[0] < theirs[0] ? m_original : m_other).architecture.starts_with("gemma") && dropped > 0 &&
-               dropped <= std::min({mostPaddingRows, ours[0], theirs[0]});
+        return (ours[0] < theirs[0] ? m_original : m_other).architecture.starts_with("gemma") &&
+               dropped > 0 && dropped <= std::min({mostPaddingRows, ours[0], theirs[0]});
     }
 
     static std::vector<LayerPiece> unpairedPieces(PairingSide& side, const PairingSide& opposite)
@@ -116,7 +119,8 @@ private:
         const UniqueNames ourKeys = keysOf(ours);
         const UniqueNames theirKeys = keysOf(theirs);
         for (auto begin = ours.begin(), end = begin; begin != ours.end(); begin = end) {
-            end = std::find_if(begin, ours.end(), [&](const LayerPiece& each) { return each.owner != begin->owner; });
+            end = std::find_if(begin, ours.end(),
+                               [&](const LayerPiece& each) { return each.owner != begin->owner; });
             PairingOutcome& outcome = m_outcomes[begin->owner - m_original.candidates.data()];
             std::vector<const LayerPiece*> found;
             for (const LayerPiece& piece : std::span(begin, end)) {
@@ -130,7 +134,8 @@ private:
             outcome.pair = lineUpPieces({begin, end}, found);
             if (!outcome.pair) {
                 const TensorInfo& misfit = found.front()->owner->info();
-                outcome.lack = fmt::format("{} is {}, which does not fit", misfit.name, shapeText(misfit.shape));
+                outcome.lack =
+                    fmt::format("{} is {}, which does not fit", misfit.name, shapeText(misfit.shape));
                 continue;
             }
             begin->owner->isPaired = true;
@@ -159,9 +164,10 @@ private:
             skipUnneeded(info.name, "original", why, pairing);
         } else {
             pairing.unpaired.push_back({info.name, "the copy lacks it"});
-            pairing.findings.push_back({"lost-tensor", Severity::Warning, info.name,
-                                        fmt::format("The copy lacks {} {}{}{}.", info.name, shapeText(info.shape),
-                                                    outcome.lack.empty() ? "" : ": ", outcome.lack)});
+            pairing.findings.push_back(
+                {"lost-tensor", Severity::Warning, info.name,
+                 fmt::format("The copy lacks {} {}{}{}.", info.name, shapeText(info.shape),
+                             outcome.lack.empty() ? "" : ": ", outcome.lack)});
         }
     }
 
@@ -172,7 +178,8 @@ private:
             const bool isOurs = !info.unreadable.empty();
             const std::string& why = isOurs ? info.unreadable : otherUnreadable;
             pairing.unpaired.push_back({info.name, why});
-            pairing.findings.push_back({"not-compared", isOurs ? Severity::Note : Severity::Warning, info.name,
+            pairing.findings.push_back({"not-compared", isOurs ? Severity::Note : Severity::Warning,
+                                        info.name,
                                         fmt::format("{} was not compared: in the {}, {}.", info.name,
                                                     isOurs ? "original" : "copy", why)});
             return;
@@ -180,8 +187,8 @@ private:
         if (const Shape& compared = pair.original->info().shape; compared != info.shape) {
             pairing.findings.push_back(
                 {"padded-vocabulary", Severity::Note, info.name,
-                 fmt::format("{} has {}, of which the copy keeps the first {}; those were compared.", info.name,
-                             countText(info.shape[0], "row"), countText(compared[0])),
+                 fmt::format("{} has {}, of which the copy keeps the first {}; those were compared.",
+                             info.name, countText(info.shape[0], "row"), countText(compared[0])),
                  shapeText(info.shape), shapeText(compared)});
         }
         pairing.pairs.push_back(std::move(pair));
@@ -195,8 +202,9 @@ private:
             return;
         }
         pairing.unpaired.push_back({info.name, "the original lacks it"});
-        pairing.findings.push_back({"new-tensor", Severity::Note, info.name,
-                                    fmt::format("Only the copy has {} {}.", info.name, shapeText(info.shape))});
+        pairing.findings.push_back(
+            {"new-tensor", Severity::Note, info.name,
+             fmt::format("Only the copy has {} {}.", info.name, shapeText(info.shape))});
     }
 
     Finding nothingPairs() const
@@ -205,10 +213,11 @@ private:
             return side.candidates.empty() ? "no tensors"
                                            : "names like " + excerpt(side.candidates.front().info().name);
         };
-        return {"nothing-paired", Severity::Error, std::nullopt,
-                fmt::format("No tensor pairs: the original has {}, and the copy has {}. If they are one model, "
-                            "rename with --map REGEX=REPLACEMENT.",
-                            example(m_original), example(m_other))};
+        return {
+            "nothing-paired", Severity::Error, std::nullopt,
+            fmt::format("No tensor pairs: the original has {}, and the copy has {}. If they are one model, "
+                        "rename with --map REGEX=REPLACEMENT.",
+                        example(m_original), example(m_other))};
     }
 
     PairingSide m_original;
@@ -225,7 +234,8 @@ Pairing pairTensors(const Checkpoint& original, const Checkpoint& other, const P
         const auto names = [&](const Checkpoint& checkpoint, bool maps) {
             return mappedNames(checkpoint, std::span(request.maps).first(maps ? request.maps.size() : 0));
         };
-        return std::make_unique<Pairer>(original, names(original, mapsOriginal), other, names(other, mapsOther));
+        return std::make_unique<Pairer>(original, names(original, mapsOriginal), other,
+                                        names(other, mapsOther));
     };
     // The maps rewrite the original's names, the copy's or both, whichever pairs the most.
     auto best = attempt(true, false);

@@ -22,7 +22,8 @@ MatrixStack stackOf(const TensorInfo& info, std::string_view key)
         return {.stored = {shape[0], 1}, .isFolded = true};
     if (shape.size() == 2 && key.ends_with(".bias"))
         return {.count = shape[0], .stored = {shape[1], 1}, .isFolded = true};
-    // DeepSeek's kv_b_proj, as llama.cpp splits it: a matrix for each head, with those of the keys transposed.
+    // DeepSeek's kv_b_proj, as llama.cpp splits it: a matrix for each head, with those of the keys
+    // transposed.
     const bool isKeys = key.ends_with(".k_b_proj");
     if (shape.size() == 3 && info.matrices() != shape[0] &&
         (isKeys || key.ends_with(".v_b_proj") || contains(key, "experts.")))
@@ -60,7 +61,8 @@ PairingSide::PairingSide(const Checkpoint& own, std::vector<std::string> names, 
         const auto before = isGguf ? nameBeforeGguf(candidate.name, architecture) : std::nullopt;
         candidate.key = tensorKey(before ? *before : candidate.name);
         candidate.stack = stackOf(info, candidate.key);
-        candidate.isOrientationKnown = isGguf || info.quantized || info.inputsFirst || candidate.name != info.name;
+        candidate.isOrientationKnown =
+            isGguf || info.quantized || info.inputsFirst || candidate.name != info.name;
         candidate.isInterleaved = interleaves && contains(candidate.key, "gate_up_proj");
         if (isGguf) {
             candidate.permutedHeads = ggufPermutedHeads(info.name, own.metadata);
@@ -84,8 +86,8 @@ void PairingSide::orientExperts()
     for (Candidate& gateUp : candidates) {
         if (!gateUp.key.ends_with(fusedExpertsKey) || gateUp.info().shape.size() != 3)
             continue;
-        const auto index =
-            m_keys.find(gateUp.key.substr(0, gateUp.key.size() - fusedExpertsKey.size()) + "experts.down_proj");
+        const auto index = m_keys.find(gateUp.key.substr(0, gateUp.key.size() - fusedExpertsKey.size()) +
+                                       "experts.down_proj");
         if (!index)
             continue;
         Candidate& down = candidates[*index];

@@ -10,9 +10,9 @@ namespace {
 
 bool isModelPrefix(std::string_view word)
 {
-    return isAmong(word, {"model", "transformer", "diffusion_model", "language_model", "text_model",
-                          "base_model", "module", "state_dict", "unet", "backbone", "bert", "roberta",
-                          "distilbert", "gpt_neox"});
+    return isAmong(word,
+                   {"model", "transformer", "diffusion_model", "language_model", "text_model", "base_model",
+                    "module", "state_dict", "unet", "backbone", "bert", "roberta", "distilbert", "gpt_neox"});
 }
 
 /// Of torch.compile, FSDP and PEFT, which wrap modules at any depth.

@@ -25,7 +25,8 @@ void readStackRows(const MatrixStack& stack, const Rect& rect, T* out, const Rea
         std::vector<T> wide(span.area());
         read(span, wide.data());
         for (std::int64_t row = 0; row < stored.rows; ++row)
-            std::copy_n(&wide[(row * stack.stored.cols) + stored.col], stored.cols, place + (row * stored.cols));
+            std::copy_n(&wide[(row * stack.stored.cols) + stored.col], stored.cols,
+                        place + (row * stored.cols));
     } else {
         read(stored, place);
     }
@@ -41,7 +42,8 @@ void gatherRows(const ViewPlan& plan, const Rect& rect, T* out, const Read& read
     for (const RowCopy& copy : std::ranges::equal_range(plan.copies, rect.matrix, {}, matrixOf)) {
         const auto& [index, from, to] = copy;
         const auto countBefore = [&](std::int64_t row) {
-            return std::min(ceilDiv(std::max<std::int64_t>(row - copy.to.first, 0), copy.to.step), copy.to.count);
+            return std::min(ceilDiv(std::max<std::int64_t>(row - copy.to.first, 0), copy.to.step),
+                            copy.to.count);
         };
         const std::int64_t begin = countBefore(rect.row);
         const std::int64_t count = countBefore(rect.endRow()) - begin;
@@ -49,8 +51,8 @@ void gatherRows(const ViewPlan& plan, const Rect& rect, T* out, const Read& read
             continue;
         const ViewSource& source = plan.sources[index];
         const auto readSource = [&](const Rect& part, T* place) { read(*source.tensor, part, place); };
-        const Rect rows{from.matrix, from.first + (begin * from.step), rect.col, ((count - 1) * from.step) + 1,
-                        rect.cols};
+        const Rect rows{from.matrix, from.first + (begin * from.step), rect.col,
+                        ((count - 1) * from.step) + 1, rect.cols};
         T* const first = out + ((to.first + (begin * to.step) - rect.row) * rect.cols);
         if (from.step == 1 && to.step == 1) {
             readStackRows(source.stack, rows, first, readSource);
@@ -189,14 +191,17 @@ private:
 
 std::shared_ptr<const Tensor> makeView(const TensorInfo& like, ViewPlan plan)
 {
-    const auto bitsOf = [](const ViewSource& source) { return source.tensor->info().bitsPerWeight().value_or(0); };
+    const auto bitsOf = [](const ViewSource& source) {
+        return source.tensor->info().bitsPerWeight().value_or(0);
+    };
     TensorInfo info = std::ranges::min_element(plan.sources, {}, bitsOf)->tensor->info();
     info.name = like.name;
     info.shape = like.shape;
     info.inputsFirst = like.inputsFirst;
     double bits = 0;
     for (const RowCopy& copy : plan.copies)
-        bits += bitsOf(plan.sources[copy.source]) * static_cast<double>(copy.to.count * plan.stack.extent().cols);
+        bits +=
+            bitsOf(plan.sources[copy.source]) * static_cast<double>(copy.to.count * plan.stack.extent().cols);
     info.storedBytes = std::llround(bits / 8);
     std::ranges::sort(plan.copies, {}, [](const RowCopy& copy) { return copy.to.matrix; });
     return std::make_shared<TensorView>(std::move(info), std::move(plan));

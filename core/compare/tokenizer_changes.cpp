@@ -12,8 +12,9 @@ namespace {
 
 constexpr std::string_view fastTokenizerFile = "tokenizer.json";
 /// tokenizer.json holds all that these do, so saving drops them.
-constexpr std::array slowTokenizerFiles{"tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "tekken.json",
-                                        "tiktoken.model",  "vocab.json",   "vocab.txt",  "merges.txt"};
+constexpr std::array slowTokenizerFiles{"tokenizer.model", "spiece.model",   "sentencepiece.bpe.model",
+                                        "tekken.json",     "tiktoken.model", "vocab.json",
+                                        "vocab.txt",       "merges.txt"};
 
 bool hasTokenizer(const Checkpoint& checkpoint)
 {
@@ -22,7 +23,8 @@ bool hasTokenizer(const Checkpoint& checkpoint)
            !metadataText(checkpoint, "tokenizer.ggml.tokens").empty();
 }
 
-void compareVocabularies(const TokenizerOutline& before, const TokenizerOutline& after, CompanionChanges& changes)
+void compareVocabularies(const TokenizerOutline& before, const TokenizerOutline& after,
+                         CompanionChanges& changes)
 {
     std::uint64_t count = 0;
     std::string first;
@@ -53,8 +55,8 @@ void compareOutlines(const TokenizerOutline& before, const TokenizerOutline& aft
     compareVocabularies(before, after, changes);
     const auto compareText = [&](std::string_view what, std::string TokenizerOutline::* text, bool isGrave) {
         if (before.*text != after.*text) {
-            changes.addEntry(fastTokenizerFile, what, (before.*text).empty() ? "absent" : before.*text, after.*text,
-                             isGrave ? Severity::Warning : Severity::Note);
+            changes.addEntry(fastTokenizerFile, what, (before.*text).empty() ? "absent" : before.*text,
+                             after.*text, isGrave ? Severity::Warning : Severity::Note);
         }
     };
     compareText("the splitting of text", &TokenizerOutline::steps, !isRebuilt);
@@ -96,7 +98,8 @@ Config tokenizerSetting(const std::array<Config, 2>& files, std::string_view key
 
 std::array<Config, 2> tokenizerSettings(const Checkpoint& checkpoint)
 {
-    return {companionJson(checkpoint, "tokenizer_config.json"), companionJson(checkpoint, "special_tokens_map.json")};
+    return {companionJson(checkpoint, "tokenizer_config.json"),
+            companionJson(checkpoint, "special_tokens_map.json")};
 }
 
 } // namespace

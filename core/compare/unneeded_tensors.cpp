@@ -21,8 +21,8 @@ bool isComputedOnLoading(const Candidate& candidate)
     const std::string_view key = candidate.key;
     return isAmong(key.substr(key.rfind('.') + 1),
                    {"inv_freq", "original_inv_freq", "cos_cached", "sin_cached", "rope_freqs",
-                    "rope_factors_long", "rope_factors_short", "position_ids", "token_type_ids", "masked_bias",
-                    "causal_mask"}) ||
+                    "rope_factors_long", "rope_factors_short", "position_ids", "token_type_ids",
+                    "masked_bias", "causal_mask"}) ||
            (key.ends_with(".bias") && candidate.info().shape.size() == 4);
 }
 
@@ -30,7 +30,8 @@ bool isTiedCopy(const Candidate& candidate, const PairingSide& holder, const Pai
 {
     if (isAmong(candidate.key, {"encoder.embed_tokens", "decoder.embed_tokens"}))
         return lacking.find("shared") != nullptr;
-    if (!isAmong(candidate.key, {"lm_head", "proj_out", "cls.predictions.decoder", "cls.predictions.decoder.bias"}))
+    if (!isAmong(candidate.key,
+                 {"lm_head", "proj_out", "cls.predictions.decoder", "cls.predictions.decoder.bias"}))
         return false;
     for (const Checkpoint* checkpoint : {lacking.checkpoint, holder.checkpoint}) {
         if (const Config& tied = languageSetting(*checkpoint, "tie_word_embeddings"); tied.is_boolean())
@@ -58,7 +59,8 @@ bool isLeftOutOfGguf(const Candidate& candidate, const Checkpoint& holder)
 
 } // namespace
 
-std::string_view whyUnneeded(const Candidate& candidate, const PairingSide& holder, const PairingSide& lacking)
+std::string_view whyUnneeded(const Candidate& candidate, const PairingSide& holder,
+                             const PairingSide& lacking)
 {
     if (isComputedOnLoading(candidate))
         return "it is computed from the config";

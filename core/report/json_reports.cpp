@@ -56,6 +56,13 @@ Json tensorAnalysisJson(const TensorAnalysis& tensor, const std::vector<std::str
     Json& results = json["results"] = Json::array();
     for (std::size_t scheme = 0; scheme < schemes.size(); ++scheme)
         results.push_back(schemeResultJson(schemes[scheme], tensor.results.at(scheme)));
+    if (const auto& other = tensor.counterpart) {
+        Json& result = results.at(0);
+        result["scheme"] = other->layout;
+        result["cause"] = other->cause;
+        result["expected_sqnr_db"] = numberOrNull(other->expectedSqnrDb);
+        json["other_names"] = other->names;
+    }
     return json;
 }
 
@@ -143,6 +150,8 @@ void writeAnalysisJson(const Analysis& analysis, const TextSink& sink)
 {
     JsonStream json(sink, "quantloupe.analysis/1");
     json.member("checkpoint", analysis.checkpoint);
+    if (!analysis.other.empty())
+        json.member("other", analysis.other);
     json.member("backend", analysis.backend);
     json.rows("tensors", analysis.tensors,
               [&](const TensorAnalysis& tensor) { return tensorAnalysisJson(tensor, analysis.schemes); });

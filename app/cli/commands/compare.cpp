@@ -1,0 +1,64 @@
+#include "core/compare/compare.h"
+
+#include "app/cli/comparison_summary.h"
+#include "app/cli/job.h"
+#include "core/report/json_reports.h"
+
+namespace quantloupe::cli {
+namespace {
+
+std::vector<Finding> runCompare(const Arguments& arguments, Console& out)
+{
+    const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
+    const Job job(arguments);
+    const auto original = Checkpoint::open(arguments.text(Option::Original));
+    const auto other = Checkpoint::open(arguments.text(Option::Other));
+    const Pairing pairing =
+        pairTensors(*original, *other, {filterFrom(arguments), arguments.all(Option::Map)});
+
+    Analysis comparison;
+    const double seconds = job.run("Comparing", {}, [&](const Execution& execution) {
+        comparison = compare(*original, *other, pairing, execution);
+    });
+    if (minimumDb)
+        std::ranges::move(gateOnSqnr(comparison, *minimumDb), std::back_inserter(comparison.findings));
+    arguments.gates.allow(comparison.findings);
+
+    if (arguments.has(Option::Json))
+        writeAnalysisJson(comparison, out.sink());
+    else if (!arguments.has(Option::Quiet))
+        printComparisonSummary(out, comparison, seconds, arguments.has(Option::All));
+    return std::move(comparison.findings);
+}
+
+std::string compareDetails()
+{
+    return R"(Tensors pair through common prefixes, GGUF's names and fused layers. --map
+does the rest: it rewrites the names of ORIGINAL, of OTHER or of both, whichever
+pairs the most. --include and --exclude take the names of ORIGINAL.
+
+Expected is the SQNR of the copy's own kind of scheme, simulated on the
+original. Only an SQNR well below it is suspect.
+
+Examples:
+  quantloupe compare ./model ./model-fp8
+  quantloupe compare HuggingFaceTB/SmolLM2-135M-Instruct smollm2-q4_k_m.gguf
+  quantloupe compare a.safetensors b.safetensors --map 'blocks\.(\d+)=layers.$1'
+  quantloupe compare ./model ./model-int8 --min-sqnr 35 --fail-on warning
+)";
+}
+
+} // namespace
+
+Command compareCommand()
+{
+    return {.name = "compare",
+            .summary = "Say what a copy of a model lost, and why",
+            .options = {Option::Original, Option::Other, Option::Map, Option::Include, Option::Exclude,
+                        Option::MinSqnr, Option::FailOn, Option::Allow, Option::All, Option::Device,
+                        Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+            .details = compareDetails,
+            .run = runCompare};
+}
+
+} // namespace quantloupe::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "app/cli/console.h"
+#include "core/analysis/result.h"
+
+namespace quantloupe::cli {
+
+void printComparisonSummary(Console& out, const Analysis& comparison, double seconds, bool unfolded);
+
+} // namespace quantloupe::cli
