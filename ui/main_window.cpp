@@ -2,6 +2,7 @@
 
 #include "core/compute/hardware.h"
 #include "ui/models/wording.h"
+#include "ui/pages/findings_page.h"
 #include "ui/pages/hardware_page.h"
 #include "ui/pages/overview_page.h"
 #include "ui/pages/start_page.h"
@@ -17,6 +18,7 @@
 #include <QFile>
 #include <QLineEdit>
 #include <QMimeData>
+#include <QPushButton>
 #include <QScreen>
 #include <QSplitter>
 #include <QStackedWidget>
@@ -44,7 +46,8 @@ bool isTextField(const QWidget* widget)
 MainWindow::MainWindow(Preferences preferences)
     : m_preferences(std::move(preferences)), m_header(new Header(m_session)),
       m_error(new Banner("errorBanner")), m_screens(new QStackedWidget),
-      m_workspace(new Workspace(m_session)), m_hardware(new HardwarePage)
+      m_workspace(new Workspace(m_session, m_checker)), m_findings(new FindingsPage(m_session, m_checker)),
+      m_hardware(new HardwarePage)
 {
     for (const QString& name : viewNames())
         m_header->tabs()->addTab(capitalized(name));
@@ -52,6 +55,7 @@ MainWindow::MainWindow(Preferences preferences)
     m_start = new StartPage(m_menus->openers());
     m_start->showRecent(m_preferences.recent());
     addPages();
+    connectFindings();
     layOut();
     showPage();
 
@@ -78,29 +82,45 @@ MainWindow::~MainWindow()
 
 QStringList MainWindow::viewNames()
 {
-    return {"overview", "tensor", "hardware"};
+    return {"overview", "tensor", "findings", "hardware"};
 }
 
 bool MainWindow::busy() const
 {
-    return m_session.busy() || m_surveyLane.busy() || m_overview->busy();
+    return m_session.busy() || m_checker.busy() || m_surveyLane.busy() || m_overview->busy();
 }
 
 void MainWindow::addPages()
 {
     m_screens->addWidget(m_start);
     m_screens->addWidget(m_workspace);
+    m_screens->addWidget(m_findings);
     m_screens->addWidget(m_hardware);
     m_overview = new OverviewPage(m_session);
     connect(m_overview, &OverviewPage::tensorOpened, this, [this] { showView("tensor"); });
     for (QWidget* widget :
-         std::initializer_list<QWidget*>{m_overview, new TensorPage(m_session), m_hardware}) {
-        if (widget != m_hardware)
+         std::initializer_list<QWidget*>{m_overview, new TensorPage(m_session), m_findings, m_hardware}) {
+        if (m_screens->indexOf(widget) < 0)
             m_workspace->pages()->addWidget(widget);
         const QString title = m_header->tabs()->tabText(static_cast<int>(m_pages.size()));
         const QList<QAction*> actions = widget->actions();
         m_pages.push_back({widget, actions.isEmpty() ? nullptr : m_menus->addPageMenu(title, actions)});
     }
+}
+
+void MainWindow::connectFindings()
+{
+    const auto showFindings = [this] { showView("findings"); };
+    connect(m_findings, &FindingsPage::needed, this, showFindings);
+    connect(m_workspace->alarm(), &QPushButton::clicked, this, showFindings);
+    connect(m_menus, &Menus::findingRequested, m_findings, &FindingsPage::step);
+    connect(m_findings, &FindingsPage::findingOpened, this, [this](const QString& description) {
+        showView("tensor");
+        m_workspace->showOpenedFinding(description);
+    });
+    connect(&m_checker, &Checker::listChanged, this, [this] {
+        m_header->showBadge(static_cast<int>(viewNames().indexOf("findings")), *m_checker.list());
+    });
 }
 
 void MainWindow::layOut()
@@ -117,7 +137,7 @@ void MainWindow::layOut()
     layout->addWidget(m_header);
     layout->addLayout(content, 1);
     setMenuBar(m_menus);
-    setStatusBar(new StatusStrip(m_session));
+    setStatusBar(new StatusStrip(m_session, m_checker));
     setWindowTitle("quantloupe");
     setAcceptDrops(true);
     centralWidget()->setFocus();
@@ -143,7 +163,8 @@ void MainWindow::open(const QString& name)
 {
     if (name.isEmpty())
         return;
-    showTree();
+    if (m_screens->currentWidget() == m_hardware)
+        showView("overview");
     m_session.open(QFile::encodeName(name).toStdString());
 }
 
@@ -172,6 +193,9 @@ void MainWindow::showPage()
     if (shown == m_hardware) {
         centralWidget()->setFocus();
         m_screens->setCurrentWidget(shown);
+    } else if (shown == m_findings && m_session.checkpoint()) {
+        m_screens->setCurrentWidget(shown);
+        m_findings->focusList();
     } else if (m_session.checkpoint()) {
         m_workspace->pages()->setCurrentWidget(shown);
         m_screens->setCurrentWidget(m_workspace);
@@ -186,7 +210,7 @@ void MainWindow::showPage()
 
 void MainWindow::showTree()
 {
-    if (m_screens->currentWidget() == m_hardware)
+    if (m_screens->currentWidget() == m_hardware || m_screens->currentWidget() == m_findings)
         showView("overview");
 }
 

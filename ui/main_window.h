@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ui/session/checker.h"
 #include "ui/session/session.h"
 #include "ui/shell/preferences.h"
 
@@ -10,6 +11,7 @@ class QStackedWidget;
 namespace quantloupe {
 
 class Banner;
+class FindingsPage;
 class HardwarePage;
 class Header;
 class Menus;
@@ -29,6 +31,7 @@ public:
     ~MainWindow() override;
 
     Session& session() { return m_session; }
+    const Checker& checker() const { return m_checker; }
 
     /// What `--view` takes, in the order of the tabs.
     static QStringList viewNames();
@@ -50,6 +53,7 @@ private:
     };
 
     void addPages();
+    void connectFindings();
     void layOut();
     void surveyMachine();
     void open(const QString& name);
@@ -59,11 +63,13 @@ private:
 
     Preferences m_preferences;
     Session m_session;
+    Checker m_checker{m_session};
     JobLane m_surveyLane;
     Header* m_header;
     Banner* m_error;
     QStackedWidget* m_screens;
     Workspace* m_workspace;
+    FindingsPage* m_findings;
     HardwarePage* m_hardware;
     Menus* m_menus = nullptr;
     StartPage* m_start = nullptr;

@@ -135,9 +135,7 @@ int takeScreenshot(MainWindow& window, const std::string& path, bool force)
     if (!window.grab().save(&png, "PNG"))
         throw outputError("Cannot draw the window for {}.", path);
     writeWholeFile(path, png.data().toStdString(), force);
-    return std::ranges::count(window.session().analysis().findings, Severity::Error, &Finding::severity) > 0
-               ? 1
-               : 0;
+    return window.checker().list()->errors > 0 ? 1 : 0;
 }
 
 int runGui(int argc, char** argv)

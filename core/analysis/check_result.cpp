@@ -22,4 +22,13 @@ std::string checkVerdict(const CheckResult& result)
     return fmt::format("No error or warning in {}.", scope);
 }
 
+std::string tensorParallelText(const std::vector<int>& sizes)
+{
+    std::string list;
+    for (const int size : sizes)
+        list += (list.empty() ? "" : ", ") + std::to_string(size);
+    return fmt::format("Tensor-parallel sizes that leave blocks and groups whole: {}.",
+                       list.empty() ? "none" : list);
+}
+
 } // namespace quantloupe

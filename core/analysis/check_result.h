@@ -20,5 +20,7 @@ struct CheckResult {
 
 /// One sentence, for the terminal, the window and reports alike.
 std::string checkVerdict(const CheckResult& result);
+/// One sentence on CheckResult::tensorParallelSizes.
+std::string tensorParallelText(const std::vector<int>& sizes);
 
 } // namespace quantloupe

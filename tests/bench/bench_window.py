@@ -8,7 +8,7 @@ from support.command_line import BINARY
 from support.tensor_files import DTYPES, save
 
 DRIVER = BINARY.parents[1] / "tests" / "window_driver"
-PAGES = "overview", "tensor", "hardware"
+PAGES = "overview", "tensor", "findings", "hardware"
 ROLES = "gate_proj", "up_proj", "down_proj", "o_proj"
 NAMES = {
     "folded": lambda i: f"model.layers.{i // 1000}.mlp.experts.{i // 4 % 250}.{ROLES[i % 4]}.weight",

@@ -36,7 +36,7 @@ class StressTest : public QObject {
     void actOn(MainWindow& window)
     {
         Session& session = window.session();
-        const std::string_view keys = "jjkk[]123 wf";
+        const std::string_view keys = "jjkk[]1234 wfnn";
         switch (below(14)) {
         case 0:
             session.open(m_files[below(m_files.size())]);

@@ -15,6 +15,11 @@ QString globOfOnly(QString name)
     return name.replace(special, R"(\\1)");
 }
 
+QString operandOf(const std::string& name)
+{
+    return name.starts_with('-') ? "./" + qt(name) : qt(name);
+}
+
 } // namespace
 
 QString shellQuoted(const QString& word)
@@ -40,6 +45,17 @@ QString analyzeCommandLine(const Session& session, std::optional<std::size_t> te
     for (QString& word : words)
         word = shellQuoted(word);
     return words.join(' ');
+}
+
+QString checkCommandLine(const Session& session)
+{
+    if (!session.checkpoint())
+        return {};
+    const QString name = shellQuoted(operandOf(session.checkpointName()));
+    QString line = "quantloupe check " + name;
+    if (session.comparison() != nullptr)
+        line += "; quantloupe compare " + shellQuoted(operandOf(session.originalName())) + ' ' + name;
+    return line;
 }
 
 } // namespace quantloupe

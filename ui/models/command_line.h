@@ -15,5 +15,7 @@ QString shellQuoted(const QString& word);
 
 /// `quantloupe analyze ...` for the open checkpoint, or for one tensor of it. Empty if none is open.
 QString analyzeCommandLine(const Session& session, std::optional<std::size_t> tensor = {});
+/// `quantloupe check ...`, and `quantloupe compare ...` after it if there is an original.
+QString checkCommandLine(const Session& session);
 
 } // namespace quantloupe

@@ -9,6 +9,8 @@ enum CellRole : std::uint16_t {
     BarRole = Qt::UserRole, ///< The length of a bar, from 0 to 1.
     AlertRole,              ///< True if the cell deserves attention.
     MutedRole,              ///< True if it matters less than its neighbours.
+    StrongRole,             ///< True if it heads other rows.
+    SeverityRole,           ///< The Severity of the mark that it carries, if any.
     SchemeRole,             ///< The index of the scheme whose colour it carries.
 };
 

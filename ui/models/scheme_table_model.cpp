@@ -1,6 +1,7 @@
 #include "ui/models/scheme_table_model.h"
 
 #include "core/base/text.h"
+#include "ui/models/column_header.h"
 #include "ui/models/map_wording.h"
 #include "ui/models/roles.h"
 #include "ui/models/wording.h"
@@ -73,19 +74,13 @@ QVariant SchemeTableModel::data(const QModelIndex& index, int role) const
 
 QVariant SchemeTableModel::headerData(int section, Qt::Orientation orientation, int role) const
 {
-    static constexpr std::array titles{"Scheme", "Bits", "SQNR", "Max error", "Flushed"};
-    static constexpr std::array meanings{"Click a scheme to make it current.",
-                                         "Bits per weight, with scales and zero points.",
-                                         "Signal to quantization noise. Higher is better.",
-                                         "The largest difference between a value and its decoded copy.",
-                                         "The share of values that were not zero and become zero."};
-    if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount)
-        return {};
-    if (role == Qt::TextAlignmentRole)
-        return (Qt::AlignVCenter | (section == Name ? Qt::AlignLeft : Qt::AlignRight)).toInt();
-    if (role == Qt::ToolTipRole)
-        return meanings.at(section);
-    return role == Qt::DisplayRole ? titles.at(section) : QVariant();
+    static constexpr auto columns = std::to_array<ColumnHeader>(
+        {{"Scheme", "Click a scheme to make it current."},
+         {"Bits", "Bits per weight, with scales and zero points."},
+         {"SQNR", "Signal to quantization noise. Higher is better."},
+         {"Max error", "The largest difference between a value and its decoded copy."},
+         {"Flushed", "The share of values that were not zero and become zero."}});
+    return columnHeaderData(columns, section, orientation, role);
 }
 
 } // namespace quantloupe

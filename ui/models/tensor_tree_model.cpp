@@ -2,9 +2,11 @@
 
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
+#include "ui/models/column_header.h"
 #include "ui/models/roles.h"
 #include "ui/models/wording.h"
 #include "ui/session/discard.h"
+#include "ui/session/finding_list.h"
 #include "ui/session/session.h"
 
 #include <algorithm>
@@ -41,6 +43,7 @@ void TensorTreeModel::loadCheckpoint()
     beginResetModel();
     discard(std::exchange(m_listing, m_session.listing()));
     m_tensorCount = m_listing->tensors.size();
+    m_findings.reset();
     m_filter.clear();
     m_nodes.clear();
     m_nodes.reserve(m_tensorCount + m_listing->groups.size());
@@ -76,6 +79,24 @@ void TensorTreeModel::setShowSkipped(bool show)
     endResetModel();
 }
 
+void TensorTreeModel::markFindings(std::shared_ptr<const FindingList> list)
+{
+    if (list->gravestOf.size() != m_tensorCount)
+        return;
+    bool rowsChange = false;
+    for (std::size_t tensor = 0; tensor < m_tensorCount; ++tensor) {
+        const std::optional<std::size_t> gravest = list->gravestOf[tensor];
+        Node& node = m_nodes[tensor];
+        rowsChange = rowsChange || (node.skipped && gravest.has_value() != node.mark.has_value());
+        node.mark = gravest ? std::optional(list->findings()[*gravest].severity) : std::nullopt;
+    }
+    discard(std::exchange(m_findings, std::move(list)));
+    if (rowsChange && !m_showSkipped)
+        setShowSkipped(false);
+    else
+        refresh(0, 0);
+}
+
 void TensorTreeModel::applyFilter()
 {
     m_topByName.clear();
@@ -88,7 +109,7 @@ void TensorTreeModel::applyFilter()
         const auto inName = [&](const QString& word) {
             return m_listing->tensors[tensor].searchName.contains(word);
         };
-        if ((node.skipped && !m_showSkipped) || !std::ranges::all_of(m_filter, inName))
+        if ((node.skipped && !m_showSkipped && !node.mark) || !std::ranges::all_of(m_filter, inName))
             continue;
         if (node.group == none) {
             m_topByName.push_back(tensor);
@@ -132,9 +153,11 @@ void TensorTreeModel::summarizeGroups()
 {
     for (Node& group : std::span(m_nodes).subspan(m_tensorCount)) {
         group.measured = group.standout = false;
+        group.mark.reset();
         group.sqnr = group.peakRatio = std::nan("");
         for (const int child : group.children) {
             const Node& expert = m_nodes[child];
+            group.mark = std::max(group.mark, expert.mark);
             if (!expert.measured)
                 continue;
             group.measured = true;
@@ -154,7 +177,7 @@ void TensorTreeModel::refresh(std::size_t begin, std::size_t end)
         sort(m_sortColumn, m_sortOrder);
     const auto announce = [this](const std::vector<int>& rows) {
         if (!rows.empty())
-            emit dataChanged(indexOfNode(rows.front(), Sqnr), indexOfNode(rows.back(), PeakRatio));
+            emit dataChanged(indexOfNode(rows.front(), Name), indexOfNode(rows.back(), PeakRatio));
     };
     announce(m_top);
     for (const Node& group : std::span(m_nodes).subspan(m_tensorCount))
@@ -303,6 +326,11 @@ QString TensorTreeModel::tooltip(const Node& node) const
         tip += "\nThe worst of " + qt(countText(node.children.size(), "expert"));
     if (const auto reason = skipReason(info))
         tip += "\nSkipped: " + qt(*reason);
+    if (const auto gravest =
+            m_findings && node.children.empty() ? m_findings->gravestOf[node.firstTensor] : std::nullopt) {
+        const Finding& finding = m_findings->findings()[*gravest];
+        tip += '\n' + capitalized(qt(severityName(finding.severity))) + ": " + qt(causeTitle(finding.code));
+    }
     return plainTooltip(tip);
 }
 
@@ -333,6 +361,8 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const
     case AlertRole:
         return node.measured &&
                ((column == Sqnr && node.standout) || (column == PeakRatio && std::isinf(node.peakRatio)));
+    case SeverityRole:
+        return column == Name && node.mark ? static_cast<int>(*node.mark) : QVariant();
     case MutedRole:
         return node.skipped || column == Dimensions;
     default:
@@ -342,20 +372,16 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const
 
 QVariant TensorTreeModel::headerData(int section, Qt::Orientation orientation, int role) const
 {
-    static constexpr std::array titles{"Tensor", "Shape", "SQNR", "Peak/RMS"};
-    static constexpr std::array meanings{
-        "A weight and its scales count as one tensor.", "Sorts by the number of elements.",
-        "Signal to quantization noise under the current scheme.\nHigher is better; 6 dB is worth one bit.\n"
-        "Orange marks a tensor that loses clearly more than the rest.",
-        "The largest magnitude over the root mean square.\nAbout 5 for Gaussian weights; more means "
-        "outliers."};
-    if (orientation != Qt::Horizontal || section < 0 || section >= ColumnCount)
-        return {};
-    if (role == Qt::TextAlignmentRole)
-        return (Qt::AlignVCenter | (section == Name ? Qt::AlignLeft : Qt::AlignRight)).toInt();
-    if (role == Qt::ToolTipRole)
-        return meanings.at(section);
-    return role == Qt::DisplayRole ? titles.at(section) : QVariant();
+    static constexpr auto columns = std::to_array<ColumnHeader>(
+        {{"Tensor",
+          "A weight and its scales count as one tensor.\nA dot marks an error, and a triangle a warning."},
+         {"Shape", "Sorts by the number of elements."},
+         {"SQNR",
+          "Signal to quantization noise under the current scheme.\nHigher is better; 6 dB is worth one bit.\n"
+          "Orange marks a tensor that loses clearly more than the rest."},
+         {"Peak/RMS", "The largest magnitude over the root mean square.\nAbout 5 for Gaussian weights; more "
+                      "means outliers."}});
+    return columnHeaderData(columns, section, orientation, role);
 }
 
 } // namespace quantloupe

@@ -10,6 +10,7 @@
 namespace quantloupe {
 
 class Session;
+struct FindingList;
 
 /// A session's tensors, with the experts of a layer folded under one row that shows their worst.
 /// It sorts and filters vectors of indices itself: a proxy model stalls for seconds on 100,000 rows.
@@ -24,6 +25,8 @@ public:
     /// Keeps the tensors whose name holds every word of `text`, in any letter case.
     void setFilter(const QString& text);
     void setShowSkipped(bool show);
+    /// Tensors with an error or a warning get a mark, and are listed even if they are skipped.
+    void markFindings(std::shared_ptr<const FindingList> list);
 
     /// Nothing for the row of a group.
     std::optional<std::size_t> tensorAt(const QModelIndex& index) const;
@@ -54,6 +57,7 @@ private:
         std::vector<int> children; ///< Those shown, in order.
         bool measured = false;
         bool standout = false;
+        std::optional<Severity> mark;
         double sqnr = 0;
         double peakRatio = 0; ///< Infinite if any value is not finite.
     };
@@ -76,6 +80,7 @@ private:
 
     const Session& m_session;
     std::shared_ptr<const TensorListing> m_listing = std::make_shared<TensorListing>();
+    std::shared_ptr<const FindingList> m_findings; ///< Null until the checkpoint has been checked.
     std::vector<Node> m_nodes;
     std::size_t m_tensorCount = 0;
     std::vector<int> m_top;

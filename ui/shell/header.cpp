@@ -4,7 +4,9 @@
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
 #include "ui/models/wording.h"
+#include "ui/session/finding_list.h"
 #include "ui/session/session.h"
+#include "ui/style/theme.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/scheme_picker.h"
 
@@ -63,6 +65,24 @@ void Header::offerDevices(const std::vector<DeviceDescription>& devices)
         m_device->setItemData(m_device->count() - 1, plainTooltip(qt(device.name)), Qt::ToolTipRole);
     }
     showDevice();
+}
+
+void Header::showBadge(int tab, const FindingList& list)
+{
+    constexpr std::size_t mostCounted = 999;
+    const std::size_t count = list.errors + list.warnings;
+    const std::unique_ptr<QWidget> old(m_tabs->tabButton(tab, QTabBar::RightSide));
+    QLabel* badge = nullptr;
+    if (count > 0) {
+        badge = plainLabel(QString::number(std::min(count, mostCounted)) + (count > mostCounted ? "+" : ""));
+        badge->setObjectName("findingsBadge");
+        badge->setProperty("grave", list.errors > 0);
+        badge->setAlignment(Qt::AlignCenter);
+        badge->setAttribute(Qt::WA_TransparentForMouseEvents);
+        badge->setFixedSize(std::max(16, badge->sizeHint().width()), 16);
+    }
+    m_tabs->setTabButton(tab, QTabBar::RightSide, badge);
+    m_tabs->setTabToolTip(tab, qt(list.verdict));
 }
 
 void Header::showCheckpoint()

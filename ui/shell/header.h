@@ -10,6 +10,7 @@ namespace quantloupe {
 
 class Session;
 struct DeviceDescription;
+struct FindingList;
 
 /// The strip under the menus: what is open, a tab for each page, and the scheme and device pickers.
 class Header : public QFrame {
@@ -18,6 +19,8 @@ public:
 
     QTabBar* tabs() const { return m_tabs; }
     void offerDevices(const std::vector<DeviceDescription>& devices);
+    /// Counts the errors and warnings on a tab.
+    void showBadge(int tab, const FindingList& list);
 
 private:
     void showCheckpoint();

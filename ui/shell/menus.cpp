@@ -81,7 +81,7 @@ void Menus::addViewMenu(QTabBar& tabs)
         action->setChecked(name == themeName());
         choice->addAction(action);
     }
-    view->addAction("&Full screen", QKeySequence("F11"), this,
+    view->addAction("Full &screen", QKeySequence("F11"), this,
                     [this] { window()->setWindowState(window()->windowState() ^ Qt::WindowFullScreen); });
 }
 
@@ -99,6 +99,11 @@ void Menus::addAnalysisMenu(TensorBrowser& browser)
     QAction* next = addTreeAction("&Next tensor", Qt::Key_J, [&browser] { browser.step(1); });
     QAction* previous = addTreeAction("&Previous tensor", Qt::Key_K, [&browser] { browser.step(-1); });
     analysis->addSeparator();
+    QAction* nextFinding = analysis->addAction("Next f&inding", QKeySequence(Qt::Key_N), this,
+                                               [this] { emit findingRequested(1); });
+    QAction* previousFinding = analysis->addAction("Previous fin&ding", QKeySequence("Shift+N"), this,
+                                                   [this] { emit findingRequested(-1); });
+    analysis->addSeparator();
     analysis->addAction("Next &scheme", QKeySequence(Qt::Key_BracketRight), this, [this] { stepScheme(1); });
     analysis->addAction("Previous sc&heme", QKeySequence(Qt::Key_BracketLeft), this,
                         [this] { stepScheme(-1); });
@@ -106,8 +111,8 @@ void Menus::addAnalysisMenu(TensorBrowser& browser)
     QAction* again = analysis->addAction("Analyse &again", QKeySequence("F5"), &m_session, &Session::restart);
     QAction* cancel = analysis->addAction("&Cancel", QKeySequence("Esc"), &m_session, &Session::cancel);
 
-    const auto enable = [this, filter, next, previous, again, cancel] {
-        for (QAction* action : {filter, next, previous, again})
+    const auto enable = [=, this] {
+        for (QAction* action : {filter, next, previous, nextFinding, previousFinding, again})
             action->setEnabled(m_session.checkpoint() != nullptr);
         cancel->setEnabled(m_session.busy());
     };
@@ -133,7 +138,7 @@ void Menus::addHelpMenu()
 
 QMenu* Menus::addPageMenu(const QString& title, const QList<QAction*>& actions)
 {
-    auto* menu = new QMenu('&' + title, this);
+    auto* menu = new QMenu(QString(title).insert(title.startsWith('F') ? 1 : 0, '&'), this); // File has F.
     menu->addActions(actions);
     // They must work from the tree as well, which is outside the page.
     for (QAction* action : actions)

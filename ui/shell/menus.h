@@ -31,6 +31,8 @@ signals:
     void recentCleared();
     /// A command needs the tensor tree to be in view.
     void treeNeeded();
+    /// The next (1) or previous (-1).
+    void findingRequested(int direction);
 
 private:
     void addFileMenu();

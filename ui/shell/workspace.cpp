@@ -2,10 +2,12 @@
 
 #include "core/base/text.h"
 #include "ui/models/wording.h"
+#include "ui/session/checker.h"
 #include "ui/session/session.h"
 #include "ui/widgets/tensor_browser.h"
 
 #include <QBoxLayout>
+#include <QPushButton>
 #include <QSplitter>
 #include <QStackedWidget>
 
@@ -28,13 +30,21 @@ QString findingsText(const std::vector<Finding>& findings)
 
 } // namespace
 
-Workspace::Workspace(Session& session)
-    : m_session(session), m_findings(new Banner("findingBanner")), m_verdict(paragraph({}, "verdict")),
-      m_browser(new TensorBrowser(session)), m_pages(new QStackedWidget), m_splitter(new QSplitter)
+Workspace::Workspace(Session& session, const Checker& checker)
+    : m_session(session), m_checker(checker), m_findings(new Banner("findingBanner")),
+      m_opened(new Banner("openedFinding")), m_alarm(new QPushButton), m_verdict(paragraph({}, "verdict")),
+      m_browser(new TensorBrowser(session, checker)), m_pages(new QStackedWidget), m_splitter(new QSplitter)
 {
     m_verdict->setObjectName("verdict");
     m_verdict->setTextInteractionFlags(Qt::TextSelectableByMouse);
     m_verdict->setContentsMargins(4, 0, 4, 0);
+    m_alarm->setObjectName("alarm");
+    m_alarm->setToolTip("Show the findings (3), or step through them (N)");
+    m_alarm->hide();
+    auto* verdict = new QHBoxLayout;
+    verdict->setSpacing(4);
+    verdict->addWidget(m_alarm);
+    verdict->addWidget(m_verdict, 1);
 
     m_splitter->setObjectName("sides");
     m_splitter->setHandleWidth(gutter);
@@ -47,16 +57,27 @@ Workspace::Workspace(Session& session)
     layout->setContentsMargins({});
     layout->setSpacing(gutter);
     layout->addWidget(m_findings);
-    layout->addWidget(m_verdict);
+    layout->addLayout(verdict);
+    layout->addWidget(m_opened);
     layout->addWidget(m_splitter, 1);
 
     connect(&session, &Session::statusChanged, this, &Workspace::showVerdict);
-    connect(&session, &Session::checkpointChanged, this,
-            [this] { m_findings->showMessage(findingsText(m_session.checkpoint()->findings)); });
-    connect(&session, &Session::resultsArrived, this, [this] {
-        if (m_session.sweep() == Session::Sweep::Done)
-            m_findings->showMessage(findingsText(m_session.analysis().findings));
-    });
+    connect(&checker, &Checker::listChanged, this, &Workspace::showFindings);
+    connect(&session, &Session::selectionChanged, m_opened, &QWidget::hide);
+}
+
+void Workspace::showOpenedFinding(const QString& description)
+{
+    m_opened->showMessage(description);
+}
+
+void Workspace::showFindings()
+{
+    const std::size_t errors = m_checker.list()->errors;
+    m_alarm->setText("The checkpoint has " + qt(countText(errors, "error")));
+    m_alarm->setVisible(errors > 0);
+    // What opening showed bears on every figure, as when one shard of several is open.
+    m_findings->showMessage(errors > 0 ? QString() : findingsText(m_session.checkpoint()->findings));
 }
 
 void Workspace::showVerdict()

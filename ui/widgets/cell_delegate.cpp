@@ -1,5 +1,6 @@
 #include "ui/widgets/cell_delegate.h"
 
+#include "core/analysis/finding.h"
 #include "ui/models/roles.h"
 #include "ui/style/theme.h"
 
@@ -23,6 +24,25 @@ public:
             viewport()->update();
     }
 };
+
+/// They differ in shape too, for those who cannot tell the colours apart.
+void paintSeverityMark(QPainter& painter, QPointF centre, Severity severity)
+{
+    painter.save();
+    painter.translate(centre);
+    if (severity == Severity::Error) {
+        painter.setBrush(theme().danger);
+        painter.drawEllipse(QPointF(), 4.5, 4.5);
+    } else if (severity == Severity::Warning) {
+        painter.setBrush(theme().warning);
+        painter.drawPolygon(QPolygonF({{0, -5}, {5.5, 4.5}, {-5.5, 4.5}}));
+    } else {
+        painter.setPen({theme().muted, 1.5});
+        painter.setBrush(Qt::NoBrush);
+        painter.drawEllipse(QPointF(), 3.5, 3.5);
+    }
+    painter.restore();
+}
 
 } // namespace
 
@@ -50,13 +70,21 @@ void CellDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
         painter->drawEllipse(QPointF(room.left() + 4, room.center().y() + 1), 4, 4);
         room.setLeft(room.left() + 14);
     }
+    if (const QVariant severity = index.data(SeverityRole); severity.isValid()) {
+        paintSeverityMark(*painter, QPointF(room.left() + 5, room.center().y() + 1),
+                          static_cast<Severity>(severity.toInt()));
+        room.setLeft(room.left() + 16);
+    }
 
     const QColor calm = index.data(MutedRole).toBool() ? theme().muted : theme().text;
     painter->setPen(alert ? theme().warning : calm);
-    painter->setFont(option.font);
+    QFont font = option.font;
+    if (index.data(StrongRole).toBool())
+        font.setWeight(QFont::DemiBold);
+    painter->setFont(font);
     painter->drawText(
         room, index.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
-        option.fontMetrics.elidedText(index.data().toString(), option.textElideMode, room.width()));
+        QFontMetrics(font).elidedText(index.data().toString(), option.textElideMode, room.width()));
     painter->restore();
 }
 

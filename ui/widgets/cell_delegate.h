@@ -6,7 +6,7 @@ class QTreeView;
 
 namespace quantloupe {
 
-/// Paints plain text with what CellRole adds: a bar, a scheme's colour, emphasis.
+/// Paints plain text with what CellRole adds: a bar, a scheme's colour, a mark, emphasis.
 class CellDelegate : public QStyledItemDelegate {
 public:
     using QStyledItemDelegate::QStyledItemDelegate;

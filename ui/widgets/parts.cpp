@@ -6,6 +6,7 @@
 #include <QBoxLayout>
 #include <QHelpEvent>
 #include <QPainter>
+#include <QScrollArea>
 #include <QToolButton>
 #include <QToolTip>
 
@@ -71,6 +72,23 @@ QLabel* paragraph(const QString& text, const char* look)
     label->setWordWrap(true);
     label->setMinimumWidth(80);
     return label;
+}
+
+QWidget* scrolling(QLayout* content)
+{
+    auto* inside = new QWidget;
+    inside->setObjectName("scrolledInCard");
+    auto* layout = new QVBoxLayout(inside);
+    layout->setContentsMargins({});
+    layout->addLayout(content);
+    layout->addStretch();
+    auto* area = new QScrollArea;
+    area->setObjectName("scrollInCard");
+    area->setWidgetResizable(true);
+    area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    area->setFocusPolicy(Qt::NoFocus);
+    area->setWidget(inside);
+    return area;
 }
 
 } // namespace quantloupe

@@ -53,4 +53,7 @@ private:
 /// A plainLabel() that wraps, and never widens the window.
 QLabel* paragraph(const QString& text, const char* look = "");
 
+/// For use inside a Card: `content` at the top, with a scroll bar if it is too tall.
+QWidget* scrolling(QLayout* content);
+
 } // namespace quantloupe

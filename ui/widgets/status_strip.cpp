@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "ui/models/wording.h"
+#include "ui/session/checker.h"
 #include "ui/session/session.h"
 #include "ui/widgets/parts.h"
 
@@ -33,9 +34,16 @@ QString activityText(const Session& session)
     return {};
 }
 
+QString checkingText(const Checker& checker)
+{
+    if (checker.state() == Checker::State::Running)
+        return QString("  ·  Checking… %1%").arg(checker.percentDone());
+    return checker.state() == Checker::State::Stopped ? "  ·  The check is unfinished" : "";
+}
+
 } // namespace
 
-StatusStrip::StatusStrip(Session& session)
+StatusStrip::StatusStrip(Session& session, Checker& checker)
 {
     auto* activity = new ElidedLabel("caption");
     auto* bar = new QProgressBar;
@@ -55,19 +63,24 @@ StatusStrip::StatusStrip(Session& session)
     addPermanentWidget(cancel);
     addPermanentWidget(restart);
 
-    const auto refresh = [=, &session] {
+    const auto refresh = [=, &session, &checker] {
         const bool working = session.opening() || session.sweep() == Session::Sweep::Running;
         const auto [done, total] = session.progress();
-        activity->setText(activityText(session));
+        activity->setText(activityText(session) + checkingText(checker));
         bar->setMaximum(session.opening() ? 0 : progressSteps);
         bar->setValue(total == 0 ? 0 : static_cast<int>(done * progressSteps / total));
         bar->setVisible(working);
-        cancel->setVisible(working);
+        cancel->setVisible(working || checker.state() == Checker::State::Running);
         restart->setVisible(!working && session.sweep() == Session::Sweep::Stopped);
     };
     connect(&session, &Session::statusChanged, this, refresh);
+    connect(&checker, &Checker::statusChanged, this, refresh);
     connect(cancel, &QPushButton::clicked, &session, &Session::cancel);
     connect(restart, &QPushButton::clicked, &session, &Session::restart);
+    connect(restart, &QPushButton::clicked, &checker, [&checker] {
+        if (checker.state() == Checker::State::Stopped)
+            checker.restart();
+    });
     refresh();
 }
 

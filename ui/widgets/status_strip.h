@@ -4,12 +4,13 @@
 
 namespace quantloupe {
 
+class Checker;
 class Session;
 
 /// What the session is doing, with its progress and a button to cancel it or start it again.
 class StatusStrip : public QStatusBar {
 public:
-    explicit StatusStrip(Session& session);
+    StatusStrip(Session& session, Checker& checker);
 };
 
 } // namespace quantloupe

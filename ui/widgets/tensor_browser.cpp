@@ -4,6 +4,7 @@
 #include "core/engine/analyze.h"
 #include "ui/models/tensor_tree_model.h"
 #include "ui/models/wording.h"
+#include "ui/session/checker.h"
 #include "ui/session/session.h"
 #include "ui/widgets/cell_delegate.h"
 
@@ -15,7 +16,7 @@
 
 namespace quantloupe {
 
-TensorBrowser::TensorBrowser(Session& session)
+TensorBrowser::TensorBrowser(Session& session, const Checker& checker)
     : Card(8), m_session(session), m_model(new TensorTreeModel(session, this)), m_filter(new QLineEdit),
       m_skipped(new QCheckBox), m_tree(createTable(m_model, {"30522 × 4096", "100.0 dB", "Peak/RMS"})),
       m_nothing(paragraph("No tensor matches.", "muted"))
@@ -56,6 +57,8 @@ TensorBrowser::TensorBrowser(Session& session)
                     m_session.selectTensor(*tensor);
             });
     connect(&session, &Session::checkpointChanged, this, &TensorBrowser::showCheckpoint);
+    connect(&checker, &Checker::listChanged, this,
+            [this, &checker] { m_model->markFindings(checker.list()); });
     connect(&session, &Session::selectionChanged, this, &TensorBrowser::showSelection);
 }
 

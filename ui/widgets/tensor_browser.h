@@ -8,13 +8,14 @@ class QTreeView;
 
 namespace quantloupe {
 
+class Checker;
 class Session;
 class TensorTreeModel;
 
 /// The tensor tree with its filter. Its current row and the session's selection follow each other.
 class TensorBrowser : public Card {
 public:
-    explicit TensorBrowser(Session& session);
+    TensorBrowser(Session& session, const Checker& checker);
 
     void focusFilter();
     /// Does nothing while it is hidden.

@@ -36,13 +36,8 @@ void printCheckVerdict(Console& out, const CheckResult& result, double seconds)
     out.line({{checkVerdict(result), gravest == Severity::Note ? Style::Good : severityStyle(gravest)},
               {effort, Style::Dim}});
 
-    if (result.tensorParallelSizes) {
-        std::vector<std::string> sizes;
-        for (const int size : *result.tensorParallelSizes)
-            sizes.push_back(std::to_string(size));
-        out.paragraph({}, fmt::format("Tensor-parallel sizes that leave blocks and groups whole: {}.",
-                                      sizes.empty() ? "none" : joined(sizes)));
-    }
+    if (result.tensorParallelSizes)
+        out.paragraph({}, tensorParallelText(*result.tensorParallelSizes));
     out.line();
     out.line({{"Not checked", Style::Dim}});
     for (const std::string& sentence : result.notChecked)
