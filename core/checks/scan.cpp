@@ -12,6 +12,8 @@ namespace {
 constexpr std::string_view cpuBackendPrefix = "cpu/";
 /// Enough to hide what a piece costs to queue and merge.
 constexpr std::int64_t usualPieceElements = std::int64_t{1} << 20;
+/// Far more than in an analysis: a piece is soon done, and leaves little, so waiting for the last would show.
+constexpr std::size_t piecesInWave = 8192;
 
 /// Whole tiles and, where they fit, whole rows, which lie together in the file.
 Extent scanPieceExtent(Extent matrix, Extent tile)
@@ -71,7 +73,6 @@ public:
         }
         m_pieces.clear();
         m_sizes.clear();
-        m_elements = 0;
     }
 
 private:
@@ -87,8 +88,7 @@ private:
     {
         m_pieces.push_back(piece);
         m_sizes.push_back(piece.rect.area());
-        m_elements += piece.rect.area();
-        if (m_scheduler.isFullWave(m_pieces.size(), m_elements))
+        if (m_pieces.size() == piecesInWave)
             flush();
     }
 
@@ -108,7 +108,6 @@ private:
     const ScanKernels& m_kernels;
     std::vector<Piece> m_pieces;
     std::vector<std::int64_t> m_sizes;
-    std::int64_t m_elements = 0;
 };
 
 std::uint64_t bytesScanned(const TensorScan& scan)

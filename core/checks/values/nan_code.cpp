@@ -17,9 +17,9 @@ void findNanCodes(const Checkpoint&, std::span<const TensorScan> scans, std::vec
                                           codes.count > 1 ? "the first " : "", elementIndexText(info, place));
         if (tiles.count > 0 && tiles.first.front().place.extent() != info.storedExtent()) {
             place = tiles.first.front().place;
-            message +=
-                fmt::format(", in {}{}.{}", tiles.count > 1 ? countText(tiles.count, "tile") + " from " : "",
-                            tileText(info, tiles.first.front()), otherTilesText(info, tiles));
+            message += fmt::format(", in {}{}.{}",
+                                   tiles.count > 1 ? countText(tiles.count, "tile") + ", starting with " : "",
+                                   tileText(info, tiles.first.front()), otherTilesText(info, tiles));
         } else {
             message += info.matrices() > 1 ? fmt::format(", in {}.", expertsText(codes.matrices)) : ".";
         }

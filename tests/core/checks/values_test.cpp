@@ -168,10 +168,10 @@ private slots:
             QCOMPARE(sound.with("weight", (129 * 260) + 259, static_cast<float>(nan)).report(),
                      "error nan-code m.weight 0:128,256+2x4");
         }
-        QCOMPARE(
-            blockSpecimen().with("weight", 130, 0x7F, 260).message(),
-            "m.weight has 260 NaN codes, the first at [0, 130], in 3 tiles from tile [0, 0] (rows 0 to 127, "
-            "columns 0 to 127). Also tiles [0, 1] and [0, 2].");
+        QCOMPARE(blockSpecimen().with("weight", 130, 0x7F, 260).message(),
+                 "m.weight has 260 NaN codes, the first at [0, 130], in 3 tiles, starting with tile [0, 0] "
+                 "(rows 0 to 127, "
+                 "columns 0 to 127). Also tiles [0, 1] and [0, 2].");
         QCOMPARE(fp8Specimen({130, 260}, {130, 1}).with("weight", 600, 0x7F).report(),
                  "error nan-code m.weight 0:2,0+1x260");
         QCOMPARE(fp8Specimen({130, 260}, {}).with("weight", 600, 0x7F).report(),
