@@ -50,7 +50,7 @@ private slots:
         Program program;
         const QString help = program.run("--help").out;
         QString examples = help;
-        for (const QString command : {"inspect", "analyze", "dequantize", "hardware", "formats"}) {
+        for (const QString command : {"inspect", "analyze", "check", "dequantize", "hardware", "formats"}) {
             VERIFY_CONTAINS(help, "\n  " + command);
             const Outcome outcome = program.run(command + " --help");
             QCOMPARE(outcome.status, 0);
