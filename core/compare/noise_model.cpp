@@ -128,7 +128,10 @@ NoiseModel noiseModelOf(const Tensor& copy)
         scheme.tile = {128, 128};
     else if (!isNamed && info.layout.ends_with("tensor"))
         scheme.tile = matrix;
-    scheme.tile = scheme.tile.clippedTo(matrix);
+    if (planes == nullptr && info.inputsFirst && !model.isUnscaled() && scheme.tile != matrix)
+        scheme.tile = scheme.tile.transposed();
+    model.hasOneScale = !model.isUnscaled() && matrix.inTiles(scheme.tile).area() == 1;
+    scheme.tile = (model.hasOneScale ? Extent{128, 128} : scheme.tile).clippedTo(matrix);
     model.cell = scheme.tile;
     if (lacksGrid && !(isNamed && matrix.cols % scheme.tile.cols == 0))
         model.cell.cols = roundUp(matrix.cols, scheme.tile.cols);

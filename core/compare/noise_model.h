@@ -10,6 +10,8 @@ struct NoiseModel {
     /// The nearest that can be simulated. Nothing for a cast to 16 bits or more.
     std::optional<Scheme> scheme;
     DType castType = DType::F32;
+    /// One scale serves a whole matrix. The scheme has smaller tiles then, so that faults can be placed.
+    bool hasOneScale = false;
     /// The least part that is judged by itself, in whole tiles of the scheme.
     Extent cell{1, 128};
     /// Noise over signal that a float's mantissa costs whatever the values; 0 for codes of few bits.

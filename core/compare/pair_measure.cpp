@@ -96,13 +96,11 @@ std::vector<Rect> MeasuredPair::panels() const
     const TensorInfo& info = original->info();
     if (info.elements() == 0)
         return {};
-    // Rows come in sixteens and columns in 256s, so that no packed word or block is cut.
+
     const Extent matrix = info.storedExtent();
-    const std::int64_t rowUnit = model.cell.rows > 1 && model.cell.rows <= 512 ? model.cell.rows : 16;
-    const std::int64_t rows = std::min(matrix.rows, roundUp(ceilDiv(usualPairPanel, matrix.cols), rowUnit));
-    const std::int64_t colUnit =
-        model.cell.cols <= 2048 && 256 % model.cell.cols != 0 ? model.cell.cols : 256;
-    const Extent size{rows, std::min(matrix.cols, roundUp(largestPairPanel / rows, colUnit))};
+    const std::int64_t rows = std::min(matrix.rows, roundUp(ceilDiv(usualPairPanel, matrix.cols), rowUnit()));
+
+    const Extent size{rows, std::min(matrix.cols, columnsFor(largestPairPanel / rows))};
 
     std::vector<Rect> rects;
     for (std::int64_t index = 0; index < info.matrices(); ++index) {
@@ -110,6 +108,17 @@ std::vector<Rect> MeasuredPair::panels() const
             rects.push_back(Rect::whole(matrix, index).piece(size, piece));
     }
     return rects;
+}
+
+std::int64_t MeasuredPair::rowUnit() const
+{
+    return model.cell.rows > 1 && model.cell.rows <= largestPairPanel / 32 ? model.cell.rows : 16;
+}
+
+std::int64_t MeasuredPair::columnsFor(std::int64_t wanted) const
+{
+    const std::int64_t words = roundUp(std::max<std::int64_t>(wanted, 1), wanted < 256 ? 32 : 256);
+    return model.cell.cols * rowUnit() <= largestPairPanel ? roundUp(words, model.cell.cols) : words;
 }
 
 bool MeasuredPair::holdsIntegers() const
@@ -146,11 +155,14 @@ PanelMeasure measurePanel(const MeasuredPair& pair, const Rect& panel, const Pai
             measure.firstUnequal = errors.noise > 0
                                        ? firstElementWhere(original, decoded, strip, std::not_equal_to())
                                        : firstUnequalBytes(pair, strip);
+        } else if (!holdsIntegers && errors.noise > 0 && run == 1) {
+            measure.isPlainlyFine = false; // Tiles that run down the columns have no formula.
         } else if (!holdsIntegers && errors.noise > 0) {
             meter.sumRuns(original, decoded, run, runs.data());
             screenStrip(pair.model, runs, strip.extent(), run, values.range().amax(), measure);
         }
     }
+    // A panel within 1 dB of the formula cannot make its tensor suspect.
     if (!holdsIntegers && measure.errors.noise > 1.25 * measure.expectedNoise)
         measure.isPlainlyFine = false;
     return measure;

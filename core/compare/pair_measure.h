@@ -7,11 +7,9 @@
 
 namespace quantloupe {
 
-/// A cell is suspect from 6 dB over what is expected: even rounding cannot pass 4.8 dB, however unlucky.
-inline constexpr double suspectCellExcess = 4;
-/// A panel or tensor is suspect from 2 dB: recipes of one scheme differ by less, and a second rounding
-/// adds 3.
-inline constexpr double suspectExcess = 1.6;
+/// A cell is suspect from 7.8 dB over what is expected. However unlucky its values, rounding to integers
+/// cannot pass 4.8 dB, nor rounding to floats 7.4 dB.
+inline constexpr double suspectCellExcess = 6;
 
 /// Two tensors with matrices of the same size.
 struct MeasuredPair {
@@ -21,6 +19,9 @@ struct MeasuredPair {
 
     /// Bands of whole cells where those fit, in stored orientation. They follow from the shapes alone.
     std::vector<Rect> panels() const;
+    /// Parts with a multiple of these rows, and with such columns, cut no cell, packed word or block.
+    std::int64_t rowUnit() const;
+    std::int64_t columnsFor(std::int64_t wanted) const;
     bool holdsIntegers() const;
 };
 

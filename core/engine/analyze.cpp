@@ -121,6 +121,8 @@ private:
     std::vector<ErrorStats> m_errors;
 };
 
+} // namespace
+
 void noteNonfiniteValues(Analysis& analysis)
 {
     for (const TensorAnalysis& tensor : analysis.tensors) {
@@ -132,8 +134,6 @@ void noteNonfiniteValues(Analysis& analysis)
         }
     }
 }
-
-} // namespace
 
 std::optional<std::string> skipReason(const TensorInfo& tensor)
 {

@@ -24,4 +24,7 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
 TensorAnalysis analyzeTensor(const Tensor& tensor, std::span<const Scheme> schemes,
                              const Execution& execution);
 
+/// Adds a finding for each tensor whose own values are not all finite.
+void noteNonfiniteValues(Analysis& analysis);
+
 } // namespace quantloupe

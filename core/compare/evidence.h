@@ -1,0 +1,86 @@
+#pragma once
+
+// The parts of a suspect tensor on which explanations are tried.
+
+#include "core/compare/specimen.h"
+
+#include <functional>
+
+namespace quantloupe {
+
+/// What a copy's quantizer does to weights on purpose, besides rounding them.
+struct Intent {
+    bool compensates = false; ///< Moves weights to make up for the rounding of others: GPTQ.
+    bool rescales = false;    ///< Moves gain from channels to the layer before: AWQ, SmoothQuant.
+    bool rotates = false;
+
+    bool movesWeights() const { return compensates || rescales || rotates; }
+};
+
+/// Sums over the judged cells, once something has been undone.
+struct Trial {
+    double signal = 0;
+    double noise = 0;
+    double reference = 0;
+};
+
+/// A factor for each row and each column of a specimen.
+struct ChannelGains {
+    std::vector<float> rows;
+    std::vector<float> cols;
+
+    explicit ChannelGains(Extent extent) : rows(extent.rows, 1), cols(extent.cols, 1) {}
+
+    /// Each makes applied(original) as near to `copy` as it can, by least squares.
+    void fitRows(std::span<const float> original, std::span<const float> copy);
+    void fitColumns(std::span<const float> original, std::span<const float> copy);
+    void fitBoth(std::span<const float> original, std::span<const float> copy);
+
+    std::vector<float> applied(std::span<const float> original) const;
+};
+
+class Evidence {
+public:
+    /// Gives a specimen's copy as it would be without the fault.
+    using Undo = std::function<std::vector<float>(const Specimen&)>;
+
+    /// Loads a small part around each anchor. Where few of a part's cells are suspect, only those are judged.
+    Evidence(const Examiner& examiner, const Intent& intent, std::span<const Rect> anchors, bool areSuspect);
+
+    const Examiner& examiner() const { return m_examiner; }
+    const Intent& intent() const { return m_intent; }
+    std::span<const Specimen> specimens() const { return m_specimens; }
+    const Trial& asStored() const { return m_asStored; }
+    bool judgesAllCells() const { return m_judgesAllCells; }
+    /// Of the judged cells.
+    const ErrorStats& errors() const { return m_errors; }
+
+    Trial tryUndoing(const Undo& undo) const;
+    /// Against the original with the gains for rows and columns that suit the result best.
+    Trial tryRescaled(const Undo& undo) const;
+
+    /// Whether the noise is back within 3 dB of the reference; where `isLenient`, within 7.8 dB.
+    bool isExpected(const Trial& trial, bool isLenient) const;
+    /// The trial, if it brings back the expected SQNR and clearly beats doing nothing.
+    std::optional<Trial> proves(const Undo& undo) const;
+    /// The same, allowing for what the quantizer does on purpose.
+    std::optional<Trial> provesDespiteIntent(const Undo& undo) const;
+
+private:
+    const Examiner& m_examiner;
+    Intent m_intent;
+    std::vector<Specimen> m_specimens; ///< `isSuspect` marks the judged cells.
+    bool m_judgesAllCells = true;
+    ErrorStats m_errors;
+    Trial m_asStored;
+};
+
+inline std::vector<float> leftAsStored(const Specimen& specimen)
+{
+    return specimen.copy;
+}
+
+/// Whether a trial leaves under 60% of the noise. Fitting a gain to 16 values takes only 6% by chance.
+bool clearlyBeats(const Trial& trial, const Trial& before);
+
+} // namespace quantloupe

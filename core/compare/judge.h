@@ -1,0 +1,42 @@
+#pragma once
+
+// From a tensor's sums to what explains them.
+
+#include "core/analysis/finding.h"
+#include "core/compare/evidence.h"
+
+namespace quantloupe {
+
+/// All that the readings of one pair have shown.
+struct PairSurvey {
+    ValueStats values;
+    ErrorStats errors;
+    std::optional<Rect> firstNonfinite;
+    std::optional<Rect> firstUnequal;
+    /// A plainly fine panel adds its formula's noise, and has no suspects.
+    PanelReview review;
+    Rect lastSuspect;
+    /// How many suspects each matrix has, if any.
+    std::vector<std::pair<std::int64_t, std::int64_t>> suspectsOfMatrices;
+
+    /// In the order of the panels.
+    void add(const PanelMeasure& measure, const PanelReview& simulated);
+    std::optional<double> expectedSqnrDb(const MeasuredPair& pair) const;
+};
+
+struct Judgement {
+    std::string cause;
+    std::optional<Finding> finding; ///< Unless it is identical or noise.
+    bool isRescaled = false;        ///< It is the original with a gain for each row and column.
+};
+
+/// Whether the two can be compared element by element.
+bool haveSameMatrices(const TensorInfo& original, const TensorInfo& copy);
+
+Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const Intent& intent);
+/// For a pair without haveSameMatrices().
+Judgement judgeShapes(const Examiner& examiner, const Intent& intent);
+std::optional<Finding> nonfiniteDecodedFinding(const TensorInfo& original, const PairSurvey& survey);
+Judgement movedOnPurpose(const std::string& tensor, std::string_view how);
+
+} // namespace quantloupe

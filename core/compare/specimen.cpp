@@ -1,0 +1,159 @@
+#include "core/compare/specimen.h"
+
+#include <cstring>
+#include <numeric>
+
+namespace quantloupe {
+namespace {
+
+Panel floatPanelOf(std::span<const float> values, Extent extent)
+{
+    return {std::as_bytes(values).data(), DType::F32, extent};
+}
+
+double evenRoundingNoise(double step, std::int64_t count, double signal)
+{
+    return std::min(signal, static_cast<double>(count) * step * step / 12);
+}
+
+/// The least spacing of a tile's values, if the format is coarse enough for that to foretell its noise.
+double leastStepOf(const Recipe& recipe, float scale)
+{
+    if (recipe.coding == Coding::Float)
+        return recipe.bits == 8 ? 0 : scale / 2;
+    return recipe.coding == Coding::Nf4 ? scale * 0.08 : scale;
+}
+
+void markSuspects(const NoiseModel& model, Specimen& specimen)
+{
+    // Writers of coarse codes may neglect a quiet cell, or clip an outlier, for the good of the rest.
+    const bool isCoarse = model.relativeNoise == 0;
+    const std::vector<double>& reference = specimen.expected.reference;
+    const double usual =
+        isCoarse ? std::reduce(reference.begin(), reference.end()) / static_cast<double>(reference.size())
+                 : 0;
+    specimen.isSuspect.resize(reference.size());
+    for (std::int64_t cell = 0; cell < std::ssize(reference); ++cell) {
+        const double limit = suspectCellExcess * model.allowance * std::max(reference[cell], usual);
+        const double noise = specimen.measured[cell].noise;
+        float largest = 0;
+        if (isCoarse && noise > limit) {
+            specimen.forEachIn(cell, [&](std::int64_t at) {
+                largest = greater(magnitude(specimen.copy[at] - specimen.original[at]), largest);
+            });
+        }
+        specimen.isSuspect[cell] = noise - (static_cast<double>(largest) * largest) > limit;
+    }
+}
+
+} // namespace
+
+Specimen Examiner::load(const Rect& rect) const
+{
+    Specimen specimen{rect, pair.model.cell, std::vector<float>(rect.area()),
+                      std::vector<float>(rect.area())};
+    float* original = specimen.original.data();
+    float* copy = specimen.copy.data();
+    pair.original->decode(rect, original, context);
+    pair.copy->decode(rect, copy, context);
+    for (std::int64_t at = 0, end = rect.area(); at < end; ++at) {
+        if (!isFinite(original[at]) || !isFinite(copy[at]))
+            original[at] = copy[at] = 0;
+    }
+    specimen.expected = expect(specimen.original, rect.extent());
+    specimen.measured = sumCells(specimen.original, specimen.copy, rect.extent());
+    markSuspects(pair.model, specimen);
+    return specimen;
+}
+
+Expectation Examiner::expect(std::span<const float> values, Extent extent) const
+{
+    const NoiseModel& model = pair.model;
+    const Extent cells = extent.inTiles(model.cell);
+    Expectation expected{std::vector<double>(cells.area())};
+    if (!model.scheme) {
+        const double step = model.castType == DType::F16 ? f16Spec().minSubnormal() : 0;
+        std::ranges::transform(sumCells(values, values, extent), expected.reference.begin(),
+                               [&](TileError sums) {
+                                   return (model.relativeNoise * sums.signal) +
+                                          evenRoundingNoise(step, model.cell.area(), sums.signal);
+                               });
+        return expected;
+    }
+
+    const Extent tile = model.scheme->tile;
+    const Extent tiles = extent.inTiles(tile);
+    std::vector<TileScale> scales(tiles.area());
+    std::vector<TileError> errors(tiles.area());
+    std::byte* stage = worker.stage(values.size_bytes()).data();
+    std::memcpy(stage, values.data(), values.size_bytes());
+    const QuantizeTask task{
+        {stage, DType::F32, extent, range}, {model.scheme->recipe, tile}, scales, {}, errors};
+    worker.quantize({&task, 1});
+
+    const double sharedStep = model.hasOneScale ? model.stepShare * range.amax() : 0;
+    for (std::int64_t row = 0, index = 0; row < tiles.rows; ++row) {
+        const std::int64_t rows = std::min(tile.rows, extent.rows - (row * tile.rows));
+        for (std::int64_t col = 0; col < extent.cols; col += tile.cols, ++index) {
+            const auto [signal, noise] = errors[index];
+            const std::int64_t count = rows * std::min(tile.cols, extent.cols - col);
+            const double simulated = std::max(noise, evenRoundingNoise(sharedStep, count, signal));
+            const double step = leastStepOf(model.scheme->recipe, scales[index].scale);
+            expected.simulatedNoise += simulated;
+            expected.reference[(row * cells.cols) + (col / model.cell.cols)] +=
+                std::max({simulated, model.relativeNoise * signal, evenRoundingNoise(step, count, signal)});
+        }
+    }
+    return expected;
+}
+
+std::vector<TileError> Examiner::sumCells(std::span<const float> original, std::span<const float> copy,
+                                          Extent extent) const
+{
+    const Extent cell = pair.model.cell;
+    const Extent cells = extent.inTiles(cell);
+    if (cell.cols == 1) {
+        std::vector<TileError> sums(cells.area());
+        for (std::int64_t row = 0, at = 0; row < extent.rows; ++row) {
+            for (TileError& sum : std::span(sums).subspan(row / cell.rows * cells.cols, cells.cols)) {
+                const double error = copy[at] - original[at];
+                sum = {sum.signal + (static_cast<double>(original[at]) * original[at]),
+                       sum.noise + (error * error)};
+                ++at;
+            }
+        }
+        return sums;
+    }
+    std::vector<RunSums> runs(extent.rows * cells.cols);
+    meter.sumRuns(floatPanelOf(original, extent), copy.data(), cell.cols, runs.data());
+    std::vector<TileError> sums(cells.area());
+    for (std::int64_t row = 0; row < extent.rows; ++row) {
+        TileError* sum = &sums[row / cell.rows * cells.cols];
+        for (const RunSums& run : std::span(runs).subspan(row * cells.cols, cells.cols)) {
+            sum->signal += run.signal;
+            (sum++)->noise += run.noise;
+        }
+    }
+    return sums;
+}
+
+PanelReview reviewPanel(const Examiner& examiner, const Rect& panel)
+{
+    const Specimen specimen = examiner.load(panel);
+    const std::vector<double>& reference = specimen.expected.reference;
+    PanelReview review{specimen.expected.simulatedNoise, std::reduce(reference.begin(), reference.end())};
+    for (std::int64_t cell = 0; cell < std::ssize(reference); ++cell) {
+        if (!specimen.isSuspect[cell])
+            continue;
+        if (review.firstSuspects.size() < PanelReview::namedCells)
+            review.firstSuspects.push_back(specimen.cellAt(cell));
+        const double excess = specimen.measured[cell].noise / reference[cell];
+        if (review.suspects++ == 0 || excess > review.worstExcess) {
+            review.worstExcess = excess;
+            review.worstSuspect = specimen.cellAt(cell);
+        }
+    }
+    return review;
+}
+
+} // namespace quantloupe
