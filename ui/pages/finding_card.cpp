@@ -8,7 +8,6 @@
 
 #include <QGridLayout>
 #include <QPushButton>
-#include <QRegularExpression>
 
 namespace quantloupe {
 namespace {
@@ -26,12 +25,10 @@ QString foldedNamesText(const FindingGroup& group)
     return lines.join('\n');
 }
 
-/// Remedies are the product's own words, with `code` as in Markdown.
-QString remedyHtml(const std::string& code)
+QString remedyText(const std::string& code)
 {
-    static const QRegularExpression quoted("`([^`]*)`");
     const Rule* rule = findRule(code);
-    return rule == nullptr ? QString() : qt(rule->remedy).toHtmlEscaped().replace(quoted, "<code>\\1</code>");
+    return rule == nullptr ? QString() : qt(rule->remedy);
 }
 
 QLabel* selectableParagraph(const char* name, const char* look = "")
@@ -59,7 +56,6 @@ FindingCard::FindingCard()
     m_expected = addField(*grid, "Expected", "findingExpected");
     m_found = addField(*grid, "Found", "findingFound");
     m_remedy = addField(*grid, "Remedy", "findingRemedy");
-    m_remedy.value->setTextFormat(Qt::RichText);
     m_show->setObjectName("showFinding");
     m_show->setProperty("look", "primary");
     m_show->setToolTip("Open the Tensor page there (Enter)");
@@ -110,7 +106,7 @@ void FindingCard::showRow(const FindingsModel& model, const QModelIndex& row)
     m_place.setText(isOfMany ? QString() : model.placeOf(index));
     m_expected.setText(isOfMany ? QString() : qt(finding.expected));
     m_found.setText(isOfMany ? QString() : qt(finding.found));
-    m_remedy.setText(remedyHtml(group.code));
+    m_remedy.setText(remedyText(group.code));
     m_show->setText(isOfMany ? "Show the first" : "Show in the tensor");
     m_show->setVisible(model.list().tensorOf[index].has_value());
 }

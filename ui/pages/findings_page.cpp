@@ -71,6 +71,8 @@ FindingsPage::FindingsPage(Session& session, Checker& checker)
     layout->addWidget(m_content, 1);
     layout->addWidget(m_limits);
 
+    m_copyIssue->setEnabled(false);
+
     connect(&checker, &Checker::listChanged, this, &FindingsPage::showList);
     connect(&checker, &Checker::statusChanged, this, &FindingsPage::showStatus);
     connect(&session, &Session::checkpointChanged, this, [this] { m_visited = false; });
@@ -174,7 +176,7 @@ QWidget* FindingsPage::createLimitsCard()
     auto* columns = new QHBoxLayout;
     columns->setSpacing(2 * gutter);
     for (const auto& [title, label, share] :
-         {std::tuple{"Not checked", m_notChecked, 7}, std::tuple{"Tensor parallelism", m_parallel, 3}}) {
+         {std::tuple{"Not checked", m_notChecked, 57}, std::tuple{"Tensor parallelism", m_parallel, 43}}) {
         label->setTextInteractionFlags(Qt::TextSelectableByMouse);
         label->setAlignment(Qt::AlignTop);
         auto* column = new QVBoxLayout;
@@ -211,7 +213,7 @@ void FindingsPage::showList()
         m_list->setCurrentIndex(m_list->isExpanded(first) ? m_model->index(0, 0, first) : first);
     m_visited = again != list.findings().end();
 
-    const bool hadFocus = hasFocus();
+    const bool hadFocus = window()->focusWidget() == this; // Even in a window that is not active.
     m_content->setCurrentIndex(list.order.empty() ? Calm : Lists);
     if (hadFocus)
         focusList();

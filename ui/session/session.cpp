@@ -85,7 +85,7 @@ void Session::open(const std::string& name, const std::string& tensorName, const
     m_openingName = name;
     const std::string originalName = original.empty() && !m_checkpoint ? m_originalName : original;
     m_openLane.start([this, name, tensorName, originalName](const std::stop_token& stop) {
-        const auto listing = std::make_shared<const TensorListing>(Checkpoint::open(name, stop));
+        const auto listing = std::make_shared<const TensorListing>(Checkpoint::salvage(name, stop));
         std::shared_ptr<const PairListing> pairs;
         if (!originalName.empty())
             pairs = std::make_shared<PairListing>(Checkpoint::open(originalName, stop), listing->checkpoint);

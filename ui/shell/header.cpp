@@ -79,7 +79,10 @@ void Header::showBadge(int tab, const FindingList& list)
         badge->setProperty("grave", list.errors > 0);
         badge->setAlignment(Qt::AlignCenter);
         badge->setAttribute(Qt::WA_TransparentForMouseEvents);
-        badge->setFixedSize(std::max(16, badge->sizeHint().width()), 16);
+        constexpr int height = 16;
+        constexpr int margin = 12; // As in the style sheet: Qt puts the badge into the margin of its tab.
+        badge->setFixedSize(badge->fontMetrics().horizontalAdvance(badge->text()) + (height / 2) + margin,
+                            height);
     }
     m_tabs->setTabButton(tab, QTabBar::RightSide, badge);
     m_tabs->setTabToolTip(tab, qt(list.verdict));
