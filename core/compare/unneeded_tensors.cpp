@@ -1,5 +1,6 @@
 #include "core/compare/unneeded_tensors.h"
 
+#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 
 #include <nlohmann/json.hpp>
@@ -47,8 +48,8 @@ bool isLeftOutOfGguf(const Candidate& candidate, const Checkpoint& holder)
     const std::vector<std::string_view> words = split(candidate.key, '.');
     if (words.size() < 2)
         return false;
-    if (isAmong(words[0], {"vision_tower", "vision_model", "visual", "audio_tower", "multi_modal_projector",
-                           "pooler", "cls", "mtp"}))
+    if (isInTower(candidate.key) || isNamedAsPredictionLayer(candidate.key) ||
+        isAmong(words[0], {"pooler", "cls"}))
         return true;
     // A layer for multi-token prediction follows the declared ones.
     std::int64_t layer = -1;

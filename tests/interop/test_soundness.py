@@ -1,0 +1,142 @@
+"""Published models, and copies that other tools quantized, raise no false alarm in `check` or `compare`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import gguf
+import numpy as np
+import pytest
+import torch
+from compressed_tensors.compressors import ModelCompressor
+from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config
+from compressed_tensors.quantization.utils import calculate_qparams
+from huggingface_hub import hf_hub_download
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from support.command_line import quantloupe
+from support.tensor_files import load
+from test_compressed_tensors import tiles
+from test_gguf import finish, needs_llama_cpp, run
+
+SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+
+
+def download(name):
+    return [Path(hf_hub_download(name, file)) for file in FILES][-1].parent
+
+
+def alarms(*arguments):
+    return [entry for entry in quantloupe(*arguments)["findings"] if entry["severity"] != "note"]
+
+
+def causes(document):
+    return {tensor["results"][0]["cause"] for tensor in document["tensors"]}
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """Whole models are too large for pytest to keep."""
+    yield tmp_path
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("name", [SMOLLM, GPT2, MINILM, "google/flan-t5-small"])
+def test_a_published_model_is_sound(name):
+    download(name)
+    assert alarms("check", name, "--fail-on", "warning") == []
+
+
+@pytest.mark.parametrize("preset", ["FP8_BLOCK", "W8A8"])
+def test_a_copy_by_compressed_tensors_is_sound(preset, scratch):
+    original = download(SMOLLM)
+    model = AutoModelForCausalLM.from_pretrained(original)
+    apply_quantization_config(
+        model, QuantizationConfig(config_groups={preset: ["Linear"]}, ignore=["lm_head"])
+    )
+    with torch.no_grad():
+        for module in model.modules():
+            if scheme := getattr(module, "quantization_scheme", None):
+                low, high = tiles(module.weight, scheme.weights).aminmax(dim=-1)
+                module.weight_scale.copy_(calculate_qparams(low, high, scheme.weights)[0])
+    compressor = ModelCompressor.from_pretrained_model(model)
+    compressor.compress_model(model)
+    model.save_pretrained(scratch)
+    compressor.update_config(scratch)
+    AutoTokenizer.from_pretrained(original).save_pretrained(scratch)
+
+    assert alarms("check", scratch, "--fail-on", "warning") == []
+    document = quantloupe("compare", SMOLLM, scratch, "--fail-on", "warning")
+    assert document["skipped"] == []
+    assert causes(document) == {"identical", "noise"}
+
+
+def converted(architecture, folder):
+    """Each tensor's GGUF name and values, by the gguf package's table and the converter's rearrangements."""
+    names = gguf.get_tensor_name_map(architecture, 30)
+    for original, values in load(folder / "model.safetensors").items():
+        name = names.get_name(original, try_suffixes=[".weight", ".bias"])
+        if name is None or original.endswith(".attn.bias"):
+            continue
+        if original.endswith(("q_proj.weight", "k_proj.weight")):
+            values = values.reshape(-1, 2, 32, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+        if original.endswith(("c_attn.weight", "c_proj.weight", "c_fc.weight")):
+            values = values.T
+        yield original, name, np.ascontiguousarray(values, np.float32)
+
+
+def write_smollm_gguf(path, folder, tensors):
+    config = json.loads((folder / "config.json").read_text())
+    vocabulary = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
+    writer.add_chat_template(json.loads((folder / "tokenizer_config.json").read_text())["chat_template"])
+    for _, name, values in tensors:
+        writer.add_tensor(name, values.astype(np.float16) if values.ndim == 2 else values)
+    finish(writer)
+
+
+@needs_llama_cpp
+def test_a_copy_by_llama_cpp_has_only_the_noise_that_numpy_measures(scratch):
+    folder, copy = download(SMOLLM), scratch / "q4_k_m.gguf"
+    tensors = list(converted(gguf.MODEL_ARCH.LLAMA, folder))
+    write_smollm_gguf(scratch / "f16.gguf", folder, tensors)
+    run("llama-quantize", scratch / "f16.gguf", copy, "Q4_K_M", 2)
+
+    assert alarms("check", copy, "--fail-on", "warning") == []
+    document = quantloupe("compare", SMOLLM, copy, "--fail-on", "warning")
+    assert document["skipped"] == document["findings"] == []
+    assert causes(document) == {"identical", "noise"}
+
+    stored = {tensor.name: tensor for tensor in gguf.GGUFReader(copy).tensors}
+    found = {tensor["name"]: tensor for tensor in document["tensors"]}
+    assert len(found) == len(tensors) == len(stored) == 272
+    for original, name, values in tensors:
+        decoded = gguf.quants.dequantize(stored[name].data, stored[name].tensor_type)
+        signal, noise = (np.square(each).sum(dtype=np.float64) for each in (values, decoded - values))
+        expected = pytest.approx(10 * np.log10(signal / noise), abs=1e-3) if noise else None
+        assert found[original]["other_names"] == [name]
+        assert found[original]["results"][0]["sqnr_db"] == expected, name
+
+
+@pytest.mark.parametrize(("name", "architecture"), [(GPT2, "gpt2"), (MINILM, "bert")])
+def test_other_families_pair_with_the_names_of_the_gguf_package(name, architecture, scratch):
+    tensors = list(converted(gguf.MODEL_ARCH[architecture.upper()], download(name)))
+    writer = gguf.GGUFWriter(scratch / "f32.gguf", architecture)
+    for _, stored, values in tensors:
+        writer.add_tensor(stored, values)
+    finish(writer)
+    document = quantloupe("compare", name, scratch / "f32.gguf", "--fail-on", "warning")
+    assert len(document["tensors"]) == len(tensors)
+    assert causes(document) == {"identical"}
