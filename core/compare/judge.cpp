@@ -128,14 +128,24 @@ public:
     Judgement conclude() const
     {
         const PanelReview& review = m_survey.review;
-        const bool hasSuspects = review.suspects > 0;
         const Extent matrix = m_tensor.storedExtent();
-        const std::array<Rect, 3> anchors =
-            hasSuspects ? std::array{review.worstSuspect, review.firstSuspects.front(), m_survey.lastSuspect}
-                        : std::array{Rect{}, Rect{m_tensor.matrices() / 2, matrix.rows / 2, matrix.cols / 2},
-                                     Rect{m_tensor.matrices() - 1, matrix.rows - 1, matrix.cols - 1}};
+        const std::int64_t matrices = m_tensor.matrices();
+        const std::array spread{Rect{}, Rect{matrices / 2, matrix.rows / 2, matrix.cols / 2},
+                                Rect{matrices - 1, matrix.rows - 1, matrix.cols - 1}};
+        const bool isLocal = m_where.place.has_value();
+        // A mild fault of the whole tensor lifts only some of its cells over the threshold.
+        if (isLocal && 10 * review.suspects > matrices * matrix.inTiles(m_examiner.pair.model.cell).area() &&
+            std::ssize(m_survey.suspectsOfMatrices) == matrices) {
+            const Evidence wide(m_examiner, m_intent, spread, false);
+            const auto proof = wide.specimens().size() > 1 ? explainExcess(wide) : std::nullopt;
+            if (proof && !isAmong(proof->code, {"tile-gains", "wrong-scales"}))
+                return provedJudgement(m_tensor, *proof, wide.asStored(), {});
+        }
+        const std::array anchors =
+            review.suspects > 0
+                ? std::array{review.worstSuspect, review.firstSuspects.front(), m_survey.lastSuspect}
+                : spread;
         // Where the tensor is bad all over, its worst cells alone would be a biased sample.
-        const bool isLocal = hasSuspects && m_where.place;
         const Evidence evidence(m_examiner, m_intent, anchors, isLocal);
         if (const auto proof = explainExcess(evidence))
             return provedJudgement(m_tensor, *proof, evidence.asStored(), m_where);
