@@ -169,6 +169,8 @@ Explained swappedNibbles(const Evidence& evidence)
     // Every order moves at least half of the codes, which leaves a cosine of about 0.5 at most.
     if (!pair.model.scheme || pair.model.scheme->recipe.bits != 4 || evidence.errors().cosine() > 0.85)
         return std::nullopt;
+    if (evidence.intent().rescales && evidence.isExpected(evidence.tryRescaled(leftAsStored), true))
+        return std::nullopt;
     const bool showsCodes = hasIntegerCodes(evidence) && !pair.copy->planes()->codeValues().empty();
     for (const CodeOrder& order : codeOrders) {
         for (const bool movesZeroPoints : {true, false}) {

@@ -1,5 +1,7 @@
 #include "core/compare/evidence.h"
 
+#include <cmath>
+
 namespace quantloupe {
 namespace {
 
@@ -66,9 +68,14 @@ void ChannelGains::fitColumns(std::span<const float> original, std::span<const f
 
 void ChannelGains::fitBoth(std::span<const float> original, std::span<const float> copy)
 {
-    for (int round = 0; round < 4; ++round) {
+    const auto isSettled = [](float before, float after) { return std::abs(after - before) < before / 1024; };
+    // Two or three rounds do, unless a few outliers tie rows to columns.
+    for (int round = 0; round < 40; ++round) {
+        const std::vector<float> before = rows;
         fitRows(original, copy);
         fitColumns(original, copy);
+        if (round > 0 && std::ranges::equal(before, rows, isSettled))
+            break;
     }
 }
 
