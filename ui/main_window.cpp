@@ -10,6 +10,7 @@
 #include "ui/shell/header.h"
 #include "ui/shell/menus.h"
 #include "ui/shell/workspace.h"
+#include "ui/widgets/drop_zone.h"
 #include "ui/widgets/status_strip.h"
 #include "ui/widgets/tensor_browser.h"
 
@@ -17,7 +18,6 @@
 #include <QDropEvent>
 #include <QFile>
 #include <QLineEdit>
-#include <QMimeData>
 #include <QPushButton>
 #include <QScreen>
 #include <QSplitter>
@@ -26,11 +26,6 @@
 
 namespace quantloupe {
 namespace {
-
-QString droppedPath(const QDropEvent& event)
-{
-    return event.mimeData()->urls().value(0).toLocalFile();
-}
 
 /// Combo boxes and spin boxes keep the focus for the line edit inside them.
 bool isTextField(const QWidget* widget)
@@ -52,7 +47,7 @@ MainWindow::MainWindow(Preferences preferences)
     for (const QString& name : viewNames())
         m_header->tabs()->addTab(capitalized(name));
     m_menus = new Menus(m_session, m_preferences, *m_header->tabs(), *m_workspace->browser());
-    m_start = new StartPage(m_menus->openers());
+    m_start = new StartPage(m_session, m_menus->openers());
     m_start->showRecent(m_preferences.recent());
     addPages();
     connectFindings();

@@ -20,6 +20,7 @@ namespace {
 
 struct GuiOptions {
     std::optional<std::string> checkpoint;
+    std::string reference;
     std::vector<Scheme> schemes;
     std::string tensor;
     std::string device;
@@ -50,6 +51,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
     parser.addOptions({
         {"scheme", "The schemes to compare; the first is mapped. Default: " + qt(defaultSchemes), "S,...",
          qt(defaultSchemes)},
+        {"reference", "The original that CKPT was made from, to show its real error.", "ORIGINAL"},
         {"tensor", "The tensor to select.", "NAME"},
         {"view", "The page to show: " + MainWindow::viewNames().join(" or ") + '.', "PAGE", "overview"},
         {"device", "auto, cpu or cuda[:N].", "DEVICE", "auto"},
@@ -67,7 +69,8 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         parser.showVersion();
 
     const std::optional<Device> device = parseDevice(parser.value("device").toStdString());
-    GuiOptions options{.schemes = parseSchemes(parser.values("scheme").join(',').toStdString()),
+    GuiOptions options{.reference = QFile::encodeName(parser.value("reference")).toStdString(),
+                       .schemes = parseSchemes(parser.values("scheme").join(',').toStdString()),
                        .tensor = parser.value("tensor").toStdString(),
                        .device = device ? deviceText(*device) : "auto",
                        .view = oneOf(parser, "view", MainWindow::viewNames()),
@@ -82,6 +85,8 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         options.checkpoint = QFile::encodeName(names.front()).toStdString();
     else if (parser.isSet("tensor"))
         throw usageError("--tensor needs a checkpoint.");
+    if (parser.isSet("reference") && options.reference.empty())
+        throw usageError("--reference takes a checkpoint, and its name is empty.");
     if (parser.isSet("screenshot")) {
         options.screenshot = QFile::encodeName(parser.value("screenshot")).toStdString();
         if (!parser.value("screenshot").endsWith(".png", Qt::CaseInsensitive))
@@ -160,7 +165,9 @@ int runGui(int argc, char** argv)
     window.session().setDevice(options.device);
     window.showView(options.view);
     if (options.checkpoint)
-        window.session().open(*options.checkpoint, options.tensor);
+        window.session().open(*options.checkpoint, options.tensor, options.reference);
+    else if (!options.reference.empty())
+        window.session().openOriginal(options.reference);
     if (options.screenshot)
         window.resize(MainWindow::preferredSize);
     window.show();

@@ -93,6 +93,41 @@ private slots:
         QVERIFY(map.rasterize(map.elements(), {1, 4}) == (std::vector{three, three, broken, broken}));
     }
 
+    void aCopyTakesItsOriginalsFromAnotherTensor()
+    {
+        // Pieces end inside tiles, and the tiles at both edges are smaller.
+        const Extent matrix{530, 601};
+        const std::vector<float> original = gaussian(matrix.area(), 7);
+        std::vector<float> copy = gaussian(matrix.area(), 8, 0.01F);
+        std::ranges::transform(copy, original, copy.begin(), std::plus());
+        copy[(100 * matrix.cols) + 200] = NAN;
+        const Tensor& tensor = open({floatTensor("copy", {matrix.rows, matrix.cols}, copy),
+                                     floatTensor("original", {matrix.rows, matrix.cols}, original),
+                                     floatTensor("small", {2, 2}, {1, 2, 3, 4})});
+        const ElementSource source{.tensor = &tensor, .original = m_checkpoint->find("original")};
+        const MapRequest whole{Rect::whole(matrix)};
+        const TileMap sqnr = elementSqnrMap(source, whole, m_execution);
+        const TileMap errors = elementMap(source, Quantity::Error, whole, m_execution);
+        std::vector<TileError> sums(sqnr.cells().area());
+        for (std::int64_t at = 0; at < matrix.area(); ++at) {
+            if (std::isnan(copy[at]))
+                continue;
+            QCOMPARE(errors.cell(at / matrix.cols, at % matrix.cols).most, copy[at] - original[at]);
+            TileError& sum = sums[(at / matrix.cols / 16 * sqnr.cells().cols) + (at % matrix.cols / 16)];
+            sum.signal += std::pow(original[at], 2.0);
+            sum.noise += std::pow(copy[at] - original[at], 2.0);
+        }
+        for (std::int64_t at = 0; at < std::ssize(sums); ++at)
+            QCOMPARE(sqnr.cell(at / sqnr.cells().cols, at % sqnr.cells().cols).least,
+                     static_cast<float>(10 * std::log10(sums[at].signal / sums[at].noise)));
+        QCOMPARE(sqnr.worstTile(), (Rect{0, 96, 192, 16, 16}));
+        QVERIFY(measureDistributions(source, whole.window, {-9, 9}, m_execution).codes.counts.empty());
+
+        const ElementSource unlike{.tensor = &tensor, .original = m_checkpoint->find("small")};
+        VERIFY_CONTAINS(refusal(Error::Kind::Input, [&] { elementSqnrMap(unlike, whole, m_execution); }),
+                        "its original [2, 2]");
+    }
+
     void schemeScalesAreAmaxOverTop()
     {
         const Extent matrix{130, 300};

@@ -254,14 +254,14 @@ private slots:
         m_session->setDevice("cpu");
         QProcess shell;
         shell.start("sh",
-                    {"-c", "quantloupe() { printf '%s\\n' \"$@\"; }; " + analyzeCommandLine(*m_session, 0)});
+                    {"-c", "quantloupe() { printf '%s\\n' \"$@\"; }; " + sessionCommandLine(*m_session, 0)});
         QVERIFY(shell.waitForFinished());
         QCOMPARE(QString(shell.readAll()).split('\n'),
                  (QStringList{"analyze", (m_scratch / "it's $HOME.safetensors").c_str(), "--scheme",
                               "int8:channel,int4:channel", "--device", "cpu", "--include", "\\-w\\[0]\\*'$x",
                               ""}));
         QTest::keyClick(map(), Qt::Key_C, Qt::ControlModifier | Qt::ShiftModifier);
-        QCOMPARE(QApplication::clipboard()->text(), analyzeCommandLine(*m_session));
+        QCOMPARE(QApplication::clipboard()->text(), sessionCommandLine(*m_session));
     }
 
     void saysWhenThereIsNothingToMap()

@@ -94,7 +94,7 @@ private slots:
                               floatTensor("c.bias", {8}, gaussian(8, 4)),
                               floatTensor("jk1.w", {1, 1, 10, 1024}, gaussian(10240, 5))});
         writeFile(m_scratch / sound, whole);
-        writeFile(m_scratch / "cut.safetensors", whole.substr(0, whole.size() - 9));
+        writeFile(m_scratch / "cut.safetensors", whole.substr(0, 40));
     }
 
     void init() { start(); }

@@ -221,7 +221,7 @@ private slots:
     void errorsLeaveTheWindowUsable()
     {
         const std::string whole = safetensorsBytes({floatTensor("w", {8, 8}, gaussian(64, 1))});
-        writeFile(m_scratch / "cut.safetensors", whole.substr(0, whole.size() - 9));
+        writeFile(m_scratch / "cut.safetensors", whole.substr(0, 20));
         m_window->session().open(m_scratch / "cut.safetensors");
         settle();
         VERIFY_CONTAINS(errorText(), "cut.safetensors");

@@ -28,20 +28,26 @@ QString shellQuoted(const QString& word)
     return word.contains(harmless) ? word : '\'' + QString(word).replace('\'', R"('\'')") + '\'';
 }
 
-QString analyzeCommandLine(const Session& session, std::optional<std::size_t> tensor)
+QString sessionCommandLine(const Session& session, std::optional<std::size_t> tensor)
 {
     if (!session.checkpoint())
         return {};
-    const QString name = qt(session.checkpointName());
+    // The page shows a tensor without a counterpart as it does without an original.
+    const TensorPair* pair = tensor ? session.selectedPair() : nullptr;
+    const bool compared = tensor ? pair != nullptr : session.pairs() != nullptr;
+    const QString name = operandOf(session.checkpointName());
     QStringList schemes;
     for (const Scheme& scheme : session.schemes())
         schemes << qt(scheme.text);
-    QStringList words{"quantloupe", "analyze", name.startsWith('-') ? "./" + name : name, "--scheme",
-                      schemes.join(',')};
+    QStringList words = compared
+                            ? QStringList{"quantloupe", "compare", operandOf(session.originalName()), name}
+                            : QStringList{"quantloupe", "analyze", name, "--scheme", schemes.join(',')};
     if (session.device() != "auto")
         words << "--device" << qt(session.device());
-    if (tensor)
-        words << "--include" << globOfOnly(qt(session.checkpoint()->tensors.at(*tensor)->info().name));
+    if (tensor) {
+        const Tensor& named = pair != nullptr ? *pair->original : *session.checkpoint()->tensors.at(*tensor);
+        words << "--include" << globOfOnly(qt(named.info().name));
+    }
     for (QString& word : words)
         word = shellQuoted(word);
     return words.join(' ');

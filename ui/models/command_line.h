@@ -13,8 +13,9 @@ class Session;
 /// One word to a POSIX shell, whatever it holds.
 QString shellQuoted(const QString& word);
 
-/// `quantloupe analyze ...` for the open checkpoint, or for one tensor of it. Empty if none is open.
-QString analyzeCommandLine(const Session& session, std::optional<std::size_t> tensor = {});
+/// `quantloupe analyze ...`, or with an original `quantloupe compare ...`, for the open checkpoint or for one
+/// tensor of it. Empty if none is open.
+QString sessionCommandLine(const Session& session, std::optional<std::size_t> tensor = {});
 /// `quantloupe check ...`, and `quantloupe compare ...` after it if there is an original.
 QString checkCommandLine(const Session& session);
 

@@ -31,7 +31,9 @@ struct ElementBlock {
 /// Any pointer is null while that part is being computed, or is not needed.
 struct MapScene {
     MapKind kind = MapKind::Scales;
-    bool stored = false; ///< Codes and scales come from the file, so there is no original.
+    bool stored = false;   ///< What is decoded comes from the file, and not from a scheme.
+    bool compared = false; ///< The originals come from another checkpoint.
+    bool hasCodes = true;
     Extent matrix;
     Extent tile{1, 1};
     Rect window;
@@ -43,6 +45,7 @@ struct MapScene {
     ColourRange colours;
     std::optional<Element> selected;
 
+    bool hasOriginal() const { return !stored || compared; }
     bool zoomed() const { return window.extent() != matrix; }
     /// Whether the overview is too coarse for this window.
     bool needsCloseUp() const;

@@ -34,7 +34,7 @@ const MapKindWords& wordsOf(MapKind kind)
          "other value in it."},
         {"SQNR", "SQNR (dB)",
          "Each tile's signal to quantization noise. Lower is worse, and is drawn brighter."},
-        {"Original", "original", "The values in the file."},
+        {"Original", "original", "The values before quantization."},
         {"Decoded", "decoded", "The values that the codes and scales stand for."},
         {"Error", "decoded − original", "Each decoded value less its original."},
     }};
@@ -107,11 +107,12 @@ QString elementPlaceText(const MapScene& scene, const Element& element)
 QString elementValuesText(const MapScene& scene, const Element& element, int codeBits)
 {
     QStringList facts;
-    if (!scene.stored)
+    if (scene.hasOriginal())
         facts << "original " + exactText(element.original);
-    facts << "code " + codeText(element.code, codeBits) << "scale " + exactText(element.scale)
-          << "decoded " + exactText(element.decoded);
-    if (!scene.stored)
+    if (scene.hasCodes)
+        facts << "code " + codeText(element.code, codeBits) << "scale " + exactText(element.scale);
+    facts << "decoded " + exactText(element.decoded);
+    if (scene.hasOriginal())
         facts << "error " + magnitudeText(element.of(Quantity::Error));
     return facts.join("  ·  ");
 }

@@ -21,25 +21,28 @@ std::shared_ptr<const TileMap> computeMap(const ElementSource& source, MapKind k
 {
     if (const auto quantity = quantityOf(kind))
         return std::make_shared<TileMap>(elementMap(source, *quantity, request, execution));
+    if (!source.scheme && kind == MapKind::Sqnr)
+        return std::make_shared<TileMap>(elementSqnrMap(source, request, execution));
     if (!source.scheme)
         return std::make_shared<TileMap>(storedScaleMap(*source.tensor, request, execution));
     const auto compute = kind == MapKind::Sqnr ? tileSqnrMap : schemeScaleMap;
     return std::make_shared<TileMap>(compute(*source.tensor, *source.scheme, request, execution));
 }
 
-/// The first with a value that is not finite, else the first with the largest magnitude.
+/// The first with a value that is not finite, else the first with the largest magnitude, or real error.
 std::int64_t worstMatrix(const ElementSource& source, const Execution& execution)
 {
     const TensorInfo& info = source.tensor->info();
+    const Quantity quantity = source.original != nullptr ? Quantity::Error : Quantity::Original;
     std::int64_t worst = 0;
     float largest = 0;
     for (std::int64_t matrix = 0; matrix < info.matrices(); ++matrix) {
         const Element element =
-            worstElement(source, Quantity::Original, Rect::whole(info.viewExtent(), matrix), execution);
+            worstElement(source, quantity, Rect::whole(info.viewExtent(), matrix), execution);
         if (!std::isfinite(element.original) || !std::isfinite(element.decoded))
             return matrix;
-        if (std::abs(element.original) > largest) {
-            largest = std::abs(element.original);
+        if (std::abs(element.of(quantity)) > largest) {
+            largest = std::abs(element.of(quantity));
             worst = matrix;
         }
     }
@@ -51,7 +54,7 @@ std::int64_t worstMatrix(const ElementSource& source, const Execution& execution
 template <typename Compute, typename Adopt>
 void MatrixView::run(JobLane& lane, Compute compute, Adopt adopt)
 {
-    lane.start([compute, adopt, source = m_source, alive = m_tensor,
+    lane.start([compute, adopt, source = m_source, alive = m_detail,
                 device = m_session.device()](const std::stop_token& stop) {
         const Execution execution{.backend = openBackend({device}), .stop = stop};
         return [adopt, result = compute(source, execution)] { adopt(result); };
@@ -69,39 +72,80 @@ MatrixView::MatrixView(Session& session, QObject* parent) : QObject(parent), m_s
         m_selection.reset();
         m_brush.reset();
     });
+    connect(&session, &Session::selectionChanged, this, [this] { m_place.reset(); });
+    connect(&session, &Session::placeRequested, this, [this](const Rect& place) {
+        m_place = place;
+        goToPlace();
+    });
+    // Whoever opens an original has come for the error.
+    connect(&session, &Session::comparisonChanged, this, [this, comparing = false]() mutable {
+        if (!std::exchange(comparing, m_session.pairs() != nullptr) && m_session.pairs() != nullptr)
+            setKind(MapKind::Sqnr);
+    });
 }
 
 void MatrixView::follow()
 {
     const TensorDetail* detail = m_session.detail();
-    const auto selected = m_session.selectedTensor();
-    if (detail != nullptr && detail->map == m_overviews[slotOf(MapKind::Scales)])
+    if (detail != nullptr && m_detail && detail->map == m_detail->map)
         return;
     forgetTensor();
-    if (detail == nullptr || !selected)
+    if (detail == nullptr)
         return;
 
-    m_tensor = m_session.checkpoint()->tensors[*selected];
-    m_values = detail->analysis.values;
-    m_source.tensor = m_tensor.get();
-    if (!detail->storedScales)
+    m_detail = std::make_shared<TensorDetail>(*detail);
+    m_source = {.tensor = detail->tensor.get(), .original = detail->original.get()};
+    if (!detail->storedScales && !detail->original)
         m_source.scheme = m_session.schemes()[m_session.currentScheme()];
-    if (m_tensor->info().matrices() == 1)
-        m_source.matrixRange = m_values.range();
-    m_overviews[slotOf(MapKind::Scales)] = detail->map;
-    m_scene.stored = detail->storedScales;
-    m_scene.matrix = m_tensor->info().viewExtent();
+    if (detail->tensor->info().matrices() == 1)
+        m_source.matrixRange = detail->analysis.values.range();
+    m_overviews.at(slotOf(m_source.hasCodes() ? MapKind::Scales : MapKind::Sqnr)) = detail->map;
+    m_scene.stored = !m_source.scheme;
+    m_scene.compared = m_source.original != nullptr;
+    m_scene.hasCodes = m_source.hasCodes();
+    m_scene.matrix = detail->tensor->info().viewExtent();
     m_scene.tile = m_source.tile();
-    // Another scheme has other codes, and stored codes have no error.
+    // Another scheme has other codes, and stored codes alone have no error.
     if (m_brush && (m_brush->axis == Brush::Axis::CodePlace ||
-                    (m_brush->axis == Brush::Axis::AbsError && m_scene.stored)))
+                    (m_brush->axis == Brush::Axis::AbsError && !m_scene.hasOriginal())))
         m_brush.reset();
 
     refresh();
     if (m_selection && covers(Rect::whole(m_scene.matrix), *m_selection))
         select(*m_selection, false);
+    goToPlace();
     readDistributions();
     emit distributionsChanged();
+}
+
+MapKind MatrixView::kindShowing(const Rect& place) const
+{
+    const bool element = place.area() == 1;
+    if (m_scene.compared)
+        return element ? MapKind::Error : MapKind::Sqnr;
+    if (!m_scene.stored)
+        return MapKind::Original;
+    return element && m_scene.tile.area() > 1 ? MapKind::Decoded : MapKind::Scales;
+}
+
+void MatrixView::goToPlace()
+{
+    if (!ready() || !m_place)
+        return;
+    const Rect place =
+        std::exchange(m_place, std::nullopt).value_or(Rect{}).intersected(Rect::whole(m_scene.matrix));
+    m_kind = kindShowing(place);
+    m_zoom.reset();
+    // A fault shows only against its neighbours.
+    const Extent margin{std::max(place.rows, m_closeExtent.rows / 2),
+                        std::max(place.cols, m_closeExtent.cols / 2)};
+    const Rect around = fittedWindow({0, place.row - margin.rows, place.col - margin.cols,
+                                      place.rows + (2 * margin.rows), place.cols + (2 * margin.cols)},
+                                     m_scene.matrix);
+    if (place.area() > 0 && around.extent() != m_scene.matrix)
+        m_zoom = around;
+    refresh();
+    select(place, false);
 }
 
 void MatrixView::forgetTensor()
@@ -110,7 +154,7 @@ void MatrixView::forgetTensor()
          {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
         lane->cancel();
     m_source = {};
-    m_tensor.reset();
+    m_detail.reset();
     m_scene = {};
     m_overviews = {};
     m_distributions.reset();
@@ -132,12 +176,16 @@ bool MatrixView::pending() const
 
 bool MatrixView::offers(MapKind kind) const
 {
-    return !m_scene.stored || kind == MapKind::Scales || kind == MapKind::Decoded;
+    if (kind == MapKind::Scales)
+        return m_scene.hasCodes;
+    return kind == MapKind::Decoded || m_scene.hasOriginal();
 }
 
 int MatrixView::codeBits() const
 {
-    return m_source.scheme ? m_source.scheme->recipe.bits : m_tensor->planes()->codeBits();
+    if (!m_source.hasCodes())
+        return 0;
+    return m_source.scheme ? m_source.scheme->recipe.bits : m_source.tensor->planes()->codeBits();
 }
 
 void MatrixView::setKind(MapKind kind)
@@ -189,7 +237,8 @@ void MatrixView::refresh()
 {
     if (!ready())
         return;
-    const MapKind substitute = m_kind == MapKind::Original ? MapKind::Decoded : MapKind::Scales;
+    const MapKind ofTiles = m_scene.hasCodes ? MapKind::Scales : MapKind::Sqnr;
+    const MapKind substitute = m_kind == MapKind::Original ? MapKind::Decoded : ofTiles;
     if (const MapKind kind = offers(m_kind) ? m_kind : substitute; kind != m_scene.kind) {
         m_scene.kind = kind;
         m_scene.closeUp.reset();
@@ -198,7 +247,7 @@ void MatrixView::refresh()
         m_wantsWorst = false;
     }
     m_scene.window = fittedWindow(m_zoom.value_or(Rect::whole(m_scene.matrix)), m_scene.matrix);
-    m_scene.window.matrix = m_session.selectedMatrix();
+    m_scene.window.matrix = m_detail->matrix;
     m_scene.overview = m_overviews.at(slotOf(m_scene.kind));
     readWindow();
     readOverview();
@@ -223,7 +272,7 @@ void MatrixView::publish()
 MapRequest MatrixView::requestFor(const Rect& window) const
 {
     return {
-        .window = window, .flagNonfiniteValues = m_values.nonfinite > 0, .matrixRange = m_source.matrixRange};
+        .window = window, .flagNonfiniteValues = m_detail->hasNonfinite, .matrixRange = m_source.matrixRange};
 }
 
 void MatrixView::readOverview()
@@ -305,7 +354,7 @@ void MatrixView::readDistributions()
     run(
         m_distributionLane,
         [whole = Rect::whole(m_scene.matrix, m_scene.window.matrix),
-         range = m_values.range()](const ElementSource& source, const Execution& execution) {
+         range = m_detail->analysis.values.range()](const ElementSource& source, const Execution& execution) {
             return std::make_shared<const Distributions>(
                 measureDistributions(source, whole, range, execution));
         },
@@ -317,6 +366,8 @@ void MatrixView::readDistributions()
 
 Quantity MatrixView::blamedQuantity() const
 {
+    if (m_scene.compared && m_scene.kind == MapKind::Sqnr)
+        return Quantity::Error;
     // A tile's largest value sets its scale, and a poor SQNR comes of the value that crowds out the rest.
     return quantityOf(m_scene.kind).value_or(Quantity::Original);
 }
@@ -359,12 +410,16 @@ void MatrixView::goToWorstMatrix()
     if (!ready())
         return;
     keepTensor();
+    if (m_session.selectWorstPair())
+        return;
     run(
         m_selectionLane,
         [](const ElementSource& source, const Execution& execution) {
             return worstMatrix(source, execution);
         },
-        [this](std::int64_t matrix) { m_session.selectMatrix(matrix); });
+        [this](std::int64_t matrix) {
+            m_session.selectMatrix(m_session.selectedMatrix() - m_detail->matrix + matrix);
+        });
 }
 
 void MatrixView::hover(std::optional<Rect> part)

@@ -6,6 +6,7 @@
 namespace quantloupe {
 
 class Session;
+struct TensorDetail;
 
 /// The state of the Tensor page, and the jobs that read what it shows. No call touches a file. The kind of
 /// map, the zoom, the selected element and locked colours outlive a change of tensor or scheme.
@@ -20,10 +21,10 @@ public:
     const MapScene& scene() const { return m_scene; }
     /// Whether some of the visible map is still to come.
     bool pending() const;
-    /// A stored tensor has no original, and so no error.
+    /// A stored tensor has no error without its original, and a mere cast has no scales.
     bool offers(MapKind kind) const;
 
-    /// The width of a code. Only when ready().
+    /// The width of a code, or 0 without codes. Only when ready().
     int codeBits() const;
 
     void setKind(MapKind kind);
@@ -40,7 +41,8 @@ public:
     /// Selects the worst element of `part`, and zooms to it if asked.
     void select(const Rect& part, bool zoom);
     void goToWorst();
-    /// In a stack of experts, selects the one that holds the largest magnitude.
+    /// In a stack of experts, selects the one that holds the largest magnitude, or error against the
+    /// original.
     void goToWorstMatrix();
 
     /// Looks up the worst element of `part`, or forgets the last.
@@ -60,6 +62,8 @@ signals:
 private:
     void follow();
     void forgetTensor();
+    void goToPlace();
+    MapKind kindShowing(const Rect& place) const;
     void keepTensor();
     void refresh();
     void publish();
@@ -74,9 +78,8 @@ private:
     void run(JobLane& lane, Compute compute, Adopt adopt);
 
     Session& m_session;
-    std::shared_ptr<const Tensor> m_tensor; ///< Keeps m_source's alive.
+    std::shared_ptr<const TensorDetail> m_detail; ///< Keeps m_source's tensors alive.
     ElementSource m_source;
-    ValueStats m_values;
     MapScene m_scene;
     std::array<std::shared_ptr<const TileMap>, mapKindCount> m_overviews;
     std::shared_ptr<const Distributions> m_distributions;
@@ -86,6 +89,7 @@ private:
     MapKind m_kind = MapKind::Scales;
     std::optional<Rect> m_zoom;
     std::optional<Rect> m_selection;
+    std::optional<Rect> m_place; ///< To go to, once the tensor is ready.
     std::optional<Brush> m_brush;
     bool m_locked = false;
     std::array<std::optional<ColourRange>, mapKindCount> m_lockedColours;

@@ -27,6 +27,15 @@ QVariant finiteOrBlank(double value)
     return std::isfinite(value) ? value : QVariant();
 }
 
+const char* stateOf(const OverviewCell& cell)
+{
+    if (cell.nonfinite())
+        return "nonfinite";
+    if (cell.pending)
+        return "pending";
+    return cell.worst ? "measured" : "unpaired";
+}
+
 } // namespace
 
 void OverviewCell::pool(const OverviewCell& other)
@@ -35,6 +44,13 @@ void OverviewCell::pool(const OverviewCell& other)
     if (other.worst && (!worst || other.severity > severity))
         *this = other;
     pending = waiting;
+}
+
+void OverviewModel::SchemeSums::add(const SchemeResult& result)
+{
+    total.merge(result);
+    if (const auto db = result.errors.sqnrDb())
+        sqnrs.push_back(*db);
 }
 
 OverviewModel::OverviewModel(const Session& session) : m_session(session)
@@ -73,14 +89,20 @@ void OverviewModel::addResults(std::size_t begin, std::size_t end)
 {
     for (std::size_t tensor = begin; tensor < end; ++tensor) {
         const TensorAnalysis* result = m_session.resultOf(tensor);
+        if (m_session.pairs() != nullptr) {
+            // Another of its pairs may be worse, and what is not compared never gets a result.
+            if (m_session.sweep() == Session::Sweep::Done)
+                m_ratings[tensor].pending = false;
+            rate(tensor);
+            continue;
+        }
         if (result == nullptr || !m_ratings[tensor].pending)
             continue;
         rate(tensor);
         m_sums.resize(result->results.size());
         for (std::size_t scheme = 0; scheme < m_sums.size(); ++scheme) {
-            m_sums[scheme].total.merge(result->results[scheme]);
-            if (const auto db = result->results[scheme].errors.sqnrDb())
-                m_sums[scheme].sqnrs.push_back(*db);
+            m_sums[scheme].name = qt(m_session.analysis().schemes.at(scheme));
+            m_sums[scheme].add(result->results[scheme]);
         }
     }
     emit changed();
@@ -177,6 +199,9 @@ OverviewMap OverviewModel::map() const
         if (m_metric->scale == OverviewMetric::Scale::Percent)
             map.mildest = std::max(map.mildest, 0.0);
         map.gravest = std::max(median + standoutGapDb, std::ranges::max(severities));
+        // Below 0 dB all is lost, and one wrecked tensor must not dim the other faults.
+        if (m_metric->scale == OverviewMetric::Scale::Decibels)
+            map.gravest = std::min(map.gravest, std::max(median + standoutGapDb, 0.0));
     }
     map.summary = summarise(worst, median);
     return map;
@@ -186,6 +211,8 @@ QString OverviewModel::summarise(const OverviewCell& worst, double median) const
 {
     if (grid().cells.empty())
         return busy() ? "Reading the names…" : "There is no matrix here for a scheme to apply to.";
+    if (!worst.worst && !worst.pending)
+        return "No matrix here has a counterpart in the original.";
     if (!worst.worst)
         return "Hatched cells have not been measured yet.";
     const QString name = nameOf(*worst.worst);
@@ -201,7 +228,7 @@ QString OverviewModel::summarise(const OverviewCell& worst, double median) const
     const QString usual = m_metric->text(m_metric->valueAt(median));
     const bool bySqnr = m_metric->scale == OverviewMetric::Scale::Decibels;
     // The verdict knows how far chance moves the SQNR of a small tensor.
-    const bool chance = bySqnr && m_session.verdict().standouts.empty();
+    const bool chance = bySqnr && m_session.pairs() == nullptr && m_session.verdict().standouts.empty();
     if (worst.severity - median < negligibleSeverity) {
         const QStringList nouns{"layers", "experts", "tensors"};
         return QString("%1 %2 do not differ: the worst has %3, and the median %4.")
@@ -211,13 +238,31 @@ QString OverviewModel::summarise(const OverviewCell& worst, double median) const
         .arg(lead, name, value, usual, chance ? ", which is no clear difference" : "");
 }
 
+std::vector<OverviewModel::SchemeSums> OverviewModel::sumsByFormat() const
+{
+    std::vector<SchemeSums> sums;
+    std::vector<std::string_view> formats;
+    for (const TensorAnalysis& tensor : m_session.analysis().tensors) {
+        const auto pair = m_session.pairs()->pairNamed(tensor.name);
+        if (tensor.shape.size() < 2 || tensor.results.front().errors.count == 0 || !pair)
+            continue;
+        const TensorInfo& copy = m_session.pairs()->pairing().pairs[*pair].other->info();
+        const std::string& name = copy.quantized ? copy.layout : copy.dtype;
+        const std::size_t format = std::ranges::find(formats, name) - formats.begin();
+        if (format == formats.size()) {
+            formats.emplace_back(name);
+            sums.push_back({qt(formats.back())});
+        }
+        sums[format].add(tensor.results.front());
+    }
+    return sums;
+}
+
 std::vector<SchemeSpread> OverviewModel::spreads() const
 {
     std::vector<SchemeSpread> spreads;
-    for (std::size_t scheme = 0; scheme < m_sums.size(); ++scheme) {
-        auto [total, sqnrs] = m_sums[scheme];
-        spreads.push_back({qt(m_session.analysis().schemes.at(scheme)), total.bitsPerWeight().value_or(0),
-                           sqnrOf(total.errors)});
+    for (auto& [name, total, sqnrs] : m_session.pairs() != nullptr ? sumsByFormat() : std::vector(m_sums)) {
+        spreads.push_back({name, total.bitsPerWeight().value_or(0), sqnrOf(total.errors)});
         if (!sqnrs.empty()) {
             const auto [least, most] = std::ranges::minmax(sqnrs);
             spreads.back().spreadDb = {least, quantileOf(sqnrs, 0.25), quantileOf(sqnrs, 0.5),
@@ -245,7 +290,8 @@ QString OverviewModel::describe(std::size_t cell) const
         lines.back() += ", the worst of " + qt(countText(count, "tensor"));
     const TensorAnalysis* result = m_session.resultOf(*tensor);
     if (result == nullptr)
-        return lines.front() + "\nNot measured yet";
+        return lines.front() +
+               (m_ratings[*tensor].pending ? "\nNot measured yet" : "\nNot compared with the original");
     const ErrorStats& errors = result->results.at(m_session.currentResult()).errors;
     for (const OverviewMetric& metric : overviewMetrics())
         lines << QString("%1: %2").arg(metric.title, metric.text(metric.valueOf(result->values, errors)));
@@ -269,10 +315,7 @@ PlotTable OverviewModel::mapTable() const
         const bool named = grid().kind != TensorGrid::Kind::Names;
         table.rows.push_back({qt(grid().columns[cell % width]), named ? qt(grid().rows[cell / width]) : "",
                               static_cast<qulonglong>(grid().cells[cell].size()), nameOf(*tensor),
-                              pool.worst ? finiteOrBlank(pool.value) : QVariant(),
-                              pool.nonfinite() ? "nonfinite"
-                              : pool.pending   ? "pending"
-                                               : "measured"});
+                              pool.worst ? finiteOrBlank(pool.value) : QVariant(), stateOf(pool)});
     }
     return table;
 }

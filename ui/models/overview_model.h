@@ -58,7 +58,7 @@ public:
     QString expertRole() const;
 
     OverviewMap map() const;
-    /// One for each scheme, once there are results.
+    /// One for each scheme or, with an original, for each format of the copy's matrices.
     std::vector<SchemeSpread> spreads() const;
     /// The tensor that stands for a cell, measured or not.
     std::optional<std::size_t> tensorOf(std::size_t cell) const;
@@ -72,8 +72,11 @@ signals:
 
 private:
     struct SchemeSums {
+        QString name;
         SchemeResult total;
         std::vector<double> sqnrs;
+
+        void add(const SchemeResult& result);
     };
 
     void arrange();
@@ -81,6 +84,7 @@ private:
     void addResults(std::size_t begin, std::size_t end);
     void rateAll();
     void rate(std::size_t tensor);
+    std::vector<SchemeSums> sumsByFormat() const;
     const TensorGrid& grid() const;
     OverviewCell pooled(std::size_t cell) const;
     QString nameOf(std::size_t tensor) const;

@@ -11,11 +11,28 @@
 
 namespace quantloupe {
 
+QStringList resultNames(const Session& session)
+{
+    QStringList names;
+    for (const Scheme& scheme : session.schemes())
+        names << qt(scheme.text);
+    if (const TensorDetail* detail = session.detail(); detail != nullptr && detail->original)
+        names = names.first(std::ssize(detail->analysis.results) - 1) << "this copy";
+    return names;
+}
+
+std::size_t mappedResult(const Session& session)
+{
+    const TensorDetail* detail = session.detail();
+    return detail != nullptr && detail->original ? detail->analysis.results.size() - 1
+                                                 : session.currentScheme();
+}
+
 SchemeTableModel::SchemeTableModel(const Session& session, QObject* parent) : QAbstractTableModel(parent)
 {
     connect(&session, &Session::detailChanged, this, [this, &session] {
         beginResetModel();
-        m_schemes = session.schemes();
+        m_names = resultNames(session);
         m_results.clear();
         if (const TensorDetail* detail = session.detail())
             m_results = detail->analysis.results;
@@ -25,7 +42,7 @@ SchemeTableModel::SchemeTableModel(const Session& session, QObject* parent) : QA
 
 int SchemeTableModel::rowCount(const QModelIndex& parent) const
 {
-    return parent.isValid() ? 0 : static_cast<int>(m_schemes.size());
+    return parent.isValid() ? 0 : static_cast<int>(m_names.size());
 }
 
 int SchemeTableModel::columnCount(const QModelIndex& parent) const
@@ -36,14 +53,14 @@ int SchemeTableModel::columnCount(const QModelIndex& parent) const
 QString SchemeTableModel::text(int row, int column) const
 {
     if (column == Name)
-        return qt(m_schemes[row].text);
+        return m_names[row];
     if (m_results.empty())
         return {};
     const ErrorStats& errors = m_results[row].errors;
     if (column == Bits)
         return QString::number(m_results[row].bitsPerWeight().value_or(0), 'f', 2);
     if (column == Sqnr)
-        return errors.nonfiniteDecoded > 0 ? "overflows" : sqnrText(sqnrOf(errors));
+        return errors.nonfiniteDecoded > 0 ? "NaN/Inf" : sqnrText(sqnrOf(errors));
     if (column == MaxError)
         return magnitudeText(errors.maxAbsError);
     return shareText(errors.flushed, errors.count);
@@ -59,7 +76,7 @@ QVariant SchemeTableModel::data(const QModelIndex& index, int role) const
         return text(index.row(), index.column());
     case Qt::ToolTipRole:
         if (overflows > 0)
-            return qt(countText(overflows, "finite value")) + " would decode to NaN or infinity.";
+            return qt(countText(overflows, "finite value")) + " decoded to NaN or infinity.";
         return plainTooltip(text(index.row(), Name));
     case Qt::TextAlignmentRole:
         return headerData(index.column(), Qt::Horizontal, role);

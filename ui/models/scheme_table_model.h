@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/analysis/result.h"
-#include "core/formats/scheme.h"
 
 #include <QAbstractTableModel>
 
@@ -9,7 +8,12 @@ namespace quantloupe {
 
 class Session;
 
-/// What each scheme loses on the selected tensor.
+/// The name of each of the selected tensor's results: the schemes, and then the copy if it is compared.
+QStringList resultNames(const Session& session);
+/// The one that the maps show.
+std::size_t mappedResult(const Session& session);
+
+/// What each scheme, and the copy, loses on the selected tensor.
 class SchemeTableModel : public QAbstractTableModel {
     Q_OBJECT
 
@@ -26,7 +30,7 @@ public:
 private:
     QString text(int row, int column) const;
 
-    std::vector<Scheme> m_schemes;
+    QStringList m_names;
     std::vector<SchemeResult> m_results; ///< Empty until they are known.
 };
 

@@ -19,6 +19,8 @@ namespace {
 // Bars have fixed scales, so that small differences look small.
 constexpr double fullBarDb = 50;
 constexpr double fullBarPeakRatio = 256;
+/// Where values decode to NaN or infinity, the SQNR of the rest would pass for sound.
+constexpr double brokenDb = -std::numeric_limits<double>::infinity();
 
 double peakRatioOf(const ValueStats& values)
 {
@@ -131,7 +133,8 @@ void TensorTreeModel::measure(std::size_t begin, std::size_t end)
         Node& node = m_nodes[tensor];
         node.measured = result != nullptr;
         if (result != nullptr) {
-            node.sqnr = sqnrOf(result->results[m_session.currentResult()].errors);
+            const ErrorStats& errors = result->results[m_session.currentResult()].errors;
+            node.sqnr = errors.nonfiniteDecoded > 0 ? brokenDb : sqnrOf(errors);
             node.peakRatio = peakRatioOf(result->values);
         }
     }
@@ -312,7 +315,7 @@ QString TensorTreeModel::text(const Node& node, int column) const
     if (!node.measured)
         return node.skipped && column == Sqnr ? "skipped" : "";
     if (column == Sqnr)
-        return sqnrText(node.sqnr);
+        return node.sqnr == brokenDb ? "NaN/Inf" : sqnrText(node.sqnr);
     if (!std::isfinite(node.peakRatio))
         return std::isnan(node.peakRatio) ? "–" : "NaN/Inf";
     return QString::number(node.peakRatio, 'f', node.peakRatio < 100 ? 1 : 0) + "×";
@@ -376,9 +379,9 @@ QVariant TensorTreeModel::headerData(int section, Qt::Orientation orientation, i
         {{"Tensor",
           "A weight and its scales count as one tensor.\nA dot marks an error, and a triangle a warning."},
          {"Shape", "Sorts by the number of elements."},
-         {"SQNR",
-          "Signal to quantization noise under the current scheme.\nHigher is better; 6 dB is worth one bit.\n"
-          "Orange marks a tensor that loses clearly more than the rest."},
+         {"SQNR", "Signal to quantization noise under the current scheme, or against the original.\n"
+                  "Higher is better; 6 dB is worth one bit.\n"
+                  "Orange marks a tensor that loses clearly more than the rest."},
          {"Peak/RMS", "The largest magnitude over the root mean square.\nAbout 5 for Gaussian weights; more "
                       "means outliers."}});
     return columnHeaderData(columns, section, orientation, role);

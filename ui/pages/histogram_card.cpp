@@ -77,8 +77,12 @@ HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCo
     m_table->setAccessibleName("Loss by scheme");
     m_table->setFixedWidth(390);
     m_table->setFocusPolicy(Qt::NoFocus);
-    connect(m_table, &QTreeView::clicked, this,
-            [this](const QModelIndex& row) { m_session.setCurrentScheme(row.row()); });
+    connect(m_table, &QTreeView::clicked, this, [this](const QModelIndex& row) {
+        if (m_view.scene().compared)
+            showLosses(); // The maps stay the copy's.
+        else
+            m_session.setCurrentScheme(row.row());
+    });
     m_pages->insertWidget(LossTab, sideBySide(m_losses, m_table));
     m_pages->insertWidget(DistributionTab, sideBySide(m_values, m_codes));
     connectBrush(m_losses, Brush::Axis::AbsError);
@@ -140,23 +144,22 @@ void HistogramCard::connectBrush(BrushablePlot* plot, Brush::Axis axis)
 
 void HistogramCard::showLosses()
 {
-    m_table->setCurrentIndex(m_table->model()->index(static_cast<int>(m_session.currentScheme()), 0));
+    m_table->setCurrentIndex(m_table->model()->index(static_cast<int>(mappedResult(m_session)), 0));
     const TensorDetail* detail = m_session.detail();
-    const auto selected = m_session.selectedTensor();
-    if (detail == nullptr || !selected)
+    if (detail == nullptr)
         return;
     std::vector<Histogram> histograms;
-    QStringList names;
     bool lossy = false;
     for (const SchemeResult& result : detail->analysis.results) {
-        names << qt(m_session.schemes().at(histograms.size()).text);
         histograms.push_back(result.errors.histogram());
         lossy = lossy || result.errors.maxAbsError > 0;
     }
-    m_losses->setHistograms(std::move(histograms), names, m_session.currentScheme());
-    const TensorInfo& info = m_session.checkpoint()->tensors[*selected]->info();
+    m_losses->setHistograms(std::move(histograms), resultNames(m_session), mappedResult(m_session));
+    const TensorInfo& info = detail->tensor->info();
     const QString scope = info.matrices() > 1 ? ", over all experts" : "";
-    if (info.quantized)
+    if (detail->original && detail->analysis.results.size() > 1)
+        m_lossCaption = "the copy's real errors, and the schemes' simulated on the original" + scope;
+    else if (info.quantized && !detail->original)
         m_lossCaption = "if the decoded weights were quantized again" + scope;
     else
         m_lossCaption = lossy ? "elements in each octave of error" + scope + "; drag to find them in the map"
@@ -169,10 +172,12 @@ void HistogramCard::showDistributions()
     const Distributions* found = m_view.distributions();
     if (m_pages->currentIndex() == DistributionTab) {
         DistributionScene values =
-            found != nullptr ? sceneOfValues(*found, m_view.scene().stored) : DistributionScene();
-        DistributionScene codes =
-            found != nullptr ? sceneOfCodes(*found, m_view.codeBits()) : DistributionScene();
-        values.scheme = codes.scheme = m_session.currentScheme();
+            found != nullptr ? sceneOfValues(*found, !m_view.scene().hasOriginal()) : DistributionScene();
+        DistributionScene codes = found != nullptr && m_view.scene().hasCodes
+                                      ? sceneOfCodes(*found, m_view.codeBits())
+                                      : DistributionScene();
+        values.scheme = codes.scheme = mappedResult(m_session);
+        m_codes->setVisible(m_view.scene().hasCodes);
         m_values->setScene(std::move(values));
         m_codes->setScene(std::move(codes));
     }

@@ -34,6 +34,20 @@ QString mapCaptionText(const MapScene& scene, bool writesElements)
     return text;
 }
 
+QString mapTitleText(const MapScene& scene, const Scheme& scheme)
+{
+    const QString name = wordsOf(scene.kind).name;
+    if (scene.kind == MapKind::Original)
+        return "Original values";
+    if (!scene.stored)
+        return name + " under " + qt(scheme.text);
+    if (scene.kind == MapKind::Scales)
+        return "Stored scales";
+    if (scene.kind == MapKind::Decoded)
+        return scene.hasCodes ? "Decoded from the stored codes" : "The copy's values";
+    return name + " against the original";
+}
+
 QToolButton* toolButtonFor(QAction* action)
 {
     auto* button = new QToolButton;
@@ -121,8 +135,8 @@ void MapCard::createActions()
         m_view.setCloseExtent(m_heatmap->numberedExtent());
         m_view.goToWorst();
     });
-    add("worstExpert", "Worst expert", Qt::Key_E, "Show the expert that holds the largest magnitude",
-        [this] { m_view.goToWorstMatrix(); });
+    add("worstExpert", "Worst expert", Qt::Key_E,
+        "Show the expert that holds the largest magnitude, or error", [this] { m_view.goToWorstMatrix(); });
     add("fitMap", "Fit", Qt::Key_F, "Show the whole matrix", [this] { m_view.fit(); });
     add("zoomIn", "Zoom in", Qt::Key_Plus, "Zoom in", [this] {
         m_heatmap->zoom(1);
@@ -161,15 +175,21 @@ void MapCard::follow()
     for (int tab = 0; tab < m_kinds->count(); ++tab) {
         const auto kind = static_cast<MapKind>(tab);
         m_kinds->setTabEnabled(tab, m_view.offers(kind));
-        m_kinds->setTabToolTip(tab,
-                               m_view.offers(kind)
-                                   ? wordsOf(kind).meaning
-                                   : "This tensor is stored quantized, so its original is not in the file.");
+        const char* lack = kind == MapKind::Scales
+                               ? "This copy has no scales that line up with the original."
+                               : "This tensor is stored quantized. File > Open original gives its error.";
+        m_kinds->setTabToolTip(tab, m_view.offers(kind) ? wordsOf(kind).meaning : lack);
     }
     m_kinds->setCurrentIndex(static_cast<int>(scene.kind));
     if (const auto selected = m_session.selectedTensor()) {
-        const std::int64_t matrices = m_session.checkpoint()->tensors[*selected]->info().matrices();
+        const std::int64_t stacked = m_session.checkpoint()->tensors[*selected]->info().matrices();
+        const TensorPair* pair = m_session.selectedPair();
+        const std::int64_t matrices = pair != nullptr ? m_session.pairs()->partCount(*selected) : stacked;
+        const bool experts =
+            matrices == stacked || (pair != nullptr && matrices == pair->other->info().matrices());
         const QSignalBlocker quiet(m_expert);
+        m_expert->setPrefix(experts ? "Expert " : "Part ");
+        findChild<QAction*>("worstExpert")->setText(experts ? "Worst expert" : "Worst part");
         m_expert->setVisible(matrices > 1);
         findChild<QToolButton*>("worstExpert")->setVisible(matrices > 1);
         findChild<QAction*>("worstExpert")->setEnabled(matrices > 1);
@@ -191,13 +211,7 @@ void MapCard::draw()
     if (!m_view.ready())
         return;
     const MapScene& scene = m_view.scene();
-    const QString name = wordsOf(scene.kind).name;
-    if (scene.stored)
-        m_title->setText(scene.kind == MapKind::Scales ? "Stored scales" : "Decoded from the stored codes");
-    else
-        m_title->setText(scene.kind == MapKind::Original
-                             ? "Original values"
-                             : name + " under " + qt(m_session.schemes()[m_session.currentScheme()].text));
+    m_title->setText(mapTitleText(scene, m_session.schemes()[m_session.currentScheme()]));
     const bool moved = scene.window != m_heatmap->scene().window;
     m_heatmap->setScene(scene);
     m_caption->setText(mapCaptionText(scene, m_heatmap->writesElements()));

@@ -42,7 +42,7 @@ OverviewPage::OverviewPage(Session& session)
 
     makeExportable(m_map, "overview", [this] { return m_model.mapTable(); });
     makeExportable(m_tradeoff, "schemes", [this] { return m_model.spreadTable(); });
-    QAction* copyCommand = addCopyCommandAction(this, [this] { return analyzeCommandLine(m_session); });
+    QAction* copyCommand = addCopyCommandAction(this, [this] { return sessionCommandLine(m_session); });
     m_map->addAction(copyCommand);
     m_tradeoff->addAction(copyCommand);
 
@@ -100,7 +100,10 @@ QWidget* OverviewPage::createMapCard()
 
 QWidget* OverviewPage::createTradeoffCard()
 {
-    connect(m_tradeoff, &TradeoffPlot::schemeChosen, &m_session, &Session::setCurrentScheme);
+    connect(m_tradeoff, &TradeoffPlot::schemeChosen, this, [this](std::size_t scheme) {
+        if (m_session.pairs() == nullptr)
+            m_session.setCurrentScheme(scheme);
+    });
     QLabel* title = plainLabel("Size against loss", "heading");
     title->setMinimumHeight(m_back->sizeHint().height());
     auto* card = new Card;
@@ -123,13 +126,16 @@ void OverviewPage::openCell(std::size_t cell)
 void OverviewPage::redraw()
 {
     m_map->setMap(m_model.map());
-    m_tradeoff->setSpreads(m_model.spreads(), m_session.currentScheme());
+    const bool comparing = m_session.pairs() != nullptr;
+    const std::vector<SchemeSpread> spreads = m_model.spreads();
+    m_tradeoff->setSpreads(spreads, comparing ? spreads.size() : m_session.currentScheme());
     const OverviewMap& map = m_map->map();
     QString title = map.grid->kind == TensorGrid::Kind::Roles ? "Layers" : "Tensors";
     if (map.grid->kind == TensorGrid::Kind::Experts)
         title = m_model.expertRole().replace(QRegularExpression("^expert "), "Experts' ");
     if (map.metric->ofScheme)
-        title += " under " + qt(m_session.schemes().at(m_session.currentScheme()).text);
+        title += comparing ? " against the original"
+                           : " under " + qt(m_session.schemes().at(m_session.currentScheme()).text);
     m_title->setText(title);
     m_back->setVisible(map.grid->kind == TensorGrid::Kind::Experts);
     m_summary->setText(map.summary);

@@ -3,16 +3,16 @@
 #include "core/base/text.h"
 #include "ui/models/roles.h"
 #include "ui/models/wording.h"
+#include "ui/session/session.h"
 #include "ui/style/theme.h"
 #include "ui/widgets/cell_delegate.h"
+#include "ui/widgets/drop_zone.h"
 #include "ui/widgets/parts.h"
 
-#include <QAction>
 #include <QBoxLayout>
 #include <QDir>
 #include <QPushButton>
 #include <QStandardItemModel>
-#include <QStyle>
 #include <QTreeView>
 
 namespace quantloupe {
@@ -20,33 +20,24 @@ namespace {
 
 constexpr int checkpointNameRole = Qt::UserRole + 100;
 
-QFrame* createDropZone(const QList<QAction*>& ways)
+DropZone* createOriginalZone(Session& session, const QList<QAction*>& ways)
 {
-    auto* buttons = new QHBoxLayout;
-    buttons->setSpacing(8);
-    buttons->addStretch();
-    for (QAction* way : ways) {
-        auto* button = new QPushButton(way->iconText());
-        button->setObjectName(way->objectName());
-        button->setProperty("look", way == ways.front() ? "primary" : "");
-        if (way->toolTip() != way->iconText())
-            button->setToolTip(way->toolTip());
-        QObject::connect(button, &QPushButton::clicked, way, &QAction::trigger);
-        buttons->addWidget(button);
-    }
-    buttons->addStretch();
-
-    auto* zone = new QFrame;
-    zone->setObjectName("dropZone");
-    zone->setAccessibleName("Drop zone for a checkpoint");
-    auto* layout = new QVBoxLayout(zone);
-    layout->setContentsMargins(gutter, 3 * gutter, gutter, 3 * gutter);
-    layout->addWidget(plainLabel("Drop a checkpoint here", "title"), 0, Qt::AlignCenter);
-    layout->addWidget(
-        plainLabel("A file, a shard index or a model's folder. Nothing is changed or uploaded.", "muted"), 0,
-        Qt::AlignCenter);
-    layout->addSpacing(gutter);
-    layout->addLayout(buttons);
+    auto* zone = new DropZone("originalZone", ways);
+    zone->setAcceptDrops(true);
+    QObject::connect(zone, &DropZone::dropped, &session, [&session](const QString& path) {
+        session.openOriginal(QFile::encodeName(path).toStdString());
+    });
+    const auto refresh = [zone, &session] {
+        const QString name = QDir(QFile::decodeName(session.originalName().c_str())).dirName();
+        if (session.originalName().empty())
+            zone->setText("Original (optional)",
+                          "Drop this first, to see the real error\nof a copy, and its cause.");
+        else
+            zone->setText("Original: " + zone->fontMetrics().elidedText(name, Qt::ElideMiddle, 170),
+                          "Now open the copy to compare with it.");
+    };
+    QObject::connect(&session, &Session::comparisonChanged, zone, refresh);
+    refresh();
     return zone;
 }
 
@@ -68,8 +59,8 @@ QList<QStandardItem*> checkpointRow(const QString& name, const QStringList& cell
 
 } // namespace
 
-StartPage::StartPage(const QList<QAction*>& ways)
-    : m_dropZone(createDropZone(ways)), m_recent(new QStandardItemModel(0, 1, this)),
+StartPage::StartPage(Session& session, const StartActions& actions)
+    : m_dropZone(new DropZone("dropZone", actions.checkpoint)), m_recent(new QStandardItemModel(0, 1, this)),
       m_cached(new QStandardItemModel(0, 2, this))
 {
     auto* icon = plainLabel({});
@@ -83,6 +74,23 @@ StartPage::StartPage(const QList<QAction*>& ways)
     welcome->addWidget(icon);
     welcome->addLayout(words, 1);
 
+    m_dropZone->setText("Drop a checkpoint here",
+                        "A file, a shard index or a model's folder.\nNothing is changed or uploaded.");
+    m_dropZone->findChild<QPushButton*>()->setProperty("look", "primary");
+    auto* demos = new QHBoxLayout;
+    demos->setSpacing(8);
+    demos->addWidget(plainLabel("No checkpoint at hand?", "muted"));
+    for (QAction* demo : actions.demos)
+        demos->addWidget(buttonFor(demo, this));
+    demos->addStretch();
+    auto* ways = new QGridLayout;
+    ways->setSpacing(gutter);
+    ways->addWidget(m_dropZone, 0, 0);
+    ways->addWidget(createOriginalZone(session, actions.original), 0, 1);
+    ways->addLayout(demos, 1, 0, 1, 2);
+    ways->setColumnStretch(0, 1);
+    ways->setColumnStretch(1, 1);
+
     auto* lists = new QHBoxLayout;
     lists->setSpacing(2 * gutter);
     lists->addWidget(createList(m_recent, "recent", "Recent"), 1);
@@ -92,7 +100,7 @@ StartPage::StartPage(const QList<QAction*>& ways)
     card->setFixedWidth(780);
     card->body()->setSpacing(2 * gutter);
     card->body()->addLayout(welcome);
-    card->body()->addWidget(m_dropZone);
+    card->body()->addLayout(ways);
     card->body()->addLayout(lists);
     (new QVBoxLayout(this))->addWidget(card, 0, Qt::AlignCenter);
 }
@@ -148,9 +156,7 @@ void StartPage::showCachedModels(const std::vector<CachedModel>& models)
 
 void StartPage::setDropping(bool dropping)
 {
-    m_dropZone->setProperty("dropping", dropping);
-    style()->polish(m_dropZone);
-    m_dropZone->update();
+    m_dropZone->setDropping(dropping);
 }
 
 } // namespace quantloupe

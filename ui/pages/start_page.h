@@ -4,18 +4,26 @@
 
 #include <QWidget>
 
-class QFrame;
 class QStandardItemModel;
 
 namespace quantloupe {
+
+class DropZone;
+class Session;
+
+/// The actions that become buttons.
+struct StartActions {
+    QList<QAction*> checkpoint; ///< The first is the main one.
+    QList<QAction*> original;
+    QList<QAction*> demos;
+};
 
 /// What the window shows before a checkpoint is open.
 class StartPage : public QWidget {
     Q_OBJECT
 
 public:
-    /// Each action becomes a button; the first is the main one.
-    explicit StartPage(const QList<QAction*>& ways);
+    StartPage(Session& session, const StartActions& actions);
 
     void showRecent(const QStringList& names);
     void showCachedModels(const std::vector<CachedModel>& models);
@@ -28,7 +36,7 @@ signals:
 private:
     QWidget* createList(QStandardItemModel* rows, const char* name, const QString& title);
 
-    QFrame* m_dropZone;
+    DropZone* m_dropZone;
     QStandardItemModel* m_recent;
     QStandardItemModel* m_cached;
 };

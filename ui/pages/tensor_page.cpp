@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
 #include "ui/models/command_line.h"
+#include "ui/models/comparison_wording.h"
 #include "ui/models/matrix_view.h"
 #include "ui/models/wording.h"
 #include "ui/pages/histogram_card.h"
@@ -31,6 +32,8 @@ QString factsText(const TensorInfo& info, const TensorDetail* detail)
         facts << "shown transposed";
     if (detail != nullptr) {
         const ValueStats& values = detail->analysis.values;
+        if (detail->original)
+            facts << "original " + qt(detail->original->info().dtype);
         if (values.nonfinite > 0)
             facts << qt(countText(values.nonfinite)) + " NaN or infinite";
         if (const auto rms = values.rms())
@@ -44,15 +47,17 @@ QString factsText(const TensorInfo& info, const TensorDetail* detail)
 
 TensorPage::TensorPage(Session& session)
     : m_session(session), m_name(new ElidedLabel("title", Qt::ElideMiddle)),
-      m_facts(new ElidedLabel("muted")), m_content(new QStackedWidget), m_notice(paragraph({}, "muted"))
+      m_facts(new ElidedLabel("muted")), m_comparison(new ElidedLabel("")), m_content(new QStackedWidget),
+      m_notice(paragraph({}, "muted"))
 {
     m_name->setObjectName("tensorName");
+    m_comparison->setObjectName("comparison");
     m_notice->setObjectName("notice");
     m_notice->setAlignment(Qt::AlignCenter);
 
     auto* view = new MatrixView(session, this);
     QAction* copyCommand = addCopyCommandAction(
-        this, [&session] { return analyzeCommandLine(session, session.selectedTensor()); });
+        this, [&session] { return sessionCommandLine(session, session.selectedTensor()); });
     auto* map = new MapCard(session, *view, copyCommand);
     addActions(map->actions());
 
@@ -74,6 +79,7 @@ TensorPage::TensorPage(Session& session)
     layout->setSpacing(2);
     layout->addWidget(m_name);
     layout->addWidget(m_facts);
+    layout->addWidget(m_comparison);
     layout->addSpacing(8);
     layout->addWidget(m_content, 1);
 
@@ -86,6 +92,8 @@ TensorPage::TensorPage(Session& session)
 void TensorPage::refresh()
 {
     const auto selected = m_session.selectedTensor();
+    m_comparison->setText(comparisonText(m_session));
+    m_comparison->setVisible(m_session.pairs() != nullptr);
     if (!selected) {
         m_name->clear();
         m_facts->clear();
@@ -97,7 +105,8 @@ void TensorPage::refresh()
     m_name->setText(qt(info.name));
     m_facts->setText(factsText(info, detail));
     if (detail == nullptr) {
-        if (const auto reason = skipReason(info))
+        const TensorPair* pair = m_session.selectedPair();
+        if (const auto reason = skipReason(info); reason && (pair == nullptr || !linesUp(*pair)))
             showNotice("Skipped: " + qt(*reason) + '.');
         else if (!m_session.computingDetail())
             showNotice("Stopped before this tensor was read.");

@@ -22,6 +22,7 @@ private:
     Session& m_session;
     QLabel* m_name = nullptr;
     QLabel* m_facts = nullptr;
+    QLabel* m_comparison = nullptr;
     QStackedWidget* m_content = nullptr;
     QLabel* m_notice = nullptr;
     /// The last plots stay up for a moment, so that stepping through tensors does not flicker.

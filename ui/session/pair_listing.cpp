@@ -1,5 +1,7 @@
 #include "ui/session/pair_listing.h"
 
+#include "core/base/text.h"
+
 namespace quantloupe {
 
 PairListing::PairListing(std::shared_ptr<const Checkpoint> original, std::shared_ptr<const Checkpoint> copy)
@@ -63,8 +65,8 @@ std::int64_t PairListing::numberOf(std::size_t tensor, PairedMatrix part) const
 
 bool hasFault(const TensorAnalysis& compared)
 {
-    return compared.counterpart && compared.counterpart->cause != "identical" &&
-           compared.counterpart->cause != "noise";
+    return compared.counterpart &&
+           !isAmong(compared.counterpart->cause, {"", "identical", "noise", "moved-weights"});
 }
 
 bool losesMore(const TensorAnalysis& compared, const TensorAnalysis& other)

@@ -42,7 +42,7 @@ private:
     std::unordered_map<std::string_view, std::size_t> m_pairNamed;
 };
 
-/// Whether something other than quantization noise explains a compared tensor's error.
+/// Whether neither rounding nor a deliberate change explains a compared tensor's error.
 bool hasFault(const TensorAnalysis& compared);
 /// Faults first, and then the lower SQNR.
 bool losesMore(const TensorAnalysis& compared, const TensorAnalysis& other);

@@ -5,22 +5,12 @@
 #include "core/compare/compare.h"
 #include "core/compute/backends.h"
 #include "core/engine/analyze.h"
-#include "core/engine/workload.h"
 #include "ui/session/discard.h"
 
 #include <algorithm>
 
 namespace quantloupe {
 namespace {
-
-/// The sweep waits once this many results are uncollected, which bounds the work of one collection.
-constexpr std::size_t mailboxCapacity = 8192;
-
-/// Each batch of results costs a pass over all so far, so batches grow rarer as results grow many.
-int collectIntervalMs(std::size_t results)
-{
-    return 100 + static_cast<int>(results / 250);
-}
 
 std::optional<std::size_t> firstMatrix(const TensorListing& listing)
 {
@@ -47,33 +37,16 @@ const TensorAnalysis& mostTelling(const Analysis& analysis, const SchemeVerdict&
     });
 }
 
-/// The tensors with a fault stand out.
-SchemeVerdict judgeComparison(const Analysis& comparison)
-{
-    SchemeVerdict verdict{.sentence = comparisonVerdict(comparison)};
-    for (std::size_t tensor = 0; tensor < comparison.tensors.size(); ++tensor) {
-        if (hasFault(comparison.tensors[tensor]))
-            verdict.standouts.push_back({tensor, {}});
-    }
-    return verdict;
-}
-
 } // namespace
-
-/// The sweep leaves its results here and a timer collects them, so small tensors cannot flood the event loop.
-struct Session::Mailbox {
-    std::mutex mutex;
-    std::condition_variable_any emptied;
-    std::vector<TensorAnalysis> results;
-    Progress progress;
-};
 
 Session::Session() : m_schemes(parseSchemes(defaultSchemes))
 {
-    connect(&m_collecting, &QTimer::timeout, this, &Session::collectResults);
-    connect(&m_sweepLane, &JobLane::failed, this, [this] { finishSweep(Sweep::Stopped); });
+    connect(&m_sweeper, &Sweeper::resultsArrived, this, &Session::resultsArrived);
+    connect(&m_sweeper, &Sweeper::progressed, this, &Session::statusChanged);
+    connect(&m_sweeper, &Sweeper::ended, this, &Session::finishSweep);
     connect(&m_detailLane, &JobLane::finished, this, &Session::detailChanged);
-    for (const JobLane* lane : {&m_openLane, &m_detailLane, &m_sweepLane}) {
+    for (const JobLane* lane :
+         std::initializer_list<const JobLane*>{&m_openLane, &m_detailLane, &m_sweeper.lane()}) {
         connect(lane, &JobLane::failed, this, &Session::failed);
         connect(lane, &JobLane::finished, this, &Session::statusChanged);
     }
@@ -138,8 +111,7 @@ void Session::adopt(std::shared_ptr<const TensorListing> listing, const std::str
     m_checkpoint = listing->checkpoint;
     m_checkpointName = name;
     discard(std::exchange(m_listing, std::move(listing)));
-    m_resultIndex.clear();
-    m_resultOfPair.clear();
+    m_sweeper.clear();
     m_detail.reset();
     m_matrix = 0;
     m_alone = false;
@@ -167,7 +139,7 @@ void Session::setSchemes(std::vector<Scheme> schemes, std::size_t current)
         startDetail();
         return;
     }
-    m_resultIndex.clear();
+    m_sweeper.clear();
     m_detail.reset();
     emit settingsChanged();
     restart();
@@ -214,8 +186,7 @@ void Session::setCurrentScheme(std::size_t scheme)
     if (scheme == m_scheme || scheme >= m_schemes.size())
         return;
     m_scheme = scheme;
-    if (m_checkpoint && !m_pairs)
-        judge();
+    m_sweeper.follow(currentResult());
     emit settingsChanged();
     startDetail();
 }
@@ -310,9 +281,17 @@ void Session::selectMatrix(std::int64_t matrix)
     startDetail();
 }
 
+bool Session::selectWorstPair()
+{
+    if (!m_selected || !selectedPart() || m_pairs->pairsOf(*m_selected).size() < 2)
+        return false;
+    selectMatrix(mostTellingPart(*m_selected));
+    return true;
+}
+
 bool Session::busy() const
 {
-    return opening() || computingDetail() || m_sweepLane.busy() ||
+    return opening() || computingDetail() || m_sweeper.lane().busy() ||
            std::ranges::any_of(m_pageLanes,
                                [](const JobLane* lane) { return lane != nullptr && lane->busy(); });
 }
@@ -328,13 +307,11 @@ void Session::cancel()
 {
     m_openLane.cancel();
     m_detailLane.cancel();
-    m_sweepLane.cancel();
     for (JobLane* lane : m_pageLanes) {
         if (lane != nullptr)
             lane->cancel();
     }
-    if (m_sweep == Sweep::Running)
-        finishSweep(Sweep::Stopped);
+    m_sweeper.cancel();
     emit detailChanged();
     emit statusChanged();
 }
@@ -344,167 +321,28 @@ void Session::restart()
     emit requested();
     if (!m_checkpoint)
         return;
-    discard(
-        std::exchange(m_analysis, {.checkpoint = m_checkpoint->title, .findings = m_checkpoint->findings}));
-    m_analysis.tensors.reserve(m_listing->tensors.size() - m_listing->skippedCount);
-    for (const Scheme& scheme : m_schemes)
-        m_analysis.schemes.push_back(scheme.text);
-    m_resultIndex.clear();
-    m_resultOfPair.clear();
-    if (m_pairs) {
-        m_analysis = {.checkpoint = m_pairs->original().title,
-                      .other = m_checkpoint->title,
-                      .schemes = {"all"},
-                      .findings = m_pairs->pairing().findings};
-        m_resultIndex.resize(m_checkpoint->tensors.size());
-        m_resultOfPair.resize(m_pairs->pairing().pairs.size());
-    }
-    m_verdict = {};
-    m_progress = {};
-    m_sweep = Sweep::Running;
+    m_sweeper.clear();
+    m_sweeper.follow(currentResult());
+    startDetail();
+    m_sweeper.start({m_listing, m_pairs, m_schemes, m_device});
     emit resultsCleared();
     emit comparisonChanged();
-    startDetail();
-    startSweep();
     emit statusChanged();
 }
 
-const TensorAnalysis* Session::resultOf(std::size_t tensor) const
+void Session::finishSweep()
 {
-    const auto index = tensor < m_resultIndex.size() ? m_resultIndex[tensor] : std::nullopt;
-    return index ? &m_analysis.tensors[*index] : nullptr;
-}
-
-void Session::startSweep()
-{
-    discard(std::exchange(m_mailbox, std::make_shared<Mailbox>()));
-    m_collecting.start(collectIntervalMs(0));
-    m_sweepLane.start([this, checkpoint = m_checkpoint, pairs = m_pairs, schemes = m_schemes,
-                       device = m_device, mailbox = m_mailbox](const std::stop_token& stop) {
-        const auto onTensor = [&](const TensorAnalysis& result) {
-            TensorAnalysis copy = result;
-            std::unique_lock lock(mailbox->mutex);
-            mailbox->emptied.wait(lock, stop, [&] { return mailbox->results.size() < mailboxCapacity; });
-            mailbox->results.push_back(std::move(copy));
-        };
-        const auto onProgress = [&](Progress progress) {
-            const std::scoped_lock lock(mailbox->mutex);
-            mailbox->progress = progress;
-        };
-        const auto giveWay = [&] { m_detailLane.waitUntilIdle(stop); }; // The selected tensor goes first.
-        const AnalysisRequest request{.schemes = schemes, .onTensor = onTensor};
-        const auto chosen =
-            pairs ? openBackend({device}) : openBackend({device}, workloadOf(*checkpoint, request));
-        const Execution execution{
-            .backend = chosen, .stop = stop, .onProgress = onProgress, .beforeBatch = giveWay};
-        return pairs ? sweepPairs(*pairs, *checkpoint, request, execution)
-                     : sweepSchemes(*checkpoint, request, execution);
-    });
-}
-
-JobLane::Delivery Session::sweepSchemes(const Checkpoint& checkpoint, const AnalysisRequest& request,
-                                        const Execution& execution)
-{
-    Analysis whole = analyze(checkpoint, request, execution);
-    std::vector<SchemeVerdict> verdicts;
-    verdicts.reserve(request.schemes.size());
-    for (std::size_t scheme = 0; scheme < request.schemes.size(); ++scheme)
-        verdicts.push_back(judgeScheme(whole, scheme));
-    return [this, verdicts = std::move(verdicts), backend = whole.backend, skipped = std::move(whole.skipped),
-            findings = std::move(whole.findings)]() mutable {
-        m_analysis.backend = backend;
-        m_analysis.skipped = std::move(skipped);
-        m_analysis.findings = std::move(findings);
-        m_finalVerdicts = std::move(verdicts);
-        finishSweep(Sweep::Done);
-    };
-}
-
-JobLane::Delivery Session::sweepPairs(const PairListing& pairs, const Checkpoint& copy,
-                                      const AnalysisRequest& request, const Execution& execution)
-{
-    Analysis whole = compare(pairs.original(), copy, pairs.pairing(), execution, request.onTensor);
-    SchemeVerdict verdict = judgeComparison(whole);
-    // Causes can change until the last tensor is known, so the results so far are replaced.
-    return [this, whole = std::move(whole), verdict = std::move(verdict)]() mutable {
-        m_mailbox->results.clear();
-        discard(std::exchange(m_analysis, std::move(whole)));
-        std::ranges::fill(m_resultIndex, std::nullopt);
-        std::ranges::fill(m_resultOfPair, std::nullopt);
-        for (std::size_t result = 0; result < m_analysis.tensors.size(); ++result)
-            indexResult(result);
-        m_finalVerdicts = {std::move(verdict)};
+    if (m_pairs) {
         adoptCause();
-        finishSweep(Sweep::Done);
         emit detailChanged();
-    };
-}
-
-void Session::collectResults()
-{
-    std::vector<TensorAnalysis> results;
-    {
-        // The sweep has a low priority, so on a busy machine it may sit on the lock for long.
-        std::unique_lock lock(m_mailbox->mutex, std::defer_lock);
-        if (m_sweep != Sweep::Running)
-            lock.lock();
-        else if (!lock.try_lock())
-            return;
-        results.swap(m_mailbox->results);
-        m_progress = m_mailbox->progress;
-    }
-    m_mailbox->emptied.notify_all();
-    const std::size_t begin = m_pairs ? 0 : m_resultIndex.size();
-    for (TensorAnalysis& result : results) {
-        m_analysis.tensors.push_back(std::move(result));
-        indexResult(m_analysis.tensors.size() - 1);
-    }
-    m_collecting.setInterval(collectIntervalMs(m_analysis.tensors.size()));
-    if (!results.empty() || m_sweep == Sweep::Done) {
-        judge();
-        emit resultsArrived(begin, m_resultIndex.size());
-    }
-    emit statusChanged();
-}
-
-void Session::indexResult(std::size_t result)
-{
-    if (!m_pairs) {
-        // Results come in the checkpoint's order, without the skipped tensors.
-        while (m_listing->tensors.at(m_resultIndex.size()).skipped)
-            m_resultIndex.emplace_back();
-        m_resultIndex.emplace_back(result);
-    } else if (const auto pair = m_pairs->pairNamed(m_analysis.tensors[result].name)) {
-        m_resultOfPair[*pair] = result;
-        for (const std::size_t tensor : m_pairs->tensorsOf(*pair)) {
-            const TensorAnalysis* worst = resultOf(tensor);
-            if (worst == nullptr || losesMore(m_analysis.tensors[result], *worst))
-                m_resultIndex[tensor] = result;
-        }
-    }
-}
-
-void Session::judge()
-{
-    if (m_sweep == Sweep::Done)
-        m_verdict = m_finalVerdicts[currentResult()];
-    else
-        m_verdict = m_pairs ? judgeComparison(m_analysis) : judgeScheme(m_analysis, m_scheme);
-}
-
-void Session::finishSweep(Sweep outcome)
-{
-    m_collecting.stop();
-    m_sweep = outcome;
-    collectResults();
-    if (m_pairs)
         emit comparisonChanged();
-    if (outcome != Sweep::Done || m_selectedByUser || m_analysis.tensors.empty())
+    }
+    const std::vector<TensorAnalysis>& results = analysis().tensors;
+    if (sweep() != Sweep::Done || m_selectedByUser || results.empty())
         return;
     if (!m_pairs)
-        select(tensorNamed(*m_checkpoint, mostTelling(m_analysis, m_verdict).name));
-    else if (const auto pair =
-                 m_pairs->pairNamed(std::ranges::min_element(m_analysis.tensors, losesMore)->name))
+        select(tensorNamed(*m_checkpoint, mostTelling(analysis(), verdict()).name));
+    else if (const auto pair = m_pairs->pairNamed(std::ranges::min_element(results, losesMore)->name))
         select(m_pairs->tensorsOf(*pair).at(0));
 }
 
@@ -514,8 +352,8 @@ void Session::adoptCause()
     const auto part = selectedPart();
     if (!part || !m_detail || !m_detail->original)
         return;
-    if (const auto result = m_resultOfPair[part->pair])
-        m_detail->analysis.counterpart = m_analysis.tensors[*result].counterpart;
+    if (const TensorAnalysis* result = m_sweeper.resultOfPair(part->pair))
+        m_detail->analysis.counterpart = result->counterpart;
 }
 
 void Session::startDetail()
@@ -532,8 +370,8 @@ void Session::startDetail()
             request.measure = [pairs = m_pairs, copy = m_checkpoint, pair](const Execution& execution) {
                 return compare(pairs->original(), *copy, {.pairs = {pair}}, execution).tensors.at(0);
             };
-            if (const auto result = m_resultOfPair[part->pair])
-                request.known = m_analysis.tensors[*result];
+            if (const TensorAnalysis* known = m_sweeper.resultOfPair(part->pair))
+                request.known = *known;
         }
     } else if (m_selected) {
         request.tensor = m_checkpoint->tensors[*m_selected];

@@ -1,17 +1,11 @@
 #pragma once
 
-#include "core/analysis/verdict.h"
-#include "ui/session/job_lane.h"
-#include "ui/session/pair_listing.h"
+#include "ui/session/sweeper.h"
 #include "ui/session/tensor_detail.h"
-#include "ui/session/tensor_listing.h"
 
 #include <QPointer>
-#include <QTimer>
 
 namespace quantloupe {
-
-struct AnalysisRequest;
 
 /// What the window is looking at, and the jobs that compute it. No call blocks, and none throws: failures
 /// are signalled. Tensors are known by their index in Checkpoint::tensors.
@@ -19,7 +13,7 @@ class Session : public QObject {
     Q_OBJECT
 
 public:
-    enum class Sweep : std::uint8_t { None, Running, Stopped, Done };
+    using Sweep = Sweeper::State;
 
     Session();
 
@@ -39,6 +33,8 @@ public:
     void selectTensor(std::size_t tensor);
     /// With an original, one of PairListing's parts.
     void selectMatrix(std::int64_t matrix);
+    /// Where the selected tensor has several pairs, selects the worst so far. False where it has not.
+    bool selectWorstPair();
     /// Selects a tensor, and has the Tensor page zoom to a place in it, as the checkpoint stores it.
     void showPlace(std::size_t tensor, const Rect& place);
     /// The same for a finding of the comparison, which has the original's names and places. False if the
@@ -64,22 +60,22 @@ public:
     /// Null unless both a checkpoint and its original are open.
     const PairListing* pairs() const { return m_pairs.get(); }
     /// analysis() if pairs() is not null, else null. Its findings are all there once the sweep is done.
-    const Analysis* comparison() const { return m_pairs ? &m_analysis : nullptr; }
+    const Analysis* comparison() const { return m_pairs ? &analysis() : nullptr; }
 
     /// Of the schemes or, with an original, of the real error. Grows while the sweep runs.
-    const Analysis& analysis() const { return m_analysis; }
+    const Analysis& analysis() const { return m_sweeper.analysis(); }
     /// The index in TensorAnalysis::results that the window follows.
     std::size_t currentResult() const { return m_pairs ? 0 : m_scheme; }
     /// Null until the sweep has reached the tensor. Of several pairs, the worst.
-    const TensorAnalysis* resultOf(std::size_t tensor) const;
+    const TensorAnalysis* resultOf(std::size_t tensor) const { return m_sweeper.resultOf(tensor); }
     /// The pair that the Tensor page is to show, if any.
     const TensorPair* selectedPair() const;
-    const SchemeVerdict& verdict() const { return m_verdict; }
+    const SchemeVerdict& verdict() const { return m_sweeper.verdict(); }
     /// Of the selected tensor. Null while it is computed, and for one that is skipped.
     const TensorDetail* detail() const { return m_detail ? &*m_detail : nullptr; }
 
-    Sweep sweep() const { return m_sweep; }
-    Progress progress() const { return m_progress; }
+    Sweep sweep() const { return m_sweeper.state(); }
+    Progress progress() const { return m_sweeper.progress(); }
     bool opening() const { return m_openLane.busy(); }
     bool computingDetail() const { return m_detailLane.busy(); }
     bool busy() const;
@@ -107,8 +103,6 @@ signals:
     void failed(const quantloupe::Error& error);
 
 private:
-    struct Mailbox;
-
     void adopt(std::shared_ptr<const TensorListing> listing, const std::string& name,
                const std::string& tensorName);
     void adoptOriginal(std::shared_ptr<const PairListing> pairs, const std::string& name);
@@ -116,15 +110,7 @@ private:
     void selectPart(std::size_t tensor, std::int64_t matrix, bool alone);
     std::int64_t mostTellingPart(std::size_t tensor) const;
     std::optional<PairedMatrix> selectedPart() const;
-    void startSweep();
-    JobLane::Delivery sweepSchemes(const Checkpoint& checkpoint, const AnalysisRequest& request,
-                                   const Execution& execution);
-    JobLane::Delivery sweepPairs(const PairListing& pairs, const Checkpoint& copy,
-                                 const AnalysisRequest& request, const Execution& execution);
-    void collectResults();
-    void indexResult(std::size_t result);
-    void judge();
-    void finishSweep(Sweep outcome);
+    void finishSweep();
     void adoptCause();
     void startDetail();
 
@@ -142,21 +128,12 @@ private:
     std::int64_t m_matrix = 0;
     bool m_alone = false; ///< The selected tensor is shown as stored, though it has a pair.
 
-    Analysis m_analysis;
-    std::vector<std::optional<std::size_t>> m_resultIndex; ///< For each tensor that the sweep has passed.
-    std::vector<std::optional<std::size_t>> m_resultOfPair;
-    SchemeVerdict m_verdict;
-    std::vector<SchemeVerdict> m_finalVerdicts; ///< For each scheme, once the sweep is done.
     std::optional<TensorDetail> m_detail;
-    Sweep m_sweep = Sweep::None;
-    Progress m_progress;
-    std::shared_ptr<Mailbox> m_mailbox;
-    QTimer m_collecting;
 
     std::vector<QPointer<JobLane>> m_pageLanes;
     JobLane m_openLane;
     JobLane m_detailLane;
-    JobLane m_sweepLane{JobLane::Priority::Background}; ///< Waits on m_detailLane, so must end first.
+    Sweeper m_sweeper{m_detailLane}; ///< The selected tensor goes first.
 };
 
 } // namespace quantloupe

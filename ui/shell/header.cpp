@@ -46,13 +46,22 @@ Header::Header(Session& session)
     layout->addSpacing(gutter);
     layout->addWidget(m_tabs, 0, Qt::AlignVCenter);
     layout->addStretch();
-    layout->addWidget(new SchemePicker(session));
+    auto* schemes = new SchemePicker(session);
+    layout->addWidget(schemes);
     layout->addWidget(m_device);
 
     connect(m_device, &QComboBox::activated, this,
             [this] { m_session.setDevice(m_device->currentData().toString().toStdString()); });
     connect(&session, &Session::settingsChanged, this, &Header::showDevice);
     connect(&session, &Session::checkpointChanged, this, &Header::showCheckpoint);
+    connect(&session, &Session::comparisonChanged, this, &Header::showCheckpoint);
+    // With an original, only the Tensor page's histogram shows what schemes would do.
+    const auto offerSchemes = [this, schemes] {
+        schemes->setVisible(m_session.pairs() == nullptr ||
+                            m_tabs->tabText(m_tabs->currentIndex()) == "Tensor");
+    };
+    connect(&session, &Session::comparisonChanged, this, offerSchemes);
+    connect(m_tabs, &QTabBar::currentChanged, this, offerSchemes);
 }
 
 void Header::offerDevices(const std::vector<DeviceDescription>& devices)
@@ -90,10 +99,14 @@ void Header::showBadge(int tab, const FindingList& list)
 
 void Header::showCheckpoint()
 {
+    if (!m_session.checkpoint())
+        return;
     const Checkpoint& checkpoint = *m_session.checkpoint();
     m_title->setText(qt(checkpoint.title));
-    const QStringList facts{qt(checkpoint.container), qt(countText(checkpoint.tensors.size(), "tensor")),
-                            qt(bytesText(checkpoint.fileBytes))};
+    QStringList facts{qt(checkpoint.container), qt(countText(checkpoint.tensors.size(), "tensor")),
+                      qt(bytesText(checkpoint.fileBytes))};
+    if (const PairListing* pairs = m_session.pairs())
+        facts.front() = "against " + qt(pairs->original().title);
     m_subtitle->setText(facts.join("  ·  "));
 }
 

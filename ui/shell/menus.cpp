@@ -40,11 +40,11 @@ Menus::Menus(Session& session, Preferences& preferences, QTabBar& tabs, TensorBr
 void Menus::addFileMenu()
 {
     QMenu* file = addMenu("&File");
-    m_openers << file->addAction("&Open file…", QKeySequence::Open, this, [this] {
+    m_openers.checkpoint << file->addAction("&Open file…", QKeySequence::Open, this, [this] {
         emit openRequested(QFileDialog::getOpenFileName(window(), "Open a checkpoint", startFolder(),
                                                         checkpointFileFilter()));
     });
-    m_openers << file->addAction("Open &folder…", QKeySequence("Ctrl+Shift+O"), this, [this] {
+    m_openers.checkpoint << file->addAction("Open &folder…", QKeySequence("Ctrl+Shift+O"), this, [this] {
         emit openRequested(
             QFileDialog::getExistingDirectory(window(), "Open a checkpoint's folder", startFolder()));
     });
@@ -53,12 +53,46 @@ void Menus::addFileMenu()
     connect(file, &QMenu::aboutToShow, this, [this, recent] { listRecent(*recent); });
     m_cached = file->addMenu("Open from the Hugging Face &cache");
     m_cached->setEnabled(false);
-    m_openers << file->addAction("Open &demo", this, [this] { emit openRequested("demo"); });
-    m_openers.back()->setObjectName("openDemo");
-    m_openers.back()->setToolTip("A small synthetic model, with outlier channels to find.");
+    QAction* demo = file->addAction("Open &demo", this, [this] { emit openRequested("demo"); });
+    demo->setObjectName("openDemo");
+    demo->setToolTip("A small synthetic model, with outlier channels to find.");
+    QAction* faulty = file->addAction("Open fault&y demo", this, [this] {
+        emit treeNeeded();
+        m_session.open("demo-faulty", {}, "demo");
+    });
+    faulty->setObjectName("openFaultyDemo");
+    faulty->setToolTip("An FP8 copy of the demo with faults to find, against its original.");
+    m_openers.demos = {demo, faulty};
+    file->addSeparator();
+    addOriginalActions(*file);
     file->addSeparator();
     // QKeySequence::Quit is empty outside GNOME and KDE.
     file->addAction("&Quit", QKeySequence("Ctrl+Q"), this, [this] { window()->close(); });
+}
+
+void Menus::addOriginalActions(QMenu& menu)
+{
+    const auto open = [this](const QString& name) {
+        if (!name.isEmpty())
+            m_session.openOriginal(QFile::encodeName(name).toStdString());
+    };
+    QAction* file = menu.addAction("Open ori&ginal file…", QKeySequence("Ctrl+R"), this, [this, open] {
+        open(QFileDialog::getOpenFileName(window(), "Open the original", startFolder(),
+                                          checkpointFileFilter()));
+    });
+    QAction* folder =
+        menu.addAction("Open origi&nal folder…", QKeySequence("Ctrl+Shift+R"), this, [this, open] {
+            open(QFileDialog::getExistingDirectory(window(), "Open the original's folder", startFolder()));
+        });
+    QAction* close = menu.addAction("C&lose original", &m_session, &Session::closeOriginal);
+    file->setIconText("Open file…");
+    folder->setIconText("Open folder…");
+    close->setIconText("Close");
+    close->setObjectName("closeOriginal");
+    close->setEnabled(false);
+    connect(&m_session, &Session::comparisonChanged, close,
+            [this, close] { close->setEnabled(!m_session.originalName().empty()); });
+    m_openers.original = {file, folder, close};
 }
 
 void Menus::addViewMenu(QTabBar& tabs)

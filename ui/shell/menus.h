@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/hub_cache.h"
+#include "ui/pages/start_page.h"
 
 #include <QMenuBar>
 
@@ -20,8 +20,7 @@ public:
     /// `tabs` has a tab for each page already.
     Menus(Session& session, Preferences& preferences, QTabBar& tabs, TensorBrowser& browser);
 
-    /// The actions that open a checkpoint.
-    const QList<QAction*>& openers() const { return m_openers; }
+    const StartActions& openers() const { return m_openers; }
     /// A menu of a page's own actions, whose keys work only while the menu is shown.
     QMenu* addPageMenu(const QString& title, const QList<QAction*>& actions);
     void offerCachedModels(const std::vector<CachedModel>& models);
@@ -36,6 +35,7 @@ signals:
 
 private:
     void addFileMenu();
+    void addOriginalActions(QMenu& menu);
     void addViewMenu(QTabBar& tabs);
     void addAnalysisMenu(TensorBrowser& browser);
     void addHelpMenu();
@@ -46,7 +46,7 @@ private:
 
     Session& m_session;
     Preferences& m_preferences;
-    QList<QAction*> m_openers;
+    StartActions m_openers;
     QMenu* m_cached = nullptr;
     QMenu* m_help = nullptr;
 };

@@ -86,7 +86,9 @@ void Workspace::showVerdict()
     if (m_session.sweep() == Session::Sweep::Done)
         m_verdict->setText(sentence);
     else if (!m_session.analysis().tensors.empty())
-        m_verdict->setText("So far, " + sentence);
+        m_verdict->setText("So far, " + (m_session.pairs() != nullptr
+                                             ? sentence.left(1).toLower() + sentence.mid(1)
+                                             : sentence));
     else
         m_verdict->setText("No tensor has been measured yet.");
 }

@@ -20,14 +20,18 @@ QString activityText(const Session& session)
     const QString tensors = qt(countText(analysis.tensors.size(), "tensor"));
     if (session.opening())
         return "Reading headers…";
+    const PairListing* pairs = session.pairs();
     switch (session.sweep()) {
     case Session::Sweep::Running:
+        if (pairs != nullptr)
+            return "Comparing… " + qt(countText(analysis.tensors.size())) + " of " +
+                   qt(countText(pairs->pairing().pairs.size(), "tensor"));
         return "Analysing… " + qt(countText(analysis.tensors.size())) + " of " +
                qt(countText(session.listing()->tensors.size() - session.listing()->skippedCount, "tensor"));
     case Session::Sweep::Stopped:
         return "Stopped after " + tensors;
     case Session::Sweep::Done:
-        return "Analysed " + tensors + " on " + qt(analysis.backend);
+        return (pairs != nullptr ? "Compared " : "Analysed ") + tensors + " on " + qt(analysis.backend);
     case Session::Sweep::None:
         break;
     }

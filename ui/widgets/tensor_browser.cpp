@@ -60,6 +60,11 @@ TensorBrowser::TensorBrowser(Session& session, const Checker& checker)
     connect(&checker, &Checker::listChanged, this,
             [this, &checker] { m_model->markFindings(checker.list()); });
     connect(&session, &Session::selectionChanged, this, &TensorBrowser::showSelection);
+    connect(&session, &Session::resultsCleared, this, [this] {
+        // A comparison skips no vector.
+        m_skipped->setText(qt(countText(m_session.listing()->skippedCount)) +
+                           (m_session.pairs() != nullptr ? " more" : " skipped"));
+    });
 }
 
 void TensorBrowser::focusFilter()
@@ -92,7 +97,6 @@ void TensorBrowser::showCheckpoint()
     constexpr qsizetype longestShape = 28;
     fitColumn(*m_tree, TensorTreeModel::Dimensions,
               listing.longestShape.leftJustified(shortestShape, '0').left(longestShape));
-    m_skipped->setText(qt(countText(listing.skippedCount)) + " skipped");
     m_skipped->setVisible(listing.skippedCount > 0);
     const auto selected = m_session.selectedTensor();
     m_skipped->setChecked(!selected || skipReason(m_session.checkpoint()->tensors[*selected]->info()));
