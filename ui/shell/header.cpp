@@ -89,7 +89,7 @@ void Header::showBadge(int tab, const FindingList& list)
         badge->setAlignment(Qt::AlignCenter);
         badge->setAttribute(Qt::WA_TransparentForMouseEvents);
         constexpr int height = 16;
-        constexpr int margin = 12; // As in the style sheet: Qt puts the badge into the margin of its tab.
+        constexpr int margin = 6; // As in the style sheet: Qt puts the badge into the margin of its tab.
         badge->setFixedSize(badge->fontMetrics().horizontalAdvance(badge->text()) + (height / 2) + margin,
                             height);
     }
