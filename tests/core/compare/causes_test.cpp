@@ -69,7 +69,7 @@ struct AwqLayer {
     TestModel copy;
 
     AwqLayer(const char* family, float offset, const std::function<float(float, float)>& fold,
-             TestFault fault = {})
+             const TestFault& fault = {})
     {
         const std::string norm = "model.layers.0.input_layernorm.weight";
         TestMatrix weight = normalMatrix({128, 256}, 1, "model.layers.0.self_attn.q_proj.weight");
