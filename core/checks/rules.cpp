@@ -11,6 +11,16 @@ namespace quantloupe {
 HeaderRule compareTwinHeaders;
 
 // Structure
+HeaderRule checkGptqVersion;
+HeaderRule checkActivationScalesPresent;
+HeaderRule checkCacheScalesPresent;
+HeaderRule checkActivationScaleValues;
+HeaderRule checkStorageIsDeclared;
+HeaderRule checkIgnoreList;
+HeaderRule checkHead;
+HeaderRule checkDeclaredCounts;
+HeaderRule checkRepeatedSegments;
+HeaderRule checkFusedSets;
 
 // Values
 ValueRule findFailedReads;
@@ -48,6 +58,60 @@ constexpr auto ruleRows = std::to_array<Rule>({
 
     // Structure
     {"missing-scale", "Codes without a scale", "Export the checkpoint again; no scale can be assumed."},
+    {"orphan-scale", "A scale without codes",
+     "Export again, or remove the scale if the weight really holds values."},
+    {"scale-shape", "Scales of the wrong shape",
+     "Correct the config's block or group size, or export again."},
+    {"scale-type", "Scales of the wrong type", "Export again, without casting the scales."},
+    {"codes-shape", "Codes of the wrong shape", "Check the config's number of bits, or export again."},
+    {"zero-point-shape", "Zero points of the wrong shape", "Export again with a current compressed-tensors."},
+    {"group-index", "A misshapen group index", "Export the checkpoint again."},
+    {"missing-part", "A packed weight lacks a part",
+     "Export the checkpoint again, keeping every tensor of each module."},
+    {"quant-state", "A damaged quantization state", "Save the model again with bitsandbytes."},
+    {"weight-format", "A GPU tiling of bitsandbytes", "Save the model again with a current bitsandbytes."},
+    {"missing-config", "No config for packed weights", "Put the model's config.json beside the weights."},
+    {"undeclared-layout", "Codes that no config group has",
+     "Use the config that was saved with these weights."},
+    {"unknown-layout", "A variant that is not read", "Check this weight with the tool that wrote it."},
+    {"config-not-applied", "A config for other weights",
+     "Remove the quantization config if the weights are meant to be unquantized."},
+    {"gptq-version-assumed", "GPTQ's version is not stated",
+     "Put the model's quantize_config.json beside the weights."},
+    {"gptq-wrong-version", "Zero points of the other GPTQ version",
+     "Set checkpoint_format to the version that the zero points show.", checkGptqVersion},
+    {"missing-activation-scale", "No scale for static activations",
+     "Calibrate again with data that reaches every expert, or declare dynamic activations.",
+     checkActivationScalesPresent},
+    {"missing-cache-scale", "No scale for the KV cache",
+     "Calibrate the KV cache, or remove its scheme from the config.", checkCacheScalesPresent},
+    {"bad-activation-scale", "An unusable activation scale",
+     "Calibrate again with data that reaches every layer and expert.", checkActivationScaleValues},
+    {"undeclared-storage", "Quantized, but not declared",
+     "Restore the quantization_config, or the marker, that was saved with these weights.",
+     checkStorageIsDeclared},
+    {"unused-ignore", "Ignore patterns that match nothing",
+     "Correct the patterns to the modules' names, or remove them.", checkIgnoreList},
+    {"not-ignored", "Neither quantized nor ignored",
+     "Add the module to the config's list of ignored modules."},
+    {"ignored-but-quantized", "Ignored, yet quantized",
+     "Narrow or remove the entry in the config's list of ignored modules."},
+    {"missing-head", "Untied embeddings and no head",
+     "Restore lm_head.weight, or set tie_word_embeddings if the model is tied.", checkHead},
+    {"tied-head-quantized", "A quantized head in a tied model",
+     "Remove the head's tensors and ignore lm_head, or untie the embeddings."},
+    {"missing-layers", "Fewer layers than declared",
+     "Export the missing layers, or correct the count in the config.", checkDeclaredCounts},
+    {"missing-experts", "Fewer experts than declared",
+     "Export the missing experts, or correct the count in the config."},
+    {"missing-mtp", "No multi-token-prediction layer",
+     "Copy the layer from the original, or set its count in the config to 0."},
+    {"repeated-segment", "A repeated part of a name",
+     "Rename the tensors, or save again without the wrapper.", checkRepeatedSegments},
+    {"partly-quantized", "A fused set is partly quantized", "Quantize all of the set, or ignore all of it.",
+     checkFusedSets},
+    {"fused-scales-differ", "A fused set has several global scales",
+     "Quantize again with one global scale for each fused set."},
 
     // Values
     {"read-failed", "Data that cannot be read",

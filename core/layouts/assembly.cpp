@@ -73,13 +73,22 @@ bool holdsInputsFirst(std::string_view modelType, const TensorInfo& tensor)
 void Assembly::add(std::shared_ptr<const Tensor> tensor)
 {
     m_hasScaledWeights = m_hasScaledWeights || tensor->planes() != nullptr;
+    m_layouts.insert(tensor->info().layout);
     m_tensors.push_back(std::move(tensor));
 }
 
-void Assembly::addUnreadable(TensorInfo info, std::string code, std::string cause)
+bool Assembly::hasLayout(std::string_view start) const
 {
-    addFinding({std::move(code), Severity::Error, info.name,
-                fmt::format("{} cannot be decoded: {}.", info.name, cause)});
+    return std::ranges::any_of(m_layouts, [&](const std::string& name) { return name.starts_with(start); });
+}
+
+void Assembly::addUnreadable(TensorInfo info, std::string code, std::string cause, Discrepancy sides)
+{
+    const bool mayBeElsewhere = m_isLoneShard && isAmong(code, {"missing-scale", "missing-part"});
+    addFinding({std::move(code), mayBeElsewhere ? Severity::Note : Severity::Error, info.name,
+                fmt::format("{} cannot be decoded: {}.{}", info.name, cause,
+                            mayBeElsewhere ? " Another shard may hold it." : ""),
+                std::move(sides.expected), std::move(sides.found)});
     info.quantized = true;
     info.unreadable = std::move(cause);
     add(std::make_shared<UnreadableTensor>(std::move(info)));

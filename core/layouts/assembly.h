@@ -5,9 +5,16 @@
 #include "core/containers/container.h"
 #include "core/layouts/tensor.h"
 
+#include <set>
 #include <unordered_map>
 
 namespace quantloupe {
+
+/// Finding::expected and Finding::found.
+struct Discrepancy {
+    std::string expected;
+    std::string found;
+};
 
 /// A checkpoint's arrays on their way to being logical tensors. Each layout takes those that are its own.
 class Assembly {
@@ -36,10 +43,13 @@ public:
     TensorInfo describe(const StoredTensor& stored) const;
 
     void add(std::shared_ptr<const Tensor> tensor);
-    /// Lists a weight that cannot be decoded, with an error finding. `cause` ends a sentence.
-    void addUnreadable(TensorInfo info, std::string code, std::string cause);
+    /// Lists a weight that cannot be decoded, with an error finding, or a note if another shard may hold
+    /// what it lacks. `cause` ends a sentence.
+    void addUnreadable(TensorInfo info, std::string code, std::string cause, Discrepancy sides = {});
     void addFinding(Finding finding);
     bool hasScaledWeights() const { return m_hasScaledWeights; }
+    /// Whether a tensor so far has a layout whose name starts so.
+    bool hasLayout(std::string_view start) const;
 
     std::vector<std::shared_ptr<const Tensor>> takeTensors() { return std::move(m_tensors); }
     std::vector<Finding> takeFindings() { return std::move(m_findings); }
@@ -54,6 +64,7 @@ private:
     std::string m_modelType;
     std::vector<std::shared_ptr<const Tensor>> m_tensors;
     std::vector<Finding> m_findings;
+    std::set<std::string> m_layouts;
     bool m_hasScaledWeights = false;
 };
 

@@ -44,7 +44,7 @@ Packing awqPacking(const WeightParts& parts, std::optional<std::int64_t> declare
     const std::int64_t outputs = words * 8;
     info.shape = {outputs, inputs};
     // AWQ has no short last group, so the shapes give the size.
-    const std::int64_t size = declaredGroup.value_or(ceilDiv(inputs, requireMatrix(scales).rows));
+    const std::int64_t size = declaredGroup ? *declaredGroup : ceilDiv(inputs, requireMatrix(scales).rows);
     const std::int64_t groupSize = size == -1 ? inputs : size;
     const std::string reason =
         fmt::format("a weight of {} in groups of {}", shapeText(info.shape), groupSize);
@@ -77,9 +77,12 @@ void assembleAwq(Assembly& assembly)
             requireKnownVariant(config, "AWQ", key, {"4"});
         groupSize = declaredSize(config, {"group_size", "q_group_size"});
     }
-    for (const std::string& module : modulesWith(assembly, {"qweight", "qzeros"})) {
-        if (!isDeclared && !hasAwqShapes(assembly, module))
-            continue;
+    const std::vector<std::string> modules = modulesWith(assembly, {"qweight", "qzeros"});
+    // Without a config, one whole weight shows whose the damaged ones are.
+    if (!isDeclared &&
+        std::ranges::none_of(modules, [&](const auto& module) { return hasAwqShapes(assembly, module); }))
+        return;
+    for (const std::string& module : modules) {
         WeightParts parts(assembly, module + "weight", module, "awq");
         parts.take({"qweight", "qzeros", "scales"});
         parts.add([&](TensorInfo& info) { return awqPacking(parts, groupSize, info); });

@@ -47,7 +47,8 @@ void addComfyNvfp4(Assembly& assembly, const StoredTensor& codes, const StoredTe
             "scale-shape",
             fmt::format("its scale is {} {}, but a weight of {} with swizzled scales needs F8_E4M3 {}",
                         dtypeName(weight.scale().dtype), shapeText(weight.scale().shape),
-                        shapeText(weight.info().shape), shapeText(padded)));
+                        shapeText(weight.info().shape), shapeText(padded)),
+            {shapeText(padded), shapeText(weight.scale().shape)});
     }
     weight.setTile(nvfp4Tiling.tile);
     GridReader scales = weight.isSound() ? swizzledGrid(weight.scale(), blocks) : GridReader();

@@ -241,7 +241,8 @@ private:
                         fmt::format("its zero points are {} {}, but a weight of {} needs {} {}",
                                     dtypeName(m_zeros->dtype), shapeText(m_zeros->shape),
                                     shapeText(m_weight.info().shape), isPacked ? "I32" : "I8",
-                                    shapeText(needed)));
+                                    shapeText(needed)),
+                        {shapeText(needed), shapeText(m_zeros->shape)});
         return {};
     }
 

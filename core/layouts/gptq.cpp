@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/readers.h"
+#include "core/layouts/settings.h"
 #include "core/layouts/weight_parts.h"
 #include "core/layouts/word_columns.h"
 
@@ -29,12 +30,10 @@ GptqSettings declaredGptqSettings(const Config& config)
     requireKnownVariant(config, "GPTQ", "is_marlin_format", {"false"});
     requireKnownVariant(config, "GPTQ", "pack_dtype", {"int32", "torch.int32"});
     requireKnownVariant(config, "GPTQ", "bits", {"2", "3", "4", "8"});
-    GptqSettings settings{.isShuffled = isTrue("desc_act") && !isTrue("static_groups"), .zeroOffset = 1};
-    for (const char* key : {"format", "checkpoint_format"}) {
+    GptqSettings settings{.isShuffled = isTrue("desc_act") && !isTrue("static_groups"),
+                          .zeroOffset = 2 - declaredGptqVersion(config)};
+    for (const char* key : {"format", "checkpoint_format"})
         requireKnownVariant(config, "GPTQ", key, {"gptq", "gptq_v2"});
-        if (const std::string format = lowercase(configString(config, key)); !format.empty())
-            settings.zeroOffset = format == "gptq" ? 1 : 0;
-    }
     // `dynamic` gives layers sizes of their own by regular expressions. Their arrays tell the same.
     if (configMember(config, "dynamic").empty()) {
         settings.bits = declaredSize(config, {"bits"});
@@ -161,7 +160,8 @@ Packing gptqPacking(Assembly& assembly, const WeightParts& parts, GptqSettings& 
     requireShape(scales, {groups, outputs}, reason);
     requireShape(zeros, {groups, ceilDiv(outputs * bits, 32)}, reason);
     if (index == nullptr && settings.isShuffled && groups > 1)
-        throw Misfit("missing-scale", "the config says desc_act, and its g_idx is missing");
+        throw Misfit("missing-scale", "the config says desc_act, and its g_idx is missing",
+                     {"g_idx", "none"});
     if (!settings.zeroOffset)
         settings.zeroOffset = assumeZeroOffset(assembly, zeros, bits, outputs);
 
@@ -182,9 +182,12 @@ void assembleGptq(Assembly& assembly)
     if (!isDeclared && !assembly.method().empty())
         return;
     GptqSettings settings = isDeclared ? declaredGptqSettings(assembly.quantization()) : GptqSettings();
-    for (const std::string& module : modulesWith(assembly, {"qweight", "qzeros", "g_idx"})) {
-        if (!isDeclared && !hasGptqShapes(assembly, module))
-            continue;
+    const std::vector<std::string> modules = modulesWith(assembly, {"qweight", "qzeros", "g_idx"});
+    // Without a config, one whole weight shows whose the damaged ones are.
+    if (!isDeclared &&
+        std::ranges::none_of(modules, [&](const auto& module) { return hasGptqShapes(assembly, module); }))
+        return;
+    for (const std::string& module : modules) {
         WeightParts parts(assembly, module + "weight", module, "gptq");
         parts.take({"qweight", "qzeros", "scales", "g_idx"});
         parts.add([&](TensorInfo& info) { return gptqPacking(assembly, parts, settings, info); });

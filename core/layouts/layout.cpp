@@ -78,7 +78,8 @@ void addPlain(Assembly& assembly, const StoredTensor& stored, bool expectsScales
                                         : ", though the config declares " + excerpt(method);
         assembly.addUnreadable(std::move(info), "missing-scale",
                                fmt::format("it holds {} codes, and its scale is missing{}",
-                                           isFp8 ? "FP8" : dtypeName(stored.dtype), grounds));
+                                           isFp8 ? "FP8" : dtypeName(stored.dtype), grounds),
+                               {"a scale", "none"});
         return;
     }
     info.quantized = isFp8;

@@ -9,21 +9,6 @@
 namespace quantloupe {
 namespace {
 
-/// They concern activations and the KV cache, so they are part of no weight. A vector under one of these
-/// names is a learned parameter, unless it has an entry for each expert; those of heads are [heads, 1, 1].
-bool isActivationScale(const StoredTensor& stored)
-{
-    const std::string_view leaf = leafName(stored.name);
-    const std::size_t cut = leaf.find('_');
-    const bool isNamed =
-        (isAmong(leaf.substr(0, cut), {"input", "output", "activation", "q", "k", "v", "kv", "prob"}) &&
-         isAmong(leaf.substr(cut + 1), {"scale", "global_scale", "zero_point", "scale_ub"})) ||
-        leaf == "scale_input" || leaf.ends_with("_activation_scale") || leaf.ends_with("_proj_input_scale");
-    const Shape& shape = stored.shape;
-    return isNamed && (elementCount(shape) == 1 || modulePrefix(stored.name).ends_with("experts.") ||
-                       (cut == 1 && shape.size() == 3 && shape[1] == 1 && shape[2] == 1));
-}
-
 /// A float weight that still has its scale was upcast without it, or scaled twice: nobody can tell.
 void addOrphanScale(Assembly& assembly, const StoredTensor& scale)
 {
@@ -32,10 +17,50 @@ void addOrphanScale(Assembly& assembly, const StoredTensor& scale)
         assembly.take(*weight);
         assembly.addUnreadable(assembly.describe(*weight), "orphan-scale",
                                fmt::format("it is {} and not FP8, yet it has the scale {}",
-                                           dtypeName(weight->dtype), scale.name));
+                                           dtypeName(weight->dtype), scale.name),
+                               {"FP8 codes", std::string(dtypeName(weight->dtype))});
     } else if (!assembly.isLoneShard()) {
         assembly.addFinding({"orphan-scale", Severity::Error, scale.name,
-                             fmt::format("{} is the scale of no weight.", scale.name)});
+                             fmt::format("{} is the scale of no weight.", scale.name), "a weight", "none"});
+    }
+}
+
+/// What a layout in use keeps beside a weight that is not there. Models learn parameters of such names too.
+bool hasLostItsWeight(const Assembly& assembly, const StoredTensor& stored)
+{
+    const std::string_view leaf = leafName(stored.name);
+    const std::string module = modulePrefix(stored.name);
+    if (leaf.ends_with("_proj_scales") || stored.name.ends_with("weight.scales")) {
+        return stored.dtype == DType::U8 &&
+               assembly.find(stored.name.substr(0, stored.name.rfind("scales")) + "blocks") == nullptr;
+    }
+    if (leaf.ends_with("_proj_scale") && module.ends_with("experts."))
+        return assembly.find(stored.name.substr(0, stored.name.rfind('_'))) == nullptr;
+    if (assembly.find(module + "weight") != nullptr || assembly.find(module + "qweight") != nullptr)
+        return false;
+    if (isAmong(leaf, {"scales", "biases"}))
+        return assembly.hasLayout("mlx") || assembly.hasLayout("gptq") || assembly.hasLayout("awq");
+    if (leaf == "scale")
+        return stored.shape.size() == 2 && assembly.hasLayout("deepseek");
+    if (isAmong(leaf, {"absmax", "quant_map", "nested_absmax", "nested_quant_map"}))
+        return assembly.hasLayout("bnb") && assembly.find(module.substr(0, module.size() - 1)) == nullptr;
+    return isAmong(leaf, {"weight_scale_2", "weight_global_scale", "weight_zero_point", "weight_shape",
+                          "weight_g_idx", "scale_weight", "comfy_quant"});
+}
+
+/// One finding for each weight, under the first of its parts that is a scale.
+void takePartsOfLostWeights(Assembly& assembly, std::set<std::string> reportedModules)
+{
+    std::vector<const StoredTensor*> parts = assembly.remaining();
+    std::erase_if(parts, [&](const StoredTensor* part) { return !hasLostItsWeight(assembly, *part); });
+    std::ranges::stable_partition(
+        parts, [](const StoredTensor* part) { return contains(leafName(part->name), "scale"); });
+    for (const StoredTensor* part : parts) {
+        if (reportedModules.insert(modulePrefix(part->name)).second ||
+            contains(leafName(part->name), "_proj_"))
+            addOrphanScale(assembly, *part);
+        else
+            assembly.take(*part);
     }
 }
 
@@ -65,9 +90,23 @@ bool couldHoldCodes(const StoredTensor& stored)
 
 } // namespace
 
+bool isActivationScale(const StoredTensor& stored)
+{
+    const std::string_view leaf = leafName(stored.name);
+    const std::size_t cut = leaf.find('_');
+    const bool isNamed =
+        (isAmong(leaf.substr(0, cut), {"input", "output", "activation", "q", "k", "v", "kv", "prob"}) &&
+         isAmong(leaf.substr(cut + 1), {"scale", "global_scale", "zero_point", "scale_ub"})) ||
+        leaf == "scale_input" || leaf.ends_with("_activation_scale") || leaf.ends_with("_proj_input_scale");
+    const Shape& shape = stored.shape;
+    return isNamed && (elementCount(shape) == 1 || modulePrefix(stored.name).ends_with("experts.") ||
+                       (cut == 1 && shape.size() == 3 && shape[1] == 1 && shape[2] == 1));
+}
+
 void takeLeftoverScales(Assembly& assembly)
 {
     const bool isQuantized = assembly.hasScaledWeights() || !assembly.method().empty();
+    std::set<std::string> reportedModules;
     for (const StoredTensor* stored : assembly.remaining()) {
         const std::string& name = stored->name;
         if (assembly.find(name) == nullptr)
@@ -75,12 +114,16 @@ void takeLeftoverScales(Assembly& assembly)
         const bool isWeightScale = name.ends_with("_scale_inv") || name.ends_with("weight_scale");
         const bool isOfAnotherShard =
             assembly.isLoneShard() && isAmong(leafName(name), {"weight_scale_2", "weight_global_scale"});
-        if ((isQuantized && isActivationScale(*stored)) || isOfAnotherShard)
+        if ((isQuantized && isActivationScale(*stored)) || isOfAnotherShard) {
             assembly.take(*stored);
-        else if (name.ends_with("weight_scale_inv") || (isQuantized && isWeightScale) ||
-                 scalesFloatWeight(assembly, *stored))
+        } else if (name.ends_with("weight_scale_inv") || (isQuantized && isWeightScale) ||
+                   scalesFloatWeight(assembly, *stored)) {
             addOrphanScale(assembly, *stored);
+            reportedModules.insert(modulePrefix(name));
+        }
     }
+    if (isQuantized)
+        takePartsOfLostWeights(assembly, std::move(reportedModules));
 }
 
 LayoutSign signOfUnreadLayout(std::span<const StoredTensor* const> arrays)

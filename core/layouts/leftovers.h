@@ -6,6 +6,10 @@
 
 namespace quantloupe {
 
+/// They concern activations and the KV cache, so they are part of no weight. A vector under one of these
+/// names is a learned parameter, unless it has an entry for each expert; those of heads are [heads, 1, 1].
+bool isActivationScale(const StoredTensor& stored);
+
 /// Takes the scales of activations and the KV cache, and reports those of weights that hold no codes.
 void takeLeftoverScales(Assembly& assembly);
 

@@ -105,7 +105,7 @@ ScaledWeight::ScaledWeight(Assembly& assembly, const StoredTensor& codes, const 
         m_scale = *scale;
         m_info.storedBytes += scale->bytes();
     } else {
-        refuse("missing-scale", "it holds codes, and its scale is missing");
+        refuse("missing-scale", "it holds codes, and its scale is missing", {"a scale", "none"});
     }
     // Without this factor the values would be those of another layer than the model computes.
     if (takePart("pre_quant_scale") != nullptr)
@@ -133,11 +133,12 @@ void ScaledWeight::relabelScale(DType dtype)
     m_scale = bytesAs(m_scale, dtype);
 }
 
-void ScaledWeight::refuse(std::string code, std::string cause)
+void ScaledWeight::refuse(std::string code, std::string cause, Discrepancy sides)
 {
     if (isSound()) {
         m_misfitCode = std::move(code);
         m_misfit = std::move(cause);
+        m_sides = std::move(sides);
     }
 }
 
@@ -162,11 +163,14 @@ std::string_view ScaledWeight::expectTiling(std::span<const ScaleTiling> tilings
     const auto found = std::ranges::find_if(tilings, fits);
     const ScaleTiling& tiling = found != tilings.end() ? *found : tilings.back();
     if (!isScaleType(m_scale.dtype))
-        refuse("scale-type", fmt::format("its scale is {}, and not a float", dtypeName(m_scale.dtype)));
+        refuse("scale-type", fmt::format("its scale is {}, and not a float", dtypeName(m_scale.dtype)),
+               {"a float", std::string(dtypeName(m_scale.dtype))});
     if (found == tilings.end()) {
-        refuse("scale-shape", fmt::format("its scale is {}, but a weight of {} {} needs {}",
-                                          shapeText(m_scale.shape), shapeText(m_info.shape),
-                                          tilingText(tiling), shapeText(gridShape(m_info, tiling.tile))));
+        refuse("scale-shape",
+               fmt::format("its scale is {}, but a weight of {} {} needs {}", shapeText(m_scale.shape),
+                           shapeText(m_info.shape), tilingText(tiling),
+                           shapeText(gridShape(m_info, tiling.tile))),
+               {shapeText(gridShape(m_info, tiling.tile)), shapeText(m_scale.shape)});
     }
     const auto spanned = [](std::int64_t side, std::int64_t whole) {
         return side == maxElements ? std::max<std::int64_t>(whole, 1) : side;
@@ -185,13 +189,14 @@ GridReader ScaledWeight::withTensorScale(GridReader blockScales, std::string_vie
 {
     const StoredTensor* part = takePart(leaf);
     if (part == nullptr) {
-        refuse("missing-scale", fmt::format("its {} is missing", leaf));
+        refuse("missing-scale", fmt::format("its {} is missing", leaf), {std::string(leaf), "none"});
         return {};
     }
     if (!isScaleType(part->dtype) || !fitsTiles(m_info, part->shape, tensorTiling.tile)) {
         refuse("scale-shape",
                fmt::format("its {} is {} {}, but a weight of {} needs one float", leaf,
-                           dtypeName(part->dtype), shapeText(part->shape), shapeText(m_info.shape)));
+                           dtypeName(part->dtype), shapeText(part->shape), shapeText(m_info.shape)),
+               {"one float", fmt::format("{} {}", dtypeName(part->dtype), shapeText(part->shape))});
     }
     m_global = {std::string(leaf), tileValues(*part, {1, 1}), divides, blockScales};
     return [blockScales = std::move(blockScales), tensorScale = m_global->factors, divides](const Rect& tiles,
@@ -247,7 +252,7 @@ void ScaledWeight::add(Packing packing)
 
 void ScaledWeight::addRefused()
 {
-    m_assembly.addUnreadable(m_info, m_misfitCode, m_misfit);
+    m_assembly.addUnreadable(m_info, m_misfitCode, m_misfit, m_sides);
 }
 
 } // namespace quantloupe

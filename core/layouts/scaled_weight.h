@@ -58,7 +58,7 @@ public:
     void relabelCodes(DType dtype);
     void relabelScale(DType dtype);
     /// `cause` ends a sentence.
-    void refuse(std::string code, std::string cause);
+    void refuse(std::string code, std::string cause, Discrepancy sides = {});
 
     /// Two E2M1 codes in each byte, so the last dimension doubles.
     void expectNibbles();
@@ -88,6 +88,7 @@ private:
     std::optional<GlobalScale> m_global;
     std::string m_misfitCode;
     std::string m_misfit;
+    Discrepancy m_sides;
 };
 
 } // namespace quantloupe

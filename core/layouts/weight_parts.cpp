@@ -18,6 +18,7 @@ WeightParts::WeightParts(Assembly& assembly, std::string name, std::string prefi
 
 void WeightParts::take(std::initializer_list<std::string_view> parts)
 {
+    m_codesName = m_prefix + std::string(*parts.begin());
     for (const std::string_view part : parts) {
         const StoredTensor* stored = m_assembly.find(m_prefix + std::string(part));
         if (stored == nullptr)
@@ -42,12 +43,18 @@ const StoredTensor& WeightParts::require(std::string_view part) const
 {
     const StoredTensor* stored = find(part);
     if (stored == nullptr) {
+        const bool lacksCodes = m_taken.empty() || m_taken.front()->name != m_codesName;
+        if (lacksCodes && !m_assembly.isLoneShard())
+            throw Misfit("orphan-scale", fmt::format("its scales are there, but {} is missing", m_codesName),
+                         {m_codesName, "none"});
         throw Misfit("missing-scale",
                      fmt::format("{}{} is {}", m_prefix, part,
-                                 m_assembly.isLoneShard() ? "not in this shard" : "missing"));
+                                 m_assembly.isLoneShard() ? "not in this shard" : "missing"),
+                     {m_prefix + std::string(part), "none"});
     }
     if (stored->bytes() == 0)
-        throw Misfit("scale-shape", fmt::format("{} is empty", stored->name));
+        throw Misfit("scale-shape", fmt::format("{} is empty", stored->name),
+                     {"values", shapeText(stored->shape)});
     if (stored->blocks != nullptr)
         throw Misfit("scale-type", fmt::format("{} is itself {}", stored->name, stored->blocks->name));
     return *stored;
@@ -57,8 +64,10 @@ const StoredTensor& WeightParts::require(std::string_view part, DType dtype) con
 {
     const StoredTensor& stored = require(part);
     if (stored.dtype != dtype) {
-        throw Misfit("scale-type", fmt::format("{} is {}, and not {}", stored.name, dtypeName(stored.dtype),
-                                               dtypeName(dtype)));
+        throw Misfit(
+            "scale-type",
+            fmt::format("{} is {}, and not {}", stored.name, dtypeName(stored.dtype), dtypeName(dtype)),
+            {std::string(dtypeName(dtype)), std::string(dtypeName(stored.dtype))});
     }
     return stored;
 }
@@ -68,7 +77,8 @@ const StoredTensor& WeightParts::requireFloats(std::string_view part) const
     const StoredTensor& stored = require(part);
     if (!isFloat(stored.dtype) || !canWiden(stored.dtype))
         throw Misfit("scale-type",
-                     fmt::format("{} is {}, and not a float", stored.name, dtypeName(stored.dtype)));
+                     fmt::format("{} is {}, and not a float", stored.name, dtypeName(stored.dtype)),
+                     {"a float", std::string(dtypeName(stored.dtype))});
     return stored;
 }
 
@@ -82,7 +92,7 @@ void WeightParts::add(const std::function<Packing(TensorInfo& info)>& describe)
         Packing packing = describe(m_info);
         m_assembly.add(std::make_shared<PackedTensor>(std::move(m_info), std::move(packing)));
     } catch (const Misfit& misfit) {
-        m_assembly.addUnreadable(std::move(m_info), misfit.code, misfit.what());
+        m_assembly.addUnreadable(std::move(m_info), misfit.code, misfit.what(), misfit.sides);
     }
 }
 
@@ -99,8 +109,10 @@ std::vector<std::string> modulesWith(const Assembly& assembly, std::initializer_
 void requireShape(const StoredTensor& part, const Shape& shape, std::string_view reason)
 {
     if (part.shape != shape) {
-        throw Misfit("scale-shape", fmt::format("{} is {}, but {} needs {}", part.name, shapeText(part.shape),
-                                                reason, shapeText(shape)));
+        throw Misfit("scale-shape",
+                     fmt::format("{} is {}, but {} needs {}", part.name, shapeText(part.shape), reason,
+                                 shapeText(shape)),
+                     {shapeText(shape), shapeText(part.shape)});
     }
 }
 
@@ -108,7 +120,8 @@ Extent requireMatrix(const StoredTensor& part)
 {
     if (part.shape.size() != 2)
         throw Misfit("scale-shape",
-                     fmt::format("{} is {}, and not a matrix", part.name, shapeText(part.shape)));
+                     fmt::format("{} is {}, and not a matrix", part.name, shapeText(part.shape)),
+                     {"a matrix", shapeText(part.shape)});
     return {part.shape[0], part.shape[1]};
 }
 

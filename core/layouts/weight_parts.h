@@ -9,9 +9,13 @@ namespace quantloupe {
 
 /// Why one weight cannot be decoded, as the end of a sentence. The rest of its checkpoint still opens.
 struct Misfit : std::runtime_error {
-    Misfit(const char* findingCode, const std::string& cause) : runtime_error(cause), code(findingCode) {}
+    Misfit(const char* findingCode, const std::string& cause, Discrepancy discrepancy = {})
+        : runtime_error(cause), code(findingCode), sides(std::move(discrepancy))
+    {
+    }
 
     const char* code;
+    Discrepancy sides;
 };
 
 /// The arrays of one packed weight, whose matrices have outputs as rows.
@@ -20,7 +24,7 @@ public:
     /// The parts' names start with `prefix`.
     WeightParts(Assembly& assembly, std::string name, std::string prefix, std::string layout);
 
-    /// Takes those that are there, and counts their bytes. The first gives the type and shape to start with.
+    /// Takes those that are there, and counts their bytes. The first is the codes.
     void take(std::initializer_list<std::string_view> parts);
 
     /// Null unless it was taken.
@@ -38,6 +42,7 @@ private:
     std::string m_prefix;
     TensorInfo m_info;
     std::vector<const StoredTensor*> m_taken;
+    std::string m_codesName;
 };
 
 /// The prefixes, with their dots, of the remaining arrays that have one of these leaf names.

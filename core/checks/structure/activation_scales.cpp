@@ -1,0 +1,191 @@
+// Scales of activations and of the KV cache: those that must be there, and their values.
+
+#include "core/analysis/tensor_place.h"
+#include "core/analysis/weight_kind.h"
+#include "core/base/text.h"
+#include "core/checks/structure/part_view.h"
+#include "core/layouts/leftovers.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+
+namespace quantloupe {
+namespace {
+
+bool hasArrayAmong(const PartView& view, const std::string& prefix, std::initializer_list<const char*> leaves)
+{
+    return std::ranges::any_of(leaves,
+                               [&](const char* leaf) { return view.part.find(prefix + leaf) != nullptr; });
+}
+
+bool hasInputScale(const PartView& view, const TensorInfo& weight)
+{
+    return hasArrayAmong(view, std::string(moduleOfWeight(weight.name)),
+                         {".input_scale", ".input_global_scale", ".activation_scale", ".scale_input",
+                          "_input_scale", "_activation_scale"});
+}
+
+/// NVFP4's blocks are scaled on the fly ("local"), under a global scale that is stored.
+bool isStaticScheme(const Config& scheme)
+{
+    return scheme.is_object() && configMember(scheme, "dynamic") != true;
+}
+
+/// Whether every group that could hold a weight of so many bits has static inputs.
+bool declaresStaticInputs(const PartView& view, int bits)
+{
+    if (view.method == "fp8")
+        return lowercase(configString(view.settings, "activation_scheme")) == "static";
+    if (view.method == "modelopt" &&
+        !isAmong(lowercase(configString(view.settings, "quant_algo")), {"fp8", "nvfp4"}))
+        return false;
+    bool isStatic = view.method == "modelopt";
+    for (const Config& group : configMember(view.settings, "config_groups")) {
+        if (configMember(configMember(group, "weights"), "num_bits") != bits)
+            continue;
+        if (!isStaticScheme(configMember(group, "input_activations")))
+            return false;
+        isStatic = true;
+    }
+    return isStatic;
+}
+
+void addMissingActivationScale(const TensorInfo& weight, std::string_view scale, std::string_view grounds,
+                               std::vector<Finding>& findings)
+{
+    findings.push_back({"missing-activation-scale", Severity::Error, weight.name,
+                        fmt::format("{} has no {}, though {}.", weight.name, scale, grounds),
+                        std::string(scale), "none"});
+}
+
+/// The same for each expert's weight of one role in one layer; "" outside the experts.
+std::string expertSiblings(std::string_view name)
+{
+    const TensorPlace place = contains(name, "expert") ? placeOf(name) : TensorPlace();
+    return place.expert ? fmt::format("{}.{}.{}", place.stack, place.layer, place.path) : "";
+}
+
+void findMissingInputScales(const PartView& view, std::vector<Finding>& findings)
+{
+    const bool hasAny = std::ranges::any_of(view.part.arrays, isActivationScale);
+    std::map<int, bool> isStaticForBits;
+    std::set<std::string> scaledSiblings;
+    std::vector<const TensorInfo*> unscaled;
+    for (const Tensor* tensor : view.tensors) {
+        const TensorInfo& info = tensor->info();
+        if (tensor->planes() == nullptr)
+            continue;
+        const int bits = tensor->planes()->codeBits();
+        if (!isStaticForBits.contains(bits))
+            isStaticForBits[bits] = declaresStaticInputs(view, bits);
+        if (!hasAny && !isStaticForBits[bits])
+            continue;
+        if (hasInputScale(view, info)) {
+            scaledSiblings.insert(isStaticForBits[bits] ? "" : expertSiblings(info.name));
+        } else if (!isStaticForBits[bits]) {
+            unscaled.push_back(&info);
+        } else if (info.shape.size() == 2 && kindOfWeight(info.name, info.shape) != WeightKind::Embedding) {
+            addMissingActivationScale(info, info.layout == "ct-nvfp4" ? "input_global_scale" : "input_scale",
+                                      "the config declares static activations", findings);
+        }
+    }
+    scaledSiblings.erase("");
+    for (const TensorInfo* info : unscaled) {
+        if (!scaledSiblings.empty() && scaledSiblings.contains(expertSiblings(info->name)))
+            addMissingActivationScale(*info, "input_scale", "other experts of its layer have one", findings);
+    }
+}
+
+/// `side` is "k" or "v", whose projection has the module `prefix` + side + "_proj".
+bool hasCacheScale(const PartView& view, const std::string& prefix, const std::string& side)
+{
+    return hasArrayAmong(view, prefix, {"kv_scale", "k_proj.kv_scale"}) ||
+           std::ranges::any_of(
+               std::array{side + "_scale", side + "_proj." + side + "_scale", side + "_proj.output_scale",
+                          "attn." + side + "_scale"},
+               [&](const std::string& leaf) { return view.part.find(prefix + leaf) != nullptr; });
+}
+
+void findMissingCacheScales(const PartView& view, std::vector<Finding>& findings)
+{
+    const Config& scheme = configMember(view.settings, "kv_cache_scheme");
+    bool isDeclared = scheme == "static" || isStaticScheme(scheme);
+    if (view.method == "modelopt") {
+        // It also exports caches that are cast with no scale, so only some layers' having one implies the
+        // rest.
+        isDeclared = std::ranges::any_of(
+            view.part.arrays, [](const StoredTensor& array) { return array.name.ends_with(".k_scale"); });
+    }
+    if (!isDeclared)
+        return;
+    const bool hasCodes = view.hasQuantizedWeights();
+    constexpr std::string_view suffix = "k_proj.weight";
+    for (const Tensor* tensor : view.tensors) {
+        const TensorInfo& info = tensor->info();
+        if (!(info.name.ends_with(suffix) || info.name.ends_with(".v_proj.weight")) ||
+            info.quantized != hasCodes || isInTower(info.name) || view.isInPredictionLayer(*tensor))
+            continue;
+        const std::string prefix = info.name.substr(0, info.name.size() - suffix.size());
+        const std::string side = info.name.substr(prefix.size(), 1);
+        if (!hasCacheScale(view, prefix, side)) {
+            findings.push_back(
+                {"missing-cache-scale", Severity::Error, info.name,
+                 fmt::format("{} has no {}_scale, though the KV cache is declared to have static scales.",
+                             info.name, side),
+                 side + "_scale", "none"});
+        }
+    }
+}
+
+} // namespace
+
+void checkActivationScalesPresent(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+{
+    for (const PartView& view : viewParts(checkpoint)) {
+        if (!view.part.isPartial)
+            findMissingInputScales(view, findings);
+    }
+}
+
+void checkCacheScalesPresent(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+{
+    for (const PartView& view : viewParts(checkpoint)) {
+        if (!view.part.isPartial)
+            findMissingCacheScales(view, findings);
+    }
+}
+
+void checkActivationScaleValues(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+{
+    const auto isUnusable = [](float value) { return value == 0 || !std::isfinite(value); };
+    for (const PartView& view : viewParts(checkpoint)) {
+        const bool readsNoInputScales =
+            lowercase(configString(view.settings, "activation_scheme")) == "dynamic";
+        for (const StoredTensor& array : view.part.arrays) {
+            const std::string_view leaf = leafName(array.name);
+            // One that is a tensor of its own is a parameter of an unquantized model.
+            if (!(leaf.ends_with("_scale") || leaf == "scale_input") || !isActivationScale(array) ||
+                (readsNoInputScales && contains(leaf, "input")) || checkpoint.find(array.name) != nullptr)
+                continue;
+            const std::vector<float> values = readSmallArray(array);
+            const auto first = std::ranges::find_if(values, isUnusable);
+            if (first == values.end())
+                continue;
+            const std::string weight = modulePrefix(array.name) + "weight";
+            const std::string where =
+                values.size() == 1
+                    ? ""
+                    : fmt::format(" at index {} ({} of {} are unusable)", first - values.begin(),
+                                  std::ranges::count_if(values, isUnusable), values.size());
+            findings.push_back(
+                {"bad-activation-scale", Severity::Error,
+                 checkpoint.find(weight) != nullptr ? weight : array.name,
+                 fmt::format("{} is {}{}, and activations are divided by it.", array.name, *first, where),
+                 "finite and not 0", fmt::format("{}", *first)});
+        }
+    }
+}
+
+} // namespace quantloupe

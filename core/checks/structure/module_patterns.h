@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/checks/structure/regex_set.h"
+
+#include <string>
+
+namespace quantloupe {
+
+/// The entries of a config's list of modules, matched as the loaders of its method do. Loaders and their
+/// versions differ, so a match has degrees.
+class ModulePatterns {
+public:
+    enum class Match : std::uint8_t {
+        None,
+        InSomeLoader,
+        AsDocumented,
+    };
+
+    ModulePatterns(std::string_view method, std::vector<std::string> entries);
+
+    const std::vector<std::string>& entries() const { return m_entries; }
+
+    struct Result {
+        Match match = Match::None;
+        std::size_t entry = 0;
+    };
+    /// The best match. It marks every entry as used that names the module or one above it.
+    Result match(std::string_view module);
+
+    /// Whether a name so far has matched, or the entry could not be followed.
+    bool mayBeUsed(std::size_t entry) const { return m_used[entry] || m_regexes.gaveUp(); }
+    /// Whether every entry could be followed, so that Match::None is sure.
+    bool isUnderstood() const { return m_isUnderstood && !m_regexes.gaveUp(); }
+
+private:
+    struct TrieNode {
+        std::vector<std::pair<char, int>> children;
+        int entry = -1;
+    };
+
+    void addLiteral(std::string_view text, int entry);
+    int child(int node, char character) const;
+    Match literalMatch(std::string_view module, std::size_t begin, std::size_t end) const;
+
+    /// compressed-tensors takes whole names and `re:`, ModelOpt takes globs, and the rest follow
+    /// transformers.
+    bool m_isCompressed;
+    bool m_isModelOpt;
+    std::vector<std::string> m_entries;
+    std::vector<bool> m_used;
+    std::vector<TrieNode> m_trie{1};
+    RegexSet m_regexes;
+    bool m_isUnderstood = true;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "core/engine/checkpoint.h"
+
+namespace quantloupe {
+
+/// A part of a checkpoint with its logical tensors, as the rules of structure see it.
+struct PartView {
+    const CheckpointPart& part;
+    const Config& config;
+    const Config& settings; ///< Of quantization; null if there are none.
+    std::string method;
+    std::vector<const Tensor*> tensors; ///< In natural order.
+
+    /// The name that the part's own config knows.
+    std::string_view localName(std::string_view name) const { return name.substr(part.prefix.size()); }
+    std::string_view localName(const Tensor& tensor) const { return localName(tensor.info().name); }
+    bool hasQuantizedWeights() const;
+    /// What the config states of `tie_word_embeddings`; nothing if it is silent or states both.
+    std::optional<bool> tiesEmbeddings() const;
+    /// Whether the weight is of a multi-token-prediction layer, by its name or its number.
+    bool isInPredictionLayer(const Tensor& tensor) const;
+};
+
+std::vector<PartView> viewParts(const Checkpoint& checkpoint);
+
+/// The values of an array of floats; none if it is of another type, or too long to count as a header.
+std::vector<float> readSmallArray(const StoredTensor& array);
+
+/// The number of a TensorPlace's outermost layer.
+std::optional<std::int64_t> layerNumber(std::string_view layer);
+
+} // namespace quantloupe
