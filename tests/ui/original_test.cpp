@@ -1,4 +1,4 @@
-#include "tests/support/files.h"
+#include "tests/support/gguf_files.h"
 #include "tests/support/suite.h"
 #include "ui/main_window.h"
 #include "ui/models/command_line.h"
@@ -216,13 +216,24 @@ private slots:
 
     void seesThroughGgufNamesAndRows()
     {
-        if (fixture("gguf-q4-k-m").empty())
-            QSKIP("The fixtures are absent.");
-        session().open(fixture("gguf-q4-k-m"), "blk.0.attn_q.weight", fixture("source-bf16"));
+        // GGUF interleaves the halves of each head's rows. The original's row 1 is off by 0.5.
+        const char* name = "model.layers.0.self_attn.q_proj.weight";
+        writeFile(m_scratch / "q.safetensors",
+                  safetensorsBytes({floatTensor(name, {4, 2}, {1, 2, 3, 4, 5, 6, 7, 8})}));
+        writeFile(m_scratch / "q.gguf",
+                  ggufBytes({ggufPair("general.architecture", 8, ggufString("llama")),
+                             ggufPair("llama.attention.head_count", 4, ggufNumbers<std::uint32_t>(1))},
+                            {{"blk.0.attn_q.weight",
+                              {4, 2},
+                              0,
+                              bytesOf(std::vector<float>{1, 2, 5, 6, 3, 4.5F, 7, 8})}}));
+        session().open(m_scratch / "q.gguf", name, m_scratch / "q.safetensors");
         settle();
-        VERIFY_CONTAINS(textOf("comparison"), "model.layers.0.self_attn.q_proj.weight");
-        // Rows that did not line up would give about -3 dB.
-        QVERIFY(scene().compared && scene().overview->overall().least > 8);
+        QCOMPARE(textOf("tensorName"), "blk.0.attn_q.weight");
+        VERIFY_CONTAINS(textOf("comparison"), name);
+        press(Qt::Key_W);
+        VERIFY_CONTAINS(textOf("readout"), "row 1, column 1");
+        QCOMPARE(textOf("element"), "original 4  ·  decoded 4.5  ·  error 0.5");
     }
 };
 

@@ -24,8 +24,12 @@ QString causeText(const TensorAnalysis& compared, const std::vector<Finding>& fi
         return cause == "noise" ? "That is rounding noise alone." : "";
     const auto finding = std::ranges::find_if(
         findings, [&](const Finding& found) { return found.code == cause && found.tensor == compared.name; });
-    if (finding != findings.end())
-        return qt(finding->message);
+    if (finding != findings.end()) {
+        const std::string& message = finding->message;
+        // The name stands above already, and would crowd out the cause.
+        return qt(message.starts_with(compared.name + ' ') ? "It" + message.substr(compared.name.size())
+                                                           : message);
+    }
     const Rule* rule = findRule(cause);
     return "Cause: " + qt(rule != nullptr ? rule->title : cause) + '.';
 }

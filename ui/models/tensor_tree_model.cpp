@@ -312,6 +312,8 @@ QString TensorTreeModel::text(const Node& node, int column) const
                (node.children.empty() ? QString() : QString("  (%1)").arg(node.children.size()));
     if (column == Dimensions)
         return dimensionsText(m_listing->checkpoint->tensors[node.firstTensor]->info().shape);
+    if (const PairListing* pairs = m_session.pairs(); pairs != nullptr && !node.measured)
+        return column == Sqnr && pairs->pairsOf(node.firstTensor).empty() ? "unpaired" : "";
     if (!node.measured)
         return node.skipped && column == Sqnr ? "skipped" : "";
     if (column == Sqnr)

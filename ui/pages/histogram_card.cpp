@@ -70,7 +70,7 @@ DistributionScene sceneOfCodes(const Distributions& found, int bits)
 HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCommand)
     : m_session(session), m_view(view), m_caption(new ElidedLabel("caption")), m_clear(new QToolButton),
       m_pages(new QStackedWidget), m_losses(new HistogramPlot),
-      m_table(createTable(new SchemeTableModel(session, this), {"8.00", "100.0 dB", "0.000888", "100.0%"})),
+      m_table(createTable(new SchemeTableModel(session, this), {"32.00", "100.0 dB", "0.000888", "100.0%"})),
       m_values(new DistributionPlot("values")), m_codes(new DistributionPlot("codes"))
 {
     m_table->setObjectName("losses");
