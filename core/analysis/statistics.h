@@ -67,6 +67,7 @@ struct ErrorStats {
     double decodedEnergy = 0;           ///< Σ y²
     double maxAbsError = 0;
     OctaveCounts octaves;
+    std::optional<double> weightedNoise; ///< Σ w (y - x)², where an importance file gives w.
 
     void add(float original, float decoded);
     void merge(const ErrorStats& other);

@@ -25,6 +25,9 @@ struct Panel {
     Extent extent;
     /// The range of the matrix or tile that the panel is part of, for recipes that need it.
     Range outer;
+    /// Both null, or both in the stage: an element's squared error counts as the product of its two weights.
+    const float* rowWeights = nullptr;
+    const float* colWeights = nullptr;
 };
 
 /// A recipe with its tiles, the first of which starts at a panel's corner.
@@ -48,6 +51,8 @@ struct QuantizeTask {
     std::span<TileScale> scales;     ///< One for each tile, row-major.
     std::span<std::uint8_t> codes;   ///< One for each element; empty if not wanted.
     std::span<TileError> tileErrors; ///< One for each tile; empty if not wanted.
+    ValueStats* values = nullptr;    ///< Overwritten, unless it is null.
+    ErrorStats* errors = nullptr;    ///< As MeasureTask would give them, unless it is null.
 };
 
 /// FP8 codes times their tiles' scales, in F32, rounded once.

@@ -7,11 +7,14 @@
 
 namespace quantloupe {
 
+class Importance;
+
 struct AnalysisRequest {
     std::vector<Scheme> schemes;
     TensorFilter filter;
     /// Gets each tensor's result as soon as it is known, in order, on the calling thread.
     std::function<void(const TensorAnalysis&)> onTensor;
+    std::shared_ptr<const Importance> importance; ///< May be null.
 };
 
 /// Why schemes do not apply to a tensor ("a vector"); nothing if they do.

@@ -25,6 +25,8 @@ struct Recipe {
     FloatSpec spec; ///< For Coding::Float.
     float low = 0;  ///< The least value of a code, before zero point and scale.
     float high = 0; ///< The greatest.
+    /// Each tile takes the candidate scale with the least squared error.
+    bool searches = false;
 };
 
 /// The span of a tile's finite values, widened to hold 0.

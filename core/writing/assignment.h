@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/analysis/plan.h"
+#include "core/writing/output_layout.h"
+
+namespace quantloupe {
+
+/// What the user asked for.
+struct SchemeChoice {
+    std::optional<Scheme> scheme; ///< For every linear layer, unless there is a plan.
+    std::optional<Plan> plan;
+    std::vector<std::string> rules; ///< Each is GLOB=SCHEME, and overrides both. The last that matches wins.
+    TensorFilter filter;            ///< What it leaves out is kept as it is.
+    std::string layout;             ///< Empty for the plan's, or the default.
+};
+
+struct Assignments {
+    const OutputLayout* layout = nullptr;
+    std::vector<Assignment> tensors; ///< One for each of the checkpoint's, in its order.
+    std::vector<Finding> findings;
+};
+
+/// From headers alone. Throws a usage Error for what cannot be written.
+Assignments assignSchemes(const Checkpoint& checkpoint, const SchemeChoice& choice);
+
+/// Before any scheme is chosen: the fused sets, and `whyKept` for all but the linear layers that the filter
+/// accepts.
+std::vector<Assignment> findQuantizable(const Checkpoint& checkpoint, const TensorFilter& filter);
+
+} // namespace quantloupe

@@ -1,0 +1,63 @@
+#pragma once
+
+// What `quantize` and `dequantize` share: shards, the index, the other files, free space and resuming.
+
+#include "core/base/output.h"
+#include "core/engine/checkpoint.h"
+#include "core/engine/scheduler.h"
+
+namespace quantloupe {
+
+struct WriteOptions {
+    std::filesystem::path output; ///< A folder.
+    std::uint64_t maxShardBytes = 5'000'000'000;
+    /// Replace the checkpoint in a folder that is not empty. Unrelated files in it stay.
+    bool force = false;
+    bool dryRun = false;
+};
+
+/// Arrays that go into one shard: a weight with its scales, or a fused set.
+struct WriteUnit {
+    std::vector<StoredTensor> arrays; ///< Names, types and shapes. The writer sets their offsets.
+    std::uint64_t cost = 0;           ///< What filling them hands to the scheduler.
+};
+
+struct WriteJob {
+    std::vector<WriteUnit> units;
+    Metadata metadata;
+    std::shared_ptr<const Config> config; ///< Not written if it is empty.
+    bool isSingleFile = false;
+    /// Whatever decides the bytes, other than the input's files and the members above. A job resumes only
+    /// where this is the same.
+    std::string identity;
+    /// Fills the arrays of one shard, whose units start at `first`. Returns a record of what it found.
+    std::function<std::string(std::size_t first, std::span<const WriteUnit> units, const OutputFile& file,
+                              Scheduler& scheduler)>
+        fillShard;
+    /// Gets each shard's record in order, whether this run made it or the one that it resumes.
+    std::function<void(std::size_t first, const std::string& record)> onShard;
+};
+
+struct WrittenFile {
+    std::string name; ///< Relative to the output folder.
+    std::uint64_t bytes = 0;
+};
+
+/// What was written, or in a dry run what would be.
+struct WriteResult {
+    std::vector<WrittenFile> files;
+    std::uint64_t bytes = 0;
+    std::uint64_t freeBytes = 0;   ///< On the output's file system, before writing.
+    std::size_t resumedShards = 0; ///< Those that an earlier run had finished.
+    std::vector<Finding> findings;
+};
+
+/// The output appears by rename when it is whole. A job that fails or is stopped keeps its finished shards
+/// where no loader takes them for a model, and the same job later goes on from there.
+WriteResult writeCheckpoint(const Checkpoint& input, WriteJob job, const WriteOptions& options,
+                            const Execution& execution);
+
+/// The files that writeCheckpoint() would write.
+std::vector<WrittenFile> listOutputFiles(const Checkpoint& input, WriteJob job, const WriteOptions& options);
+
+} // namespace quantloupe

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/analysis/result.h"
+#include "core/engine/importance.h"
+#include "core/writing/assignment.h"
+#include "core/writing/checkpoint_writer.h"
+
+namespace quantloupe {
+
+struct QuantizeResult {
+    WriteResult written;
+    /// The error of what is in the files, as a comparison with the input. Kept tensors are skipped, and a
+    /// tensor's scheme is its Counterpart::layout. A dry run has the sizes, and no errors.
+    Analysis analysis;
+};
+
+/// `importance` may be null.
+QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignments,
+                        const Importance* importance, const WriteOptions& options,
+                        const Execution& execution);
+
+/// The bytes of all the files that quantize() would write.
+std::uint64_t quantizedBytes(const Checkpoint& checkpoint, const Assignments& assignments);
+
+} // namespace quantloupe
