@@ -59,6 +59,8 @@ OptionRow optionRow(Option option)
         return {"--verify-hashes", "", "Hash the files that are in the Hugging Face cache"};
     case Option::All:
         return {"--all", "", "List everything, folding nothing"};
+    case Option::ShardSize:
+        return {"--shard-size", "SIZE", "The most in one file of weights: 5GB (default), 500MiB"};
     case Option::Force:
         return {"--force", "", "Replace the checkpoint in a folder that is not empty"};
     case Option::DryRun:

@@ -27,6 +27,7 @@ enum class Option : std::uint8_t {
     HeadersOnly,
     VerifyHashes,
     All,
+    ShardSize,
     Force,
     DryRun,
     Measure,

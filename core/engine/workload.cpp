@@ -23,7 +23,7 @@ Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request
 Workload workloadOf(const Checkpoint& checkpoint, const DequantizeRequest& request)
 {
     Workload workload{.kind = Workload::Kind::Dequantization};
-    if (request.dryRun)
+    if (request.writing.dryRun)
         return workload;
     for (const auto& tensor : checkpoint.tensors) {
         const TensorInfo& info = tensor->info();

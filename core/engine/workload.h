@@ -4,7 +4,7 @@
 
 #include "core/compute/estimate.h"
 #include "core/engine/analyze.h"
-#include "core/engine/dequantize.h"
+#include "core/writing/dequantize.h"
 
 namespace quantloupe {
 

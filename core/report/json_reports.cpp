@@ -3,7 +3,7 @@
 #include "core/analysis/result.h"
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
-#include "core/engine/dequantize.h"
+#include "core/engine/checkpoint.h"
 #include "core/engine/measure_speed.h"
 #include "core/engine/model_config.h"
 #include "core/engine/selftest.h"
@@ -192,21 +192,6 @@ void writeInspectionJson(const Checkpoint& checkpoint, std::span<const Tensor* c
     });
     json.rows("tensors", tensors, tensorInfoJson);
     json.findings(findings);
-    json.finish();
-}
-
-void writeDequantizationJson(const DequantizeRequest& request, const DequantizeResult& result,
-                             const TextSink& sink)
-{
-    JsonStream json(sink, "quantloupe.dequantization/1");
-    json.member("output", request.output.string());
-    json.member("dry_run", request.dryRun);
-    json.member("tensor_count", result.tensors);
-    json.member("dequantized_count", result.dequantized);
-    json.member("bytes", result.bytes);
-    json.rows("files", result.files,
-              [](const WrittenFile& file) { return Json{{"name", file.name}, {"bytes", file.bytes}}; });
-    json.findings(result.findings);
     json.finish();
 }
 

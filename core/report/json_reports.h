@@ -10,8 +10,6 @@ namespace quantloupe {
 
 struct Analysis;
 struct Checkpoint;
-struct DequantizeRequest;
-struct DequantizeResult;
 struct DeviceSpeeds;
 struct Finding;
 struct HardwareDescription;
@@ -22,8 +20,6 @@ void writeAnalysisJson(const Analysis& analysis, const TextSink& sink);
 /// `tensors` and `findings` are those of the checkpoint's to list.
 void writeInspectionJson(const Checkpoint& checkpoint, std::span<const Tensor* const> tensors,
                          std::span<const Finding> findings, const TextSink& sink);
-void writeDequantizationJson(const DequantizeRequest& request, const DequantizeResult& result,
-                             const TextSink& sink);
 /// `speeds` is empty, or has an entry for each device.
 void writeHardwareJson(const HardwareDescription& hardware, std::span<const DeviceSpeeds> speeds,
                        const TextSink& sink);

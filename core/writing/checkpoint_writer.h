@@ -24,7 +24,7 @@ struct WriteUnit {
 
 struct WriteJob {
     std::vector<WriteUnit> units;
-    Metadata metadata;
+    Metadata metadata;                    ///< Start from outputMetadata().
     std::shared_ptr<const Config> config; ///< Not written if it is empty.
     bool isSingleFile = false;
     /// Whatever decides the bytes, other than the input's files and the members above. A job resumes only
@@ -49,6 +49,7 @@ struct WriteResult {
     std::uint64_t bytes = 0;
     std::uint64_t freeBytes = 0;   ///< On the output's file system, before writing.
     std::size_t resumedShards = 0; ///< Those that an earlier run had finished.
+    std::uint64_t resumedBytes = 0;
     std::vector<Finding> findings;
 };
 

@@ -103,7 +103,7 @@ private slots:
         QCOMPARE(sizes(AnalysisRequest{parseSchemes("fp8"), {.exclude = {"fp8.*"}}}), (Sizes{32, 64, 1}));
         QCOMPARE(sizes(DequantizeRequest{}), (Sizes{10, 30, 0}));
         QCOMPARE(sizes(DequantizeRequest{.dtype = DType::F32}), (Sizes{10, 50, 0}));
-        QCOMPARE(sizes(DequantizeRequest{.dryRun = true}), (Sizes{0, 0, 0}));
+        QCOMPARE(sizes(DequantizeRequest{{.dryRun = true}}), (Sizes{0, 0, 0}));
     }
 
     void theCpuStartsNoDriver()

@@ -1,8 +1,8 @@
 #include "core/base/error.h"
 #include "core/compute/backends.h"
 #include "core/engine/analyze.h"
-#include "core/engine/dequantize.h"
 #include "core/engine/quantize_window.h"
+#include "core/writing/dequantize.h"
 #include "tests/gpu/shim/fake_gpu.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
@@ -55,7 +55,7 @@ struct ScratchModel {
     std::string dequantized(const Execution& execution, DType dtype = DType::BF16) const
     {
         const test::Scratch output;
-        dequantize(*checkpoint, {output / "out", dtype}, execution);
+        dequantize(*checkpoint, {{output / "out"}, dtype}, execution);
         return test::readFile(output / "out/model.safetensors");
     }
 };

@@ -1,18 +1,16 @@
-#include "core/engine/dequantize.h"
+#include "core/writing/dequantize.h"
 
+#include "app/cli/console.h"
 #include "app/cli/findings_summary.h"
 #include "app/cli/job.h"
-#include "app/cli/table.h"
-#include "app/cli/wording.h"
+#include "app/cli/written_summary.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/engine/workload.h"
-#include "core/report/json_reports.h"
+#include "core/report/written_json.h"
 
 namespace quantloupe::cli {
 namespace {
-
-constexpr std::size_t writtenFilesShown = 12;
 
 DType parseOutputType(const std::string& text)
 {
@@ -23,14 +21,10 @@ DType parseOutputType(const std::string& text)
     throw usageError("--dtype takes bf16, f16 or f32, not \"{}\".", text);
 }
 
-void printWritten(Console& out, const DequantizeRequest& request, const DequantizeResult& result,
-                  double seconds)
+void printDequantized(Console& out, const DequantizeRequest& request, const DequantizeResult& result,
+                      double seconds)
 {
-    const std::string aside = request.dryRun ? bytesText(result.freeBytes) + " free" : durationText(seconds);
-    out.line({fmt::format("{} {} to ", request.dryRun ? "Would write" : "Wrote", bytesText(result.bytes)),
-              {request.output.string(), Style::Bold},
-              {" · " + aside, Style::Dim}});
-
+    printWrittenHeadline(out, request.writing, result.written, seconds);
     const std::string_view type = dtypeName(request.dtype.value_or(DType::BF16));
     const std::string decoded = result.dequantized == 0 ? "none of them quantized"
                                                         : fmt::format("{} of them dequantized to {}",
@@ -38,23 +32,13 @@ void printWritten(Console& out, const DequantizeRequest& request, const Dequanti
     out.line({fmt::format("{}, {}", countText(result.tensors, "tensor"), decoded),
               request.dtype ? fmt::format("; every float becomes {}.", type) : "."});
     out.line();
-
-    std::vector<Line> rows;
-    const std::size_t shown = std::min(result.files.size(), writtenFilesShown);
-    for (const WrittenFile& file : std::span(result.files).first(shown))
-        rows.push_back({"  " + file.name, bytesText(file.bytes)});
-    printTable(out, {{}, {"", Align::Right}}, rows);
-    if (shown < result.files.size())
-        out.line({{"  and " + countText(result.files.size() - shown, "more file"), Style::Dim}});
-    printFindings(out, result.findings, false);
+    printWrittenFiles(out, result.written);
+    printFindings(out, result.written.findings, false);
 }
 
 std::vector<Finding> runDequantize(const Arguments& arguments, Console& out)
 {
-    DequantizeRequest request{.output = arguments.text(Option::Output),
-                              .filter = filterFrom(arguments),
-                              .force = arguments.has(Option::Force),
-                              .dryRun = arguments.has(Option::DryRun)};
+    DequantizeRequest request{.writing = writeOptionsFrom(arguments), .filter = filterFrom(arguments)};
     if (arguments.has(Option::Dtype))
         request.dtype = parseOutputType(arguments.text(Option::Dtype));
     const Job job(arguments);
@@ -67,8 +51,8 @@ std::vector<Finding> runDequantize(const Arguments& arguments, Console& out)
     if (arguments.has(Option::Json))
         writeDequantizationJson(request, result, out.sink());
     else if (!arguments.has(Option::Quiet))
-        printWritten(out, request, result, seconds);
-    return result.findings;
+        printDequantized(out, request, result, seconds);
+    return result.written.findings;
 }
 
 std::string dequantizeDetails()
@@ -90,8 +74,8 @@ Command dequantizeCommand()
     return {.name = "dequantize",
             .summary = "Write a quantized checkpoint as plain safetensors",
             .options = {Option::Checkpoint, Option::Output, Option::Dtype, Option::Include, Option::Exclude,
-                        Option::Force, Option::DryRun, Option::Device, Option::Simd, Option::Threads,
-                        Option::Json, Option::Quiet},
+                        Option::ShardSize, Option::Force, Option::DryRun, Option::Device, Option::Simd,
+                        Option::Threads, Option::Json, Option::Quiet},
             .details = dequantizeDetails,
             .run = runDequantize};
 }

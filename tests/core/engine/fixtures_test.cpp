@@ -1,6 +1,6 @@
 #include "core/compute/backends.h"
-#include "core/engine/dequantize.h"
 #include "core/formats/dtype_traits.h"
+#include "core/writing/dequantize.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 
@@ -63,7 +63,7 @@ private slots:
         const auto checkpoint = Checkpoint::open(fixture / "checkpoint");
         QVERIFY(checkpoint->findings.empty());
         const test::Scratch folder;
-        dequantize(*checkpoint, {folder / "out", DType::F32}, {openBackend({"cpu"})});
+        dequantize(*checkpoint, {{folder / "out"}, DType::F32}, {openBackend({"cpu"})});
 
         const auto written = test::readSafetensors(folder / "out/model.safetensors");
         const auto expected = test::readSafetensors(fixture / "expected.safetensors");

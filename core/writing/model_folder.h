@@ -28,6 +28,7 @@ std::vector<std::filesystem::path> claimOutputFolder(const Checkpoint& input,
 
 /// "model.safetensors", or "model-00001-of-00003.safetensors" for index 0 of 3.
 std::string shardFileName(std::size_t index, std::size_t count);
+inline constexpr std::string_view configFileName = "config.json";
 inline constexpr std::string_view shardIndexFileName = "model.safetensors.index.json";
 
 } // namespace quantloupe

@@ -1,6 +1,6 @@
 #include "core/compute/backends.h"
-#include "core/engine/dequantize.h"
 #include "core/engine/model_files.h"
+#include "core/writing/dequantize.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 
@@ -48,10 +48,10 @@ private slots:
     void writesAPlainModel()
     {
         const test::Scratch folder;
-        const DequantizeResult result = run({folder / "new/out/."});
+        const DequantizeResult result = run({{folder / "new/out/."}});
         QCOMPARE(listing(folder / "new"), "out");
         QCOMPARE(listing(folder / "new/out"), "1_Pooling config.json model.safetensors tokenizer.json");
-        for (const WrittenFile& file : result.files)
+        for (const WrittenFile& file : result.written.files)
             QCOMPARE(std::filesystem::file_size(folder / "new/out" / file.name), file.bytes);
 
         const auto tensors = test::readSafetensors(folder / "new/out/model.safetensors");
@@ -71,7 +71,7 @@ private slots:
         test::writeFile(folder / "in/model.safetensors",
                         test::safetensorsBytes({{"c_fc.weight", "I8", {2, 3}, "\1\2\3\4\5\6"},
                                                 test::floatTensor("c_fc.SCB", {2}, {127, 127})}));
-        dequantize(*Checkpoint::open(folder / "in"), {folder / "out", DType::F32}, {openBackend({"cpu"})});
+        dequantize(*Checkpoint::open(folder / "in"), {{folder / "out"}, DType::F32}, {openBackend({"cpu"})});
         const test::RawTensor weight =
             test::readSafetensors(folder / "out/model.safetensors").at("c_fc.weight");
         QCOMPARE(weight.shape, (Shape{3, 2}));
@@ -81,22 +81,22 @@ private slots:
     void aDtypeConvertsEveryFloatAndReportsOverflow()
     {
         const test::Scratch folder;
-        const DequantizeResult result = run({folder / "out", DType::F16});
+        const DequantizeResult result = run({{folder / "out"}, DType::F16});
         const auto tensors = test::readSafetensors(folder / "out/model.safetensors");
         QCOMPARE(tensors.at("router.bias").dtype, "F16");
         QCOMPARE(tensors.at("steps").dtype, "I8");
         VERIFY_CONTAINS(test::readFile(folder / "out/config.json").c_str(), "\"float16\"");
-        VERIFY_CONTAINS(result.findings.back().message.c_str(), "p.weight has 1 infinite value");
+        VERIFY_CONTAINS(result.written.findings.back().message.c_str(), "p.weight has 1 infinite value");
     }
 
     void replacesOnlyWithForceAndOnlyTheCheckpoint()
     {
         const test::Scratch folder;
-        run({.output = folder.path(), .maxShardBytes = 5});
+        run({{.output = folder.path(), .maxShardBytes = 5}});
         QCOMPARE(Checkpoint::open(folder.path())->files.size(), 2U);
         test::writeFile(folder / "notes.txt", "mine");
-        VERIFY_CONTAINS(test::refusal(Error::Kind::Output, [&] { run({folder.path()}); }), "--force");
-        run({.output = folder.path(), .force = true});
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Output, [&] { run({{folder.path()}}); }), "--force");
+        run({{.output = folder.path(), .force = true}});
         QCOMPARE(listing(folder.path()), "1_Pooling config.json model.safetensors notes.txt tokenizer.json");
     }
 
@@ -105,7 +105,7 @@ private slots:
         const test::Scratch folder;
         test::writeFile(folder / "model.safetensors", "old");
         test::writeFile(folder / "1_Pooling", "a file, where a folder must go");
-        const auto replace = [&] { run({.output = folder.path(), .force = true}); };
+        const auto replace = [&] { run({{.output = folder.path(), .force = true}}); };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Output, replace), "1_Pooling");
         QCOMPARE(listing(folder.path()), "1_Pooling model.safetensors");
         QCOMPARE(test::readFile(folder / "model.safetensors"), "old");
@@ -115,27 +115,27 @@ private slots:
     {
         const test::Scratch folder;
         test::writeFile(folder / ".quantloupe-partial-1/new/model.safetensors", "half");
-        run({folder.path()});
+        run({{folder.path()}});
         QCOMPARE(listing(folder.path()), "1_Pooling config.json model.safetensors tokenizer.json");
     }
 
     void neverTouchesItsInput()
     {
-        const auto overInput = [&] { run({.output = m_source / ".", .force = true}); };
+        const auto overInput = [&] { run({{.output = m_source / ".", .force = true}}); };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Output, overInput), "holds the input");
-        const auto overPart = [&] { run({.output = m_source / "1_Pooling", .force = true}); };
+        const auto overPart = [&] { run({{.output = m_source / "1_Pooling", .force = true}}); };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Output, overPart), "a part of it");
-        const auto overFile = [&] { run({.output = m_source / "model.safetensors", .force = true}); };
+        const auto overFile = [&] { run({{.output = m_source / "model.safetensors", .force = true}}); };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Output, overFile), "not a folder");
     }
 
     void aDryOrCancelledRunLeavesNothing()
     {
         const test::Scratch folder;
-        QVERIFY(run({.output = folder / "out", .dryRun = true}).bytes > 0);
+        QVERIFY(run({{.output = folder / "out", .dryRun = true}}).written.bytes > 0);
         std::stop_source stop;
         stop.request_stop();
-        QVERIFY_THROWS_EXCEPTION(Cancelled, run({folder / "new/out"}, stop.get_token()));
+        QVERIFY_THROWS_EXCEPTION(Cancelled, run({{folder / "new/out"}}, stop.get_token()));
         QCOMPARE(listing(folder.path()), "");
     }
 };

@@ -1,4 +1,4 @@
-#include "core/engine/model_folder.h"
+#include "core/writing/model_folder.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"

@@ -1,0 +1,48 @@
+#include "app/cli/written_summary.h"
+
+#include "app/cli/table.h"
+#include "app/cli/wording.h"
+#include "core/base/byte_size.h"
+#include "core/base/text.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe::cli {
+
+WriteOptions writeOptionsFrom(const Arguments& arguments)
+{
+    WriteOptions options{.output = arguments.text(Option::Output),
+                         .force = arguments.has(Option::Force),
+                         .dryRun = arguments.has(Option::DryRun)};
+    if (arguments.has(Option::ShardSize))
+        options.maxShardBytes = parseByteSize(arguments.text(Option::ShardSize), "--shard-size");
+    return options;
+}
+
+void printWrittenHeadline(Console& out, const WriteOptions& options, const WriteResult& written,
+                          double seconds)
+{
+    const std::string aside = options.dryRun ? bytesText(written.freeBytes) + " free" : durationText(seconds);
+    out.line({fmt::format("{} {} to ", options.dryRun ? "Would write" : "Wrote", bytesText(written.bytes)),
+              {options.output.string(), Style::Bold},
+              {" · " + aside, Style::Dim}});
+    if (written.resumedShards > 0) {
+        out.line({fmt::format("{} after {} ({}) that an earlier run had finished.",
+                              options.dryRun ? "Would resume" : "Resumed",
+                              countText(written.resumedShards, "shard"), bytesText(written.resumedBytes))});
+    }
+}
+
+void printWrittenFiles(Console& out, const WriteResult& written)
+{
+    constexpr std::size_t mostShown = 12;
+    const std::size_t shown = std::min(written.files.size(), mostShown);
+    std::vector<Line> rows;
+    for (const WrittenFile& file : std::span(written.files).first(shown))
+        rows.push_back({"  " + file.name, bytesText(file.bytes)});
+    printTable(out, {{}, {"", Align::Right}}, rows);
+    if (shown < written.files.size())
+        out.line({{"  and " + countText(written.files.size() - shown, "more file"), Style::Dim}});
+}
+
+} // namespace quantloupe::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+// What the commands that write a checkpoint share.
+
+#include "app/cli/command.h"
+#include "core/writing/checkpoint_writer.h"
+
+namespace quantloupe::cli {
+
+/// From `--output`, `--shard-size`, `--force` and `--dry-run`.
+WriteOptions writeOptionsFrom(const Arguments& arguments);
+
+/// "Wrote 1.2 GiB to DIR", and what an earlier run had done of it.
+void printWrittenHeadline(Console& out, const WriteOptions& options, const WriteResult& written,
+                          double seconds);
+void printWrittenFiles(Console& out, const WriteResult& written);
+
+} // namespace quantloupe::cli

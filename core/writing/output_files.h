@@ -1,0 +1,36 @@
+#pragma once
+
+// Every file of a checkpoint that is to be written, known to the byte before any value is read.
+
+#include "core/writing/checkpoint_writer.h"
+
+namespace quantloupe {
+
+struct OutputShard {
+    std::string name;
+    std::size_t first = 0; ///< The index of its first unit in the job.
+    std::span<WriteUnit> units;
+    std::string header;
+    std::uint64_t tensorBytes = 0;
+    std::uint64_t cost = 0;
+
+    std::uint64_t bytes() const { return header.size() + tensorBytes; }
+};
+
+/// A file of the output other than a shard.
+struct SmallFile {
+    std::string name;
+    std::shared_ptr<const ByteSource> content;
+};
+
+struct OutputFiles {
+    std::vector<OutputShard> shards;
+    std::vector<SmallFile> smallFiles; ///< The index is the last.
+
+    std::vector<WrittenFile> list() const;
+};
+
+/// Sets the offsets in the job's units, to which the result refers.
+OutputFiles layOutFiles(const Checkpoint& input, WriteJob& job, const WriteOptions& options);
+
+} // namespace quantloupe
