@@ -37,10 +37,14 @@ void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeV
              {decimalText(verdict.worstDb, 1), verdict.standouts.empty() ? Style::Plain : Style::Warning},
              decimalText(verdict.medianDb, 1),
              decimalText(verdict.bestDb, 1)});
+        if (total.errors.weightedNoise)
+            rows.back().emplace_back(fmt::format("{:.3g}", *total.errors.weightedNoise), Style::Bold);
     }
     std::vector<Column> columns{{"Scheme"}};
     for (const char* title : {"Bits/weight", "Size", "Of stored", "SQNR", "Worst", "Median", "Best"})
         columns.push_back({title, Align::Right});
+    if (verdicts.front().total.errors.weightedNoise)
+        columns.push_back({"Weighted", Align::Right});
     printTable(out, columns, rows);
 }
 

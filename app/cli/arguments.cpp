@@ -43,6 +43,9 @@ OptionRow optionRow(Option option)
         return {"--scheme", "S[,S...]", fmt::format("Default: {}", defaultSchemes)};
     case Option::Dtype:
         return {"--dtype", "TYPE", "Convert every float to bf16, f16 or f32"};
+    case Option::Importance:
+        return {"--importance", "FILE",
+                "Weigh errors by a llama.cpp imatrix, or by the file\nthat collect_importance.py writes"};
     case Option::Include:
         return {"--include", "GLOB", "Only the tensors whose whole name matches; repeatable"};
     case Option::Exclude:

@@ -19,6 +19,7 @@ enum class Option : std::uint8_t {
     Output,
     Scheme,
     Dtype,
+    Importance,
     Include,
     Exclude,
     MinSqnr,

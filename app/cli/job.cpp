@@ -13,6 +13,13 @@ TensorFilter filterFrom(const Arguments& arguments)
     return {arguments.all(Option::Include), arguments.all(Option::Exclude)};
 }
 
+std::shared_ptr<const Importance> importanceFrom(const Arguments& arguments, const Checkpoint& checkpoint)
+{
+    return arguments.has(Option::Importance)
+               ? Importance::open(arguments.text(Option::Importance), checkpoint)
+               : nullptr;
+}
+
 Job::Job(const Arguments& arguments)
     : m_choice{arguments.text(Option::Device, "auto"), arguments.text(Option::Simd, "auto")},
       m_quiet(arguments.has(Option::Quiet))

@@ -142,6 +142,12 @@ constexpr auto ruleRows = std::to_array<Rule>({
      findZeroWeights},
     {"nonfinite-input", "NaN or infinite weights", "Run `quantloupe check` to see where they are."},
 
+    // Importance
+    {"importance-uncovered", "Matrices without importance",
+     "Collect the importance file from this very model, or leave these out with `--exclude`."},
+    {"importance-unreached", "Experts that the text never reached",
+     "Collect the importance file from more text, or more varied text."},
+
     // Pairing
     {"nothing-paired", "No tensor pairs", "Check that both are one model, and rename with --map."},
     {"lost-tensor", "Lost by the copy",

@@ -1,6 +1,6 @@
 #include "core/base/text.h"
 #include "core/compare/companion_files.h"
-#include "core/compare/gguf_names.h"
+#include "core/layouts/gguf_names.h"
 
 #include <nlohmann/json.hpp>
 

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/engine/importance.h"
 #include "core/engine/sweep.h"
 #include "core/formats/dtype_traits.h"
 
@@ -24,8 +25,9 @@ class Measurement final : public Sweep::Job {
 public:
     using OnTensor = std::function<void(const TensorAnalysis&)>;
 
-    Measurement(std::span<const Tensor* const> tensors, std::span<const Scheme> schemes, OnTensor onTensor)
-        : m_tensors(tensors), m_schemes(schemes), m_onTensor(std::move(onTensor))
+    Measurement(std::span<const Tensor* const> tensors, std::span<const Scheme> schemes, OnTensor onTensor,
+                const Importance* importance)
+        : m_tensors(tensors), m_schemes(schemes), m_onTensor(std::move(onTensor)), m_importance(importance)
     {
     }
 
@@ -63,10 +65,11 @@ private:
         m_results.push_back(emptyAnalysis(tensor.info(), m_schemes));
         const std::vector<Pass>& passes = passesOf(tensor.info());
         for (std::int64_t matrix = 0; matrix < tensor.info().matrices(); ++matrix) {
+            const auto weights = m_importance != nullptr ? m_importance->of(tensor.info(), matrix) : nullptr;
             for (const Pass& pass : passes) {
                 for (std::int64_t index = 0; index < pass.regionCount(); ++index) {
                     const Rect region = pass.regionAt(matrix, index);
-                    sweep.add(tensor, pass, region, region, m_queued);
+                    sweep.add(tensor, pass, region, region, m_queued, std::nullopt, weights);
                 }
             }
         }
@@ -113,6 +116,7 @@ private:
     std::span<const Tensor* const> m_tensors;
     std::span<const Scheme> m_schemes;
     OnTensor m_onTensor;
+    const Importance* m_importance;
     std::map<std::tuple<std::int64_t, std::int64_t, bool>, std::vector<Pass>> m_passes;
     std::vector<TensorAnalysis> m_results;
     std::size_t m_queued = 0; ///< How many tensors have had all their panels queued.
@@ -155,6 +159,9 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
     for (const Scheme& scheme : request.schemes)
         analysis.schemes.push_back(scheme.text);
     analysis.findings = request.filter.select(checkpoint.findings);
+    if (request.importance)
+        std::ranges::move(request.importance->findingsFor(request.filter),
+                          std::back_inserter(analysis.findings));
 
     std::vector<const Tensor*> matrices;
     for (const Tensor* tensor : request.filter.select(checkpoint)) {
@@ -163,7 +170,8 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
         else
             matrices.push_back(tensor);
     }
-    analysis.tensors = Measurement(matrices, request.schemes, request.onTensor).run(execution);
+    analysis.tensors =
+        Measurement(matrices, request.schemes, request.onTensor, request.importance.get()).run(execution);
     noteNonfiniteValues(analysis);
     return analysis;
 }
@@ -174,7 +182,7 @@ TensorAnalysis analyzeTensor(const Tensor& tensor, std::span<const Scheme> schem
     if (const std::optional<std::string> reason = skipReason(tensor.info()))
         throw usageError("{} cannot be analysed ({}).", tensor.info().name, *reason);
     const std::array tensors{&tensor};
-    return std::move(Measurement(tensors, schemes, nullptr).run(execution).front());
+    return std::move(Measurement(tensors, schemes, nullptr, nullptr).run(execution).front());
 }
 
 } // namespace quantloupe

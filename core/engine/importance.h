@@ -14,6 +14,9 @@ struct MatrixImportance {
 /// An importance file, matched with the tensors of one checkpoint. Safe to read from many threads.
 class Importance {
 public:
+    /// Of the finding that sums up the matrices that the file lacks.
+    static constexpr std::string_view uncoveredCode = "importance-uncovered";
+
     /// Reads a llama.cpp imatrix, or safetensors with NAME.in_sq and NAME.out_sq. Throws Error.
     static std::shared_ptr<const Importance> open(const std::filesystem::path& path,
                                                   const Checkpoint& checkpoint);
@@ -27,6 +30,8 @@ public:
     virtual const std::filesystem::path& path() const = 0;
     /// What matching it showed.
     virtual std::span<const Finding> findings() const = 0;
+    /// The same, about the accepted tensors alone.
+    virtual std::vector<Finding> findingsFor(const TensorFilter& filter) const = 0;
 };
 
 } // namespace quantloupe

@@ -1,5 +1,6 @@
 #include "core/engine/passes.h"
 
+#include "core/engine/importance.h"
 #include "core/formats/dtype_traits.h"
 
 #include <numeric>
@@ -80,6 +81,37 @@ std::size_t stagedBytes(const PanelSource& source)
                    panelAlignment);
 }
 
+std::size_t stagedWeightBytes(const PanelSource& source)
+{
+    const std::int64_t weights = source.importance ? source.rect.rows + source.rect.cols : 0;
+    return roundUp(weights * std::int64_t{sizeof(float)}, panelAlignment);
+}
+
+/// A flattened panel is one row, so its columns' weights are those of its elements.
+void stageWeights(const PanelSource& source, float* cols, Panel& panel)
+{
+    const auto& [inputs, outputs] = *source.importance;
+    const auto ofRow = [&](std::int64_t row) { return outputs.empty() ? 1 : outputs[row]; };
+    float* rows = cols + source.rect.cols;
+    panel.colWeights = cols;
+    panel.rowWeights = rows;
+    if (!source.flat) {
+        std::copy_n(inputs.begin() + source.rect.col, source.rect.cols, cols);
+        for (std::int64_t row = 0; row < source.rect.rows; ++row)
+            rows[row] = ofRow(source.rect.row + row);
+        return;
+    }
+    *rows = 1;
+    for (const Rect& rect : unflatten(source.rect, source.tensor->info().viewExtent())) {
+        for (std::int64_t row = rect.row; row < rect.endRow(); ++row) {
+            cols = std::transform(inputs.begin() + rect.col, inputs.begin() + rect.endCol(), cols,
+                                  [weight = ofRow(row)](float input) {
+                                      return std::min(weight * input, std::numeric_limits<float>::max());
+                                  });
+        }
+    }
+}
+
 void readPanel(const PanelSource& source, std::byte* out, DecodeContext& context)
 {
     const Extent view = source.tensor->info().viewExtent();
@@ -130,7 +162,7 @@ std::vector<Panel> stagePanels(std::span<const PanelSource> sources, Worker& wor
 {
     std::size_t bytes = 0;
     for (const PanelSource& source : sources)
-        bytes += stagedBytes(source);
+        bytes += stagedBytes(source) + stagedWeightBytes(source);
     std::byte* next = worker.stage(bytes).data();
 
     std::vector<Panel> panels;
@@ -138,6 +170,9 @@ std::vector<Panel> stagePanels(std::span<const PanelSource> sources, Worker& wor
         readPanel(source, next, context);
         panels.push_back({next, stagedType(*source.tensor), source.rect.extent(), source.outer});
         next += stagedBytes(source);
+        if (source.importance)
+            stageWeights(source, reinterpret_cast<float*>(next), panels.back());
+        next += stagedWeightBytes(source);
     }
     return panels;
 }

@@ -8,6 +8,8 @@
 
 namespace quantloupe {
 
+struct MatrixImportance;
+
 /// One reading of a matrix, which serves all the schemes whose tiles fit its panels.
 struct Pass {
     bool flat = false; ///< The matrix is taken as one long row.
@@ -38,9 +40,11 @@ struct PanelSource {
     bool flat = false;
     Rect rect; ///< Of Pass::matrix.
     Range outer;
+    std::shared_ptr<const MatrixImportance> importance; ///< Of the whole matrix. May be null.
 };
 
 /// Reads panels into a worker's stage: as they are stored where a backend can take that, else as F32.
+/// Their weights, if they have any, follow them there.
 std::vector<Panel> stagePanels(std::span<const PanelSource> sources, Worker& worker, DecodeContext& context);
 
 } // namespace quantloupe

@@ -8,13 +8,13 @@ std::uint64_t Sweep::cost(const Pass& pass, const Rect& region, const Rect& part
 }
 
 void Sweep::add(const Tensor& tensor, const Pass& pass, const Rect& region, const Rect& part, std::size_t tag,
-                std::optional<Range> outer)
+                std::optional<Range> outer, std::shared_ptr<const MatrixImportance> importance)
 {
     // All of a region's ranging is queued before any of its work, and a wave runs its ranging first.
     const auto range = std::make_shared<Range>(outer.value_or(Range{}));
     if (pass.needsOuter && !outer)
         enqueue(m_ranging, {{&tensor, pass.flat, region}, &pass, tag}, range);
-    enqueue(m_working, {{&tensor, pass.flat, part}, &pass, tag}, range);
+    enqueue(m_working, {{&tensor, pass.flat, part, {}, std::move(importance)}, &pass, tag}, range);
 }
 
 void Sweep::enqueue(Queue& queue, Item whole, const std::shared_ptr<Range>& range)

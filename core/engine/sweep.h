@@ -33,8 +33,10 @@ public:
     static std::uint64_t cost(const Pass& pass, const Rect& region, const Rect& part, bool knowsOuter);
 
     /// Queues `part` of a region, which starts at the corner of a tile. This may run a wave.
+    /// `importance` is that of the region's matrix.
     void add(const Tensor& tensor, const Pass& pass, const Rect& region, const Rect& part, std::size_t tag,
-             std::optional<Range> outer = std::nullopt);
+             std::optional<Range> outer = std::nullopt,
+             std::shared_ptr<const MatrixImportance> importance = nullptr);
 
     /// Runs what is still queued.
     void flush();

@@ -4,6 +4,7 @@
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
 #include "core/engine/checkpoint.h"
+#include "core/engine/importance.h"
 #include "core/engine/measure_speed.h"
 #include "core/engine/model_config.h"
 #include "core/engine/selftest.h"
@@ -22,7 +23,17 @@ namespace {
 // Objects of which there is one for each tensor are built by assignment, which is much faster than
 // nlohmann's initializer lists.
 
-Json schemeResultJson(const std::string& scheme, const SchemeResult& result)
+/// Whether an importance file was given: it covers a tensor, or a finding says that it does not.
+bool wasWeighted(const Analysis& analysis)
+{
+    const auto isCovered = [](const TensorAnalysis& tensor) {
+        return !tensor.results.empty() && tensor.results.front().errors.weightedNoise;
+    };
+    return std::ranges::any_of(analysis.tensors, isCovered) ||
+           std::ranges::count(analysis.findings, Importance::uncoveredCode, &Finding::code) > 0;
+}
+
+Json schemeResultJson(const std::string& scheme, const SchemeResult& result, bool isWeighted)
 {
     const ErrorStats& errors = result.errors;
     Json json;
@@ -34,6 +45,8 @@ Json schemeResultJson(const std::string& scheme, const SchemeResult& result)
     json["cosine"] = numberOrNull(errors.cosine());
     json["flushed"] = errors.flushed;
     json["nonfinite_decoded"] = errors.nonfiniteDecoded;
+    if (isWeighted)
+        json["weighted_error"] = numberOrNull(errors.weightedNoise);
     const Histogram histogram = errors.histogram();
     Json& bins = json["error_histogram"];
     bins["edges"] = histogram.edges;
@@ -41,7 +54,8 @@ Json schemeResultJson(const std::string& scheme, const SchemeResult& result)
     return json;
 }
 
-Json tensorAnalysisJson(const TensorAnalysis& tensor, const std::vector<std::string>& schemes)
+Json tensorAnalysisJson(const TensorAnalysis& tensor, const std::vector<std::string>& schemes,
+                        bool isWeighted)
 {
     Json json;
     json["name"] = tensor.name;
@@ -55,7 +69,7 @@ Json tensorAnalysisJson(const TensorAnalysis& tensor, const std::vector<std::str
     values["rms"] = numberOrNull(tensor.values.rms());
     Json& results = json["results"] = Json::array();
     for (std::size_t scheme = 0; scheme < schemes.size(); ++scheme)
-        results.push_back(schemeResultJson(schemes[scheme], tensor.results.at(scheme)));
+        results.push_back(schemeResultJson(schemes[scheme], tensor.results.at(scheme), isWeighted));
     if (const auto& other = tensor.counterpart) {
         Json& result = results.at(0);
         result["scheme"] = other->layout;
@@ -153,17 +167,22 @@ void writeAnalysisJson(const Analysis& analysis, const TextSink& sink)
     if (!analysis.other.empty())
         json.member("other", analysis.other);
     json.member("backend", analysis.backend);
-    json.rows("tensors", analysis.tensors,
-              [&](const TensorAnalysis& tensor) { return tensorAnalysisJson(tensor, analysis.schemes); });
+    const bool isWeighted = wasWeighted(analysis);
+    json.rows("tensors", analysis.tensors, [&](const TensorAnalysis& tensor) {
+        return tensorAnalysisJson(tensor, analysis.schemes, isWeighted);
+    });
 
     const std::vector<SchemeResult> totals = analysis.totals();
     std::vector<std::size_t> schemes(totals.size());
     std::iota(schemes.begin(), schemes.end(), 0);
     json.rows("totals", schemes, [&](std::size_t scheme) {
-        return Json{{"scheme", analysis.schemes[scheme]},
-                    {"bits_per_weight", numberOrNull(totals[scheme].bitsPerWeight())},
-                    {"sqnr_db", numberOrNull(totals[scheme].errors.sqnrDb())},
-                    {"bytes", totals[scheme].bytes()}};
+        Json total{{"scheme", analysis.schemes[scheme]},
+                   {"bits_per_weight", numberOrNull(totals[scheme].bitsPerWeight())},
+                   {"sqnr_db", numberOrNull(totals[scheme].errors.sqnrDb())},
+                   {"bytes", totals[scheme].bytes()}};
+        if (isWeighted)
+            total["weighted_error"] = numberOrNull(totals[scheme].errors.weightedNoise);
+        return total;
     });
     json.rows("skipped", analysis.skipped, [](const SkippedTensor& tensor) {
         return Json{{"name", tensor.name}, {"reason", tensor.reason}};

@@ -16,11 +16,12 @@ namespace {
 std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
 {
     const std::string typed = joined(arguments.all(Option::Scheme), ",");
-    const AnalysisRequest request{.schemes = parseSchemes(typed.empty() ? defaultSchemes : typed),
-                                  .filter = filterFrom(arguments)};
+    AnalysisRequest request{.schemes = parseSchemes(typed.empty() ? defaultSchemes : typed),
+                            .filter = filterFrom(arguments)};
     const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
     const Job job(arguments);
     const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
+    request.importance = importanceFrom(arguments, *checkpoint);
 
     Analysis analysis;
     const double seconds =
@@ -61,6 +62,7 @@ Examples:
   quantloupe analyze demo
   quantloupe analyze openai-community/gpt2 --scheme fp8,nvfp4,int4:group64:asym
   quantloupe analyze ./model --include '*.mlp.*' --json > analysis.json
+  quantloupe analyze ./model --importance imatrix.gguf
   quantloupe analyze ./model --scheme int8:channel --min-sqnr 35 --quiet
 )",
                        spellings(numberFormats(), &NumberFormat::name),
@@ -74,9 +76,9 @@ Command analyzeCommand()
 {
     return {.name = "analyze",
             .summary = "Measure what each quantization scheme would lose",
-            .options = {Option::Checkpoint, Option::Scheme, Option::Include, Option::Exclude, Option::MinSqnr,
-                        Option::FailOn, Option::Allow, Option::Device, Option::Simd, Option::Threads,
-                        Option::Json, Option::Quiet},
+            .options = {Option::Checkpoint, Option::Scheme, Option::Importance, Option::Include,
+                        Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::Device,
+                        Option::Simd, Option::Threads, Option::Json, Option::Quiet},
             .details = analyzeDetails,
             .run = runAnalyze};
 }

@@ -1,4 +1,4 @@
-#include "core/compare/gguf_names.h"
+#include "core/layouts/gguf_names.h"
 
 #include "core/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "core/compare/tensor_key.h"
+#include "core/analysis/tensor_key.h"
 
 #include "core/base/text.h"
 
