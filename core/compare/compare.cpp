@@ -4,6 +4,7 @@
 #include "core/compare/moved_weights.h"
 #include "core/compute/cpu_backend.h"
 #include "core/engine/analyze.h"
+#include "core/engine/importance.h"
 #include "core/engine/scheduler.h"
 
 namespace quantloupe {
@@ -30,9 +31,11 @@ class Comparison {
 public:
     using OnTensor = std::function<void(const TensorAnalysis&)>;
 
-    Comparison(const Checkpoint& other, const Pairing& pairing, const Execution& execution, OnTensor onTensor)
-        : m_pairing(pairing), m_onTensor(std::move(onTensor)), m_intent(declaredIntent(other)),
-          m_meter(*execution.backend), m_reading(executionOnCpu(execution, m_meter, true)),
+    Comparison(const Checkpoint& other, const Pairing& pairing, const Execution& execution, OnTensor onTensor,
+               const Importance* importance)
+        : m_pairing(pairing), m_onTensor(std::move(onTensor)), m_importance(importance),
+          m_intent(declaredIntent(other)), m_meter(*execution.backend),
+          m_reading(executionOnCpu(execution, m_meter, true)),
           m_examining(executionOnCpu(execution, m_meter, false)),
           m_reader(m_reading, pairedElements(pairing)), m_examiner(m_examining, 0)
     {
@@ -70,6 +73,7 @@ private:
         std::size_t pair = 0;
         PanelMeasure measure;
         PanelReview review;
+        std::shared_ptr<const MatrixImportance> weights;
     };
 
     static bool linesUp(const MeasuredPair& pair)
@@ -94,8 +98,12 @@ private:
         const bool isEmpty = pair.other->info().elements() == 0;
         m_judged.push_back(
             {{pair.original.get(), pair.other.get(), isEmpty ? NoiseModel{} : noiseModelOf(*pair.other)}});
-        for (const Rect& panel : measurable(m_judged.back().pair).panels())
-            m_items.push_back({m_judged.size() - 1, {panel}});
+        std::shared_ptr<const MatrixImportance> weights;
+        for (const Rect& panel : measurable(m_judged.back().pair).panels()) {
+            if (m_importance != nullptr && panel.row == 0 && panel.col == 0)
+                weights = m_importance->of(pair.original->info(), panel.matrix);
+            m_items.push_back({m_judged.size() - 1, {panel}, {}, weights});
+        }
     }
 
     template <typename Size, typename Work>
@@ -122,7 +130,7 @@ private:
             [&](std::size_t index, ThreadState& thread) {
                 Item& item = m_items[index];
                 item.measure = measurePanel(measurable(m_judged[item.pair].pair), item.measure.rect, m_meter,
-                                            *thread.worker, thread.decoding);
+                                            *thread.worker, thread.decoding, item.weights.get());
             });
         for (const Item& item : m_items)
             m_judged[item.pair].range.merge(item.measure.values.range());
@@ -192,6 +200,7 @@ private:
 
     const Pairing& m_pairing;
     OnTensor m_onTensor;
+    const Importance* m_importance;
     Intent m_intent;
     PairMeter m_meter;
     Execution m_reading;
@@ -205,14 +214,15 @@ private:
 } // namespace
 
 Analysis compare(const Checkpoint& original, const Checkpoint& other, const Pairing& pairing,
-                 const Execution& execution, const std::function<void(const TensorAnalysis&)>& onTensor)
+                 const Execution& execution, const std::function<void(const TensorAnalysis&)>& onTensor,
+                 const Importance* importance)
 {
     Analysis analysis{.checkpoint = original.title,
                       .other = other.title,
                       .schemes = {"all"},
                       .skipped = pairing.unpaired,
                       .findings = pairing.findings};
-    Comparison(other, pairing, execution, onTensor).run(original, analysis);
+    Comparison(other, pairing, execution, onTensor, importance).run(original, analysis);
     noteNonfiniteValues(analysis);
     std::ranges::move(compareCompanions(original, other), std::back_inserter(analysis.findings));
     return analysis;

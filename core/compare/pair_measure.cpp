@@ -1,5 +1,6 @@
 #include "core/compare/pair_measure.h"
 
+#include "core/engine/importance.h"
 #include "core/formats/dtype_traits.h"
 
 #include <cmath>
@@ -41,6 +42,26 @@ std::optional<Rect> firstElementWhere(const Panel& original, const float* decode
             return elementAt(strip, at);
     }
     return std::nullopt;
+}
+
+double weightedNoiseOfStrip(const Panel& original, const float* decoded, const Rect& strip,
+                            const MatrixImportance& weights, bool inputsFirst)
+{
+    const std::vector<float>& ofRows = inputsFirst ? weights.inputs : weights.outputs;
+    const std::vector<float>& ofCols = inputsFirst ? weights.outputs : weights.inputs;
+    std::vector<float> values(strip.area());
+    widenScalar(original.dtype, original.data, values.size(), values.data());
+    double total = 0;
+    for (std::int64_t row = 0, at = 0; row < strip.rows; ++row) {
+        double sum = 0;
+        for (std::int64_t col = strip.col; col < strip.endCol(); ++col, ++at) {
+            const double error = static_cast<double>(decoded[at]) - values[at];
+            if (std::isfinite(error))
+                sum += error * error * (ofCols.empty() ? 1 : ofCols[col]);
+        }
+        total += sum * (ofRows.empty() ? 1 : ofRows[strip.row + row]);
+    }
+    return total;
 }
 
 /// F32 cannot tell large integers apart.
@@ -128,7 +149,7 @@ bool MeasuredPair::holdsIntegers() const
 }
 
 PanelMeasure measurePanel(const MeasuredPair& pair, const Rect& panel, const PairMeter& meter, Worker& worker,
-                          DecodeContext& context)
+                          DecodeContext& context, const MatrixImportance* weights)
 {
     const Extent size{std::clamp<std::int64_t>(pairStripElements / panel.cols, 1, panel.rows), panel.cols};
     const std::int64_t run =
@@ -144,7 +165,10 @@ PanelMeasure measurePanel(const MeasuredPair& pair, const Rect& panel, const Pai
         const Rect strip = panel.piece(size, index);
         const Panel original = readOriginalStrip(*pair.original, strip, stage, context);
         pair.copy->decode(strip, decoded, context);
-        const auto [values, errors] = meter.measure(original, decoded);
+        auto [values, errors] = meter.measure(original, decoded);
+        if (weights != nullptr)
+            errors.weightedNoise =
+                weightedNoiseOfStrip(original, decoded, strip, *weights, pair.original->info().inputsFirst);
         measure.values.merge(values);
         measure.errors.merge(errors);
         if (errors.nonfiniteDecoded > 0 && !measure.firstNonfinite) {

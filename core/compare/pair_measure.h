@@ -7,6 +7,8 @@
 
 namespace quantloupe {
 
+struct MatrixImportance;
+
 /// A cell is suspect from 7.8 dB over what is expected. However unlucky its values, rounding to integers
 /// cannot pass 4.8 dB, nor rounding to floats 7.4 dB.
 inline constexpr double suspectCellExcess = 6;
@@ -36,6 +38,6 @@ struct PanelMeasure {
 };
 
 PanelMeasure measurePanel(const MeasuredPair& pair, const Rect& panel, const PairMeter& meter, Worker& worker,
-                          DecodeContext& context);
+                          DecodeContext& context, const MatrixImportance* weights = nullptr);
 
 } // namespace quantloupe

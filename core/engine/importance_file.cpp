@@ -6,8 +6,10 @@
 #include "core/containers/gguf.h"
 #include "core/containers/safetensors.h"
 
+#include <array>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 namespace quantloupe {
 namespace {

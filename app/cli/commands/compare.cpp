@@ -15,11 +15,15 @@ std::vector<Finding> runCompare(const Arguments& arguments, Console& out)
     const auto other = Checkpoint::open(arguments.text(Option::Other));
     const Pairing pairing =
         pairTensors(*original, *other, {filterFrom(arguments), arguments.all(Option::Map)});
+    const auto importance = importanceFrom(arguments, *original);
 
     Analysis comparison;
     const double seconds = job.run("Comparing", {}, [&](const Execution& execution) {
-        comparison = compare(*original, *other, pairing, execution);
+        comparison = compare(*original, *other, pairing, execution, {}, importance.get());
     });
+    if (importance)
+        std::ranges::move(importance->findingsFor(filterFrom(arguments)),
+                          std::back_inserter(comparison.findings));
     if (minimumDb)
         std::ranges::move(gateOnSqnr(comparison, *minimumDb), std::back_inserter(comparison.findings));
     arguments.gates.allow(comparison.findings);
@@ -54,9 +58,9 @@ Command compareCommand()
 {
     return {.name = "compare",
             .summary = "Say what a copy of a model lost, and why",
-            .options = {Option::Original, Option::Other, Option::Map, Option::Include, Option::Exclude,
-                        Option::MinSqnr, Option::FailOn, Option::Allow, Option::All, Option::Device,
-                        Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+            .options = {Option::Original, Option::Other, Option::Map, Option::Importance, Option::Include,
+                        Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::All,
+                        Option::Device, Option::Simd, Option::Threads, Option::Json, Option::Quiet},
             .details = compareDetails,
             .run = runCompare};
 }
