@@ -38,7 +38,7 @@ void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeV
              decimalText(verdict.medianDb, 1),
              decimalText(verdict.bestDb, 1)});
         if (total.errors.weightedNoise)
-            rows.back().emplace_back(fmt::format("{:.3g}", *total.errors.weightedNoise), Style::Bold);
+            rows.back().emplace_back(weightedErrorText(total.errors), Style::Bold);
     }
     std::vector<Column> columns{{"Scheme"}};
     for (const char* title : {"Bits/weight", "Size", "Of stored", "SQNR", "Worst", "Median", "Best"})

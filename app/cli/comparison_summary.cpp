@@ -48,6 +48,7 @@ std::string expectedText(std::optional<double> db)
 void printCauses(Console& out, const Analysis& comparison)
 {
     std::map<std::pair<std::string_view, std::string_view>, CauseTotal> totals;
+    const SchemeResult all = comparison.totals().front();
     for (const TensorAnalysis& tensor : comparison.tensors) {
         if (const auto& other = tensor.counterpart)
             totals[{other->layout, other->cause}].add(tensor, *other);
@@ -61,8 +62,9 @@ void printCauses(Console& out, const Analysis& comparison)
                         decimalText(total.result.bitsPerWeight(), 2),
                         sqnrText(total.result.errors),
                         {expectedText(decibels(total.expectedSignal, total.expectedNoise)), Style::Dim}});
+        if (all.errors.weightedNoise)
+            rows.back().emplace_back(weightedErrorText(total.result.errors));
     }
-    const SchemeResult all = comparison.totals().front();
     rows.push_back({{"all", Style::Bold},
                     "",
                     countText(comparison.tensors.size()),
@@ -72,6 +74,10 @@ void printCauses(Console& out, const Analysis& comparison)
     std::vector<Column> columns{{"Layout of the copy"}, {"Cause"}};
     for (const char* title : {"Tensors", "Bits/weight", "SQNR", "Expected"})
         columns.push_back({title, Align::Right});
+    if (all.errors.weightedNoise) {
+        rows.back().emplace_back(weightedErrorText(all.errors), Style::Bold);
+        columns.push_back({"Weighted", Align::Right});
+    }
     out.line();
     printTable(out, columns, rows);
 }

@@ -13,6 +13,11 @@ std::string decimalText(std::optional<double> number, int decimals)
     return number ? fmt::format("{:.{}f}", *number, decimals) : std::string(noNumber);
 }
 
+std::string weightedErrorText(const ErrorStats& errors)
+{
+    return errors.weightedNoise ? fmt::format("{:.3g}", *errors.weightedNoise) : std::string(noNumber);
+}
+
 std::string sqnrText(const ErrorStats& errors)
 {
     if (const auto db = errors.sqnrDb())
