@@ -80,9 +80,17 @@ std::optional<std::string> fusedModuleOf(std::string_view name)
     const auto* row =
         std::ranges::find(fusedOfMember, word, &std::pair<std::string_view, std::string_view>::first);
     // Cross-attention's queries have another input than its keys and values.
-    if (row == fusedOfMember.end() || mentionsAny(module, {"cross_attn", "encoder_attn", "attn2"}))
+    if (row == fusedOfMember.end() || module == name ||
+        mentionsAny(module, {"cross_attn", "encoder_attn", "attn2"}))
         return std::nullopt;
     return std::string(module.substr(0, module.size() - word.size())).append(row->second);
+}
+
+std::optional<std::string_view> expertsModuleOf(std::string_view name)
+{
+    constexpr std::string_view word = ".experts";
+    const std::size_t at = name.find(".experts.");
+    return at == std::string_view::npos ? std::nullopt : std::optional(name.substr(0, at + word.size()));
 }
 
 } // namespace quantloupe

@@ -32,4 +32,8 @@ bool isNamedAsPredictionLayer(std::string_view name);
 /// all be quantized or none, and in NVFP4 share a global scale.
 std::optional<std::string> fusedModuleOf(std::string_view name);
 
+/// For a routed expert's weight, the module in which runtimes hold all of the layer's, under one scheme:
+/// "model.layers.0.mlp.experts".
+std::optional<std::string_view> expertsModuleOf(std::string_view name);
+
 } // namespace quantloupe

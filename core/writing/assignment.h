@@ -24,7 +24,7 @@ struct Assignments {
 Assignments assignSchemes(const Checkpoint& checkpoint, const SchemeChoice& choice);
 
 /// Before any scheme is chosen: the fused sets, and `whyKept` for all but the linear layers that the filter
-/// accepts.
+/// accepts. A `schemeSet` is accepted whole or not at all.
 std::vector<Assignment> findQuantizable(const Checkpoint& checkpoint, const TensorFilter& filter);
 
 } // namespace quantloupe

@@ -12,16 +12,21 @@ struct Assignment {
     std::string whyKept;          ///< "an embedding"
     /// Tensors that runtimes fuse have the same number and scheme, and share any scale that spans a matrix.
     std::size_t fusedSet = 0;
+    /// Tensors that must have one scheme: a fused set, or all the experts of a layer. Both numbers are the
+    /// index of the set's first tensor.
+    std::size_t schemeSet = 0;
+    /// Kept by custom only, so a rule or plan that singles it out may quantize it.
+    bool isOptional = false;
 };
 
 /// One of the arrays that hold a quantized weight.
 struct OutputArray {
     enum class Content : std::uint8_t {
-        Codes,              ///< A byte each.
-        CodesInWords,       ///< Offset to be unsigned, and packed along the row into 32-bit words.
-        CodesInNibbles,     ///< Two to a byte, the even column low.
-        Scales,             ///< One for each tile, row-major, in the array's type.
-        ScalesOverGlobal,   ///< NVFP4's, in E4M3.
+        Codes,            ///< A byte each.
+        CodesInWords,     ///< Offset to be unsigned; a row is one stream of bits, low first, in 32-bit words.
+        CodesInNibbles,   ///< Two to a byte, the even column low.
+        Scales,           ///< One for each tile, row-major, in the array's type.
+        ScalesOverGlobal, ///< NVFP4's, in E4M3.
         InverseGlobalScale, ///< NVFP4's.
         ZeroPoints,         ///< A signed byte for each tile.
         ZeroPointsInWords,  ///< Unsigned, and packed down the column into 32-bit words.
@@ -44,6 +49,14 @@ struct OutputLayout {
     std::vector<OutputArray> (*arraysOf)(const TensorInfo& tensor, const Scheme& scheme);
     /// Tells loaders what was done. Throws a usage Error for schemes that it cannot mix.
     void (*declare)(std::span<const Assignment> assignments, Config& config, Metadata& metadata);
+
+    bool fusesSets = true;
+    /// Its loaders leave alone each module whose name holds an entry of the list of kept ones.
+    bool matchesSubstrings = false;
+    /// As refuseTensor, for what the layout defines and only some of its loaders take. May be null.
+    std::string (*doubtTensor)(const TensorInfo& tensor, const Scheme& scheme) = nullptr;
+    /// A sentence for each way in which a common loader falls short of this output. May be null.
+    std::vector<std::string> (*loaderLimits)(std::span<const Assignment> assignments) = nullptr;
 };
 
 std::span<const OutputLayout> outputLayouts();

@@ -1,0 +1,532 @@
+#include "core/writing/assignment.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/writing/layouts/module_lists.h"
+#include "core/writing/quantizable.h"
+
+#include <nlohmann/json.hpp>
+
+#include <map>
+#include <numeric>
+#include <unordered_map>
+#include <utility>
+
+namespace quantloupe {
+namespace {
+
+/// A scheme, or nothing to keep a tensor.
+using Wish = std::optional<Scheme>;
+using SetMembers = std::vector<std::size_t>;
+
+Wish parseWish(std::string_view text)
+{
+    return lowercase(trimmed(text)) == keepScheme ? Wish() : parseScheme(text);
+}
+
+std::string_view wishText(const Wish& wish)
+{
+    return wish ? wish->text : keepScheme;
+}
+
+bool isSameWish(const Wish& left, const Wish& right)
+{
+    const auto essence = [](const Scheme& scheme) {
+        const Recipe& recipe = scheme.recipe;
+        return std::tuple(scheme.tile, recipe.coding, recipe.rule, recipe.scaleType, recipe.powerOfTwoScale,
+                          recipe.bits, recipe.high, recipe.searches);
+    };
+    return left && right ? essence(*left) == essence(*right) : !left && !right;
+}
+
+const std::string& nameOfAssigned(const Assignment& assignment)
+{
+    return assignment.tensor->info().name;
+}
+
+bool isOpenToWishes(const Assignment& assignment)
+{
+    return assignment.whyKept.empty() || assignment.isOptional;
+}
+
+std::vector<SetMembers> gatherSchemeSets(std::span<const Assignment> tensors)
+{
+    std::vector<SetMembers> sets(tensors.size());
+    for (std::size_t index = 0; index < tensors.size(); ++index) {
+        if (isOpenToWishes(tensors[index]))
+            sets[tensors[index].schemeSet].push_back(index);
+    }
+    std::erase_if(sets, [](const SetMembers& members) { return members.empty(); });
+    return sets;
+}
+
+/// Tensors that one finding sums up.
+struct TensorTally {
+    std::vector<const TensorInfo*> tensors;
+    std::string firstCause;
+
+    void add(const Assignment& assignment, std::string_view cause = {})
+    {
+        if (tensors.empty())
+            firstCause = cause;
+        tensors.push_back(&assignment.tensor->info());
+    }
+
+    const std::string& firstName() const { return tensors.front()->name; }
+};
+
+/// One excluded member keeps its set, and one included member brings it in. Gives those that this moves.
+TensorTally applyFilterToSets(const TensorFilter& filter, std::span<const SetMembers> sets,
+                              std::span<Assignment> tensors)
+{
+    const TensorFilter included{filter.include, {}};
+    const TensorFilter notExcluded{{}, filter.exclude};
+    TensorTally moved;
+    for (const SetMembers& members : sets) {
+        const auto nameAt = [&](std::size_t index) -> const std::string& {
+            return nameOfAssigned(tensors[index]);
+        };
+        const bool isAccepted =
+            std::ranges::any_of(members,
+                                [&](std::size_t index) { return included.accepts(nameAt(index)); }) &&
+            std::ranges::all_of(members,
+                                [&](std::size_t index) { return notExcluded.accepts(nameAt(index)); });
+        for (const std::size_t index : members) {
+            if (tensors[index].whyKept.empty() && filter.accepts(nameAt(index)) != isAccepted)
+                moved.add(tensors[index]);
+            if (!isAccepted) {
+                tensors[index].whyKept = "left out by --include or --exclude";
+                tensors[index].isOptional = false;
+            }
+        }
+    }
+    return moved;
+}
+
+struct SchemeRule {
+    std::string text;
+    Wish wish;
+    std::vector<bool> reaches; ///< For each tensor.
+};
+
+/// A rule reaches what is kept by custom only if it matches no ordinary layer, so `*` leaves the head alone.
+SchemeRule parseSchemeRule(const std::string& text, std::span<const Assignment> tensors)
+{
+    // A scheme may have an = of its own, as in scale=bf16.
+    const std::size_t equals = text.find('=');
+    if (equals == std::string::npos)
+        throw usageError("\"{}\" is not a rule; write GLOB=SCHEME, as in '*.down_proj.*=int8:channel'.",
+                         excerpt(text));
+    const std::string glob(trimmed(std::string_view(text).substr(0, equals)));
+    SchemeRule rule{text, parseWish(std::string_view(text).substr(equals + 1)),
+                    std::vector<bool>(tensors.size())};
+
+    std::vector<std::size_t> matched;
+    for (std::size_t index = 0; index < tensors.size(); ++index) {
+        if (matchesGlob(nameOfAssigned(tensors[index]), glob))
+            matched.push_back(index);
+    }
+    const auto isOrdinary = [&](std::size_t index) { return tensors[index].whyKept.empty(); };
+    if (matched.empty()) {
+        const auto example = std::ranges::find(tensors, "", &Assignment::whyKept);
+        throw usageError(
+            "The rule \"{}\" matches no tensor; its pattern must match a whole name, such as {}.",
+            excerpt(text), example == tensors.end() ? "'*.weight'" : excerpt(nameOfAssigned(*example)));
+    }
+    const bool isBroad = rule.wish && std::ranges::any_of(matched, isOrdinary);
+    for (const std::size_t index : matched)
+        rule.reaches[index] = isBroad ? isOrdinary(index) : isOpenToWishes(tensors[index]);
+    if (rule.wish && std::ranges::none_of(matched, [&](std::size_t index) { return rule.reaches[index]; })) {
+        const Assignment& first = tensors[matched.front()];
+        throw usageError("The rule \"{}\" matches nothing that loaders take quantized: {} is {}.",
+                         excerpt(text), excerpt(nameOfAssigned(first)), first.whyKept);
+    }
+    return rule;
+}
+
+class SchemeAssigner {
+public:
+    SchemeAssigner(const Checkpoint& checkpoint, const SchemeChoice& choice)
+        : m_checkpoint(checkpoint), m_choice(choice), m_uniform(choice.plan ? Wish() : choice.scheme),
+          m_layoutName(choice.layout.empty() && choice.plan ? choice.plan->layout : choice.layout),
+          m_tensors(classifyTensors(checkpoint, chooseOutputLayout(m_layoutName, {}).fusesSets)),
+          m_sets(gatherSchemeSets(m_tensors)), m_planned(m_tensors.size())
+    {
+    }
+
+    Assignments run()
+    {
+        if (m_choice.plan)
+            readPlan(*m_choice.plan);
+        for (const std::string& text : m_choice.rules)
+            m_rules.push_back(parseSchemeRule(text, m_tensors));
+        m_layout = &chooseOutputLayout(m_layoutName, wishedSchemes());
+
+        m_choice.filter.select(m_checkpoint);
+        m_moved = applyFilterToSets(m_choice.filter, m_sets, m_tensors);
+        for (const SetMembers& members : m_sets)
+            assignSet(members);
+        keepDoubtfulSets();
+        keepCaughtSets();
+        requireSomethingToQuantize();
+        requireFreeNames();
+
+        Config config = *m_checkpoint.config;
+        Metadata metadata;
+        m_layout->declare(m_tensors, config, metadata); // For its refusals.
+        std::vector<Finding> findings = sumUp();
+        return {m_layout, std::move(m_tensors), std::move(findings)};
+    }
+
+private:
+    void readPlan(const Plan& plan)
+    {
+        std::unordered_map<std::string_view, std::size_t> indexOfName;
+        for (std::size_t index = 0; index < m_tensors.size(); ++index)
+            indexOfName.emplace(nameOfAssigned(m_tensors[index]), index);
+        for (const PlannedTensor& planned : plan.tensors) {
+            const auto found = indexOfName.find(planned.name);
+            if (found == indexOfName.end()) {
+                throw usageError("The plan names {}, which is not in {}; it may be another model's plan.",
+                                 excerpt(planned.name), m_checkpoint.title);
+            }
+            const auto [entry, isNew] = m_plannedWishes.try_emplace(planned.scheme);
+            if (isNew)
+                entry->second = parseWish(planned.scheme);
+            const Wish& wish = entry->second;
+            const Assignment& tensor = m_tensors[found->second];
+            if (wish && !isOpenToWishes(tensor)) {
+                throw usageError("The plan gives {} to {}, which is {}; loaders take it only unquantized.",
+                                 wish->text, excerpt(planned.name), tensor.whyKept);
+            }
+            if (const Wish* earlier = std::exchange(m_planned[found->second], &wish);
+                earlier != nullptr && !isSameWish(*earlier, wish))
+                throw usageError("The plan gives {} two schemes.", excerpt(planned.name));
+        }
+    }
+
+    std::vector<Scheme> wishedSchemes() const
+    {
+        std::vector<Scheme> schemes;
+        const auto add = [&](const Wish& wish) {
+            if (wish)
+                schemes.push_back(*wish);
+        };
+        add(m_uniform);
+        for (const auto& [text, wish] : m_plannedWishes)
+            add(wish);
+        for (const SchemeRule& rule : m_rules)
+            add(rule.wish);
+        return schemes;
+    }
+
+    Error contradiction(std::string_view who, std::size_t left, const Wish& leftWish, std::size_t right,
+                        const Wish& rightWish) const
+    {
+        return usageError("{} {} to {} and {} to {}, but runtimes fuse these, so they need one scheme.", who,
+                          wishText(leftWish), excerpt(nameOfAssigned(m_tensors[left])), wishText(rightWish),
+                          excerpt(nameOfAssigned(m_tensors[right])));
+    }
+
+    /// That of the last rule to reach a member. It overrides an earlier rule that reaches the same member,
+    /// and contradicts one that was aimed at others.
+    const Wish* ruledWish(const SetMembers& members)
+    {
+        const auto reachedBy = [&](const SchemeRule& rule) {
+            return std::ranges::find_if(members, [&](std::size_t index) { return rule.reaches[index]; });
+        };
+        const auto last = std::find_if(m_rules.rbegin(), m_rules.rend(), [&](const SchemeRule& rule) {
+            return reachedBy(rule) != members.end();
+        });
+        if (last == m_rules.rend())
+            return nullptr;
+        const std::size_t aim = *reachedBy(*last);
+        for (const std::size_t index : members) {
+            const auto own = std::find_if(last, m_rules.rend(),
+                                          [&](const SchemeRule& rule) { return rule.reaches[index]; });
+            if (own != m_rules.rend() && isSameWish(own->wish, last->wish))
+                continue;
+            if (own != m_rules.rend() && !own->reaches[aim])
+                throw contradiction("The rules give", index, own->wish, aim, last->wish);
+            m_moved.add(m_tensors[index]);
+        }
+        return &last->wish;
+    }
+
+    const Wish* plannedWish(const SetMembers& members)
+    {
+        const auto first =
+            std::ranges::find_if(members, [&](std::size_t index) { return m_planned[index] != nullptr; });
+        if (first == members.end())
+            return nullptr;
+        for (const std::size_t index : members) {
+            if (m_planned[index] == nullptr)
+                m_moved.add(m_tensors[index]);
+            else if (!isSameWish(*m_planned[index], *m_planned[*first]))
+                throw contradiction("The plan gives", *first, *m_planned[*first], index, *m_planned[index]);
+        }
+        return m_planned[*first];
+    }
+
+    void keepSet(const SetMembers& members, std::string_view why)
+    {
+        for (const std::size_t index : members) {
+            m_tensors[index].scheme.reset();
+            m_tensors[index].whyKept = why;
+        }
+    }
+
+    /// The first member that `objection` has something against, or nothing.
+    template <typename Objection>
+    std::optional<std::pair<std::size_t, std::string>>
+    findObjection(const SetMembers& members, const Scheme& scheme, Objection objection) const
+    {
+        for (const std::size_t index : members) {
+            if (std::string cause = objection(m_tensors[index].tensor->info(), scheme); !cause.empty())
+                return std::pair(index, std::move(cause));
+        }
+        return std::nullopt;
+    }
+
+    void tallySet(TensorTally& tally, const SetMembers& members, std::size_t culprit, std::string_view cause)
+    {
+        tally.add(m_tensors[culprit], cause);
+        for (const std::size_t index : members) {
+            if (index != culprit)
+                tally.add(m_tensors[index]);
+        }
+    }
+
+    void keepUnfitSet(const SetMembers& members, std::size_t culprit, const std::string& cause)
+    {
+        tallySet(m_unfit, members, culprit, cause);
+        keepSet(members, "fused with a tensor that does not fit");
+        m_tensors[culprit].whyKept = cause;
+    }
+
+    void assignSet(const SetMembers& members)
+    {
+        const Assignment& first = m_tensors[members.front()];
+        if (!isOpenToWishes(first))
+            return;
+        const Wish* wish = ruledWish(members);
+        wish = wish != nullptr ? wish : plannedWish(members);
+        if (wish == nullptr && first.isOptional)
+            return;
+        if (wish == nullptr && m_choice.plan) {
+            tallySet(m_unplanned, members, members.front(), {});
+            keepSet(members, "not in the plan");
+            return;
+        }
+        const Wish& scheme = wish != nullptr ? *wish : m_uniform;
+        if (!scheme) {
+            keepSet(members, wish != nullptr ? "kept on request" : "matched by no rule");
+            return;
+        }
+        if (const auto refusal = findObjection(members, *scheme, m_layout->refuseTensor)) {
+            m_unfitScheme = m_unfit.tensors.empty() ? scheme : m_unfitScheme;
+            keepUnfitSet(members, refusal->first, refusal->second);
+            return;
+        }
+        for (const std::size_t index : members) {
+            m_tensors[index].scheme = scheme;
+            m_tensors[index].whyKept.clear();
+        }
+        auto doubt = m_layout->doubtTensor != nullptr ? findObjection(members, *scheme, m_layout->doubtTensor)
+                                                      : std::nullopt;
+        if (doubt)
+            m_doubts.push_back({&members, doubt->first, std::move(doubt->second), wish != nullptr});
+        else
+            m_hasSoundSet = true;
+    }
+
+    /// What only some loaders take is written where it was asked for by name, or where nothing else would be.
+    void keepDoubtfulSets()
+    {
+        for (const DoubtfulSet& doubt : m_doubts) {
+            if (m_hasSoundSet && !doubt.isRequested)
+                keepUnfitSet(*doubt.members, doubt.culprit, doubt.cause);
+            else
+                tallySet(m_doubtful, *doubt.members, doubt.culprit, doubt.cause);
+        }
+    }
+
+    void keepCaughtSets()
+    {
+        if (!m_layout->matchesSubstrings || !m_checkpoint.config->contains("model_type"))
+            return;
+        for (std::vector<std::size_t> caught; !(caught = findCaughtByKeptNames(m_tensors)).empty();) {
+            for (const std::size_t index : caught) {
+                const auto members =
+                    std::ranges::lower_bound(m_sets, m_tensors[index].schemeSet, {},
+                                             [](const SetMembers& set) { return set.front(); });
+                if (m_tensors[index].scheme)
+                    keepUnfitSet(*members, index,
+                                 "its name holds a kept layer's, so loaders would skip it too");
+            }
+        }
+    }
+
+    /// " A smaller tile fits them: group64." or nothing.
+    static std::string tileAdvice(const TensorTally& tally, const Wish& scheme)
+    {
+        constexpr std::int64_t smallestUseful = 16;
+        if (!scheme || scheme->tile.cols == Scheme::whole)
+            return {};
+        const bool isGroup = scheme->tile.rows == 1;
+        std::int64_t side = scheme->tile.cols;
+        for (const TensorInfo* info : tally.tensors)
+            side = std::gcd(side, std::gcd(info->shape[1], isGroup ? 0 : info->shape[0]));
+        if (side < smallestUseful || side == scheme->tile.cols)
+            return {};
+        return isGroup ? fmt::format(" A scheme with group{} fits.", side)
+                       : fmt::format(" The scheme e4m3:block{0}x{0} fits.", side);
+    }
+
+    void requireSomethingToQuantize() const
+    {
+        if (std::ranges::any_of(m_tensors,
+                                [](const Assignment& tensor) { return tensor.scheme.has_value(); }))
+            return;
+        if (!m_unfit.tensors.empty()) {
+            throw usageError("Nothing in {} fits the {} layout with this scheme. For {}, {}.{}",
+                             m_checkpoint.title, m_layout->name, excerpt(m_unfit.firstName()),
+                             m_unfit.firstCause, tileAdvice(m_unfit, m_unfitScheme));
+        }
+        std::map<std::string_view, std::pair<std::int64_t, const Assignment*>> weightsOfReason;
+        for (const Assignment& tensor : m_tensors)
+            weightsOfReason.try_emplace(tensor.whyKept, 0, &tensor).first->second.first +=
+                tensor.tensor->info().elements();
+        if (weightsOfReason.empty())
+            throw usageError("Nothing in {} would be quantized: it has no tensors.", m_checkpoint.title);
+        const Assignment& example = *std::ranges::max_element(weightsOfReason, {}, [](const auto& entry) {
+                                         return entry.second.first;
+                                     })->second.second;
+        throw usageError("Nothing in {} would be quantized, as only linear layers are. {}, for one, is {}.",
+                         m_checkpoint.title, excerpt(nameOfAssigned(example)), example.whyKept);
+    }
+
+    /// Scales are named after their weight, and the input may have a tensor of that name.
+    void requireFreeNames() const
+    {
+        for (std::size_t index = 0; index + 1 < m_tensors.size(); ++index) {
+            const Assignment& tensor = m_tensors[index];
+            if (!tensor.scheme || !nameOfAssigned(m_tensors[index + 1]).starts_with(nameOfAssigned(tensor)))
+                continue;
+            for (const OutputArray& part : m_layout->arraysOf(tensor.tensor->info(), *tensor.scheme)) {
+                if (const Tensor* other = m_checkpoint.find(part.array.name);
+                    other != nullptr && other != tensor.tensor) {
+                    throw usageError(
+                        "Cannot quantize {}: the name {} is needed, and {} has a tensor of that name. "
+                        "Leave the weight out with --exclude.",
+                        excerpt(nameOfAssigned(tensor)), excerpt(part.array.name), m_checkpoint.title);
+                }
+            }
+        }
+    }
+
+    /// "12 tensors (40% of the weights)"
+    std::string shareText(const TensorTally& tally) const
+    {
+        double all = 0;
+        double part = 0;
+        for (const Assignment& tensor : m_tensors)
+            all += static_cast<double>(tensor.tensor->info().elements());
+        for (const TensorInfo* info : tally.tensors)
+            part += static_cast<double>(info->elements());
+        return fmt::format("{} ({:.1f}% of the weights)", countText(tally.tensors.size(), "tensor"),
+                           100 * part / all);
+    }
+
+    std::vector<Finding> sumUp() const
+    {
+        TensorTally stacks;
+        TensorTally requantized;
+        for (const Assignment& tensor : m_tensors) {
+            if (tensor.whyKept == keptAsStack && m_choice.filter.accepts(nameOfAssigned(tensor)))
+                stacks.add(tensor);
+            if (tensor.scheme && tensor.tensor->info().quantized)
+                requantized.add(tensor);
+        }
+        std::vector<Finding> findings;
+        // In each text, {0} is the share, {1} the first tensor, {2} its cause and {3} the advice.
+        const auto report = [&](const char* code, Severity severity, const TensorTally& tally,
+                                std::string_view text, const Wish& scheme = {}) {
+            if (!tally.tensors.empty()) {
+                findings.push_back(
+                    {code, severity, std::nullopt,
+                     fmt::format(fmt::runtime(text), shareText(tally), excerpt(tally.firstName()),
+                                 tally.firstCause, tileAdvice(tally, scheme))});
+            }
+        };
+        report(
+            "experts-kept", Severity::Warning, stacks,
+            "The experts are not quantized: loaders take no scales for stacks such as {1}, which leaves {0} "
+            "unquantized.");
+        report("does-not-fit", Severity::Warning, m_unfit,
+               "Left unquantized for loaders' sake: {0}. For {1}, {2}.{3}",
+               m_unfitScheme ? m_unfitScheme : m_uniform);
+        report("loader-limit", Severity::Warning, m_doubtful,
+               "Some loaders will not take {0}. For {1}, {2}.{3}", m_uniform);
+        report("requantized", Severity::Warning, requantized,
+               "The input is quantized already, so the new error adds to the old in {0}, such as {1}.");
+        report("not-in-plan", Severity::Note, m_unplanned,
+               "Left unquantized, as the plan omits them: {0}, such as {1}.");
+        report("fused-together", Severity::Note, m_moved,
+               "Runtimes fuse some layers, so what was asked of one applies to all. That changes {0}, such "
+               "as {1}.");
+        if (m_layout->loaderLimits != nullptr) {
+            for (std::string& limit : m_layout->loaderLimits(m_tensors))
+                findings.push_back({"loader-limit", Severity::Note, std::nullopt, std::move(limit)});
+        }
+        return findings;
+    }
+
+    struct DoubtfulSet {
+        const SetMembers* members;
+        std::size_t culprit;
+        std::string cause;
+        bool isRequested;
+    };
+
+    const Checkpoint& m_checkpoint;
+    const SchemeChoice& m_choice;
+    Wish m_uniform;
+    std::string m_layoutName;
+    std::vector<Assignment> m_tensors;
+    std::vector<SetMembers> m_sets; ///< In the order of their first members.
+    std::map<std::string, Wish> m_plannedWishes;
+    std::vector<const Wish*> m_planned; ///< For each tensor; null where the plan omits it.
+    std::vector<SchemeRule> m_rules;
+    const OutputLayout* m_layout = nullptr;
+
+    std::vector<DoubtfulSet> m_doubts;
+    bool m_hasSoundSet = false;
+    Wish m_unfitScheme;
+    TensorTally m_moved;
+    TensorTally m_unplanned;
+    TensorTally m_unfit;
+    TensorTally m_doubtful;
+};
+
+} // namespace
+
+Assignments assignSchemes(const Checkpoint& checkpoint, const SchemeChoice& choice)
+{
+    if (checkpoint.parts.size() > 1) {
+        throw usageError(
+            "{} is a pipeline, whose components load one by one; give the folder of one of them.",
+            checkpoint.title);
+    }
+    return SchemeAssigner(checkpoint, choice).run();
+}
+
+std::vector<Assignment> findQuantizable(const Checkpoint& checkpoint, const TensorFilter& filter)
+{
+    filter.select(checkpoint);
+    std::vector<Assignment> tensors = classifyTensors(checkpoint, true);
+    applyFilterToSets(filter, gatherSchemeSets(tensors), tensors);
+    return tensors;
+}
+
+} // namespace quantloupe

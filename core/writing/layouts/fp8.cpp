@@ -1,0 +1,86 @@
+// Block FP8 as DeepSeek and Qwen ship it: `weight` with `weight_scale_inv`.
+
+#include "core/analysis/weight_kind.h"
+#include "core/base/error.h"
+#include "core/writing/layouts/module_lists.h"
+#include "core/writing/layouts/rows.h"
+
+#include <nlohmann/json.hpp>
+
+namespace quantloupe {
+namespace {
+
+std::string refuseBlockFp8Scheme(const Scheme& scheme)
+{
+    if (scaledFp8TypeOf(scheme) != DType::F8E4M3)
+        return "its codes are E4M3, with float scales";
+    return isByBlock(scheme) ? "" : "its scales are of blocks";
+}
+
+std::string refuseBlockFp8Tensor(const TensorInfo& tensor, const Scheme& /*scheme*/)
+{
+    if (kindOfWeight(tensor.name, tensor.shape) == WeightKind::Head)
+        return "vLLM takes no head in the fp8 layout";
+    return tensor.name.ends_with("DenseReluDense.wo.weight") ? "transformers holds T5's wo in F32" : "";
+}
+
+std::string doubtBlockFp8Tensor(const TensorInfo& tensor, const Scheme& scheme)
+{
+    const Extent matrix = tensor.storedExtent();
+    const Extent tile = scheme.tile.clippedTo(matrix);
+    if (matrix.rows % tile.rows == 0 && matrix.cols % tile.cols == 0)
+        return {};
+    return fmt::format(
+        "{} is not made of whole blocks of {}x{}, so transformers without an FP8 GPU refuses or "
+        "misreads it, and vLLM may refuse it",
+        shapeText(tensor.shape), scheme.tile.rows, scheme.tile.cols);
+}
+
+std::vector<OutputArray> blockFp8Arrays(const TensorInfo& tensor, const Scheme& scheme)
+{
+    using enum OutputArray::Content;
+    return {arrayBeside(tensor, "", DType::F8E4M3, tensor.shape, Codes),
+            arrayBeside(tensor, "_scale_inv", scaleTypeOf(scheme), scaleGridOf(tensor, scheme), Scales)};
+}
+
+void declareBlockFp8(std::span<const Assignment> assignments, Config& config, Metadata& /*metadata*/)
+{
+    const Scheme* first = nullptr;
+    for (const Assignment& assignment : assignments) {
+        if (!assignment.scheme)
+            continue;
+        first = first != nullptr ? first : &*assignment.scheme;
+        if (assignment.scheme->tile != first->tile) {
+            throw usageError("The fp8 layout has one size of block, so it cannot mix {} with {}; --layout "
+                             "compressed-tensors can.",
+                             first->text, assignment.scheme->text);
+        }
+    }
+    if (first == nullptr)
+        return;
+    KeptModules kept = listKeptModules(assignments);
+    kept.names.insert(kept.names.end(), kept.experts.begin(), kept.experts.end());
+    // transformers reads the first list, and older releases of vLLM only the second.
+    config["quantization_config"] = {{"quant_method", "fp8"},
+                                     {"fmt", "e4m3"},
+                                     {"activation_scheme", "dynamic"},
+                                     {"weight_block_size", {first->tile.rows, first->tile.cols}},
+                                     {"modules_to_not_convert", kept.names},
+                                     {"ignored_layers", kept.names}};
+}
+
+} // namespace
+
+OutputLayout fp8OutputLayout()
+{
+    return {.name = "fp8",
+            .holds = "fp8 and e4m3:blockRxC",
+            .refuseScheme = refuseBlockFp8Scheme,
+            .refuseTensor = refuseBlockFp8Tensor,
+            .arraysOf = blockFp8Arrays,
+            .declare = declareBlockFp8,
+            .matchesSubstrings = true,
+            .doubtTensor = doubtBlockFp8Tensor};
+}
+
+} // namespace quantloupe

@@ -1,0 +1,126 @@
+#include "core/writing/layouts/module_lists.h"
+
+#include "core/analysis/weight_kind.h"
+#include "core/base/text.h"
+#include "core/layouts/assembly.h"
+
+#include <map>
+#include <set>
+#include <unordered_set>
+
+namespace quantloupe {
+namespace {
+
+/// Loaders try each entry on each module.
+constexpr std::size_t mostExpertsByName = 2048;
+
+bool mayBeLinearModule(const TensorInfo& info)
+{
+    const std::string_view word = leafName(moduleOfWeight(info.name));
+    return info.shape.size() == 2 && info.name.ends_with(".weight") &&
+           !isAmong(word, {"embed_tokens", "wte", "wpe", "shared", "relative_attention_bias",
+                           "word_embeddings", "position_embeddings", "token_type_embeddings"});
+}
+
+std::string escapedForRegex(std::string_view text)
+{
+    std::string escaped;
+    for (const char character : text) {
+        if (contains(R"(\.^$*+?()[]{}|)", {&character, 1}))
+            escaped += '\\';
+        escaped += character;
+    }
+    return escaped;
+}
+
+std::string alternativesOf(const std::vector<std::string>& words)
+{
+    std::string text;
+    for (const std::string& word : words)
+        text.append(&word == words.data() ? "" : "|").append(word);
+    return words.size() == 1 ? text : '(' + text + ')';
+}
+
+std::string_view withoutWrappers(std::string_view module)
+{
+    while (module.starts_with("model.") || module.starts_with("language_model."))
+        module.remove_prefix(module.find('.') + 1);
+    return module;
+}
+
+} // namespace
+
+KeptModules listKeptModules(std::span<const Assignment> assignments)
+{
+    KeptModules kept;
+    std::vector<std::string> expertNames;
+    bool listsHead = true;
+    for (const Assignment& assignment : assignments) {
+        const TensorInfo& info = assignment.tensor->info();
+        if (info.name == "lm_head.weight" && (assignment.scheme || mayBeLinearModule(info)))
+            listsHead = false;
+        if (assignment.scheme || info.name.ends_with("bias") || info.shape.size() < 2)
+            continue;
+        const std::optional<std::string_view> experts = expertsModuleOf(info.name);
+        const bool isExpert = experts && !assignments[assignment.schemeSet].scheme &&
+                              (mayBeLinearModule(info) || info.shape.size() == 3);
+        if (isExpert && (kept.experts.empty() || kept.experts.back() != *experts))
+            kept.experts.emplace_back(*experts);
+        if (mayBeLinearModule(info))
+            (isExpert ? expertNames : kept.names).emplace_back(moduleOfWeight(info.name));
+    }
+    if (expertNames.size() <= mostExpertsByName)
+        kept.names.insert(kept.names.end(), expertNames.begin(), expertNames.end());
+    if (listsHead)
+        kept.names.insert(kept.names.begin(), "lm_head");
+    return kept;
+}
+
+std::vector<std::size_t> findCaughtByKeptNames(std::span<const Assignment> assignments)
+{
+    const KeptModules kept = listKeptModules(assignments);
+    const std::unordered_set<std::string_view> names(kept.names.begin(), kept.names.end());
+    std::set<std::size_t> lengths;
+    for (const std::string& name : kept.names)
+        lengths.insert(name.size());
+
+    std::vector<std::size_t> caught;
+    for (std::size_t index = 0; index < assignments.size(); ++index) {
+        const std::string_view module = moduleOfWeight(assignments[index].tensor->info().name);
+        const auto catches = [&](std::size_t length) {
+            return length < module.size() && (names.contains(module.substr(0, length)) ||
+                                              names.contains(module.substr(module.size() - length)));
+        };
+        if (assignments[index].scheme && std::ranges::any_of(lengths, catches))
+            caught.push_back(index);
+    }
+    return caught;
+}
+
+std::vector<std::string> patternsOfModules(std::span<const std::string> modules)
+{
+    // A name is cut around its first number. Tails that occur with the same numbers share a pattern.
+    using Pair = std::pair<std::string, std::string>;
+    constexpr std::string_view digits = "0123456789";
+    std::map<Pair, std::vector<std::string>> numbersOfEnds;
+    for (const std::string& module : modules) {
+        const std::string_view name = withoutWrappers(module);
+        const std::size_t first = std::min(name.find_first_of(digits), name.size());
+        const std::size_t last = std::min(name.find_first_not_of(digits, first), name.size());
+        const std::string tail = escapedForRegex(name.substr(last));
+        numbersOfEnds[{escapedForRegex(name.substr(0, first)),
+                       module.ends_with(".experts") ? tail + R"((\..*)?)" : tail}]
+            .emplace_back(name.substr(first, last - first));
+    }
+    std::map<std::string, std::vector<std::string>> tailsOfStarts;
+    for (const auto& [ends, numbers] : numbersOfEnds)
+        tailsOfStarts[ends.first + alternativesOf(numbers)].push_back(ends.second);
+
+    std::vector<std::string> patterns;
+    patterns.reserve(tailsOfStarts.size());
+    for (const auto& [start, tails] : tailsOfStarts)
+        patterns.push_back(R"(re:(model\.|language_model\.)*)" + start + alternativesOf(tails) + '$');
+    return patterns;
+}
+
+} // namespace quantloupe

@@ -1,0 +1,26 @@
+#pragma once
+
+// How configs name the modules that are kept, and those that are not.
+
+#include "core/writing/output_layout.h"
+
+namespace quantloupe {
+
+struct KeptModules {
+    /// Whatever a loader might take for a linear layer, by its full name, and `lm_head` even where it is
+    /// tied.
+    std::vector<std::string> names;
+    /// The modules that hold a layer's experts. Thousands of kept experts are in this list only.
+    std::vector<std::string> experts;
+};
+
+KeptModules listKeptModules(std::span<const Assignment> assignments);
+
+/// The indexes of the quantized tensors whose module's name starts or ends with a kept one's.
+std::vector<std::size_t> findCaughtByKeptNames(std::span<const Assignment> assignments);
+
+/// A few `re:` patterns for just these modules, also under the wrappers that loaders add to a name or take
+/// from it. A module that holds experts stands for all of them.
+std::vector<std::string> patternsOfModules(std::span<const std::string> modules);
+
+} // namespace quantloupe
