@@ -198,6 +198,12 @@ constexpr auto ruleRows = std::to_array<Rule>({
     // Gates and outputs
     {"below-min-sqnr", "Below the least SQNR",
      "Give the tensor more bits or smaller tiles, or leave it out."},
+    {"does-not-fit", "Layers that the scheme does not fit", "Choose smaller tiles, for all or with --rule."},
+    {"experts-kept", "Stacks of experts left unquantized",
+     "Quantize a copy of the model that has a tensor for each expert."},
+    {"loader-limit", "Beyond some loaders", "Choose another scheme, if you need that loader."},
+    {"not-in-plan", "Layers that the plan omits", "Add them to the plan, or give them a scheme with --rule."},
+    {"fused-together", "Fused layers treated as one", "Nothing is needed; runtimes load them only so."},
     {"f16-overflow", "Values too large for F16", "Write BF16 or F32 instead."},
     {"no-space", "Too little free space", "Free some space, or write to another disk."},
     {"folder-left-out", "Folders that were not copied", "Convert each of them on its own, if it is needed."},
