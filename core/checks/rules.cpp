@@ -195,6 +195,12 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"gemma-norm-fold", "Scales folded into Gemma's w",
      "Quantize again with a tool that stores (1 + w) / s - 1 in Gemma's norms."},
 
+    // Plans
+    {"layers-alike", "Layers that the weights cannot separate",
+     "Plan with an importance file, or use one scheme for all."},
+    {"plan-near-best", "A plan that may not be the very best",
+     "Nothing is needed; the plan fits its budget."},
+
     // Gates and outputs
     {"below-min-sqnr", "Below the least SQNR",
      "Give the tensor more bits or smaller tiles, or leave it out."},

@@ -115,7 +115,8 @@ private:
         for (const KnapsackOption& change : item.changes) {
             const auto sorted = std::ssize(m_grown);
             for (const State& state : m_states) {
-                const State changed{state.cost + change.cost, state.loss + change.loss, state.link, change.id};
+                const State changed{state.cost + change.cost, state.loss + change.loss, state.link,
+                                    change.id};
                 if (boundOf(changed, rest) < m_bestLoss)
                     m_grown.push_back(changed);
             }
@@ -198,7 +199,8 @@ void Knapsack::addUpgrades(std::uint32_t item)
         double gain = gainBetween(options[place - 1], options[place]);
         while (m_upgrades.size() > first && m_upgrades.back().gain < gain) {
             m_upgrades.pop_back();
-            gain = gainBetween(options[m_upgrades.size() > first ? m_upgrades.back().place : 0], options[place]);
+            gain =
+                gainBetween(options[m_upgrades.size() > first ? m_upgrades.back().place : 0], options[place]);
         }
         m_upgrades.push_back({item, place, gain});
     }

@@ -73,8 +73,9 @@ public:
 private:
     Error notAList() const
     {
-        return inputError(R"({} is not a plan: it needs one "tensors", a list of {{"name": ..., "scheme": ...}}.)",
-                          m_source);
+        return inputError(
+            R"({} is not a plan: it needs one "tensors", a list of {{"name": ..., "scheme": ...}}.)",
+            m_source);
     }
 
     void visitSetting(const std::string& key, const JsonEvent& event)

@@ -1,19 +1,15 @@
 #pragma once
 
 #include "core/analysis/plan.h"
+#include "core/compute/estimate.h"
 #include "core/engine/execution.h"
 #include "core/engine/importance.h"
 #include "core/formats/scheme.h"
 
 namespace quantloupe {
 
-struct PlanRequest {
-    std::vector<Scheme> schemes; ///< Empty for those of the target.
-    std::string target;          ///< "vllm", "transformers" or "".
-    std::string layout;          ///< Empty for the default.
-    TensorFilter filter;
-    std::shared_ptr<const Importance> importance; ///< May be null.
-};
+/// Plan::measure, where an importance file was used.
+inline constexpr std::string_view weightedMeasure = "weighted_error";
 
 struct Budget {
     enum class Kind : std::uint8_t { BitsPerWeight, Bytes };
@@ -22,11 +18,22 @@ struct Budget {
     double limit = 0;
 };
 
+struct PlanRequest {
+    std::vector<Scheme> schemes; ///< Empty for those of the target.
+    std::string target;          ///< "vllm", "transformers" or "".
+    std::string layout;          ///< Empty for the default.
+    TensorFilter filter;
+    std::shared_ptr<const Importance> importance; ///< May be null.
+    std::optional<Budget> budget; ///< If no plan can meet it, measure() throws before it reads the weights.
+};
+
+Workload workloadOf(const Checkpoint& checkpoint, const PlanRequest& request);
+
 /// Tensors whose scheme the user has chosen: a name, and a candidate's text or keepScheme.
 using Pins = std::map<std::string, std::string>;
 
 struct FrontierPoint {
-    std::uint64_t bytes = 0;
+    std::uint64_t bytes = 0; ///< Close to the plan's, whose config and headers may differ a little.
     double bitsPerWeight = 0;
     double error = 0;
 };

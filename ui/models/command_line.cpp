@@ -1,5 +1,6 @@
 #include "ui/models/command_line.h"
 
+#include "core/base/shell_word.h"
 #include "ui/models/wording.h"
 #include "ui/session/session.h"
 
@@ -17,15 +18,14 @@ QString globOfOnly(QString name)
 
 QString operandOf(const std::string& name)
 {
-    return name.starts_with('-') ? "./" + qt(name) : qt(name);
+    return qt(pathOperand(name));
 }
 
 } // namespace
 
 QString shellQuoted(const QString& word)
 {
-    static const QRegularExpression harmless(R"(\A[A-Za-z0-9_.,:/+@-][A-Za-z0-9_.,:/+@=-]*\z)");
-    return word.contains(harmless) ? word : '\'' + QString(word).replace('\'', R"('\'')") + '\'';
+    return qt(shellWord(word.toStdString()));
 }
 
 QString sessionCommandLine(const Session& session, std::optional<std::size_t> tensor)

@@ -85,30 +85,6 @@ std::vector<OutputArray> compressedArrays(const TensorInfo& tensor, const Scheme
     return arrays;
 }
 
-/// A config group without its targets. Schemes that differ only in how they choose scales give the same.
-Config describeConfigGroup(const Scheme& scheme)
-{
-    Config weights{{"num_bits", scheme.recipe.bits},
-                   {"type", isIntegerScheme(scheme) ? "int" : "float"},
-                   {"symmetric", !hasZeroPoints(scheme)},
-                   {"dynamic", false}};
-    if (isByGroup(scheme)) {
-        weights["strategy"] = isNvfp4Scheme(scheme) ? "tensor_group" : "group";
-        weights["group_size"] = scheme.tile.cols;
-    } else if (isByBlock(scheme)) {
-        weights["strategy"] = "block";
-        weights["block_structure"] = {scheme.tile.rows, scheme.tile.cols};
-    } else {
-        weights["strategy"] = isByTensor(scheme) ? "tensor" : "channel";
-    }
-    std::string_view format = isIntegerScheme(scheme) ? "pack-quantized" : "float-quantized";
-    if (isNvfp4Scheme(scheme)) {
-        format = "nvfp4-pack-quantized";
-        weights["scale_dtype"] = "torch.float8_e4m3fn";
-    }
-    return {{"format", format}, {"weights", weights}};
-}
-
 struct ConfigGroup {
     Config settings;
     std::vector<std::string> modules;
@@ -217,6 +193,29 @@ std::vector<std::string> compressedLoaderLimits(std::span<const Assignment> assi
 }
 
 } // namespace
+
+Config describeConfigGroup(const Scheme& scheme)
+{
+    Config weights{{"num_bits", scheme.recipe.bits},
+                   {"type", isIntegerScheme(scheme) ? "int" : "float"},
+                   {"symmetric", !hasZeroPoints(scheme)},
+                   {"dynamic", false}};
+    if (isByGroup(scheme)) {
+        weights["strategy"] = isNvfp4Scheme(scheme) ? "tensor_group" : "group";
+        weights["group_size"] = scheme.tile.cols;
+    } else if (isByBlock(scheme)) {
+        weights["strategy"] = "block";
+        weights["block_structure"] = {scheme.tile.rows, scheme.tile.cols};
+    } else {
+        weights["strategy"] = isByTensor(scheme) ? "tensor" : "channel";
+    }
+    std::string_view format = isIntegerScheme(scheme) ? "pack-quantized" : "float-quantized";
+    if (isNvfp4Scheme(scheme)) {
+        format = "nvfp4-pack-quantized";
+        weights["scale_dtype"] = "torch.float8_e4m3fn";
+    }
+    return {{"format", format}, {"weights", weights}};
+}
 
 OutputLayout compressedTensorsOutputLayout()
 {

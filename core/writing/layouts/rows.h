@@ -10,6 +10,9 @@ OutputLayout fp8OutputLayout();
 OutputLayout compressedTensorsOutputLayout();
 OutputLayout comfyUiOutputLayout();
 
+/// A compressed-tensors config group, without targets. How scales are chosen does not show in it.
+Config describeConfigGroup(const Scheme& scheme);
+
 /// The type of the codes, if they are FP8 with ordinary scales.
 std::optional<DType> scaledFp8TypeOf(const Scheme& scheme);
 DType scaleTypeOf(const Scheme& scheme);

@@ -1,0 +1,151 @@
+#include "core/planning/cost_table.h"
+
+#include "core/analysis/weight_kind.h"
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/writing/assignment.h"
+#include "core/writing/plain_form.h"
+
+#include <unordered_map>
+
+namespace quantloupe {
+namespace {
+
+/// A header's entry for an array, without its name.
+constexpr std::uint64_t headerEntryBytes = 68;
+
+void addArray(ChoiceCost& cost, const StoredTensor& array)
+{
+    cost.bytes += array.bytes();
+    cost.headerBytes += array.name.size() + headerEntryBytes;
+}
+
+class SizeSurvey {
+public:
+    SizeSurvey(const Checkpoint& checkpoint, const PlanRequest& request) : m_checkpoint(checkpoint)
+    {
+        m_table.allKept = findQuantizable(checkpoint, request.filter);
+        for (std::size_t place = 0; place < m_table.allKept.size(); ++place) {
+            if (m_table.allKept[place].whyKept.empty())
+                m_table.layers.push_back({place});
+        }
+        if (m_table.layers.empty())
+            throw nothingToPlan();
+        m_table.candidates = chooseCandidates(request.schemes, request.target, request.layout,
+                                              m_table.infoOf(m_table.layers.front()).dtype);
+        m_table.findings = request.filter.select(checkpoint.findings);
+    }
+
+    CostTable run()
+    {
+        formSets();
+        for (CostTable::Layer& layer : m_table.layers)
+            findSizes(layer);
+        const auto canOnlyKeep = [](const CostTable::Set& set) {
+            return std::ranges::count(set.isOpenTo, true) == 1;
+        };
+        if (std::ranges::all_of(m_table.sets, canOnlyKeep))
+            throw nothingFits();
+        m_table.sumSets();
+        return std::move(m_table);
+    }
+
+private:
+    Error nothingToPlan() const
+    {
+        if (m_table.allKept.empty())
+            return usageError("Nothing in {} can be planned: it has no tensors.", m_checkpoint.title);
+        const Assignment& largest = std::ranges::max(m_table.allKept, {}, [](const Assignment& assignment) {
+            return assignment.tensor->info().elements();
+        });
+        return usageError(
+            "Nothing in {} can be planned, as only linear layers are quantized. {}, for one, is {}.",
+            m_checkpoint.title, excerpt(largest.tensor->info().name), largest.whyKept);
+    }
+
+    Error nothingFits() const
+    {
+        const auto& [target, layout, schemes] = m_table.candidates;
+        for (const CostTable::Layer& layer : m_table.layers) {
+            const TensorInfo& info = m_table.infoOf(layer);
+            if (const std::string cause = layout->refuseTensor(info, schemes.front()); !cause.empty())
+                return usageError("No candidate fits any layer of {}. For {}, {}.", m_checkpoint.title,
+                                  excerpt(info.name), cause);
+        }
+        return usageError("{} loads none of the candidates for the layers of {}.", target->name,
+                          m_checkpoint.title);
+    }
+
+    void formSets()
+    {
+        const std::size_t allExperts = m_table.allKept.size();
+        const std::size_t choices = m_table.keep() + 1;
+        std::unordered_map<std::size_t, std::size_t> setOfKey;
+        for (CostTable::Layer& layer : m_table.layers) {
+            const bool isTied =
+                m_table.candidates.target->tiesAllExperts && expertsModuleOf(m_table.infoOf(layer).name);
+            const auto [entry, isNew] = setOfKey.try_emplace(
+                isTied ? allExperts : m_table.allKept[layer.place].schemeSet, m_table.sets.size());
+            layer.set = entry->second;
+            if (isNew)
+                m_table.sets.push_back({std::vector(choices, true)});
+        }
+    }
+
+    void findSizes(CostTable::Layer& layer)
+    {
+        const auto& [target, layout, schemes] = m_table.candidates;
+        const Tensor& tensor = *m_table.allKept[layer.place].tensor;
+        const TensorInfo& info = tensor.info();
+        const bool isExpert = expertsModuleOf(info.name).has_value();
+        const bool heedsDoubts = !target->name.empty() && layout->doubtTensor != nullptr;
+        std::vector<bool>& isOpenTo = m_table.sets[layer.set].isOpenTo;
+        layer.costs.resize(isOpenTo.size());
+        for (std::size_t choice = 0; choice < schemes.size(); ++choice) {
+            const Scheme& scheme = schemes[choice];
+            if (!isOpenTo[choice] || !target->accepts(scheme, *layout, isExpert) ||
+                (heedsDoubts && !layout->doubtTensor(info, scheme).empty()) ||
+                !layout->refuseTensor(info, scheme).empty()) {
+                isOpenTo[choice] = false;
+                continue;
+            }
+            layer.costs[choice].bits = scheme.storedBits(info.viewExtent()) * info.matrices();
+            for (const OutputArray& output : layout->arraysOf(info, scheme))
+                addArray(layer.costs[choice], output.array);
+        }
+        ChoiceCost& kept = layer.costs.back();
+        addArray(kept, plainArray(plainForm(m_checkpoint, tensor)));
+        kept.bits = 8 * kept.bytes;
+    }
+
+    const Checkpoint& m_checkpoint;
+    CostTable m_table;
+};
+
+} // namespace
+
+ChoiceCost& ChoiceCost::operator+=(const ChoiceCost& other)
+{
+    bits += other.bits;
+    bytes += other.bytes;
+    headerBytes += other.headerBytes;
+    error += other.error;
+    return *this;
+}
+
+void CostTable::sumSets()
+{
+    for (Set& set : sets)
+        set.costs.assign(keep() + 1, {});
+    for (const Layer& layer : layers) {
+        for (std::size_t choice = 0; choice < layer.costs.size(); ++choice)
+            sets[layer.set].costs[choice] += layer.costs[choice];
+    }
+}
+
+CostTable tabulateSizes(const Checkpoint& checkpoint, const PlanRequest& request)
+{
+    return SizeSurvey(checkpoint, request).run();
+}
+
+} // namespace quantloupe
