@@ -32,7 +32,7 @@ struct CostTable {
         std::vector<ChoiceCost> costs;
     };
 
-    Candidates candidates;
+    PlanCandidates candidates;
     std::vector<Assignment> allKept; ///< One for each of the checkpoint's tensors.
     std::vector<Layer> layers;       ///< In the checkpoint's order.
     std::vector<Set> sets;

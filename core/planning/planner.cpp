@@ -278,7 +278,7 @@ private:
 
 Workload workloadOf(const Checkpoint& checkpoint, const PlanRequest& request)
 {
-    const Candidates candidates = chooseCandidates(request.schemes, request.target, request.layout, {});
+    const PlanCandidates candidates = chooseCandidates(request.schemes, request.target, request.layout, {});
     return workloadOf(checkpoint, AnalysisRequest{.schemes = candidates.schemes, .filter = request.filter});
 }
 

@@ -92,10 +92,10 @@ const PlanTarget& findPlanTarget(std::string_view name)
     return *target;
 }
 
-Candidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
-                            std::string_view modelType)
+PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
+                                std::string_view modelType)
 {
-    Candidates candidates{&findPlanTarget(target)};
+    PlanCandidates candidates{&findPlanTarget(target)};
     candidates.layout = &chooseOutputLayout(layout, schemes);
     for (const Scheme& scheme : schemes) {
         if (!candidates.target->accepts(scheme, *candidates.layout, false)) {

@@ -19,7 +19,7 @@ struct PlanTarget {
 /// Throws a usage Error for an unknown name.
 const PlanTarget& findPlanTarget(std::string_view name);
 
-struct Candidates {
+struct PlanCandidates {
     const PlanTarget* target = nullptr;
     const OutputLayout* layout = nullptr;
     std::vector<Scheme> schemes;
@@ -27,7 +27,7 @@ struct Candidates {
 
 /// Without `schemes`, a range that the target loads, with scales of `modelType`. Throws a usage Error for a
 /// scheme that the layout cannot hold or the target cannot load.
-Candidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
-                            std::string_view modelType);
+PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
+                                std::string_view modelType);
 
 } // namespace quantloupe
