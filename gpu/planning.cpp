@@ -1,6 +1,7 @@
 // From a backend's tasks to the kernels' jobs, and from their answers back. How a panel is shared among
 // blocks follows from its own shape, so its sums do not depend on what else is in the batch.
 
+#include "core/base/error.h"
 #include "core/formats/dtype_traits.h"
 #include "core/formats/number_format.h"
 #include "gpu/batch.h"
@@ -31,6 +32,8 @@ std::vector<std::uint64_t> placePanels(Batch& batch, std::span<const Task> tasks
 
 TileJob tileJob(const Panel& panel, const Tiling& tiling, std::uint64_t values)
 {
+    if (panel.colWeights != nullptr || tiling.recipe.searches)
+        throw deviceError("CUDA has no importance and no search yet; use --device cpu.");
     // A tile whose range is given needs no team to find it, so it is cut up for all the blocks to share.
     const Extent extent = tiling.tileIsOuter ? Extent{1, panel.extent.area()} : panel.extent;
     const Extent tile = (tiling.tileIsOuter ? Extent{1, blockElements} : tiling.tile).clippedTo(extent);
@@ -153,6 +156,10 @@ Batch planBatch(std::span<const QuantizeTask> tasks)
     for (std::size_t i = 0; i < tasks.size(); ++i) {
         const QuantizeTask& task = tasks[i];
         TileJob job = tileJob(task.panel, task.tiling, panels[i]);
+        if (task.values != nullptr)
+            addSummary(batch, task.panel, panels[i], *task.values);
+        if (task.errors != nullptr)
+            addMeasurement(batch, job, *task.errors);
         job.scales = batch.placeResults<TileScale>(job.tiles);
         if (!task.codes.empty())
             job.codes = batch.placeResults<std::uint8_t>(task.codes.size());

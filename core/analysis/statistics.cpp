@@ -95,6 +95,8 @@ void ErrorStats::merge(const ErrorStats& other)
     decodedEnergy += other.decodedEnergy;
     maxAbsError = std::max(maxAbsError, other.maxAbsError);
     octaves.merge(other.octaves);
+    if (other.weightedNoise)
+        weightedNoise = weightedNoise.value_or(0) + *other.weightedNoise;
 }
 
 std::optional<double> ErrorStats::mse() const

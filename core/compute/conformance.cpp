@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <utility>
 
 namespace quantloupe {
 namespace {
@@ -51,15 +52,32 @@ struct PanelOutcome {
     std::vector<TileScale> scales;
     std::vector<std::uint8_t> codes;
     std::vector<TileError> tileErrors;
+    ValueStats valuesOfQuantizing;
+    ErrorStats errorsOfQuantizing;
 };
+
+/// Copies `bytes` to `next`, and moves that to where the next panel may start.
+const std::byte* staged(std::span<const std::byte> bytes, std::byte*& next)
+{
+    std::ranges::copy(bytes, next);
+    return std::exchange(next, next + roundUp(std::ssize(bytes), panelAlignment));
+}
+
+const float* stagedWeights(std::span<const float> weights, std::byte*& next)
+{
+    return weights.empty() ? nullptr : reinterpret_cast<const float*>(staged(std::as_bytes(weights), next));
+}
 
 /// All the samples go in one batch, as the many small tensors of a model do.
 std::vector<PanelOutcome> runSamples(const Backend& backend, const Scheme& scheme)
 {
     const std::vector<SamplePanel>& samples = samplePanels();
     std::size_t bytes = 0;
-    for (const SamplePanel& sample : samples)
-        bytes += roundUp(std::ssize(sample.bytes), panelAlignment);
+    for (const SamplePanel& sample : samples) {
+        bytes += sample.bytes.size() +
+                 (sizeof(float) * (sample.rowWeights.size() + sample.colWeights.size())) +
+                 (3 * panelAlignment);
+    }
     const auto worker = backend.createWorker();
     const std::span<std::byte> stage = worker->stage(bytes);
     // A kernel that counted what lies between panels would meet NaNs.
@@ -71,9 +89,9 @@ std::vector<PanelOutcome> runSamples(const Backend& backend, const Scheme& schem
     std::vector<QuantizeTask> quantizing;
     std::byte* next = stage.data();
     for (std::size_t i = 0; i < samples.size(); ++i) {
-        Panel panel{next, samples[i].dtype, samples[i].extent};
-        std::ranges::copy(samples[i].bytes, next);
-        next += roundUp(std::ssize(samples[i].bytes), panelAlignment);
+        Panel panel{staged(samples[i].bytes, next), samples[i].dtype, samples[i].extent};
+        panel.rowWeights = stagedWeights(samples[i].rowWeights, next);
+        panel.colWeights = stagedWeights(samples[i].colWeights, next);
         panel.outer = referenceKernels().summarize(panel).range();
         tilings[i] = {scheme.recipe, scheme.tile, scheme.tile.rows == Scheme::whole && i % 2 == 0};
 
@@ -82,7 +100,8 @@ std::vector<PanelOutcome> runSamples(const Backend& backend, const Scheme& schem
         outcome.tileErrors.resize(outcome.scales.size());
         outcome.codes.resize(panel.extent.area());
         measuring.push_back({panel, {&tilings[i], 1}, &outcome.values, outcome.errors});
-        quantizing.push_back({panel, tilings[i], outcome.scales, outcome.codes, outcome.tileErrors});
+        quantizing.push_back({panel, tilings[i], outcome.scales, outcome.codes, outcome.tileErrors,
+                              &outcome.valuesOfQuantizing, &outcome.errorsOfQuantizing});
     }
     worker->measure(measuring);
     worker->quantize(quantizing);
@@ -105,6 +124,7 @@ void compareErrors(Disagreement& check, const ErrorStats& found, const ErrorStat
     check.equal("nonfinite_decoded", found.nonfiniteDecoded, expected.nonfiniteDecoded);
     check.near("signal", found.signal, expected.signal);
     check.near("noise", found.noise, expected.noise);
+    check.near("weighted_error", found.weightedNoise.value_or(-1), expected.weightedNoise.value_or(-1));
     check.near("the dot product", found.product, expected.product);
     check.near("the decoded energy", found.decodedEnergy, expected.decodedEnergy);
     check.near("max_abs_error", found.maxAbsError, expected.maxAbsError);
@@ -191,6 +211,9 @@ ConformanceResult checkScheme(const Backend& backend, const std::string& scheme)
         compareValues(check, found[i].values, expected[i].values);
         compareTiles(check, found[i], expected[i]);
         compareErrors(check, found[i].errors[0], expected[i].errors[0]);
+        check.at(samplePanels()[i].name + ", quantizing");
+        compareValues(check, found[i].valuesOfQuantizing, expected[i].values);
+        compareErrors(check, found[i].errorsOfQuantizing, expected[i].errors[0]);
     }
     return {scheme, check.text()};
 }

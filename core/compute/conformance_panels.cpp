@@ -52,6 +52,16 @@ SamplePanel drawPanel(const SampleKind& kind, DType dtype, Extent extent, std::m
     return panel;
 }
 
+/// From 10^-decades to 10^decades, and some zeros.
+std::vector<float> drawWeights(std::int64_t count, float decades, std::mt19937& random)
+{
+    std::uniform_real_distribution<float> exponent(-decades, decades);
+    std::vector<float> weights(count);
+    for (std::int64_t index = 0; index < count; ++index)
+        weights[index] = index % 11 == 6 ? 0 : std::pow(10.0F, exponent(random));
+    return weights;
+}
+
 std::vector<SamplePanel> drawPanels()
 {
     constexpr std::array types{DType::BF16, DType::F16, DType::F32};
@@ -66,6 +76,16 @@ std::vector<SamplePanel> drawPanels()
         panels.push_back(
             drawPanel(sampleKinds[panels.size() % 2], types.at(panels.size() % 3), extent, random));
     panels.push_back(drawPanel(sampleKinds[1], DType::BF16, {136, 384}, random));
+    // Half of them are weighted, among which is one of every kind.
+    for (std::size_t index = 0; index < panels.size(); ++index) {
+        if (index % 4 >= 2)
+            continue;
+        SamplePanel& panel = panels[index];
+        const float decades = index % 4 == 0 ? 2 : 30;
+        panel.name += ", weighted";
+        panel.rowWeights = drawWeights(panel.extent.rows, decades, random);
+        panel.colWeights = drawWeights(panel.extent.cols, decades, random);
+    }
     return panels;
 }
 

@@ -11,6 +11,9 @@ struct SamplePanel {
     DType dtype = DType::F32;
     Extent extent;
     std::vector<std::byte> bytes;
+    /// As Panel has them; both may be empty.
+    std::vector<float> rowWeights;
+    std::vector<float> colWeights;
 };
 
 /// Seeded panels that are awkward in every way that we know.

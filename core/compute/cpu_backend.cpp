@@ -46,24 +46,19 @@ public:
             if (task.tilings.empty())
                 continue;
             const std::optional<Panel> ordinary = forVectors(task.panel, values);
-            for (std::size_t i = 0; i < task.tilings.size(); ++i) {
-                ErrorStats& errors = task.errors[i];
-                if (ordinary) {
-                    errors = m_kernels.measure(*ordinary, task.tilings[i]);
-                    errors.count = values.finite;
-                }
-                if (!ordinary || squaresVanished(errors))
-                    errors = referenceKernels().measure(task.panel, task.tilings[i]);
-            }
+            for (std::size_t i = 0; i < task.tilings.size(); ++i)
+                run({.panel = task.panel, .tiling = task.tilings[i], .errors = &task.errors[i]}, ordinary,
+                    values);
         }
     }
 
     void quantize(std::span<const QuantizeTask> tasks) override
     {
-        for (QuantizeTask task : tasks) {
-            const std::optional<Panel> ordinary = forVectors(task.panel, summarize(task.panel));
-            task.panel = ordinary.value_or(task.panel);
-            (ordinary ? m_kernels : referenceKernels()).quantize(task);
+        for (const QuantizeTask& task : tasks) {
+            const ValueStats values = summarize(task.panel);
+            if (task.values != nullptr)
+                *task.values = values;
+            run(task, forVectors(task.panel, values), values);
         }
     }
 
@@ -76,6 +71,21 @@ public:
     }
 
 private:
+    void run(const QuantizeTask& task, const std::optional<Panel>& ordinary, const ValueStats& values) const
+    {
+        if (ordinary) {
+            QuantizeTask inVectors = task;
+            inVectors.panel = *ordinary;
+            m_kernels.quantize(inVectors);
+            if (task.errors == nullptr)
+                return;
+            task.errors->count = values.finite;
+            if (!squaresVanished(*task.errors))
+                return;
+        }
+        referenceKernels().quantize(task);
+    }
+
     ValueStats summarize(const Panel& panel) const
     {
         const ValueStats values = m_kernels.summarize(panel);
@@ -93,7 +103,12 @@ private:
         m_finite.resize(panel.extent.area() + panelAlignment);
         m_kernels.codec.widen(panel.dtype, panel.data, panel.extent.area(), m_finite.data());
         std::ranges::replace_if(m_finite, [](float value) { return !isFinite(value); }, 0.0F);
-        return Panel{std::as_bytes(std::span(m_finite)).data(), DType::F32, panel.extent, panel.outer};
+        return Panel{std::as_bytes(std::span(m_finite)).data(),
+                     DType::F32,
+                     panel.extent,
+                     panel.outer,
+                     panel.rowWeights,
+                     panel.colWeights};
     }
 
     void dequantizeRow(const DequantizeTask& task, std::int64_t row)

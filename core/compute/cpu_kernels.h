@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/compute/backend.h"
+#include "core/compute/scale_search.h"
 
 #include <string_view>
 #include <vector>
@@ -15,8 +16,10 @@ struct CpuKernels {
     /// Vector kernels keep sums of squares in F32 lanes and give NaN no thought, so their results hold for
     /// ordinary panels only. The CPU backend knows which those are, and gives the others to the reference.
     ValueStats (*summarize)(const Panel& panel);
-    ErrorStats (*measure)(const Panel& panel, const Tiling& tiling);
+    /// Leaves QuantizeTask::values alone. With no room for scales or codes, it only measures.
     void (*quantize)(const QuantizeTask& task);
+    /// Of `part` of a tile whose whole range is `range`. The same bits from all kernels, for any panel.
+    CandidateCosts (*costCandidates)(const Panel& panel, const Recipe& recipe, const Rect& part, Range range);
 };
 
 /// One element at a time, with sums in double: the definition that all backends are held to.

@@ -21,6 +21,28 @@ void forEachValue(const Panel& panel, const Rect& rect, Visit visit)
     }
 }
 
+CandidateCosts costCandidatesReference(const Panel& panel, const Recipe& recipe, const Rect& part,
+                                       Range range)
+{
+    const bool isWeighted = panel.colWeights != nullptr;
+    const float gain = errorGain(range);
+    constexpr Extent run{1, searchRun};
+    CandidateCosts costs{};
+    for (int candidate = 0; candidate < candidateCount; ++candidate) {
+        const TileScale scale = tileScale(recipe, candidatesOf(recipe).applied(candidate, range), range);
+        for (std::int64_t index = 0; index < part.extent().inTiles(run).area(); ++index) {
+            const Rect rect = part.piece(run, index);
+            std::int64_t col = rect.col;
+            float sum = 0;
+            forEachValue(panel, rect, [&](std::int64_t, float value) {
+                sum += elementCost(recipe, scale, gain, value, isWeighted ? panel.colWeights[col++] : 1);
+            });
+            costs[candidate] += static_cast<double>(sum) * (isWeighted ? panel.rowWeights[rect.row] : 1);
+        }
+    }
+    return costs;
+}
+
 Range rangeOfTile(const Panel& panel, const Tiling& tiling, const Rect& tile)
 {
     if (tiling.tileIsOuter)
@@ -32,18 +54,11 @@ Range rangeOfTile(const Panel& panel, const Tiling& tiling, const Rect& tile)
         if (isFinite(value) && magnitude(value) > magnitude(extreme))
             extreme = value;
     });
-    return tiling.recipe.rule == ScaleRule::GgmlQ4 ? favouring(extreme) : range;
-}
-
-/// Calls visit(index of the tile, its rectangle, its scale).
-template <typename Visit>
-void forEachTile(const Panel& panel, const Tiling& tiling, Visit visit)
-{
-    const std::int64_t tiles = panel.extent.inTiles(tiling.tile).area();
-    for (std::int64_t index = 0; index < tiles; ++index) {
-        const Rect tile = Rect::whole(panel.extent).piece(tiling.tile, index);
-        visit(index, tile, tileScale(tiling.recipe, rangeOfTile(panel, tiling, tile), panel.outer));
+    if (tiling.recipe.searches) {
+        const CandidateCosts costs = costCandidatesReference(panel, tiling.recipe, tile, range);
+        return candidatesOf(tiling.recipe).applied(cheapestCandidate(costs.data()), range);
     }
+    return tiling.recipe.rule == ScaleRule::GgmlQ4 ? favouring(extreme) : range;
 }
 
 ValueStats summarizeReference(const Panel& panel)
@@ -53,34 +68,46 @@ ValueStats summarizeReference(const Panel& panel)
     return values;
 }
 
-ErrorStats measureReference(const Panel& panel, const Tiling& tiling)
+double weightedSquare(const Panel& panel, std::int64_t element, float original, float decoded)
 {
-    const Recipe& recipe = tiling.recipe;
-    ErrorStats errors;
-    forEachTile(panel, tiling, [&](std::int64_t, const Rect& tile, const TileScale& scale) {
-        forEachValue(panel, tile, [&](std::int64_t, float value) {
-            errors.add(value, decodeValue(recipe, scale, encodeValue(recipe, scale, value)));
-        });
-    });
-    return errors;
+    if (!isFinite(original) || !isFinite(decoded))
+        return 0;
+    const double error = static_cast<double>(decoded) - original;
+    return error * error * panel.rowWeights[element / panel.extent.cols] *
+           panel.colWeights[element % panel.extent.cols];
 }
 
 void quantizeReference(const QuantizeTask& task)
 {
+    const Panel& panel = task.panel;
     const Recipe& recipe = task.tiling.recipe;
-    forEachTile(task.panel, task.tiling, [&](std::int64_t index, const Rect& tile, const TileScale& scale) {
-        task.scales[index] = scale;
-        ErrorStats errors;
-        forEachValue(task.panel, tile, [&](std::int64_t element, float value) {
+    ErrorStats errors;
+    if (panel.colWeights != nullptr)
+        errors.weightedNoise = 0;
+    const std::int64_t tiles = panel.extent.inTiles(task.tiling.tile).area();
+    for (std::int64_t index = 0; index < tiles; ++index) {
+        const Rect tile = Rect::whole(panel.extent).piece(task.tiling.tile, index);
+        const TileScale scale = tileScale(recipe, rangeOfTile(panel, task.tiling, tile), panel.outer);
+        ErrorStats ofTile;
+        forEachValue(panel, tile, [&](std::int64_t element, float value) {
             const std::uint8_t code = encodeValue(recipe, scale, value);
+            const float decoded = decodeValue(recipe, scale, code);
             if (!task.codes.empty())
                 task.codes[element] = code;
             if (!task.tileErrors.empty())
-                errors.add(value, decodeValue(recipe, scale, code));
+                ofTile.add(value, decoded);
+            if (task.errors != nullptr)
+                errors.add(value, decoded);
+            if (errors.weightedNoise)
+                *errors.weightedNoise += weightedSquare(panel, element, value, decoded);
         });
+        if (!task.scales.empty())
+            task.scales[index] = scale;
         if (!task.tileErrors.empty())
-            task.tileErrors[index] = {errors.signal, errors.noise};
-    });
+            task.tileErrors[index] = {ofTile.signal, ofTile.noise};
+    }
+    if (task.errors != nullptr)
+        *task.errors = errors;
 }
 
 void scaleRunsReference(float* values, std::size_t count, const float* scales, std::size_t run,
@@ -97,8 +124,8 @@ const CpuKernels& referenceKernels()
     static constexpr CpuKernels kernels{"scalar",
                                         {widenScalar, narrowScalar, scaleRunsReference},
                                         summarizeReference,
-                                        measureReference,
-                                        quantizeReference};
+                                        quantizeReference,
+                                        costCandidatesReference};
     return kernels;
 }
 

@@ -28,10 +28,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "core/compute/simd/vectors-inl.h"
 #include "core/compute/simd/codec-inl.h"
 #include "core/compute/simd/rounding-inl.h"
+#include "core/compute/simd/search-inl.h"
 #include "core/compute/simd/tiles-inl.h"
 #include "core/compute/simd/octaves-inl.h"
 #include "core/compute/simd/summer-inl.h"
-#include "core/compute/simd/measure-inl.h"
+#include "core/compute/simd/summarize-inl.h"
 #include "core/compute/simd/quantize-inl.h"
 // clang-format on
 
@@ -47,7 +48,7 @@ constexpr std::string_view targetName = "ssse3";
 constexpr std::string_view targetName = "neon";
 #endif
 
-constexpr CpuKernels kernels{targetName, {widen, narrow, scaleRuns}, summarize, measure, quantize};
+constexpr CpuKernels kernels{targetName, {widen, narrow, scaleRuns}, summarize, quantize, costCandidates};
 
 } // namespace
 } // namespace quantloupe::HWY_NAMESPACE

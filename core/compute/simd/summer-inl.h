@@ -8,7 +8,7 @@ public:
     // NOLINTNEXTLINE(*-member-init): the buffers are filled before they are summed.
     HWY_INLINE ErrorSummer()
         : m_signal(hn::Zero(dd)), m_noise(hn::Zero(dd)), m_product(hn::Zero(dd)),
-          m_decodedEnergy(hn::Zero(dd)), m_flushed(hn::Zero(du))
+          m_decodedEnergy(hn::Zero(dd)), m_weightedNoise(hn::Zero(dd)), m_flushed(hn::Zero(du))
     {
     }
 
@@ -17,6 +17,30 @@ public:
     {
         hn::StoreU(original, df, &m_originals[at]);
         hn::StoreU(decoded, df, &m_decoded[at]);
+    }
+
+    /// Weighs the `count` errors stored from `at` on, which are of one row from `element` on. In double, as
+    /// the smallest error may have the largest weight.
+    HWY_NOINLINE void weigh(std::int64_t at, std::int64_t count, const Panel& panel, std::int64_t element)
+    {
+        const auto cols = static_cast<std::uint32_t>(panel.extent.cols);
+        const float* colWeights = panel.colWeights + (static_cast<std::uint32_t>(element) % cols);
+        Doubles lowerSum = hn::Zero(dd);
+        Doubles upperSum = hn::Zero(dd);
+        for (std::int64_t i = 0; i < count; i += lanes) {
+            Floats errors = hn::Sub(hn::LoadU(df, &m_decoded[at + i]), hn::LoadU(df, &m_originals[at + i]));
+            Floats weights = hn::LoadU(df, colWeights + i);
+            if (count - i < lanes) {
+                errors = hn::IfThenElseZero(hn::FirstN(df, count - i), errors);
+                weights = hn::IfThenElseZero(hn::FirstN(df, count - i), weights);
+            }
+            const Doubles lower = lowerDoubles(errors);
+            const Doubles upper = upperDoubles(errors);
+            lowerSum = hn::MulAdd(hn::Mul(lower, lower), lowerDoubles(weights), lowerSum);
+            upperSum = hn::MulAdd(hn::Mul(upper, upper), upperDoubles(weights), upperSum);
+        }
+        const double rowWeight = panel.rowWeights[static_cast<std::uint32_t>(element) / cols];
+        m_weightedNoise = hn::MulAdd(hn::Add(lowerSum, upperSum), hn::Set(dd, rowWeight), m_weightedNoise);
     }
 
     HWY_NOINLINE void sumBatch()
@@ -54,19 +78,21 @@ public:
     }
 
     /// `pending` values have been stored since the last batch.
-    HWY_NOINLINE ErrorStats finish(std::int64_t pending, std::int64_t count)
+    HWY_NOINLINE ErrorStats finish(std::int64_t pending, const Panel& panel)
     {
         std::fill(m_originals.begin() + pending, m_originals.end(), 0.0F);
         std::fill(m_decoded.begin() + pending, m_decoded.end(), 0.0F);
         sumBatch();
-        return {.count = static_cast<std::uint64_t>(count),
+        return {.count = static_cast<std::uint64_t>(panel.extent.area()),
                 .flushed = hn::GetLane(hn::SumOfLanes(du, m_flushed)),
                 .signal = totalOf(m_signal),
                 .noise = totalOf(m_noise),
                 .product = totalOf(m_product),
                 .decodedEnergy = totalOf(m_decodedEnergy),
                 .maxAbsError = m_largest,
-                .octaves = m_octaves.counts()};
+                .octaves = m_octaves.counts(),
+                .weightedNoise =
+                    panel.colWeights != nullptr ? std::optional(totalOf(m_weightedNoise)) : std::nullopt};
     }
 
 private:
@@ -76,6 +102,7 @@ private:
     Doubles m_noise;
     Doubles m_product;
     Doubles m_decodedEnergy;
+    Doubles m_weightedNoise;
     Words m_flushed;
     OctaveCounter m_octaves;
     float m_largest = 0;

@@ -108,6 +108,21 @@ HWY_NOINLINE void breakTies(const Panel& panel, const Patch& patch, PatchRanges&
     });
 }
 
+/// Replaces each range with its best candidate.
+HWY_NOINLINE void searchRanges(const Panel& panel, const Recipe& recipe, const Patch& patch,
+                               PatchRanges& ranges)
+{
+    const Candidates& candidates = candidatesOf(recipe);
+    for (std::int64_t tile = 0; tile < patch.tiles.area(); ++tile) {
+        const Range range{ranges.lows[tile], ranges.highs[tile]};
+        const CandidateCosts costs =
+            costCandidates(panel, recipe, patch.elements.piece(patch.tile, tile), range);
+        const Range best = candidates.applied(cheapestCandidate(costs.data()), range);
+        ranges.lows[tile] = best.low;
+        ranges.highs[tile] = best.high;
+    }
+}
+
 /// With the rule a constant, the compiler vectorises tileScale() itself.
 template <ScaleRule Rule>
 HWY_FLATTEN HWY_NOINLINE void scalesByRule(Recipe recipe, const PatchRanges& ranges, Range outer,
@@ -137,6 +152,8 @@ void findScales(const Panel& panel, const Tiling& tiling, Patch& patch)
     findRanges<Type>(panel, patch, ranges);
     if (recipe.rule == ScaleRule::GgmlQ4)
         breakTies<Type>(panel, patch, ranges);
+    if (recipe.searches)
+        searchRanges(panel, recipe, patch, ranges);
     constexpr auto byRule = scalesByRuleTable(std::make_index_sequence<scaleRuleCount>());
     byRule[static_cast<std::size_t>(recipe.rule)](recipe, ranges, panel.outer, patch);
 }
