@@ -192,7 +192,11 @@ std::vector<std::string> conformanceSchemes()
                                      "int4:group64:full:scale=bf16",
                                      "int3:group7:asym:pow2",
                                      "int2:block16x16:full",
-                                     "int6:block64x1:pow2:scale=f16"};
+                                     "int6:block64x1:pow2:scale=f16",
+                                     "int4:group32:asym:scale=f16:search",
+                                     "int3:channel:full:search",
+                                     "e2m1:block3x50:pow2:search",
+                                     "e4m3:tensor:scale=bf16:search"};
     for (const Preset& preset : presets())
         schemes.emplace_back(preset.name);
     for (const NumberFormat& format : numberFormats())

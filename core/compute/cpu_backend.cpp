@@ -148,6 +148,15 @@ private:
 
 } // namespace
 
+const CpuKernels& kernelsWith(const HostCodec& codec)
+{
+    for (const VectorTarget& target : vectorTargets()) {
+        if (target.kernels != nullptr && &target.kernels->codec == &codec)
+            return *target.kernels;
+    }
+    return referenceKernels();
+}
+
 std::shared_ptr<const Backend> cpuBackend(const CpuKernels& kernels)
 {
     return std::make_shared<CpuBackend>(kernels);

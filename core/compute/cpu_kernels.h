@@ -33,4 +33,7 @@ struct VectorTarget {
 /// The instruction sets in this build, widest first.
 const std::vector<VectorTarget>& vectorTargets();
 
+/// Those of the instruction set that a backend's host codec uses.
+const CpuKernels& kernelsWith(const HostCodec& codec);
+
 } // namespace quantloupe

@@ -52,6 +52,9 @@ bool absorb(Pass& pass, const Pass& other)
 {
     if (pass.flat != other.flat || pass.region != other.region)
         return false;
+    // The range that a search chooses is of no use to another scheme.
+    if (searchesOuter(pass) || searchesOuter(other))
+        return false;
     const Extent unit = commonUnit(pass.panel, other.panel, pass.region);
     if (!fitsPanel(unit))
         return false;
@@ -127,6 +130,11 @@ void readPanel(const PanelSource& source, std::byte* out, DecodeContext& context
 }
 
 } // namespace
+
+bool searchesOuter(const Pass& pass)
+{
+    return !pass.tilings.empty() && pass.tilings.front().tileIsOuter && pass.tilings.front().recipe.searches;
+}
 
 std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> schemes)
 {

@@ -28,6 +28,10 @@ struct Pass {
     }
 };
 
+/// Whether each region is read once more, to choose among its scheme's candidates. The winner is then
+/// Panel::outer, and backends do not search. Such a pass has one scheme.
+bool searchesOuter(const Pass& pass);
+
 /// Usually one pass. The tensor is not empty.
 std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> schemes);
 

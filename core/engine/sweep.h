@@ -42,20 +42,24 @@ public:
     void flush();
 
 private:
-    /// Panels, each with the range that it adds to or is scaled by.
+    struct Outer;
+
+    /// Panels, each with what it adds to or is scaled by.
     struct Queue {
         std::vector<Item> items;
-        std::vector<std::shared_ptr<Range>> ranges;
+        std::vector<std::shared_ptr<Outer>> outers;
     };
 
-    void enqueue(Queue& queue, Item whole, const std::shared_ptr<Range>& range);
+    void enqueue(Queue& queue, Item whole, const std::shared_ptr<Outer>& outer);
     void findRanges();
+    void findCosts();
     void runStaged(std::span<const Item> items,
                    const std::function<void(std::size_t, std::span<const Panel>, ThreadState&)>& work);
 
     Scheduler& m_scheduler;
     Job& m_job;
     Queue m_ranging;
+    Queue m_searching;
     Queue m_working;
     std::int64_t m_elements = 0;
 };

@@ -30,12 +30,13 @@ constexpr std::array<SchemeWord, 5> granularityRows{{
     {"unscaled", "no scale"},
 }};
 
-constexpr std::array<SchemeWord, 5> optionRows{{
+constexpr std::array<SchemeWord, 6> optionRows{{
     {"asym", "integers with a zero point"},
     {"full", "integers that use the most negative code too"},
     {"pow2", "scales rounded up to a power of two"},
     {"scale=bf16", "scales stored as BF16"},
     {"scale=f16", "scales stored as F16"},
+    {"search", "for each tile, the scale that loses least among 32"},
 }};
 
 template <typename Rows, typename Name>
@@ -114,6 +115,8 @@ void applyOption(Scheme& scheme, std::string_view word)
         scheme.scaleBits = 16;
     } else if (word == "pow2") {
         recipe.powerOfTwoScale = true;
+    } else if (word == "search") {
+        recipe.searches = true;
     } else {
         throw badScheme(scheme, "the options are " + listOf(optionRows, &SchemeWord::spelling));
     }

@@ -106,8 +106,11 @@ HWY_NOINLINE void quantizeAs(const QuantizeTask& task)
             });
         }
     });
-    if (task.errors != nullptr)
-        *task.errors = summer.finish(pending, task.panel);
+    if (task.errors == nullptr)
+        return;
+    *task.errors = summer.finish(pending, task.panel.extent.area());
+    if (task.panel.colWeights != nullptr)
+        task.errors->weightedNoise = summer.weightedNoise();
 }
 
 void quantize(const QuantizeTask& task)

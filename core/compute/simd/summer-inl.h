@@ -78,22 +78,22 @@ public:
     }
 
     /// `pending` values have been stored since the last batch.
-    HWY_NOINLINE ErrorStats finish(std::int64_t pending, const Panel& panel)
+    HWY_NOINLINE ErrorStats finish(std::int64_t pending, std::int64_t count)
     {
         std::fill(m_originals.begin() + pending, m_originals.end(), 0.0F);
         std::fill(m_decoded.begin() + pending, m_decoded.end(), 0.0F);
         sumBatch();
-        return {.count = static_cast<std::uint64_t>(panel.extent.area()),
+        return {.count = static_cast<std::uint64_t>(count),
                 .flushed = hn::GetLane(hn::SumOfLanes(du, m_flushed)),
                 .signal = totalOf(m_signal),
                 .noise = totalOf(m_noise),
                 .product = totalOf(m_product),
                 .decodedEnergy = totalOf(m_decodedEnergy),
                 .maxAbsError = m_largest,
-                .octaves = m_octaves.counts(),
-                .weightedNoise =
-                    panel.colWeights != nullptr ? std::optional(totalOf(m_weightedNoise)) : std::nullopt};
+                .octaves = m_octaves.counts()};
     }
+
+    HWY_INLINE double weightedNoise() const { return totalOf(m_weightedNoise); }
 
 private:
     HWY_ALIGN std::array<float, batch + lanes> m_originals;
