@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/writing/checkpoint_writer.h"
 
 #include <quantloupe/gpu.h>
 
@@ -132,6 +133,8 @@ ExitStatus runProgram(std::span<char*> words)
         return dispatch({words.begin(), words.end()});
     } catch (const Error& error) {
         return complain(error.kind() == Error::Kind::Usage ? WrongUsage : CouldNot, error.what());
+    } catch (const WriteCancelled& cancelled) {
+        return complain(CouldNot, fmt::format("Interrupted. {}", cancelled.what()));
     } catch (const Cancelled&) {
         return complain(CouldNot, "Interrupted; nothing was written.");
     } catch (const std::bad_alloc&) {

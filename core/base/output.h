@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -27,31 +28,21 @@ private:
     std::string m_shownAs;
 };
 
-/// Files that are written in a hidden folder and appear by rename. Without commit(), nothing is left.
-class StagedFolder {
-public:
-    /// Also removes what runs that were killed have left in the same place.
-    explicit StagedFolder(const std::filesystem::path& destination);
-    StagedFolder(const StagedFolder&) = delete;
-    StagedFolder& operator=(const StagedFolder&) = delete;
-    ~StagedFolder();
+/// In the name of every file and folder that is still being written.
+inline constexpr std::string_view partialMark = ".quantloupe-partial";
+bool isPartialOutput(const std::filesystem::path& path);
 
-    OutputFile create(const std::filesystem::path& name);
+/// Whether anything has that name, even a link that leads nowhere.
+bool isTaken(const std::filesystem::path& path);
+/// The path, or the nearest folder above it, that exists.
+std::filesystem::path nearestExisting(std::filesystem::path path);
+/// Its size and time of change, which a rename keeps. A link is not followed. Empty if it is absent.
+std::string fileStamp(const std::filesystem::path& path);
 
-    /// Into a folder that exists, files move in the order of their creation, in place of `stale`.
-    /// If a move fails, those before it are undone.
-    void commit(const std::vector<std::filesystem::path>& stale = {});
-
-private:
-    void moveIntoExisting(const std::vector<std::filesystem::path>& stale) const;
-
-    std::filesystem::path m_destination;
-    std::filesystem::path m_staging;
-    std::optional<Descriptor> m_lock; ///< Tells other runs that the staging folder is in use.
-    std::vector<std::filesystem::path> m_names;
-};
-
-bool isStagingFolder(const std::filesystem::path& path);
+/// Runs file system calls, and throws an output Error that names `destination` if one fails.
+void whileWriting(const std::filesystem::path& destination, const std::function<void()>& action);
+/// Waits until the folder's names are on the disk, where its file system can.
+void syncFolder(const std::filesystem::path& folder);
 
 /// Throws an output Error if something is at `path` and `force` is not set.
 void requireAbsent(const std::filesystem::path& path, bool force);

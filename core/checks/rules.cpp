@@ -212,6 +212,8 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"fused-together", "Fused layers treated as one", "Nothing is needed; runtimes load them only so."},
     {"f16-overflow", "Values too large for F16", "Write BF16 or F32 instead."},
     {"no-space", "Too little free space", "Free some space, or write to another disk."},
+    {"started-afresh", "Unfinished output that was not resumed",
+     "Nothing; to resume a write, repeat its command on the same input."},
     {"folder-left-out", "Folders that were not copied", "Convert each of them on its own, if it is needed."},
     {"backend-disagrees", "A backend differs from the reference",
      "Avoid it with --device or --simd, and report the fault."},

@@ -2,52 +2,199 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/base/version.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/output_files.h"
+#include "core/writing/work_folder.h"
 
 namespace quantloupe {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string digestOf(const std::string& text)
+{
+    return fmt::format("{:016x}", std::hash<std::string>()(text));
+}
+
+std::string jobDigest(const WriteJob& job, const OutputFiles& files)
+{
+    std::string text = fmt::format("{}\n{}\n", version(), job.identity);
+    for (const OutputShard& shard : files.shards)
+        text += digestOf(shard.header);
+    return digestOf(text);
+}
+
+/// Reading the weights to hash them would take as long as the work that it saves.
+std::string inputDigest(const Checkpoint& input)
+{
+    std::string text = input.files.empty() ? input.title : "";
+    for (const fs::path& file : input.files) {
+        std::error_code ignored;
+        const fs::path real = fs::canonical(file, ignored);
+        text += fmt::format("{} {}\n", real.string(), fileStamp(real));
+    }
+    for (const CheckpointPart& part : input.parts)
+        text += configText(*part.config, -1);
+    return digestOf(text);
+}
+
+/// One call of writeCheckpoint().
+class CheckpointWrite {
+public:
+    CheckpointWrite(const Checkpoint& input, WriteJob& job, const WriteOptions& options)
+        : m_input(input), m_job(job), m_options(options), m_files(layOutFiles(input, job, options)),
+          m_key{jobDigest(job, m_files), inputDigest(input)}, m_work(options.output, m_key)
+    {
+    }
+
+    WriteResult run(const Execution& execution)
+    {
+        requireOutsideOf(m_input, m_work.path());
+        claim();
+        if (!m_options.dryRun) {
+            m_work.acquire();
+            claim(); // Another run may have ended in between.
+        }
+        WriteResult result = survey();
+        if (m_options.dryRun)
+            return result;
+        try {
+            m_work.discardOtherWork();
+            writeAll(execution);
+        } catch (const Cancelled&) {
+            if (const std::string left = aftermath(); !left.empty())
+                throw WriteCancelled(left);
+            throw;
+        } catch (const Error& error) {
+            throw Error(error.kind(), std::string(trimmed(fmt::format("{} {}", error.what(), aftermath()))));
+        }
+        return result;
+    }
+
+private:
+    std::vector<fs::path> claim() const
+    {
+        return claimOutputFolder(m_input, m_options.output, m_options.force, m_work.halfCommitted());
+    }
+
+    WriteResult survey()
+    {
+        WriteResult result{.files = m_files.list(), .freeBytes = freeBytesAt(m_options.output)};
+        std::vector<std::uint64_t> sizes;
+        for (const WrittenFile& file : result.files)
+            result.bytes += sizes.emplace_back(file.bytes);
+        m_finished = m_work.findFinished(std::span(sizes).first(m_files.shards.size()));
+        std::tie(result.resumedShards, result.resumedBytes) = finishedShards();
+
+        if (std::optional<Finding> note = noteFoldersLeftOut(m_input, m_options.output))
+            result.findings.push_back(std::move(*note));
+        if (const std::optional<WorkKey> other = m_work.otherWork()) {
+            m_whyAfresh = fmt::format("The unfinished output in {} {} discarded: {}.", m_work.path().string(),
+                                      m_options.dryRun ? "would be" : "was",
+                                      other->input != m_key.input
+                                          ? "its input was another, or has changed since"
+                                          : "it came of other options, or of another version of quantloupe");
+            result.findings.push_back({"started-afresh", Severity::Note, std::nullopt, m_whyAfresh});
+        }
+        checkSpace(result);
+        return result;
+    }
+
+    void checkSpace(WriteResult& result) const
+    {
+        // What is in the work folder is either kept or given back.
+        const std::uint64_t held = std::max(m_work.bytesHeld(), result.resumedBytes);
+        if (result.bytes <= result.freeBytes + held)
+            return;
+        const std::string shortage = fmt::format(
+            "{} needs {}{}, and only {} is free there.", m_options.output.string(),
+            bytesText(result.bytes - held), held > 0 ? " besides what is in " + m_work.path().string() : "",
+            bytesText(result.freeBytes));
+        if (!m_options.dryRun)
+            throw outputError("{}", shortage);
+        result.findings.push_back({"no-space", Severity::Warning, std::nullopt, shortage});
+    }
+
+    void writeAll(const Execution& execution)
+    {
+        std::uint64_t cost = 0;
+        for (std::size_t index = 0; index < m_files.shards.size(); ++index)
+            cost += m_finished[index] ? 0 : m_files.shards[index].cost;
+        Scheduler scheduler(execution, cost);
+        std::vector<std::string> names;
+        for (std::size_t index = 0; index < m_files.shards.size(); ++index) {
+            const OutputShard& shard = m_files.shards[index];
+            m_job.onShard(shard.first,
+                          m_finished[index] ? m_work.recordOf(index) : writeShard(index, scheduler));
+            names.push_back(shard.name);
+        }
+        for (const SmallFile& small : m_files.smallFiles) {
+            OutputFile file = m_work.create(names.size(), small.name);
+            copyInto(file, *small.content);
+            file.finish();
+            names.push_back(small.name);
+        }
+        scheduler.throwIfStopped();
+        if (inputDigest(m_input) != m_key.input) {
+            m_work.discardFinished();
+            m_finished.clear();
+            throw inputError("{} changed while it was being read; run the command again.", m_input.title);
+        }
+        // The index moves first and a shard last, so until then every loader misses a file.
+        m_work.commit(names, claim());
+    }
+
+    std::string writeShard(std::size_t index, Scheduler& scheduler)
+    {
+        const OutputShard& shard = m_files.shards[index];
+        OutputFile file = m_work.create(index, shard.name);
+        file.write(0, shard.header);
+        std::string record = m_job.fillShard(shard.first, shard.units, file, scheduler);
+        file.finish();
+        m_work.markFinished(index, record);
+        m_finished[index] = true;
+        return record;
+    }
+
+    /// How many, and their bytes.
+    std::pair<std::size_t, std::uint64_t> finishedShards() const
+    {
+        std::uint64_t bytes = 0;
+        for (std::size_t index = 0; index < m_finished.size(); ++index)
+            bytes += m_finished[index] ? m_files.shards[index].bytes() : 0;
+        return {std::ranges::count(m_finished, true), bytes};
+    }
+
+    /// What a job that ends early has changed on the disk.
+    std::string aftermath() const
+    {
+        const auto [shards, bytes] = finishedShards();
+        if (shards == 0)
+            return m_whyAfresh;
+        return fmt::format(
+            "{}{}{} of {} ({}) {} kept in {}; run the same command to resume, or delete that folder.",
+            m_whyAfresh, m_whyAfresh.empty() ? "" : " ", countText(shards),
+            countText(m_finished.size(), "shard"), bytesText(bytes), shards == 1 ? "is" : "are",
+            m_work.path().string());
+    }
+
+    const Checkpoint& m_input;
+    const WriteJob& m_job;
+    const WriteOptions& m_options;
+    OutputFiles m_files;
+    WorkKey m_key;
+    WorkFolder m_work;
+    std::vector<bool> m_finished; ///< For each shard.
+    std::string m_whyAfresh;
+};
+
+} // namespace
 
 WriteResult writeCheckpoint(const Checkpoint& input, WriteJob job, const WriteOptions& options,
                             const Execution& execution)
 {
-    const auto stale = claimOutputFolder(input, options.output, options.force);
-    const OutputFiles files = layOutFiles(input, job, options);
-    WriteResult result{.files = files.list(), .freeBytes = freeBytesAt(options.output)};
-    for (const WrittenFile& file : result.files)
-        result.bytes += file.bytes;
-    if (std::optional<Finding> note = noteFoldersLeftOut(input, options.output))
-        result.findings.push_back(std::move(*note));
-    if (result.bytes > result.freeBytes) {
-        const std::string shortage =
-            fmt::format("{} needs {}, and only {} is free there.", options.output.string(),
-                        bytesText(result.bytes), bytesText(result.freeBytes));
-        if (!options.dryRun)
-            throw outputError("{}", shortage);
-        result.findings.push_back({"no-space", Severity::Warning, std::nullopt, shortage});
-    }
-    if (options.dryRun)
-        return result;
-
-    std::uint64_t cost = 0;
-    for (const OutputShard& shard : files.shards)
-        cost += shard.cost;
-    Scheduler scheduler(execution, cost);
-    StagedFolder folder(options.output);
-    for (const OutputShard& shard : files.shards) {
-        OutputFile file = folder.create(shard.name);
-        file.write(0, shard.header);
-        const std::string record = job.fillShard(shard.first, shard.units, file, scheduler);
-        file.finish();
-        job.onShard(shard.first, record);
-    }
-    for (const SmallFile& small : files.smallFiles) {
-        OutputFile file = folder.create(small.name);
-        copyInto(file, *small.content);
-        file.finish();
-    }
-    scheduler.throwIfStopped();
-    folder.commit(stale);
-    return result;
+    return CheckpointWrite(input, job, options).run(execution);
 }
 
 std::vector<WrittenFile> listOutputFiles(const Checkpoint& input, WriteJob job, const WriteOptions& options)

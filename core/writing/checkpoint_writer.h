@@ -6,6 +6,8 @@
 #include "core/engine/checkpoint.h"
 #include "core/engine/scheduler.h"
 
+#include <quantloupe/error.h>
+
 namespace quantloupe {
 
 struct WriteOptions {
@@ -51,6 +53,16 @@ struct WriteResult {
     std::size_t resumedShards = 0; ///< Those that an earlier run had finished.
     std::uint64_t resumedBytes = 0;
     std::vector<Finding> findings;
+};
+
+/// Thrown in place of Cancelled by a job that has left something on the disk. what() tells the user.
+class WriteCancelled : public Cancelled {
+public:
+    explicit WriteCancelled(const std::string& aftermath) : m_aftermath(aftermath) {}
+    const char* what() const noexcept override { return m_aftermath.what(); }
+
+private:
+    std::runtime_error m_aftermath; ///< Unlike a string, it is copied without throwing.
 };
 
 /// The output appears by rename when it is whole. A job that fails or is stopped keeps its finished shards

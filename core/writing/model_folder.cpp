@@ -22,18 +22,31 @@ bool isQuantizationSettings(const std::string& name)
 
 bool holdsWeights(const fs::path& file)
 {
-    constexpr std::array foreign{".bin", ".pt",     ".pth",       ".ckpt",      ".gguf",
-                                 ".h5",  ".keras",  ".onnx",      ".npz",       ".msgpack",
-                                 ".ot",  ".tflite", ".onnx_data", ".incomplete"};
-    const std::string extension = lowercase(file.extension().string());
-    return hasContainerExtension(file) || contains(lowercase(file.filename().string()), ".index.") ||
-           std::ranges::find(foreign, extension) != foreign.end();
+    return hasContainerExtension(file) || contains(lowerName(file), ".index.") ||
+           isAmong(lowercase(file.extension().string()),
+                   {".onnx", ".onnx_data", ".msgpack", ".ot", ".tflite", ".incomplete"});
+}
+
+fs::path configFileOf(const Checkpoint& checkpoint)
+{
+    return inAnyCase(checkpoint.folder / configFileName);
+}
+
+/// A folder without a config may be any folder, of any size, that holds a weight file.
+bool hasModelFolder(const Checkpoint& checkpoint)
+{
+    return !checkpoint.folder.empty() && isTaken(configFileOf(checkpoint));
 }
 
 bool isSamePlace(const fs::path& a, const fs::path& b)
 {
     std::error_code ignored;
     return fs::equivalent(a, b, ignored);
+}
+
+bool mayBelongToModel(const fs::path& entry, const fs::path& output)
+{
+    return !lowerName(entry).starts_with('.') && !isPartialOutput(entry) && !isSamePlace(entry, output);
 }
 
 /// A subfolder with weights is another model, or another form of this one.
@@ -46,7 +59,7 @@ constexpr const char* writerKey = "written_by";
 
 bool isOurWeightFile(const fs::path& file)
 {
-    const std::string name = file.filename().string();
+    const std::string name = lowerName(file);
     return name == shardFileName(0, 1) || matchesGlob(name, "model-[0-9]*-of-[0-9]*.safetensors");
 }
 
@@ -69,42 +82,41 @@ bool isPartOfInput(const Checkpoint& input, const fs::path& output, const std::v
                isSamePlace(fs::canonical(file, ignored).parent_path(), output);
     };
     const auto weights = std::ranges::find_if(entries, isOurWeightFile);
-    return std::ranges::any_of(input.files, holdsInput) ||
-           (!entries.empty() && isSamePlace(output / "..", input.folder) &&
-            fs::exists(input.folder / "config.json", ignored) &&
-            (weights == entries.end() || !wasWrittenByUs(*weights)));
+    if (std::ranges::any_of(input.files, holdsInput))
+        return true;
+    return hasModelFolder(input) && (holdsInput(configFileOf(input)) ||
+                                     (!entries.empty() && isSamePlace(output / "..", input.folder) &&
+                                      (weights == entries.end() || !wasWrittenByUs(*weights))));
+}
+
+Error holdsInputError(const fs::path& folder)
+{
+    return outputError("{} holds the input or a part of it, which is never replaced; choose another folder.",
+                       folder.string());
 }
 
 } // namespace
 
 std::vector<fs::path> companionFiles(const Checkpoint& checkpoint, const fs::path& output)
 {
-    // A model's folder has a config. One without may be any folder, of any size, that holds a weight file.
-    if (checkpoint.folder.empty())
+    if (!hasModelFolder(checkpoint))
         return {};
-    const std::vector<fs::path> top = folderEntries(checkpoint.folder);
-    const auto isConfig = [](const fs::path& file) {
-        return lowercase(file.filename().string()) == "config.json";
-    };
-    if (std::ranges::none_of(top, isConfig))
-        return {};
-
     std::vector<fs::path> companions;
     std::error_code ignored;
     const auto consider = [&](const fs::path& file, const fs::path& relative) {
-        const std::string name = lowercase(file.filename().string());
-        if (!name.starts_with('.') && !holdsWeights(file) && !isQuantizationSettings(name) &&
+        const std::string name = lowerName(file);
+        if (mayBelongToModel(file, output) && !holdsWeights(file) && !isQuantizationSettings(name) &&
             name != "recipe.yaml" && fs::is_regular_file(file, ignored) &&
             fs::file_size(file, ignored) <= maxCompanionBytes &&
             std::ranges::find(checkpoint.files, file) == checkpoint.files.end()) {
             companions.push_back(relative);
         }
     };
-    for (const fs::path& entry : top) {
+    for (const fs::path& entry : folderEntries(checkpoint.folder)) {
         const fs::path name = entry.filename();
-        if (!isConfig(entry))
+        if (lowerName(entry) != configFileName)
             consider(entry, name);
-        if (!name.string().starts_with('.') && !isSamePlace(entry, output) && isCompanionFolder(entry)) {
+        if (mayBelongToModel(entry, output) && isCompanionFolder(entry)) {
             for (const fs::path& file : folderEntries(entry))
                 consider(file, name / file.filename());
         }
@@ -114,14 +126,12 @@ std::vector<fs::path> companionFiles(const Checkpoint& checkpoint, const fs::pat
 
 std::optional<Finding> noteFoldersLeftOut(const Checkpoint& checkpoint, const fs::path& output)
 {
-    std::string names;
-    std::error_code ignored;
-    if (checkpoint.folder.empty() || !fs::exists(checkpoint.folder / "config.json", ignored))
+    if (!hasModelFolder(checkpoint))
         return std::nullopt;
+    std::string names;
     for (const fs::path& entry : folderEntries(checkpoint.folder)) {
-        const std::string name = entry.filename().string();
-        if (!name.starts_with('.') && !isSamePlace(entry, output) && !isCompanionFolder(entry))
-            names.append(names.empty() ? "" : ", ").append(name);
+        if (mayBelongToModel(entry, output) && !isCompanionFolder(entry))
+            names.append(names.empty() ? "" : ", ").append(entry.filename().string());
     }
     if (names.empty())
         return std::nullopt;
@@ -148,34 +158,48 @@ void copyInto(OutputFile& file, const ByteSource& source)
         file.write(at, source.readText(at, std::min(step, source.size() - at)));
 }
 
-std::vector<fs::path> claimOutputFolder(const Checkpoint& input, const fs::path& output, bool force)
+std::vector<fs::path> claimOutputFolder(const Checkpoint& input, const fs::path& output, bool force,
+                                        const std::vector<fs::path>& ours)
 {
     if (output.empty())
         throw usageError("The output folder has no name.");
     std::error_code ignored;
-    if (!fs::exists(fs::symlink_status(output, ignored)))
+    if (!isTaken(output))
         return {};
     if (!fs::is_directory(output, ignored))
         throw outputError("Cannot write {}: it exists, and is not a folder.", output.string());
     std::vector<fs::path> entries = folderEntries(output);
-    std::erase_if(entries, isStagingFolder);
+    std::erase_if(entries, [&](const fs::path& entry) {
+        return isPartialOutput(entry) || std::ranges::find(ours, entry.filename()) != ours.end();
+    });
     if (isPartOfInput(input, output, entries))
-        throw outputError(
-            "{} holds the input or a part of it, which is never replaced; choose another folder.",
-            output.string());
+        throw holdsInputError(output);
     if (!entries.empty() && !force)
         throw outputError("{} is not empty; add --force to replace the checkpoint in it.", output.string());
     if (std::ranges::none_of(entries, isOurWeightFile))
         return {};
 
+    std::ranges::stable_partition(entries, isOurWeightFile);
     std::vector<fs::path> stale;
     for (const fs::path& entry : entries) {
-        const std::string name = entry.filename().string();
-        if (isOurWeightFile(entry) || name == shardIndexFileName || name == "config.json" ||
+        const std::string name = lowerName(entry);
+        if (isOurWeightFile(entry) || isAmong(name, {shardIndexFileName, configFileName}) ||
             isQuantizationSettings(name))
-            stale.emplace_back(name);
+            stale.push_back(entry.filename());
     }
     return stale;
+}
+
+void requireOutsideOf(const Checkpoint& input, const fs::path& folder)
+{
+    std::error_code absent;
+    const std::string start = (fs::canonical(folder, absent) / "").string();
+    if (absent)
+        return;
+    for (const fs::path& file : input.files) {
+        if (fs::canonical(file, absent).string().starts_with(start))
+            throw holdsInputError(folder);
+    }
 }
 
 std::string shardFileName(std::size_t index, std::size_t count)

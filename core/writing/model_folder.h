@@ -21,10 +21,14 @@ Metadata outputMetadata(const Checkpoint& input);
 /// By content, never as a link: a cached model's files are links into the cache.
 void copyInto(OutputFile& file, const ByteSource& source);
 
-/// Throws unless a checkpoint may be written to `output`. Returns the files of an earlier one there, which
-/// must go so that no loader mixes them with the new.
+/// Throws unless a checkpoint may be written to `output`, where the entries `ours` do not count. Returns the
+/// files of an earlier one there, weights first, which must go so that no loader mixes them with the new.
 std::vector<std::filesystem::path> claimOutputFolder(const Checkpoint& input,
-                                                     const std::filesystem::path& output, bool force);
+                                                     const std::filesystem::path& output, bool force,
+                                                     const std::vector<std::filesystem::path>& ours);
+
+/// Throws if the input lies in `folder` or below it.
+void requireOutsideOf(const Checkpoint& input, const std::filesystem::path& folder);
 
 /// "model.safetensors", or "model-00001-of-00003.safetensors" for index 0 of 3.
 std::string shardFileName(std::size_t index, std::size_t count);

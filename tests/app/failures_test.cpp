@@ -46,6 +46,7 @@ private slots:
         add("dequantize cut -o out", 3, "cut");
         add("dequantize demo", 2, "--output");
         add("dequantize demo -o out --dtype int8", 2, "bf16");
+        add("dequantize demo -o out --shard-size 5G", 2, "5GiB");
         add("dequantize demo -o text/out", 3, "text");
     }
 

@@ -58,7 +58,8 @@ std::vector<Finding> runDequantize(const Arguments& arguments, Console& out)
 std::string dequantizeDetails()
 {
     return R"(Quantized weights become BF16 and other tensors keep their type, unless --dtype
-is given. The output appears only when it is whole.
+is given. The output appears only when it is whole; if a run is stopped, the
+same command resumes it.
 
 Examples:
   quantloupe dequantize ./model-fp8 -o ./model-bf16

@@ -107,16 +107,37 @@ private slots:
         test::writeFile(folder / "1_Pooling", "a file, where a folder must go");
         const auto replace = [&] { run({{.output = folder.path(), .force = true}}); };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Output, replace), "1_Pooling");
-        QCOMPARE(listing(folder.path()), "1_Pooling model.safetensors");
+        QCOMPARE(listing(folder.path()), "1_Pooling model.safetensors output.quantloupe-partial");
         QCOMPARE(test::readFile(folder / "model.safetensors"), "old");
     }
 
-    void clearsWhatAKilledRunLeft()
+    void aConfigIsFoundInAnyLetterCase()
     {
         const test::Scratch folder;
-        test::writeFile(folder / ".quantloupe-partial-1/new/model.safetensors", "half");
-        run({{folder.path()}});
-        QCOMPARE(listing(folder.path()), "1_Pooling config.json model.safetensors tokenizer.json");
+        std::filesystem::copy(m_source.path(), folder / "in", std::filesystem::copy_options::recursive);
+        std::filesystem::rename(folder / "in/config.json", folder / "in/Config.JSON");
+        const auto write = [&](const std::string& output) {
+            return dequantize(*Checkpoint::open(folder / "in"), {{.output = folder / output, .force = true}},
+                              {openBackend({"cpu"})});
+        };
+        VERIFY_CONTAINS(write("out").written.findings.back().message.c_str(), "not copied: onnx");
+        QCOMPARE(listing(folder / "out"), "1_Pooling config.json model.safetensors tokenizer.json");
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Output, [&] { write("in/1_Pooling"); }), "a part of it");
+    }
+
+    void anInputThatChangesMeanwhileIsRefused()
+    {
+        const test::Scratch folder;
+        Execution execution{openBackend({"cpu"})};
+        execution.onProgress = [&](Progress) {
+            const std::filesystem::path file = m_source / "model.safetensors";
+            last_write_time(file, last_write_time(file) - std::chrono::seconds(2));
+        };
+        const auto write = [&] {
+            dequantize(*Checkpoint::open(m_source.path()), {{folder / "out"}}, execution);
+        };
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Input, write), "changed while");
+        QCOMPARE(listing(folder.path()), "");
     }
 
     void neverTouchesItsInput()

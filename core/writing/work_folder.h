@@ -1,0 +1,71 @@
+#pragma once
+
+// Where a checkpoint lies until it is whole, under names that no loader looks for:
+//
+//   out.quantloupe-partial/lock
+//                         /JOB-INPUT/3.data    the output's fourth file
+//                         /JOB-INPUT/3.done    what filling it found; there once the data is on the disk
+//                         /moves               while the files get their names
+
+#include "core/base/output.h"
+#include "core/writing/move_journal.h"
+
+namespace quantloupe {
+
+/// Digests of all that decides the bytes of the shards.
+struct WorkKey {
+    std::string job;
+    std::string input;
+};
+
+/// Files are known by their index in the output. Nothing is changed on the disk before acquire().
+class WorkFolder {
+public:
+    WorkFolder(const std::filesystem::path& destination, const WorkKey& key);
+    WorkFolder(const WorkFolder&) = delete;
+    WorkFolder& operator=(const WorkFolder&) = delete;
+    /// Removes all but the finished files that are still to be committed.
+    ~WorkFolder();
+
+    const std::filesystem::path& path() const { return m_path; }
+
+    /// What a run that was killed in commit() has put into the destination.
+    std::vector<std::filesystem::path> halfCommitted() const;
+    /// For each of these sizes, whether that file is finished.
+    std::vector<bool> findFinished(std::span<const std::uint64_t> sizes) const;
+    /// What the folder takes on the disk.
+    std::uint64_t bytesHeld() const;
+    /// The key of finished files that are of no use to this job.
+    std::optional<WorkKey> otherWork() const;
+
+    /// Keeps other runs out, and undoes half a commit. Throws an output Error if one is at work.
+    void acquire();
+    void discardOtherWork();
+    void discardFinished();
+
+    /// `name` is the one that it will have.
+    OutputFile create(std::size_t index, const std::string& name);
+    /// To be called after OutputFile::finish().
+    void markFinished(std::size_t index, std::string_view record);
+    std::string recordOf(std::size_t index) const;
+
+    /// Gives each file its name in the destination, from the last to the first, in place of `stale`.
+    /// If that fails, the destination is as it was.
+    void commit(std::span<const std::string> names, const std::vector<std::filesystem::path>& stale);
+
+private:
+    std::string dataName(std::size_t index) const;
+    std::filesystem::path recordPath(std::size_t index) const;
+    MoveJournal journal() const;
+    bool isCommitted() const;
+    void undoCommit();
+    void tidy();
+
+    std::filesystem::path m_destination;
+    std::filesystem::path m_path;
+    std::filesystem::path m_existingAncestor;
+    std::string m_job; ///< The name of this job's subfolder.
+    std::optional<Descriptor> m_lock;
+};
+
+} // namespace quantloupe
