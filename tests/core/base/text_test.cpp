@@ -1,3 +1,4 @@
+#include "core/base/byte_size.h"
 #include "core/base/json.h"
 #include "core/base/text.h"
 #include "tests/support/files.h"
@@ -12,6 +13,22 @@ class TextTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void sizesAreReadAsPeopleTypeThem()
+    {
+        const std::map<std::string, std::uint64_t> sizes{{"5GB", 5'000'000'000},
+                                                         {" 4.1 gb", 4'100'000'000},
+                                                         {"500MiB", 524'288'000},
+                                                         {"1.5kib", 1536},
+                                                         {"2TB", 2'000'000'000'000},
+                                                         {"123", 123},
+                                                         {"7 B", 7}};
+        for (const auto& [text, bytes] : sizes)
+            QCOMPARE(parseByteSize(text, "--size"), bytes);
+        for (const char* text : {"", "GB", "0", "-1GB", "1,5GB", "4.5", "5G", "5GBs", "nan", "inf", "1e30TB"})
+            VERIFY_CONTAINS(test::refusal(Error::Kind::Usage, [&] { parseByteSize(text, "--size"); }),
+                            "--size");
+    }
+
     void ordersNumbersByValue()
     {
         const std::vector<std::string> names{
