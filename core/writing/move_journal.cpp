@@ -23,6 +23,11 @@ bool staysInFolder(const fs::path& name)
     return name.is_relative() && std::ranges::find(name, fs::path("..")) == name.end();
 }
 
+bool needsSubfolder(const MoveJournal::Move& move)
+{
+    return !move.makesWay && fs::path(move.inTarget).has_parent_path();
+}
+
 void moveFile(const fs::path& from, const fs::path& to)
 {
     fs::create_directories(to.parent_path());
@@ -83,14 +88,10 @@ void MoveJournal::perform(const std::vector<Move>& arrivals, const std::vector<f
 void MoveJournal::undo()
 {
     for (const Move& move : std::views::reverse(m_moves)) {
-        if (!isDone(move) || isTaken(from(move)))
-            continue;
-        whileWriting(m_target / move.inTarget, [&] { moveFile(to(move), from(move)); });
-        // A subfolder that was made for the file would keep the target from being empty.
-        std::error_code notEmpty;
-        if (!move.makesWay && fs::path(move.inTarget).has_parent_path() &&
-            !fs::is_symlink(to(move).parent_path(), notEmpty))
-            fs::remove(to(move).parent_path(), notEmpty);
+        if (isDone(move) && !isTaken(from(move)))
+            whileWriting(m_target / move.inTarget, [&] { moveFile(to(move), from(move)); });
+        if (needsSubfolder(move))
+            rmdir(to(move).parent_path().c_str()); // It fails, as it should, unless that is empty.
     }
     m_moves.clear();
     whileWriting(m_work, [&] { fs::remove(m_work / journalName); });
@@ -102,6 +103,16 @@ std::vector<MoveJournal::Move> MoveJournal::arrived() const
     std::ranges::copy_if(m_moves, std::back_inserter(moves),
                          [&](const Move& move) { return !move.makesWay && isDone(move); });
     return moves;
+}
+
+std::vector<fs::path> MoveJournal::newEntries() const
+{
+    std::vector<fs::path> entries;
+    for (const Move& move : m_moves) {
+        if (needsSubfolder(move) || (!move.makesWay && isDone(move)))
+            entries.push_back(*fs::path(move.inTarget).begin());
+    }
+    return entries;
 }
 
 bool MoveJournal::isComplete() const

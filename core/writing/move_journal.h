@@ -28,6 +28,8 @@ public:
 
     /// The new files that are in the target folder.
     std::vector<Move> arrived() const;
+    /// The names in the target folder itself that undo() would take away, if nothing else is under them.
+    std::vector<std::filesystem::path> newEntries() const;
     bool isComplete() const;
 
 private:

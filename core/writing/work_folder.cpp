@@ -88,12 +88,7 @@ WorkFolder::~WorkFolder()
 
 std::vector<fs::path> WorkFolder::halfCommitted() const
 {
-    std::vector<fs::path> entries;
-    if (!isCommitted()) {
-        for (const MoveJournal::Move& move : journal().arrived())
-            entries.push_back(*fs::path(move.inTarget).begin());
-    }
-    return entries;
+    return isCommitted() ? std::vector<fs::path>() : journal().newEntries();
 }
 
 std::vector<bool> WorkFolder::findFinished(std::span<const std::uint64_t> sizes) const
