@@ -41,6 +41,15 @@ OptionRow optionRow(Option option)
         return {"-o,--output", "DIR", "The folder to write", true};
     case Option::Scheme:
         return {"--scheme", "S[,S...]", fmt::format("Default: {}", defaultSchemes)};
+    case Option::OneScheme:
+        return {"--scheme", "S", "The scheme of every linear layer"};
+    case Option::Plan:
+        return {"--plan", "FILE", "A scheme for each tensor, as `quantloupe plan` writes"};
+    case Option::Rule:
+        return {"--rule", "GLOB=S",
+                "Another scheme, or keep, for the tensors that match;\nrepeatable, and the last match wins"};
+    case Option::Layout:
+        return {"--layout", "NAME", "fp8, compressed-tensors or comfyui"};
     case Option::Dtype:
         return {"--dtype", "TYPE", "Convert every float to bf16, f16 or f32"};
     case Option::Importance:

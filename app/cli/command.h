@@ -18,6 +18,10 @@ enum class Option : std::uint8_t {
     Map,
     Output,
     Scheme,
+    OneScheme,
+    Plan,
+    Rule,
+    Layout,
     Dtype,
     Importance,
     Include,
@@ -67,6 +71,7 @@ Command inspectCommand();
 Command analyzeCommand();
 Command checkCommand();
 Command compareCommand();
+Command quantizeCommand();
 Command dequantizeCommand();
 Command hardwareCommand();
 Command formatsCommand();

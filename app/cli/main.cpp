@@ -22,8 +22,8 @@ enum ExitStatus : std::uint8_t { Done = 0, AnswerIsNo = 1, WrongUsage = 2, Could
 std::vector<Command> commands()
 {
     return {
-        inspectCommand(),  analyzeCommand(), checkCommand(),    compareCommand(), dequantizeCommand(),
-        hardwareCommand(), formatsCommand(), selftestCommand(), guiCommand(),
+        inspectCommand(),    analyzeCommand(),  checkCommand(),   compareCommand(),  quantizeCommand(),
+        dequantizeCommand(), hardwareCommand(), formatsCommand(), selftestCommand(), guiCommand(),
     };
 }
 
@@ -42,6 +42,7 @@ Examples:
   quantloupe analyze demo
   quantloupe inspect openai-community/gpt2
   quantloupe analyze model.safetensors --scheme fp8,nvfp4,int4:group64:asym
+  quantloupe quantize ./model --scheme fp8 -o ./model-fp8
   quantloupe check ./model-fp8
   quantloupe compare ./model ./model-fp8
   quantloupe dequantize ./model-fp8 -o ./model-bf16

@@ -82,9 +82,10 @@ std::vector<Finding> gateOnSqnr(const Analysis& analysis, double minimumDb)
     for (const TensorAnalysis& tensor : analysis.tensors) {
         for (std::size_t scheme = 0; scheme < analysis.schemes.size(); ++scheme) {
             if (const auto failure = gateFailure(tensor.results.at(scheme).errors, minimumDb)) {
-                findings.push_back(
-                    {"below-min-sqnr", Severity::Error, tensor.name,
-                     fmt::format("{} under {} {}.", tensor.name, analysis.schemes[scheme], *failure)});
+                const std::string& how =
+                    tensor.counterpart ? tensor.counterpart->layout : analysis.schemes[scheme];
+                findings.push_back({"below-min-sqnr", Severity::Error, tensor.name,
+                                    fmt::format("{} under {} {}.", tensor.name, how, *failure)});
             }
         }
     }

@@ -160,18 +160,17 @@ Json numberFormatJson(const NumberFormat& format)
 
 } // namespace
 
-void writeAnalysisJson(const Analysis& analysis, const TextSink& sink)
+void addAnalysedTensors(JsonStream& json, const Analysis& analysis)
 {
-    JsonStream json(sink, "quantloupe.analysis/1");
-    json.member("checkpoint", analysis.checkpoint);
-    if (!analysis.other.empty())
-        json.member("other", analysis.other);
-    json.member("backend", analysis.backend);
     const bool isWeighted = wasWeighted(analysis);
     json.rows("tensors", analysis.tensors, [&](const TensorAnalysis& tensor) {
         return tensorAnalysisJson(tensor, analysis.schemes, isWeighted);
     });
+}
 
+void addAnalysisTotals(JsonStream& json, const Analysis& analysis)
+{
+    const bool isWeighted = wasWeighted(analysis);
     const std::vector<SchemeResult> totals = analysis.totals();
     std::vector<std::size_t> schemes(totals.size());
     std::iota(schemes.begin(), schemes.end(), 0);
@@ -188,6 +187,17 @@ void writeAnalysisJson(const Analysis& analysis, const TextSink& sink)
         return Json{{"name", tensor.name}, {"reason", tensor.reason}};
     });
     json.findings(analysis.findings);
+}
+
+void writeAnalysisJson(const Analysis& analysis, const TextSink& sink)
+{
+    JsonStream json(sink, "quantloupe.analysis/1");
+    json.member("checkpoint", analysis.checkpoint);
+    if (!analysis.other.empty())
+        json.member("other", analysis.other);
+    json.member("backend", analysis.backend);
+    addAnalysedTensors(json, analysis);
+    addAnalysisTotals(json, analysis);
     json.finish();
 }
 

@@ -14,7 +14,12 @@ struct DeviceSpeeds;
 struct Finding;
 struct HardwareDescription;
 struct SelftestResult;
+class JsonStream;
 class Tensor;
+
+/// For documents that hold an analysis: `tensors`, and then `totals`, `skipped` and `findings`.
+void addAnalysedTensors(JsonStream& json, const Analysis& analysis);
+void addAnalysisTotals(JsonStream& json, const Analysis& analysis);
 
 void writeAnalysisJson(const Analysis& analysis, const TextSink& sink);
 /// `tensors` and `findings` are those of the checkpoint's to list.

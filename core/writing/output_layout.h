@@ -41,7 +41,8 @@ struct OutputArray {
 /// A way to store quantized weights that some loader reads.
 struct OutputLayout {
     std::string_view name;
-    std::string_view holds; ///< The schemes that it can hold, for help texts and refusals.
+    std::string_view holds;     ///< The schemes that it can hold, for help texts and refusals.
+    std::string_view howToLoad; ///< A sentence.
     bool isSingleFile = false;
     /// Each gives "" if all is well, else the end of a sentence.
     std::string (*refuseScheme)(const Scheme& scheme);

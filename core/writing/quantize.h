@@ -8,13 +8,13 @@
 namespace quantloupe {
 
 struct QuantizeResult {
-    WriteResult written;
+    WriteResult written; ///< Its findings are among those of `analysis`.
     /// The error of what is in the files, as a comparison with the input. Kept tensors are skipped, and a
     /// tensor's scheme is its Counterpart::layout. A dry run has the sizes, and no errors.
     Analysis analysis;
 };
 
-/// `importance` may be null.
+/// `importance` may be null. Throws Error, also at a weight to quantize that is NaN or infinite.
 QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignments,
                         const Importance* importance, const WriteOptions& options,
                         const Execution& execution);

@@ -46,6 +46,8 @@ OutputLayout comfyUiOutputLayout()
 {
     return {.name = "comfyui",
             .holds = "e4m3:tensor and e5m2:tensor",
+            .howToLoad = "Copy model.safetensors into ComfyUI's models/diffusion_models, or "
+                         "models/checkpoints if it is a whole pipeline.",
             .isSingleFile = true,
             .refuseScheme = refuseComfyScheme,
             .refuseTensor = refuseComfyTensor,

@@ -221,6 +221,8 @@ OutputLayout compressedTensorsOutputLayout()
 {
     return {.name = "compressed-tensors",
             .holds = "e4m3 by tensor, channel or block; int2 to int8 by tensor, channel or group; and nvfp4",
+            .howToLoad = "Give the folder to `vllm serve`, or to from_pretrained() of transformers, which "
+                         "needs the package compressed-tensors.",
             .refuseScheme = refuseCompressedScheme,
             .refuseTensor = refuseCompressedTensor,
             .arraysOf = compressedArrays,

@@ -75,6 +75,7 @@ OutputLayout fp8OutputLayout()
 {
     return {.name = "fp8",
             .holds = "fp8 and e4m3:blockRxC",
+            .howToLoad = "Give the folder to `vllm serve`, or to from_pretrained() of transformers.",
             .refuseScheme = refuseBlockFp8Scheme,
             .refuseTensor = refuseBlockFp8Tensor,
             .arraysOf = blockFp8Arrays,

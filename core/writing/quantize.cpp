@@ -1,0 +1,190 @@
+#include "core/writing/quantize.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/writing/model_folder.h"
+#include "core/writing/plain_form.h"
+#include "core/writing/quantize_record.h"
+
+#include <nlohmann/json.hpp>
+
+#include <unordered_map>
+
+namespace quantloupe {
+namespace {
+
+/// What goes into a WriteUnit: quantized weights, or else one tensor that is kept.
+struct UnitSource {
+    WeightSet set;
+    Conversion kept;
+    std::vector<std::size_t> results; ///< For each member, an index into Analysis::tensors.
+};
+
+/// All that follows from the headers.
+struct Quantization {
+    WriteJob job;
+    std::vector<UnitSource> sources; ///< Of job.units.
+    Analysis analysis;
+};
+
+/// The result has its sizes, and no errors yet.
+TensorAnalysis sizedAnalysis(const TensorInfo& info, const Scheme& scheme)
+{
+    TensorAnalysis analysis{info.name, info.shape, info.dtype, info.layout, info.storedBytes};
+    analysis.results.push_back({.elements = static_cast<std::uint64_t>(info.elements()),
+                                .storedBits = scheme.storedBits(info.viewExtent()) * info.matrices()});
+    analysis.counterpart = {.names = {info.name}, .layout = scheme.text, .cause = "noise"};
+    return analysis;
+}
+
+Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments& assignments)
+{
+    const OutputLayout& layout = *assignments.layout;
+    Quantization prepared{
+        .job = {.metadata = outputMetadata(checkpoint), .isSingleFile = layout.isSingleFile},
+        .analysis = {.checkpoint = checkpoint.title, .schemes = {"all"}}};
+    auto& [job, sources, analysis] = prepared;
+    auto config = std::make_shared<Config>(plainConfig(checkpoint));
+    layout.declare(assignments.tensors, *config, job.metadata);
+    job.config = std::move(config);
+
+    std::unordered_map<std::size_t, std::size_t> unitOfSet;
+    for (const Assignment& assignment : assignments.tensors) {
+        const TensorInfo& info = assignment.tensor->info();
+        if (!assignment.scheme) {
+            const Conversion kept = plainForm(checkpoint, *assignment.tensor);
+            sources.push_back({.kept = kept});
+            job.units.push_back({{plainArray(kept)}, conversionCost({&kept, 1})});
+            analysis.skipped.push_back({info.name, assignment.whyKept});
+            continue;
+        }
+        const auto [entry, isNew] = unitOfSet.try_emplace(assignment.fusedSet, sources.size());
+        if (isNew) {
+            sources.push_back({.set = {&*assignment.scheme}});
+            job.units.emplace_back();
+        }
+        sources[entry->second].set.members.push_back(assignment.tensor);
+        sources[entry->second].results.push_back(analysis.tensors.size());
+        analysis.tensors.push_back(sizedAnalysis(info, *assignment.scheme));
+        for (OutputArray& target : layout.arraysOf(info, *assignment.scheme))
+            job.units[entry->second].arrays.push_back(std::move(target.array));
+    }
+    return prepared;
+}
+
+std::string quantizationIdentity(const Assignments& assignments, const Importance* importance)
+{
+    std::string identity = fmt::format("quantize {}", assignments.layout->name);
+    for (const Assignment& assignment : assignments.tensors) {
+        if (assignment.scheme)
+            identity += fmt::format(" {}={}", assignment.fusedSet, lowercase(assignment.scheme->text));
+    }
+    if (importance != nullptr) {
+        std::error_code ignored;
+        const std::filesystem::path path = std::filesystem::canonical(importance->path(), ignored);
+        identity += fmt::format(" importance {} {} {}", path.string(), file_size(path, ignored),
+                                last_write_time(path, ignored).time_since_epoch().count());
+    }
+    return identity;
+}
+
+std::string fillQuantizedShard(std::span<const UnitSource> sources, std::span<const WriteUnit> units,
+                               const OutputLayout& layout, const Importance* importance,
+                               const OutputFile& file, Scheduler& scheduler)
+{
+    std::vector<PlacedSet> sets;
+    std::vector<Conversion> kept;
+    std::vector<std::uint64_t> keptOffsets;
+    for (std::size_t index = 0; index < units.size(); ++index) {
+        if (sources[index].set.scheme != nullptr) {
+            sets.push_back({&sources[index].set, units[index].arrays});
+        } else {
+            kept.push_back(sources[index].kept);
+            keptOffsets.push_back(units[index].arrays.front().offset);
+        }
+    }
+    const std::vector<WeightLoss> losses = writeWeightSets(sets, layout, importance, file, scheduler);
+    convertTensors(kept, scheduler,
+                   [&](std::size_t index, std::uint64_t offset, std::span<const std::byte> bytes) {
+                       file.write(keptOffsets[index] + offset, bytes);
+                   });
+    return lossRecord(losses);
+}
+
+/// `sources` start with the shard's.
+void takeLosses(std::span<const UnitSource> sources, const std::string& record, Analysis& analysis)
+{
+    const std::vector<WeightLoss> losses = parseLossRecord(record);
+    auto loss = losses.begin();
+    for (auto source = sources.begin(); source != sources.end() && loss != losses.end(); ++source) {
+        for (std::size_t member = 0; member < source->results.size() && loss != losses.end(); ++member) {
+            TensorAnalysis& tensor = analysis.tensors[source->results[member]];
+            tensor.values = loss->values;
+            tensor.results.front().errors = loss++->errors;
+        }
+    }
+}
+
+void reportNonfiniteOutput(Analysis& analysis)
+{
+    for (const TensorAnalysis& tensor : analysis.tensors) {
+        if (const std::uint64_t count = tensor.results.front().errors.nonfiniteDecoded; count > 0) {
+            analysis.findings.push_back(
+                {"nonfinite-decoded", Severity::Error, tensor.name,
+                 fmt::format("As it was written, {} has {} that decode past F32's range.", tensor.name,
+                             countText(count, "finite value"))});
+        }
+    }
+}
+
+} // namespace
+
+QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignments,
+                        const Importance* importance, const WriteOptions& options, const Execution& execution)
+{
+    for (const Finding& finding : checkpoint.findings) {
+        if (finding.severity == Severity::Error)
+            throw inputError("Cannot quantize {}: {}", checkpoint.title, finding.message);
+    }
+    Quantization prepared = prepareQuantization(checkpoint, assignments);
+    WriteJob& job = prepared.job;
+    Analysis& analysis = prepared.analysis;
+    const std::span<const UnitSource> sources = prepared.sources;
+    for (std::size_t index = 0; index < sources.size(); ++index)
+        job.units[index].cost += weightSetCost(sources[index].set);
+    job.identity = quantizationIdentity(assignments, importance);
+    job.fillShard = [&](std::size_t first, std::span<const WriteUnit> units, const OutputFile& file,
+                        Scheduler& scheduler) {
+        return fillQuantizedShard(sources.subspan(first), units, *assignments.layout, importance, file,
+                                  scheduler);
+    };
+    job.onShard = [&](std::size_t first, const std::string& record) {
+        if (!options.dryRun)
+            takeLosses(sources.subspan(first), record, analysis);
+    };
+    WriteResult written = writeCheckpoint(checkpoint, std::move(job), options, execution);
+
+    analysis.other = options.output.string();
+    analysis.backend = execution.backend->name();
+    analysis.findings = checkpoint.findings;
+    std::ranges::copy(assignments.findings, std::back_inserter(analysis.findings));
+    for (const Finding& finding : importance != nullptr ? importance->findings() : std::span<Finding>()) {
+        // As a mere note, this is about embeddings and the like, which are kept.
+        if (finding.code != Importance::uncoveredCode || finding.severity != Severity::Note)
+            analysis.findings.push_back(finding);
+    }
+    std::ranges::move(std::exchange(written.findings, {}), std::back_inserter(analysis.findings));
+    reportNonfiniteOutput(analysis);
+    return {std::move(written), std::move(analysis)};
+}
+
+std::uint64_t quantizedBytes(const Checkpoint& checkpoint, const Assignments& assignments)
+{
+    std::uint64_t bytes = 0;
+    for (const WrittenFile& file :
+         listOutputFiles(checkpoint, std::move(prepareQuantization(checkpoint, assignments).job), {}))
+        bytes += file.bytes;
+    return bytes;
+}
+
+} // namespace quantloupe

@@ -1,0 +1,27 @@
+#pragma once
+
+// Runtimes fuse some weights into one matrix, which then has one scale where the scheme has one for a matrix.
+
+#include "core/engine/importance.h"
+#include "core/engine/scheduler.h"
+#include "core/formats/scheme.h"
+
+namespace quantloupe {
+
+/// The members of a fused set, or a weight that is in none. All have the same scheme.
+struct WeightSet {
+    const Scheme* scheme = nullptr;
+    std::vector<const Tensor*> members;
+
+    /// How often findSharedRanges() reads it: 0 if it shares nothing, and 2 if it searches.
+    int sharingReads() const;
+};
+
+/// What to scale each matrix of a stack by. Empty for a set that shares nothing.
+using SharedRanges = std::vector<Range>;
+
+/// The range of all the members of each set; under `search`, the candidate that is best for them together.
+std::vector<SharedRanges> findSharedRanges(std::span<const WeightSet* const> sets,
+                                           const Importance* importance, Scheduler& scheduler);
+
+} // namespace quantloupe
