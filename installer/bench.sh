@@ -4,8 +4,8 @@ set -euo pipefail
 # shellcheck source=installer/common.sh
 source "$(dirname "$(realpath "$0")")/common.sh"
 
-install_packages "${cli_packages[@]}" "${gui_packages[@]}" time
+install_packages "${cli_packages[@]}" "${gui_packages[@]}" time fortunes fortunes-min
 configure -DQUANTLOUPE_GUI=ON -DQUANTLOUPE_TESTS=ON
 compile quantloupe decode_driver window_driver
 install_python bench
-PYTHONPATH=$root/tests exec "$venv/bin/python" -m bench "$@"
+PYTHONPATH=$root/tests:$root/resources exec "$venv/bin/python" -m bench "$@"

@@ -10,9 +10,12 @@ from bench.harness import Bench
 from support.command_line import quantloupe
 
 NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
+ON_REQUEST = {"kl"}  # It measures no speed, and takes minutes.
 
 parser = argparse.ArgumentParser(prog="installer/bench.sh", description=__doc__)
-parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all by default")
+parser.add_argument(
+    "names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all but kl by default"
+)
 parser.add_argument("--runs", type=int, default=5, help="timed runs of each job, of which the median counts")
 parser.add_argument("--scratch", type=Path, help="where to make the input files, which take 5.5 GiB")
 args = parser.parse_args()
@@ -23,7 +26,7 @@ cpu = quantloupe("hardware")["devices"][0]
 print(f"{cpu['name']}, {cpu['features']['max_parallel_ops']} threads; medians of {args.runs} runs")
 with tempfile.TemporaryDirectory(prefix="quantloupe-bench-", dir=args.scratch) as scratch:
     bench = Bench(Path(scratch), args.runs)
-    for name in args.names or NAMES:
+    for name in args.names or sorted(set(NAMES) - ON_REQUEST):
         module = importlib.import_module(f"bench.bench_{name}")
         print(f"\n{name}: {module.__doc__}")
         module.run(bench)
