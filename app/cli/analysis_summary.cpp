@@ -101,6 +101,21 @@ void printVerdict(Console& out, const Analysis& analysis, std::size_t scheme, co
         out.line({{fmt::format("  and {} more; --json has every tensor", countText(more)), Style::Dim}});
 }
 
+void printWeightiest(Console& out, const Analysis& analysis, std::size_t scheme, double total)
+{
+    std::vector<std::pair<double, std::string_view>> shares;
+    for (const TensorAnalysis& tensor : analysis.tensors) {
+        if (const double error = tensor.results[scheme].errors.weightedNoise.value_or(0); error > 0)
+            shares.emplace_back(error / total, tensor.name);
+    }
+    if (shares.size() < 2)
+        return;
+    std::ranges::sort(shares, std::greater());
+    out.line({"By the importance file, the largest shares of its weighted error are:"});
+    for (const auto& [share, name] : std::span(shares).first(std::min(shares.size(), standoutsShown)))
+        out.line({fmt::format("{:>8.1f}%  ", 100 * share), {name, Style::Bold}});
+}
+
 void printSkipped(Console& out, std::span<const SkippedTensor> skipped)
 {
     std::map<std::string_view, std::uint64_t> counts;
@@ -144,6 +159,8 @@ void printMeasurements(Console& out, const Analysis& analysis)
     for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
         out.line();
         printVerdict(out, analysis, scheme, verdicts[scheme]);
+        if (const std::optional<double> weighted = verdicts[scheme].total.errors.weightedNoise)
+            printWeightiest(out, analysis, scheme, *weighted);
     }
 }
 

@@ -2,7 +2,6 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/containers/diagnosis.h"
 #include "core/containers/gguf.h"
 #include "core/containers/safetensors.h"
 
@@ -129,12 +128,11 @@ std::vector<ImportanceEntry> readImportanceFile(const std::filesystem::path& pat
         entries = entriesOfLegacyImatrix(file);
     else if (looksLikeSafetensors(start, file))
         entries = entriesOfSafetensors(readSafetensors(file));
-    else if (const std::optional<std::string> diagnosis = diagnoseNonCheckpoint(*file, start))
-        throw inputError("The importance file {} {}.", file->name(), *diagnosis);
     if (entries.empty())
-        throw inputError("{} is not an importance file: neither a llama.cpp imatrix, nor safetensors with "
-                         "arrays named NAME.in_sq.",
-                         file->name());
+        throw inputError(
+            "{} ({}) is not an importance file: neither a llama.cpp imatrix, nor safetensors with "
+            "arrays named NAME.in_sq.",
+            file->name(), bytesText(file->size()));
     return entries;
 }
 

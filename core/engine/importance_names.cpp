@@ -47,6 +47,11 @@ std::optional<std::int64_t> takeExpertNumber(std::string& key)
     return number;
 }
 
+std::optional<std::string> fusedKeyOf(const std::string& key)
+{
+    return fusedModuleOf(key + ".weight");
+}
+
 class ImportanceMatcher {
 public:
     ImportanceMatcher(std::span<const ImportanceEntry> entries, const Checkpoint& checkpoint)
@@ -65,7 +70,7 @@ public:
             m_byKey.add(key, index);
             if (!entry.outputs) {
                 m_inputsByKey.add(key, index);
-                if (const auto fused = fusedModuleOf(key))
+                if (const auto fused = fusedKeyOf(key))
                     m_inputsByFusedKey.try_emplace(*fused, index);
             }
         }
@@ -97,7 +102,7 @@ private:
             return entry;
         if (const auto member = m_inputsByFusedKey.find(key); member != m_inputsByFusedKey.end())
             return member->second;
-        const auto fused = fusedModuleOf(key);
+        const auto fused = fusedKeyOf(key);
         return fused ? m_inputsByKey.find(*fused) : std::nullopt;
     }
 

@@ -121,9 +121,7 @@ def write_gguf(path, tensors, experts):
     for original, values in sorted(tensors.items()):
         words = original.split(".")
         expert = int(words.pop(5)) if "experts" in words else 0
-        name = names.get_name(
-            ".".join(words), [".weight"]
-        )
+        name = names.get_name(".".join(words), [".weight"])
         if words[-2] in ("q_proj", "k_proj"):
             values = values.reshape(2, 32, 64).swapaxes(0, 1).reshape(64, 64)
         places[original] = name, expert

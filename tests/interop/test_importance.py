@@ -101,6 +101,11 @@ def test_agrees_with_numpy_on_every_instruction_set(tmp_path):
             total = sum(value.expected for value in truth.values())
             assert document["totals"][index]["weighted_error"] == pytest.approx(total, rel=1e-5)
 
+    summary = subprocess.check_output(
+        [BINARY, "analyze", model, "--scheme", SCHEMES[0], "--importance", file], text=True
+    )
+    share = truths[0][UP].expected / sum(value.expected for value in truths[0].values())
+    assert f"{share:.1%}  {UP}" in summary
     assert severities(analyze(model, ["fp8"], "--importance", file, "--exclude", "embed*")) == []
     assert errors_of(analyze(model, ["fp8"], "--importance", file, "--include", "embed*")) == {
         "embed_tokens.weight": None
@@ -186,7 +191,7 @@ WRONG_FILES = {
     "is cut short": SOUND_LEGACY[:-1],
     "is damaged": SOUND_LEGACY[:31] + b"\xff" * 36,
     "counts are all 0": legacy({"blk.0.ffn_up.weight": squares(8)}, calls=0),
-    "is empty": b"",
+    "(0 B) is not an importance file": b"",
 }
 
 
