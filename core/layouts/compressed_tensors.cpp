@@ -28,14 +28,22 @@ bool isIndexVector(const StoredTensor& array, std::int64_t length)
     return (array.dtype == DType::I32 || array.dtype == DType::I64) && array.shape == Shape{length};
 }
 
+/// Nearly always it ends in `weight`, but a bare file's matrices have any name.
+std::string weightNameOfCodes(const StoredTensor& codes)
+{
+    constexpr std::string_view suffix = "_packed";
+    return codes.name.substr(0, codes.name.size() - (codes.name.ends_with(suffix) ? suffix.size() : 0));
+}
+
 class CompressedWeight {
 public:
     CompressedWeight(Assembly& assembly, const StoredTensor& codes, const CompressedConfig& config)
-        : m_weight(assembly, codes, assembly.find(modulePrefix(codes.name) + "weight_scale"), "ct"),
-          m_config(config), m_zeros(m_weight.takePart("weight_zero_point")),
-          m_groups(m_weight.takePart("weight_g_idx")), m_shape(m_weight.takePart("weight_shape"))
+        : m_leaf(leafName(weightNameOfCodes(codes))),
+          m_weight(assembly, codes, assembly.find(weightNameOfCodes(codes) + "_scale"), "ct"),
+          m_config(config), m_zeros(m_weight.takePart(m_leaf + "_zero_point")),
+          m_groups(m_weight.takePart(m_leaf + "_g_idx")), m_shape(m_weight.takePart(m_leaf + "_shape"))
     {
-        m_weight.info().name = modulePrefix(codes.name) + "weight";
+        m_weight.info().name = weightNameOfCodes(codes);
     }
 
     void add()
@@ -85,7 +93,7 @@ private:
         if (scatteredGroups())
             m_weight.refuse("unknown-layout", "its FP4 groups are scattered by a weight_g_idx");
         m_weight.addE2m1(isMx ? m_weight.scales()
-                              : m_weight.withTensorScale(m_weight.scales(), "weight_global_scale", true));
+                              : m_weight.withTensorScale(m_weight.scales(), m_leaf + "_global_scale", true));
     }
 
     void addInt8()
@@ -272,6 +280,7 @@ private:
         };
     }
 
+    std::string m_leaf;
     ScaledWeight m_weight;
     const CompressedConfig& m_config;
     const StoredTensor* m_zeros;
@@ -286,7 +295,11 @@ bool holdsCompressedCodes(const Assembly& assembly, const StoredTensor& array, b
     const std::string_view leaf = leafName(array.name);
     if (leaf == "weight_packed")
         return true;
-    if (leaf != "weight" || !has("_scale"))
+    if (leaf != "weight") {
+        return isDeclared && array.shape.size() == 2 && (leaf.ends_with("_packed") || fp8Spec(array.dtype)) &&
+               assembly.find(weightNameOfCodes(array) + "_scale") != nullptr;
+    }
+    if (!has("_scale"))
         return false;
     return array.dtype == DType::I8 ||
            (fp8Spec(array.dtype) && (isDeclared || has("_zero_point") || has("_g_idx")));

@@ -367,8 +367,8 @@ private:
         }
     }
 
-    /// " A smaller tile fits them: group64." or nothing.
-    static std::string tileAdvice(const TensorTally& tally, const Wish& scheme)
+    /// A sentence on the largest tile that divides them all, or nothing.
+    std::string tileAdvice(const TensorTally& tally, const Wish& scheme) const
     {
         constexpr std::int64_t smallestUseful = 16;
         if (!scheme || scheme->tile.cols == Scheme::whole)
@@ -380,7 +380,7 @@ private:
         if (side < smallestUseful || side == scheme->tile.cols)
             return {};
         return isGroup ? fmt::format(" A scheme with group{} fits.", side)
-                       : fmt::format(" The scheme e4m3:block{0}x{0} fits.", side);
+                       : fmt::format(" --scheme e4m3:block{0}x{0} --layout {1} fits.", side, m_layout->name);
     }
 
     void requireSomethingToQuantize() const
