@@ -33,8 +33,9 @@ std::size_t Batch::jobBytes() const
 
 Batch::JobList& Batch::listOf(Kernel kernel)
 {
-    const auto list = std::ranges::find(m_launches, kernel, &JobList::kernel);
-    return list != m_launches.end() ? *list : m_launches.emplace_back(JobList{kernel});
+    const auto list = std::ranges::lower_bound(m_launches, kernel, {}, &JobList::kernel);
+    return list != m_launches.end() && list->kernel == kernel ? *list
+                                                              : *m_launches.insert(list, JobList{kernel});
 }
 
 } // namespace quantloupe::gpu

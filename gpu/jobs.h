@@ -4,7 +4,7 @@
 // every position here is a byte offset into it.
 
 #include "core/analysis/statistics.h"
-#include "core/formats/recipe.h"
+#include "core/compute/scale_search.h"
 
 #include <quantloupe/dtype.h>
 
@@ -63,6 +63,7 @@ struct BlockErrors {
     double product = 0;
     double decodedEnergy = 0;
     double maxAbsError = 0;
+    double weightedNoise = 0;
     std::uint32_t count = 0;
     std::uint32_t flushed = 0;
     std::uint32_t nonfiniteDecoded = 0;
@@ -75,6 +76,9 @@ struct TileJob {
     std::uint64_t values = 0;
     std::uint32_t rows = 0;
     std::uint32_t cols = 0;
+    std::uint64_t rowWeights = nowhere;
+    std::uint64_t colWeights = nowhere;
+    Divisor weightCols; ///< The panel's own columns, which `cols` is not where the range is outer.
 
     Recipe recipe;
     Range outer;
@@ -87,6 +91,10 @@ struct TileJob {
 
     std::uint32_t teamThreads = 0; ///< A power of two up to a warp, or the whole block.
     std::uint32_t tilesPerBlock = 0;
+
+    // For searching.
+    std::uint64_t candidates = nowhere;
+    std::uint64_t chosenRanges = nowhere; ///< A Range for each tile, which the other kernels then scale by.
 
     // For measuring.
     std::uint64_t blockErrors = nowhere; ///< A BlockErrors for each block.
@@ -115,7 +123,8 @@ struct DequantizeJob {
     std::uint64_t out = 0;
 };
 
-enum class Kernel : std::uint8_t { Summarize, Measure, Quantize, Dequantize };
+/// In the order in which a batch launches them.
+enum class Kernel : std::uint8_t { Summarize, Search, Measure, Quantize, Dequantize };
 
 /// A launch of `blocks` blocks of `blockThreads`. Its jobs are sorted by their first blocks.
 struct Launch {

@@ -1,7 +1,6 @@
 // From a backend's tasks to the kernels' jobs, and from their answers back. How a panel is shared among
 // blocks follows from its own shape, so its sums do not depend on what else is in the batch.
 
-#include "core/base/error.h"
 #include "core/formats/dtype_traits.h"
 #include "core/formats/number_format.h"
 #include "gpu/batch.h"
@@ -20,20 +19,33 @@ std::uint32_t blocksFor(std::int64_t elements)
     return narrow32(ceilDiv(elements, blockElements));
 }
 
+/// Where a panel's arrays are in the arena.
+struct PanelPlaces {
+    std::uint64_t values = 0;
+    std::uint64_t colWeights = nowhere;
+    std::uint64_t rowWeights = nowhere;
+};
+
 template <typename Task>
-std::vector<std::uint64_t> placePanels(Batch& batch, std::span<const Task> tasks)
+std::vector<PanelPlaces> placePanels(Batch& batch, std::span<const Task> tasks)
 {
-    std::vector<std::uint64_t> offsets;
-    for (const Task& task : tasks)
-        offsets.push_back(
-            batch.placeInput({task.panel.data, byteCount(task.panel.dtype, task.panel.extent.area())}));
-    return offsets;
+    std::vector<PanelPlaces> all;
+    for (const Task& task : tasks) {
+        const Panel& panel = task.panel;
+        PanelPlaces& places = all.emplace_back();
+        places.values = batch.placeInput({panel.data, byteCount(panel.dtype, panel.extent.area())});
+        if (panel.colWeights != nullptr) {
+            places.colWeights =
+                batch.placeInput(std::as_bytes(std::span(panel.colWeights, panel.extent.cols)));
+            places.rowWeights =
+                batch.placeInput(std::as_bytes(std::span(panel.rowWeights, panel.extent.rows)));
+        }
+    }
+    return all;
 }
 
-TileJob tileJob(const Panel& panel, const Tiling& tiling, std::uint64_t values)
+TileJob tileJob(Batch& batch, const Panel& panel, const Tiling& tiling, const PanelPlaces& places)
 {
-    if (panel.colWeights != nullptr || tiling.recipe.searches)
-        throw deviceError("CUDA has no importance and no search yet; use --device cpu.");
     // A tile whose range is given needs no team to find it, so it is cut up for all the blocks to share.
     const Extent extent = tiling.tileIsOuter ? Extent{1, panel.extent.area()} : panel.extent;
     const Extent tile = (tiling.tileIsOuter ? Extent{1, blockElements} : tiling.tile).clippedTo(extent);
@@ -48,10 +60,17 @@ TileJob tileJob(const Panel& panel, const Tiling& tiling, std::uint64_t values)
     const std::uint32_t teams = blockThreads / team;
     const std::int64_t rounds = std::max<std::int64_t>(blockElements / (teams * chunks * chunkElements), 1);
 
+    std::uint64_t candidates = nowhere;
+    if (tiling.recipe.searches && !tiling.tileIsOuter)
+        candidates = batch.placeConstants(std::as_bytes(std::span(&candidatesOf(tiling.recipe), 1)));
+
     return {.dtype = panel.dtype,
-            .values = values,
+            .values = places.values,
             .rows = narrow32(extent.rows),
             .cols = narrow32(extent.cols),
+            .rowWeights = places.rowWeights,
+            .colWeights = places.colWeights,
+            .weightCols = Divisor(narrow32(panel.extent.cols)),
             .recipe = tiling.recipe,
             .outer = panel.outer,
             .rangeIsOuter = tiling.tileIsOuter,
@@ -61,7 +80,8 @@ TileJob tileJob(const Panel& panel, const Tiling& tiling, std::uint64_t values)
             .tilesAcross = Divisor(narrow32(grid.cols)),
             .chunksAcross = Divisor(narrow32(chunksAcross)),
             .teamThreads = team,
-            .tilesPerBlock = teams * narrow32(rounds)};
+            .tilesPerBlock = teams * narrow32(rounds),
+            .candidates = candidates};
 }
 
 std::uint32_t blocksFor(const TileJob& job)
@@ -82,6 +102,20 @@ void addSummary(Batch& batch, const Panel& panel, std::uint64_t values, ValueSta
     });
 }
 
+/// If the job has candidates. It will then scale by the best of them.
+void addSearch(Batch& batch, TileJob& job)
+{
+    if (job.candidates == nowhere)
+        return;
+    job.chosenRanges = batch.placeResults<Range>(job.tiles);
+    TileJob search = job;
+    search.teamThreads = warpThreads;
+    // A thread goes over all of its tile, not a share of it.
+    const std::uint32_t rounds = blockElements / blockThreads / (job.tileRows * job.tileCols);
+    search.tilesPerBlock = blockThreads / warpThreads * std::max(rounds, 1U);
+    batch.add(Kernel::Search, search, blocksFor(search));
+}
+
 void addMeasurement(Batch& batch, TileJob job, ErrorStats& out)
 {
     job.blockErrors = batch.placeResults<BlockErrors>(blocksFor(job));
@@ -92,6 +126,8 @@ void addMeasurement(Batch& batch, TileJob job, ErrorStats& out)
         for (const BlockErrors& block : results.at<BlockErrors>(job.blockErrors, blocksFor(job))) {
             out.merge({block.count, block.flushed, block.nonfiniteDecoded, block.signal, block.noise,
                        block.product, block.decodedEnergy, block.maxAbsError});
+            if (job.colWeights != nowhere)
+                out.weightedNoise = out.weightedNoise.value_or(0) + block.weightedNoise;
         }
         const auto counts = results.at<std::uint32_t>(job.octaves, errorOctaves);
         for (int bin = errorOctaves - 1; bin >= 0; --bin)
@@ -139,12 +175,20 @@ DequantizeJob dequantizeJob(const DequantizeTask& task)
 Batch planBatch(std::span<const MeasureTask> tasks)
 {
     Batch batch;
-    const std::vector<std::uint64_t> panels = placePanels(batch, tasks);
+    const std::vector<PanelPlaces> panels = placePanels(batch, tasks);
+    std::vector<TileJob> jobs;
+    for (std::size_t i = 0; i < tasks.size(); ++i) {
+        for (const Tiling& tiling : tasks[i].tilings)
+            jobs.push_back(tileJob(batch, tasks[i].panel, tiling, panels[i]));
+    }
+    auto job = jobs.begin();
     for (std::size_t i = 0; i < tasks.size(); ++i) {
         const MeasureTask& task = tasks[i];
-        addSummary(batch, task.panel, panels[i], *task.values);
-        for (std::size_t scheme = 0; scheme < task.tilings.size(); ++scheme)
-            addMeasurement(batch, tileJob(task.panel, task.tilings[scheme], panels[i]), task.errors[scheme]);
+        addSummary(batch, task.panel, panels[i].values, *task.values);
+        for (std::size_t scheme = 0; scheme < task.tilings.size(); ++scheme, ++job) {
+            addSearch(batch, *job);
+            addMeasurement(batch, *job, task.errors[scheme]);
+        }
     }
     return batch;
 }
@@ -152,12 +196,16 @@ Batch planBatch(std::span<const MeasureTask> tasks)
 Batch planBatch(std::span<const QuantizeTask> tasks)
 {
     Batch batch;
-    const std::vector<std::uint64_t> panels = placePanels(batch, tasks);
+    const std::vector<PanelPlaces> panels = placePanels(batch, tasks);
+    std::vector<TileJob> jobs;
+    for (std::size_t i = 0; i < tasks.size(); ++i)
+        jobs.push_back(tileJob(batch, tasks[i].panel, tasks[i].tiling, panels[i]));
     for (std::size_t i = 0; i < tasks.size(); ++i) {
         const QuantizeTask& task = tasks[i];
-        TileJob job = tileJob(task.panel, task.tiling, panels[i]);
+        TileJob& job = jobs[i];
+        addSearch(batch, job);
         if (task.values != nullptr)
-            addSummary(batch, task.panel, panels[i], *task.values);
+            addSummary(batch, task.panel, panels[i].values, *task.values);
         if (task.errors != nullptr)
             addMeasurement(batch, job, *task.errors);
         job.scales = batch.placeResults<TileScale>(job.tiles);

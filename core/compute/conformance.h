@@ -15,7 +15,8 @@ struct ConformanceResult {
 std::vector<std::string> conformanceSchemes();
 
 /// Holds a backend against the scalar reference, on seeded panels that are ragged, tiny, wide, zero, huge,
-/// subnormal, full of ties and not finite. Scales, codes and counts must be equal, and sums within 1e-5.
+/// subnormal, full of ties and not finite, with and without weights. Scales, codes and counts must be equal,
+/// and sums within 1e-5.
 ConformanceResult checkScheme(const Backend& backend, const std::string& scheme);
 ConformanceResult checkDequantization(const Backend& backend);
 

@@ -5,6 +5,7 @@
 #include "gpu/kernels/dequantize.cuh"
 #include "gpu/kernels/measure.cuh"
 #include "gpu/kernels/quantize.cuh"
+#include "gpu/kernels/search.cuh"
 #include "gpu/kernels/summarize.cuh"
 
 namespace quantloupe::gpu {
@@ -16,6 +17,8 @@ inline KernelFunction kernelFunction(Kernel kernel)
     switch (kernel) {
     case Kernel::Summarize:
         return summarizeKernel;
+    case Kernel::Search:
+        return searchKernel;
     case Kernel::Measure:
         return measureKernel;
     case Kernel::Quantize:

@@ -71,6 +71,24 @@ __device__ __forceinline__ bool addErrorsInF32(BlockErrors& sums, std::uint32_t*
     return true;
 }
 
+/// In double, as the smallest error may have the largest weight.
+__device__ __forceinline__ double weightedNoise(const Launch& launch, const TileJob& job, std::uint32_t first,
+                                                const Chunk& original, const Chunk& decoded)
+{
+    double sum = 0;
+    QUANTLOUPE_UNROLL
+    for (std::uint32_t i = 0; i < chunkElements; ++i) {
+        if (isFinite(original.value[i]) && isFinite(decoded.value[i])) {
+            const std::uint32_t row = job.weightCols.quotient(first + i);
+            const std::uint32_t col = first + i - (row * job.weightCols.value());
+            const double error = static_cast<double>(decoded.value[i]) - original.value[i];
+            sum += error * error * inArena<const float>(launch, job.rowWeights)[row] *
+                   inArena<const float>(launch, job.colWeights)[col];
+        }
+    }
+    return sum;
+}
+
 __global__ void __launch_bounds__(blockThreads, 2) measureKernel(Launch launch)
 {
     __shared__ std::uint32_t octaves[errorOctaves];
@@ -80,13 +98,16 @@ __global__ void __launch_bounds__(blockThreads, 2) measureKernel(Launch launch)
 
     const auto job = jobOfBlock<TileJob>(launch);
     BlockErrors sums;
-    forEachTile(launch, job, [&](const TeamTile& tile, const TileScale& scale) {
-        forEachChunk(launch, job, tile, [&](const Chunk& chunk, std::uint32_t, std::uint32_t) {
+    forEachTile(job, [&](const TeamTile& tile) {
+        const TileScale scale = scaleOfTile(launch, job, tile);
+        forEachChunk(launch, job, tile, [&](const Chunk& chunk, std::uint32_t first, std::uint32_t) {
             Chunk decoded;
             QUANTLOUPE_UNROLL
             for (std::uint32_t i = 0; i < chunkElements; ++i)
                 decoded.value[i] =
                     decodeValue(job.recipe, scale, encodeValue(job.recipe, scale, chunk.value[i]));
+            if (job.colWeights != nowhere)
+                sums.weightedNoise += weightedNoise(launch, job, first, chunk, decoded);
             if (addErrorsInF32(sums, octaves, chunk, decoded))
                 return;
             QUANTLOUPE_UNROLL
@@ -106,6 +127,8 @@ __global__ void __launch_bounds__(blockThreads, 2) measureKernel(Launch launch)
     sums.product = teamSum(sums.product, blockThreads);
     sums.decodedEnergy = teamSum(sums.decodedEnergy, blockThreads);
     sums.maxAbsError = teamMax(sums.maxAbsError, blockThreads);
+    if (job.colWeights != nowhere)
+        sums.weightedNoise = teamSum(sums.weightedNoise, blockThreads);
     sums.count = teamSum(sums.count, blockThreads);
     sums.flushed = teamSum(sums.flushed, blockThreads);
     sums.nonfiniteDecoded = teamSum(sums.nonfiniteDecoded, blockThreads);

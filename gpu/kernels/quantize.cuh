@@ -33,7 +33,8 @@ __global__ void __launch_bounds__(blockThreads, 2) quantizeKernel(Launch launch)
     const auto job = jobOfBlock<TileJob>(launch);
     const bool wantsCodes = job.codes != nowhere;
     const bool wantsErrors = job.tileErrors != nowhere;
-    forEachTile(launch, job, [&](const TeamTile& tile, const TileScale& scale) {
+    forEachTile(job, [&](const TeamTile& tile) {
+        const TileScale scale = scaleOfTile(launch, job, tile);
         if (tile.isLeader())
             inArena<TileScale>(launch, job.scales)[tile.index] = scale;
         if (!wantsCodes && !wantsErrors)

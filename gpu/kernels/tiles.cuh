@@ -51,27 +51,32 @@ __device__ __forceinline__ Range favourFirstExtreme(const Launch& launch, const 
     return isTied(range) ? favouring(earliest % 2 == 0 ? range.high : range.low) : range;
 }
 
+__device__ __forceinline__ Range rangeOfTile(const Launch& launch, const TileJob& job, const TeamTile& tile)
+{
+    Range range;
+    forEachChunk(launch, job, tile, [&](const Chunk& chunk, std::uint32_t, std::uint32_t) {
+        QUANTLOUPE_UNROLL
+        for (const float value : chunk.value)
+            range.include(value);
+    });
+    range = {teamMin(range.low, job.teamThreads), teamMax(range.high, job.teamThreads)};
+    return job.recipe.rule == ScaleRule::GgmlQ4 ? favourFirstExtreme(launch, job, tile, range) : range;
+}
+
 __device__ __forceinline__ TileScale scaleOfTile(const Launch& launch, const TileJob& job,
                                                  const TeamTile& tile)
 {
     Range range = job.outer;
-    if (!job.rangeIsOuter) {
-        range = {};
-        forEachChunk(launch, job, tile, [&](const Chunk& chunk, std::uint32_t, std::uint32_t) {
-            QUANTLOUPE_UNROLL
-            for (const float value : chunk.value)
-                range.include(value);
-        });
-        range = {teamMin(range.low, job.teamThreads), teamMax(range.high, job.teamThreads)};
-        if (job.recipe.rule == ScaleRule::GgmlQ4)
-            range = favourFirstExtreme(launch, job, tile, range);
-    }
+    if (job.chosenRanges != nowhere)
+        range = inArena<const Range>(launch, job.chosenRanges)[atMost(tile.index, job.tiles - 1)];
+    else if (!job.rangeIsOuter)
+        range = rangeOfTile(launch, job, tile);
     return tileScale(job.recipe, range, job.outer);
 }
 
-/// Calls visit(tile, its scale) on every thread of the block, equally often.
+/// Calls visit(tile) on every thread of the block, equally often.
 template <typename Visit>
-__device__ __forceinline__ void forEachTile(const Launch& launch, const TileJob& job, Visit visit)
+__device__ __forceinline__ void forEachTile(const TileJob& job, Visit visit)
 {
     const std::uint32_t begin = (blockIdx.x - job.firstBlock) * job.tilesPerBlock;
     const std::uint32_t end = atMost(begin + job.tilesPerBlock, job.tiles);
@@ -87,7 +92,7 @@ __device__ __forceinline__ void forEachTile(const Launch& launch, const TileJob&
             tile.rows = atMost(job.rows - top, job.tileRows);
             tile.cols = atMost(job.cols - left, job.tileCols);
         }
-        visit(tile, scaleOfTile(launch, job, tile));
+        visit(tile);
     }
 }
 

@@ -120,6 +120,30 @@ private slots:
         }
     }
 
+    void aWindowGetsTheScaleThatTheWholeTileChose()
+    {
+        const Extent matrix{700, 600};
+        std::vector<float> values = test::gaussian(matrix.area(), 3);
+        values.back() = 40;
+        const test::Scratch folder;
+        const auto model = openTensors(folder, {test::floatTensor("w", {matrix.rows, matrix.cols}, values)});
+        const Scheme scheme = parseScheme("int4:tensor:asym:search");
+        const TensorAnalysis analysis = analyzeWith(*model, "int4:tensor:asym," + scheme.text).tensors.at(0);
+        QVERIFY(analysis.results[1].errors.noise < analysis.results[0].errors.noise / 10);
+
+        for (const auto known : {std::optional<Range>(), std::optional(analysis.values.range())}) {
+            TileScale scale;
+            quantizeWindow(*model->tensors[0], scheme, {.window = {0, 3, 3, 1, 1}, .matrixRange = known},
+                           {openBackend({"cpu"})},
+                           [&](const QuantizedPiece& piece) { scale = piece.scales[0]; });
+            ErrorStats errors;
+            for (const float value : values)
+                errors.add(value,
+                           decodeValue(scheme.recipe, scale, encodeValue(scheme.recipe, scale, value)));
+            QVERIFY(errors.octaves == analysis.results[1].errors.octaves);
+        }
+    }
+
     void panelsAreBoundedAndTheDefaultsShareOneRead()
     {
         for (const Shape& shape : {Shape{7168, 18432}, {2, 1LL << 36}, {1LL << 36, 3}, {1 << 20, 1 << 20}}) {
