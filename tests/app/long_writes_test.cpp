@@ -126,6 +126,7 @@ private slots:
     {
         QTest::addColumn<QString>("start");
         QTest::newRow("dequantize") << "dequantize --dtype f16";
+        QTest::newRow("quantize") << "quantize --scheme int8:channel";
     }
 
     void initTestCase()
@@ -225,11 +226,21 @@ private slots:
         for (const auto& file : whole)
             bytes += file.second.size();
         writeFile(program / "script",
-                  R"(size=$1; shift; mount -t tmpfs -o size="$size" none disk && cd disk || exit
-            "$@" 2>../full; ls >../left; mount -o remount,size=4m . && "$@" && cp -r out ..)");
+                  R"(size=$1; shift
+            mount -t tmpfs -o size=8k none disk && cd disk || exit
+            "$@" 2>../refused
+            mount -o remount,size="$size" .
+            "$@" 2>../full
+            "$@" --dry-run >../dry
+            ls >../left
+            mount -o remount,size=4m . && "$@" && cp -r out ..)");
         const Outcome resumed =
             program.run(QString("-rm sh script %1 \"%2\" ").arg(bytes).arg(QUANTLOUPE_PROGRAM) + command());
         VERIFY_CONTAINS(readFile(program / "full").c_str(), "No space left on device. 2 of 3 shards");
+        VERIFY_CONTAINS(readFile(program / "refused").c_str(), "and only 8.00 KiB is free");
+        const std::string dry = readFile(program / "dry");
+        QVERIFY(nlohmann::json::parse(dry).at("free_bytes").get<std::size_t>() < bytes);
+        QVERIFY(dry.find("no-space") == std::string::npos);
         QCOMPARE(readFile(program / "left"), "out.quantloupe-partial\n");
         COMPARE_JSON(resumed.json().at("resumed_shards"), 2);
         QVERIFY(filesUnder(program / "out") == whole);

@@ -86,7 +86,7 @@ private slots:
         QCOMPARE(tensors.at("router.bias").dtype, "F16");
         QCOMPARE(tensors.at("steps").dtype, "I8");
         VERIFY_CONTAINS(test::readFile(folder / "out/config.json").c_str(), "\"float16\"");
-        VERIFY_CONTAINS(result.written.findings.back().message.c_str(), "p.weight has 1 infinite value");
+        VERIFY_CONTAINS(result.written.findings.front().message.c_str(), "p.weight has 1 infinite value");
     }
 
     void replacesOnlyWithForceAndOnlyTheCheckpoint()
