@@ -58,6 +58,7 @@ struct WriteResult {
 /// Thrown in place of Cancelled by a job that has left something on the disk. what() tells the user.
 class WriteCancelled : public Cancelled {
 public:
+    // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it only holds the text.
     explicit WriteCancelled(const std::string& aftermath) : m_aftermath(aftermath) {}
     const char* what() const noexcept override { return m_aftermath.what(); }
 
