@@ -127,7 +127,14 @@ void printQuantizationSummary(Console& out, const Checkpoint& input, const Outpu
     printFindings(out, analysis.findings, unfolded);
     if (!options.dryRun) {
         out.line();
-        out.paragraph({{"To load it: ", Style::Bold}}, layout.howToLoad);
+        out.line({{"How to load it", Style::Bold}});
+        if (!layout.isSingleFile && configString(*input.config, "model_type").empty()) {
+            out.paragraph({"  "},
+                          "The input has no config.json with a model_type, so first add the model's own "
+                          "settings to the one that was written.",
+                          Style::Warning);
+        }
+        out.paragraph({"  "}, layout.howToLoad);
     }
 }
 
