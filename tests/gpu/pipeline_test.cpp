@@ -3,6 +3,7 @@
 #include "core/engine/analyze.h"
 #include "core/engine/quantize_window.h"
 #include "core/writing/dequantize.h"
+#include "core/writing/quantize.h"
 #include "tests/gpu/shim/fake_gpu.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
@@ -57,6 +58,18 @@ struct ScratchModel {
         const test::Scratch output;
         dequantize(*checkpoint, {{output / "out"}, dtype}, execution);
         return test::readFile(output / "out/model.safetensors");
+    }
+
+    /// The file, and the numbers of its error.
+    std::pair<std::string, Numbers> quantized(const Execution& execution, std::string_view scheme) const
+    {
+        const test::Scratch output;
+        const Assignments assignments = assignSchemes(*checkpoint, {parseScheme(scheme)});
+        const ErrorStats errors = quantize(*checkpoint, assignments, nullptr, {output / "out"}, execution)
+                                      .analysis.totals()[0]
+                                      .errors;
+        return {test::readFile(output / "out/model.safetensors"),
+                {static_cast<double>(errors.count), errors.signal, errors.noise, errors.maxAbsError}};
     }
 };
 
@@ -204,6 +217,22 @@ private slots:
         for (const DType dtype : {DType::BF16, DType::F16, DType::F32})
             QVERIFY(model.dequantized({gpu.backend(), 2}, dtype) == model.dequantized(onCpu(), dtype));
         QVERIFY(gpu.calls("launch") >= 6);
+        QCOMPARE(gpu.misuse().c_str(), "");
+    }
+
+    void quantizedFilesAreTheCpus()
+    {
+        const ScratchModel model({drawnMatrix("l.0.gate_proj.weight", {130, 160}, DType::BF16, 1),
+                                  drawnMatrix("l.0.up_proj.weight", {9, 160}, DType::F16, 2),
+                                  drawnMatrix("l.0.down_proj.weight", {17, 32}, DType::F32, 3)});
+        shim::FakeGpu gpu;
+        for (const char* scheme : {"fp8", "e4m3:tensor", "int8:channel", "int4:group32:asym", "nvfp4"}) {
+            const int launches = gpu.calls("launch");
+            const auto [file, errors] = model.quantized({gpu.backend(), 2}, scheme);
+            const auto [cpuFile, cpuErrors] = model.quantized(onCpu(), scheme);
+            QVERIFY2(file == cpuFile && agree(errors, cpuErrors), scheme);
+            QVERIFY(gpu.calls("launch") > launches);
+        }
         QCOMPARE(gpu.misuse().c_str(), "");
     }
 
