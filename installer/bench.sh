@@ -8,4 +8,5 @@ install_packages "${cli_packages[@]}" "${gui_packages[@]}" time fortunes fortune
 configure -DQUANTLOUPE_GUI=ON -DQUANTLOUPE_TESTS=ON
 compile quantloupe decode_driver window_driver
 install_python bench
+find_llama_cpp
 PYTHONPATH=$root/tests:$root/resources exec "$venv/bin/python" -m bench "$@"

@@ -6,8 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.bench_layouts import RAM_DISK
-from bench.harness import Sample
+from bench.harness import RAM_DISK, Sample
 from bench.packed_files import WEIGHTS, codes, layout, scales
 from support.tensor_files import DTYPES
 

@@ -4,29 +4,17 @@ and `analyze --scheme fp8`."""
 import shutil
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
-from bench.harness import MIB
+from bench.harness import RAM_DISK, write_only
 from bench.packed_files import LAYOUTS, MATRICES, WEIGHTS
 from support.command_line import BINARY
 
 DRIVER = BINARY.parents[1] / "tests" / "decode_driver"
-RAM_DISK = "/dev/shm"
 
 
 def rate(seconds):
     return WEIGHTS / 1e9 / statistics.median(seconds)
-
-
-def write_only():
-    """The floor under `dequantize`. The kernel lets one thread at a time write to a file."""
-    piece = bytes(MIB // 2)
-    with tempfile.TemporaryFile(dir=RAM_DISK, buffering=0) as file:
-        start = time.perf_counter()
-        for _ in range(2 * WEIGHTS // len(piece)):
-            file.write(piece)
-        return time.perf_counter() - start
 
 
 def measure(bench, write):
@@ -54,7 +42,8 @@ def run(bench):
     for name, write in LAYOUTS.items():
         rows.append(measure(bench, write))
         print("  {:40}{:10.2f}{:12.2f}{:10.2f}{:10.0f}".format(name, *rows[-1]), flush=True)
-    print(f"  {'only writing the output':50}{rate(write_only() for _ in range(bench.runs)):12.2f}")
+    floor = rate(write_only(2 * WEIGHTS) for _ in range(bench.runs))
+    print(f"  {'only writing the output':50}{floor:12.2f}")
     decoding, writing, analyzing, peaks = zip(*rows, strict=True)
     bench.figure("G weights a second, slowest decode", min(decoding), at_least=1)
     bench.figure("G weights a second, slowest dequantize", min(writing))

@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from support.command_line import BINARY
 from support.tensor_files import DTYPES, save
 
 MIB = 2**20
+RAM_DISK = "/dev/shm"
 
 
 @dataclass
@@ -39,6 +41,16 @@ def read_only(path):
     return Sample(time.perf_counter() - start)
 
 
+def write_only(size):
+    """In seconds, the floor under writing to a RAM disk, where one thread at a time writes to a file."""
+    piece = bytes(MIB // 2)
+    with tempfile.TemporaryFile(dir=RAM_DISK, buffering=0) as file:
+        start = time.perf_counter()
+        for _ in range(size // len(piece)):
+            file.write(piece)
+        return time.perf_counter() - start
+
+
 class Bench:
     def __init__(self, scratch, runs):
         self.scratch, self.runs, self.missed = scratch, runs, False
@@ -59,13 +71,17 @@ class Bench:
                 os.fsync(file.fileno())  # So that nothing is timed against the write-back.
         return path
 
-    def process(self, *command):
-        """Times a whole process that prints JSON."""
+    def process(self, *command, prints_json=True):
+        """Times a whole process. One that prints no JSON is silenced."""
         # A child's peak starts from its parent's size, so a small parent, GNU time, has to measure it.
         peak = self.scratch / "peak"
         start = time.perf_counter()
-        output = subprocess.check_output(["time", "--format=%M", "--output", peak, *command])
-        return Sample(time.perf_counter() - start, int(peak.read_text()) / 1024, json.loads(output))
+        output = subprocess.check_output(
+            ["time", "--format=%M", "--output", peak, *command],
+            stderr=None if prints_json else subprocess.STDOUT,
+        )
+        seconds = time.perf_counter() - start
+        return Sample(seconds, int(peak.read_text()) / 1024, json.loads(output) if prints_json else None)
 
     def quantloupe(self, *arguments):
         return self.process(BINARY, *arguments, "--json")
