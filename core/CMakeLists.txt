@@ -7,6 +7,7 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
 
 # Debian's shared HDF5 loads curl and TLS at every start. Where there is a static one it goes first, and
 # --as-needed then drops those.
@@ -23,7 +24,8 @@ quantloupe_warnings(quantloupe_core)
 target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE ${static_hdf5} HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip hwy::hwy OpenMP::OpenMP_CXX OpenSSL::Crypto)
+    PRIVATE ${static_hdf5} HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip PkgConfig::pcre2 hwy::hwy OpenMP::OpenMP_CXX
+        OpenSSL::Crypto)
 target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")

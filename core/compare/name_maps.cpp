@@ -1,14 +1,13 @@
 #include "core/compare/name_maps.h"
 
 #include "core/base/error.h"
+#include "core/base/regex.h"
 #include "core/base/text.h"
-
-#include <regex>
 
 namespace quantloupe {
 namespace {
 
-/// std::regex recurses for each character, of the pattern and of the name.
+/// Of a map and of a name, so that no replacement grows without bound.
 constexpr std::size_t longestMappedText = 1024;
 
 void applyNameMap(const std::string& map, std::vector<std::string>& names)
@@ -21,16 +20,15 @@ void applyNameMap(const std::string& map, std::vector<std::string>& names)
     if (map.size() > longestMappedText)
         throw usageError("--map takes at most {}.", countText(longestMappedText, "byte"));
     try {
-        const std::regex pattern(map.substr(0, equals));
+        Regex pattern(map.substr(0, equals));
         // Groups may be written \1, as in sed and Python, or $1.
-        const std::string replacement =
-            std::regex_replace(map.substr(equals + 1), std::regex(R"(\\(\d))"), "$$0$1");
+        const std::string replacement = Regex(R"(\\(\d))").replaced(map.substr(equals + 1), "$${$1}");
         for (std::string& name : names) {
             if (name.size() <= longestMappedText)
-                name = std::regex_replace(name, pattern, replacement);
+                name = pattern.replaced(name, replacement);
         }
-    } catch (const std::regex_error& error) {
-        throw usageError("--map \"{}\" has no valid regular expression: {}", excerpt(map), error.what());
+    } catch (const Regex::Failure& error) {
+        throw usageError("--map \"{}\" cannot be applied: {}.", excerpt(map), error.what());
     }
 }
 

@@ -11,7 +11,7 @@ pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
     ${root}/core/base/*.cpp ${root}/core/formats/*.cpp ${root}/core/containers/*.cpp ${root}/core/layouts/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/version\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(regex|version)\\.cpp$")
 add_executable(fuzz targets.cpp ${sources} ${root}/core/analysis/statistics.cpp ${root}/core/compute/reference.cpp)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)

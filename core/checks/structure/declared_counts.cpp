@@ -105,10 +105,11 @@ private:
             return;
         const std::int64_t layers = declared("block_count", {"num_hidden_layers", "n_layer"});
         if (const Shortfall lack = shortfallOf(m_layers, layers); lack.count > 0) {
-            m_findings.push_back({"missing-layers", Severity::Warning, std::nullopt,
-                                  fmt::format("The {}model declares {}, but no tensor is of layer {}.",
-                                              partName(), countText(layers, "layer"), lack.text),
-                                  countText(layers, "layer"), countText(layers - lack.count, "layer")});
+            m_findings.push_back(
+                {"missing-layers", Severity::Warning, std::nullopt,
+                 fmt::format("The {}model declares {}, but no tensor is of layer{} {}.", partName(),
+                             countText(layers, "layer"), lack.count > 1 ? "s" : "", lack.text),
+                 countText(layers, "layer"), countText(layers - lack.count, "layer")});
         }
         const auto extra =
             declaredCount(m_view.config, {"num_nextn_predict_layers", "mtp_num_hidden_layers"});
@@ -133,9 +134,9 @@ private:
             if (number != std::string::npos)
                 name.replace(number, name.find_first_not_of("0123456789", number) - number,
                              std::to_string(lack.first));
-            addMissingExperts(
-                name, m_experts - lack.count,
-                fmt::format("{} is absent: this weight is missing for expert {}", name, lack.text));
+            addMissingExperts(name, m_experts - lack.count,
+                              fmt::format("{} is absent: this weight is missing for expert{} {}", name,
+                                          lack.count > 1 ? "s" : "", lack.text));
         }
         for (const TensorInfo* stack : m_shortStacks)
             addMissingExperts(stack->name, stack->shape[0],

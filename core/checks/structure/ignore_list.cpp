@@ -84,7 +84,9 @@ bool isClassName(std::string_view entry)
 bool needsNoWeights(const PartView& view, std::string_view entry)
 {
     constexpr std::array weightless{"lm_head", "output_layer", "rotary", "act_fn", "activation", "dropout"};
-    return isClassName(entry) || isNamedAsPredictionLayer(entry) ||
+    // vLLM fuses these from the projections of Qwen's linear attention.
+    const bool isFusedOnLoading = entry.ends_with(".in_proj_ba") || entry.ends_with(".in_proj_qkvz");
+    return isClassName(entry) || isNamedAsPredictionLayer(entry) || isFusedOnLoading ||
            std::ranges::any_of(weightless, [&](const char* word) { return contains(entry, word); }) ||
            (view.method == "bitsandbytes" && !contains(entry, "layers."));
 }
@@ -240,7 +242,7 @@ private:
             return;
         m_findings.push_back(
             {"unused-ignore", Severity::Warning, std::nullopt,
-             fmt::format("No module matches {} of those that the config leaves unquantized: {}{}.",
+             fmt::format("No module matches {} in the config's list of unquantized modules: {}{}.",
                          countText(count, "pattern"), fmt::join(named, ", "),
                          count > named.size() ? " and more" : ""),
              "a module for each pattern", fmt::format("none for {}", named.front())});

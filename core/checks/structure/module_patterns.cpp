@@ -1,27 +1,10 @@
 #include "core/checks/structure/module_patterns.h"
 
+#include "core/base/text.h"
+
 #include <algorithm>
 
 namespace quantloupe {
-namespace {
-
-std::string regexOfGlob(std::string_view glob)
-{
-    std::string regex;
-    for (const char character : glob) {
-        if (character == '*' || character == '?')
-            regex += character == '*' ? ".*" : ".";
-        else if (character == '!' && regex.ends_with('['))
-            regex += '^';
-        else if (std::string_view(".+(){}|^$\\").find(character) != std::string_view::npos)
-            regex += {'\\', character};
-        else
-            regex += character;
-    }
-    return regex;
-}
-
-} // namespace
 
 ModulePatterns::ModulePatterns(std::string_view method, std::vector<std::string> entries)
     : m_isCompressed(method == "compressed-tensors"), m_isModelOpt(method == "modelopt"),
@@ -32,17 +15,52 @@ ModulePatterns::ModulePatterns(std::string_view method, std::vector<std::string>
     m_used.resize(m_entries.size());
     for (int index = 0; index < std::ssize(m_entries); ++index) {
         const std::string& entry = m_entries[index];
-        std::string regex;
-        if (entry.starts_with("re:"))
-            regex = "(?:" + entry.substr(3) + ").*";
-        else if (m_isCompressed || entry.find_first_of("*?[(|\\^$+") == std::string::npos)
-            addLiteral(entry, index);
+        if (entry.starts_with("re:") ||
+            (!m_isCompressed && entry.find_first_of("*?[(|\\^$+") != std::string::npos))
+            addPattern(index);
         else
-            regex = m_isModelOpt || entry.starts_with('*') ? regexOfGlob(entry) : entry;
-        if (!regex.empty() && !m_regexes.add(regex, index)) {
-            m_used[index] = true;
-            m_isUnderstood = false;
-        }
+            addLiteral(entry, index);
+    }
+}
+
+void ModulePatterns::addPattern(int entry)
+{
+    const std::string& text = m_entries[entry];
+    Pattern& pattern = m_patterns.emplace_back(Pattern{entry});
+    try {
+        if (text.starts_with("re:"))
+            pattern.regex.emplace(text.substr(3));
+        else if (m_isModelOpt || text.starts_with('*'))
+            pattern.lead = text.substr(0, text.find_first_of("*?[\\"));
+        else
+            pattern.regex.emplace(text);
+    } catch (const Regex::Failure&) {
+        abandon(pattern);
+    }
+}
+
+void ModulePatterns::abandon(Pattern& pattern)
+{
+    pattern.isAbandoned = true;
+    m_used[pattern.entry] = true;
+    m_isUnderstood = false;
+}
+
+bool ModulePatterns::fits(Pattern& pattern, std::string_view module)
+{
+    const std::string& text = m_entries[pattern.entry];
+    if (std::chrono::steady_clock::now() > m_deadline)
+        abandon(pattern);
+    if (pattern.isAbandoned)
+        return false;
+    if (!pattern.regex)
+        return matchesGlob(std::string(module), text);
+    try {
+        return text.starts_with("re:") ? pattern.regex->matchesStartOf(module)
+                                       : pattern.regex->matchesAllOf(module);
+    } catch (const Regex::Failure&) {
+        abandon(pattern);
+        return false;
     }
 }
 
@@ -106,13 +124,17 @@ ModulePatterns::Result ModulePatterns::match(std::string_view module)
     const Match ofParent = m_isCompressed ? Match::None
                            : m_isModelOpt ? Match::InSomeLoader
                                           : Match::AsDocumented;
-    RegexSet::Cursor cursor = m_regexes.start();
-    for (std::size_t end = 1; end <= module.size(); ++end) {
-        cursor = m_regexes.next(cursor, module[end - 1]);
-        if (!endsModule(end))
+    for (Pattern& pattern : m_patterns) {
+        if (pattern.isAbandoned || !module.starts_with(pattern.lead))
             continue;
-        for (const int entry : m_regexes.matches(cursor))
-            note(entry, end == module.size() ? Match::AsDocumented : ofParent);
+        if (fits(pattern, module))
+            note(pattern.entry, Match::AsDocumented);
+        for (std::size_t end = module.find('.');
+             end != std::string_view::npos && (!m_used[pattern.entry] || ofParent > best.match);
+             end = module.find('.', end + 1)) {
+            if (fits(pattern, module.substr(0, end)))
+                note(pattern.entry, ofParent);
+        }
     }
     return best;
 }

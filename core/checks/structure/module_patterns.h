@@ -1,8 +1,11 @@
 #pragma once
 
-#include "core/checks/structure/regex_set.h"
+#include "core/base/regex.h"
 
-#include <string>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <vector>
 
 namespace quantloupe {
 
@@ -28,9 +31,9 @@ public:
     Result match(std::string_view module);
 
     /// Whether a name so far has matched, or the entry could not be followed.
-    bool mayBeUsed(std::size_t entry) const { return m_used[entry] || m_regexes.gaveUp(); }
+    bool mayBeUsed(std::size_t entry) const { return m_used[entry]; }
     /// Whether every entry could be followed, so that Match::None is sure.
-    bool isUnderstood() const { return m_isUnderstood && !m_regexes.gaveUp(); }
+    bool isUnderstood() const { return m_isUnderstood; }
 
 private:
     struct TrieNode {
@@ -38,6 +41,16 @@ private:
         int entry = -1;
     };
 
+    struct Pattern {
+        int entry = 0;
+        std::optional<Regex> regex; ///< Nothing for a glob.
+        std::string lead;           ///< What every match of a glob starts with.
+        bool isAbandoned = false;
+    };
+
+    void addPattern(int entry);
+    bool fits(Pattern& pattern, std::string_view module);
+    void abandon(Pattern& pattern);
     void addLiteral(std::string_view text, int entry);
     int child(int node, char character) const;
     Match literalMatch(std::string_view module, std::size_t begin, std::size_t end) const;
@@ -49,7 +62,10 @@ private:
     std::vector<std::string> m_entries;
     std::vector<bool> m_used;
     std::vector<TrieNode> m_trie{1};
-    RegexSet m_regexes;
+    std::vector<Pattern> m_patterns;
+    /// A hostile config may hold thousands of patterns, each just within the limit of one match.
+    std::chrono::steady_clock::time_point m_deadline =
+        std::chrono::steady_clock::now() + std::chrono::seconds(20);
     bool m_isUnderstood = true;
 };
 

@@ -2,6 +2,7 @@
 #include "core/checks/structure/part_view.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace quantloupe {
 namespace {
@@ -15,9 +16,10 @@ bool neverNestsInItself(std::string_view segment)
 }
 
 /// Empty if there is none.
-std::string_view repeatedSegment(std::string_view name, bool hasOneModelLevel)
+std::string_view repeatedSegment(std::string_view name, bool hasOneModelLevel, bool isStockModel)
 {
-    if (hasOneModelLevel && name.starts_with("model.model."))
+    if ((hasOneModelLevel && name.starts_with("model.model.")) ||
+        (isStockModel && name.starts_with("model.model.layers.")))
         return "model";
     // PEFT wraps a model in two more modules.
     const std::vector<std::string_view> segments =
@@ -27,7 +29,8 @@ std::string_view repeatedSegment(std::string_view name, bool hasOneModelLevel)
         if (segment != segments[index - 1] || layerNumber(segment))
             continue;
         const bool isThird = index > 1 && segment == segments[index - 2];
-        if (neverNestsInItself(segment) || (isThird && (segment != "model" || hasOneModelLevel)))
+        if (neverNestsInItself(segment) || (hasOneModelLevel && name.starts_with("model.layers.")) ||
+            (isThird && (segment != "model" || hasOneModelLevel)))
             return segment;
     }
     return {};
@@ -43,8 +46,11 @@ void checkRepeatedSegments(const Checkpoint& checkpoint, std::vector<Finding>& f
             std::ranges::any_of(std::array{"llama", "qwen", "mistral", "mixtral", "gemma", "deepseek_v3",
                                            "phi3", "glm4", "gpt_oss"},
                                 [&](const char* family) { return type.starts_with(family); });
+        // A model with code of its own may wrap another, and so may a state dict with no config.
+        const bool isStockModel = !view.config.empty() && !view.config.contains("auto_map");
         for (const Tensor* tensor : view.tensors) {
-            const std::string_view segment = repeatedSegment(view.localName(*tensor), hasOneModelLevel);
+            const std::string_view segment =
+                repeatedSegment(view.localName(*tensor), hasOneModelLevel, isStockModel);
             if (segment.empty())
                 continue;
             const std::string& name = tensor->info().name;

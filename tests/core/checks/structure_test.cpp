@@ -1,7 +1,6 @@
 // Each fault of structure is planted in a small sound model, in every layout where it can occur.
 
 #include "core/checks/rule.h"
-#include "core/checks/structure/regex_set.h"
 #include "core/checks/tensor_parallel.h"
 #include "tests/support/files.h"
 #include "tests/support/gguf_files.h"
@@ -12,7 +11,6 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
-#include <random>
 
 using namespace quantloupe;
 using namespace quantloupe::test;
@@ -272,6 +270,7 @@ private slots:
         QCOMPARE(model.faults(),
                  "warning not-ignored mlp.gate.weight; warning not-ignored self_attn.o_proj.weight");
         model.ignore("model.layers.0.mlp.gate");
+        model.ignore("model.layers.0.linear_attn.in_proj_ba");
         model.ignore(model.layout.ignoreKey == "ignore" ? "re:.*o_proj$" : "model.layers.*.self_attn.o_proj");
         model.addQuantized("model.layers.0.mlp.gate_proj");
         QCOMPARE(model.faults(), "");
@@ -295,10 +294,12 @@ private slots:
         QCOMPARE(faultsWith("awq", "shared_exp"), "");
         QCOMPARE(faultsWith("modelopt-nvfp4", "*.shared_experts*"), "");
         QCOMPARE(faultsWith("ct-fp8", "re:.*shared_experts"), "");
-        QCOMPARE(faultsWith("ct-fp8", "re:.*mlp.(?!experts)"), "");
+        QCOMPARE(faultsWith("ct-fp8", R"(re:.*mlp\.(?!experts|gate|up|down))"), "");
+        QCOMPARE(faultsWith("ct-fp8", "re:(?i).*(?<=SHARED_)experts"), "");
         const QString unlisted = "warning not-ignored mlp.shared_experts.down_proj.weight";
         QCOMPARE(faultsWith("ct-fp8", "model.layers.0.mlp.shared_experts"), unlisted);
         QCOMPARE(faultsWith("ct-fp8", "Embedding"), unlisted);
+        QCOMPARE(faultsWith("ct-fp8", "re:.*shared_(?!experts)"), unlisted + "; warning unused-ignore");
         QCOMPARE(faultsWith("ct-fp8", "re:shared_experts"), unlisted + "; warning unused-ignore");
 
         PlantedModel gptq("gptq");
@@ -325,34 +326,10 @@ private slots:
     {
         PlantedModel model("ct-fp8");
         model.addValues(std::string(200, 'a'));
-        for (const std::string& pattern : {std::string("(a*)*b"), std::string(50'000, '('),
+        for (const std::string& pattern : {std::string("(a*)*[bc]"), std::string(50'000, '('),
                                            std::string("((((a{99}){99}){99}){99}){99}"), std::string("[")})
             model.ignore("re:" + pattern);
-        QCOMPARE(model.faults(), "warning unused-ignore");
-    }
-
-    void regexesAgreeWithPcre()
-    {
-        const QStringList pieces{"a", "b", ".", "\\.", "\\d", "[a-b]", "[^a]", "(a|b1)", "(?:ab|)", "1"};
-        const QStringList repeats{"", "", "*", "+", "?", "{2}", "{1,2}", "{1,}", "*?", "$", "|"};
-        std::mt19937 random(1); // NOLINT(cert-msc32-c,cert-msc51-cpp)
-        for (int round = 0; round < 300; ++round) {
-            QString pattern = round % 4 == 0 ? "^" : "";
-            for (int piece = 0; piece < 3; ++piece)
-                pattern += pieces[random() % pieces.size()] + repeats[random() % repeats.size()];
-            RegexSet set;
-            QVERIFY2(set.add(pattern.toStdString(), 0), qPrintable(pattern));
-            const QRegularExpression truth(QRegularExpression::anchoredPattern(pattern));
-            for (int attempt = 0; attempt < 10; ++attempt) {
-                QString text;
-                for (RegexSet::Cursor cursor = set.start(); text.size() < 6;) {
-                    text += "ab1."[random() % 4];
-                    cursor = set.next(cursor, text.back().toLatin1());
-                    QVERIFY2(set.matches(cursor).empty() != truth.match(text).hasMatch(),
-                             qPrintable(pattern + " on " + text));
-                }
-            }
-        }
+        QCOMPARE(model.faults(), "");
     }
 
     void activationScalesMustBeThereAndUsable_data()
@@ -455,6 +432,16 @@ private slots:
         model.addValues("model.model.a");
         QCOMPARE(model.faults(), "warning repeated-segment model.language_model.language_model.a.weight; "
                                  "warning repeated-segment model.model.a.weight");
+
+        PlantedModel inLayer("mlx");
+        inLayer.addValues("model.layers.0.mlp.mlp.a");
+        QCOMPARE(inLayer.faults(), "warning repeated-segment mlp.mlp.a.weight");
+        PlantedModel unknown("mlx");
+        unknown.config["model_type"] = "novel";
+        unknown.addValues("model.model.layers.0.a");
+        VERIFY_CONTAINS(unknown.faults(), "warning repeated-segment");
+        unknown.config["auto_map"] = Config::object();
+        QCOMPARE(unknown.faults(), "");
     }
 
     void gptqZeroPointsMustSuitTheVersion()
