@@ -77,7 +77,7 @@ void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPa
     auto config = std::make_shared<Config>(Config::object());
     try {
         // Other files describe themselves; a config beside them is that of the model they were made from.
-        if (isAmong(checkpoint.container, {"safetensors", "pytorch"}))
+        if (isAmong(checkpoint.container, {"safetensors", "pytorch"}) || !part.index.empty())
             *config = readModelConfig(part.folder, read.contents.metadata);
     } catch (const Error& error) {
         reportOrRethrow(checkpoint, error, onDamage == OnDamage::Report);
@@ -106,7 +106,12 @@ void readModel(Checkpoint& checkpoint, const std::string& name, OnDamage onDamag
         abandonIfStopped(stop);
     }
     const auto damage = std::ranges::find_if(checkpoint.findings, isErrorFinding);
-    if (checkpoint.files.empty() && damage != checkpoint.findings.end())
+    // A sound index has opened, and tells what is lost.
+    const bool hasIndex =
+        std::ranges::any_of(model.parts, [](const ModelPart& part) { return !part.index.empty(); });
+    if (checkpoint.files.empty() && hasIndex)
+        checkpoint.container = "shard index";
+    else if (checkpoint.files.empty() && damage != checkpoint.findings.end())
         throw inputError("Nothing of {} opens: {}{}", model.title, damage->message, model.alternatives);
 }
 

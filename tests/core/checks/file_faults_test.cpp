@@ -198,6 +198,9 @@ private slots:
         VERIFY_CONTAINS(faultsIn(result), "blocks.{4,5}.fc.weight)");
 
         fs::remove(model.shard(1));
+        QCOMPARE(faultsIn(checkFiles(model.folder.path()), false),
+                 "error damaged-file\nerror missing-file\nerror lfs-pointer");
+        fs::remove(model.folder / "model.safetensors.index.json");
         VERIFY_CONTAINS(refusal(Error::Kind::Input, [&] { Checkpoint::salvage(model.folder.path()); }),
                         "Nothing of");
     }
