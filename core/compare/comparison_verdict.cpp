@@ -9,24 +9,22 @@
 namespace quantloupe {
 namespace {
 
-/// "2 errors, the commonest “Scales inverted”", or nothing if there are none.
+/// "the error “Scales inverted”", or nothing if there is none. It has no count, since the window lists these
+/// findings together with those of a check.
 std::optional<std::string> describeCommonest(const Analysis& comparison, Severity severity)
 {
     std::map<std::string_view, std::uint64_t> counts;
-    std::uint64_t total = 0;
     for (const Finding& finding : comparison.findings) {
-        if (finding.severity == severity) {
+        if (finding.severity == severity)
             ++counts[finding.code];
-            ++total;
-        }
     }
-    if (total == 0)
+    if (counts.empty())
         return std::nullopt;
     const std::string_view code =
         std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
     const Rule* rule = findRule(code);
-    return fmt::format("{}{} \"{}\"", countText(total, severityName(severity)),
-                       counts.size() == 1 ? ":" : ", among them", rule != nullptr ? rule->title : code);
+    return fmt::format("the {} \"{}\"{}", severityName(severity), rule != nullptr ? rule->title : code,
+                       counts.size() == 1 ? "" : " among others");
 }
 
 } // namespace

@@ -219,6 +219,9 @@ private slots:
         all << "model.layers.4.self_attn.k_proj.weight" << "model.layers.7.self_attn.o_proj.weight";
         all.sort();
         QCOMPARE(faults().keys(), all);
+        // Each fault is listed once, though check and comparison both find five of them.
+        QCOMPARE(textOf("findingsBadge"), "7");
+        VERIFY_CONTAINS(textOf("checkVerdict"), "7 errors.");
         QCOMPARE(copied("copyCommand"), "quantloupe check demo-faulty; quantloupe compare demo demo-faulty");
 
         session().closeOriginal();

@@ -2,14 +2,53 @@
 
 #include "core/checks/rule.h"
 
+#include <array>
+#include <map>
 #include <set>
 #include <unordered_map>
 
 namespace quantloupe {
 namespace {
 
+/// A code of the check, and that of the comparison for the same fault.
+constexpr auto sameFaults = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"nan-code", "nonfinite-decoded"},
+    {"nonfinite-scale", "nonfinite-decoded"},
+    {"nonfinite-weight", "nonfinite-decoded"},
+    {"zero-scale", "damaged-tiles"},
+    {"reciprocal-scale", "inverted-scales"},
+    {"rounded-scale", "tile-gains"},
+    {"gptq-wrong-version", "zero-point-off-by-one"},
+});
+
+/// Where both found one fault, the check's error stays, as it is nearer the cause; but its warning gives way
+/// to the comparison's proof. Returns which of the comparison's findings are thereby said already.
+std::vector<bool> dropRestated(std::vector<Finding>& checked, const ComparedFindings& compared,
+                               const Checkpoint& checkpoint)
+{
+    std::map<std::pair<std::string_view, std::string_view>, std::size_t> proofs;
+    for (std::size_t index = 0; index < compared.findings.size(); ++index) {
+        if (const auto tensor = compared.counterparts[index])
+            proofs[{compared.findings[index].code, checkpoint.tensors[*tensor]->info().name}] = index;
+    }
+    std::vector<bool> isSaid(compared.findings.size());
+    std::erase_if(checked, [&](const Finding& finding) {
+        const auto* row =
+            std::ranges::find(sameFaults, finding.code, [](const auto& each) { return each.first; });
+        const auto proof = row != sameFaults.end() && finding.tensor
+                               ? proofs.find({row->second, *finding.tensor})
+                               : proofs.end();
+        if (proof == proofs.end())
+            return false;
+        if (finding.severity == Severity::Error)
+            isSaid[proof->second] = true;
+        return finding.severity != Severity::Error;
+    });
+    return isSaid;
+}
+
 /// The comparison repeats what opening the checkpoint showed.
-void appendUnseen(FindingList& list, const ComparedFindings& compared)
+void appendUnseen(FindingList& list, const ComparedFindings& compared, const std::vector<bool>& isSaid)
 {
     if (compared.findings.empty())
         return;
@@ -20,7 +59,7 @@ void appendUnseen(FindingList& list, const ComparedFindings& compared)
         seen.emplace(finding.code, finding.tensor, finding.message);
     for (std::size_t index = 0; index < compared.findings.size(); ++index) {
         const Finding& finding = compared.findings[index];
-        if (!seen.contains({finding.code, finding.tensor, finding.message})) {
+        if (!isSaid[index] && !seen.contains({finding.code, finding.tensor, finding.message})) {
             findings.push_back(finding);
             list.tensorOf.push_back(compared.counterparts[index]);
         }
@@ -30,10 +69,12 @@ void appendUnseen(FindingList& list, const ComparedFindings& compared)
 } // namespace
 
 FindingList::FindingList(const Checkpoint& checkpoint, CheckResult checked, const ComparedFindings& compared)
-    : result(std::move(checked)), firstCompared(result.findings.size()), comparisonVerdict(compared.verdict),
-      tensorOf(firstCompared), gravestOf(checkpoint.tensors.size())
+    : result(std::move(checked)), comparisonVerdict(compared.verdict), gravestOf(checkpoint.tensors.size())
 {
-    appendUnseen(*this, compared);
+    const std::vector<bool> isSaid = dropRestated(result.findings, compared, checkpoint);
+    firstCompared = result.findings.size();
+    tensorOf.resize(firstCompared);
+    appendUnseen(*this, compared, isSaid);
     verdict = checkVerdict(result);
     groups = groupFindings(result.findings);
     for (const FindingGroup& group : groups)

@@ -79,7 +79,7 @@ void Header::offerDevices(const std::vector<DeviceDescription>& devices)
 void Header::showBadge(int tab, const FindingList& list)
 {
     constexpr std::size_t mostCounted = 999;
-    const std::size_t count = list.errors + list.warnings;
+    const std::size_t count = list.errors > 0 ? list.errors : list.warnings;
     const std::unique_ptr<QWidget> old(m_tabs->tabButton(tab, QTabBar::RightSide));
     QLabel* badge = nullptr;
     if (count > 0) {
