@@ -71,7 +71,7 @@ void printCauses(Console& out, const Analysis& comparison)
                     decimalText(all.bitsPerWeight(), 2),
                     {sqnrText(all.errors), Style::Bold},
                     ""});
-    std::vector<Column> columns{{"Layout of the copy"}, {"Cause"}};
+    std::vector<Column> columns{{"Copy's layout"}, {"Cause"}};
     for (const char* title : {"Tensors", "Bits/weight", "SQNR", "Expected"})
         columns.push_back({title, Align::Right});
     if (all.errors.weightedNoise) {

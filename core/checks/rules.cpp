@@ -181,6 +181,8 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"transposed", "Transposed weights", "Convert again with the weight's orientation corrected."},
     {"other-shape", "Another shape",
      "Check that the copy was made from this original, or pair it otherwise with --map."},
+    {"damaged-tiles", "Tiles zeroed or overwritten",
+     "Verify the file's hash and run `quantloupe check` on it; if the file is whole, quantize again."},
     {"other-weights", "Other weights altogether",
      "Check that the copy was made from this original, and that its names and experts are in order."},
     {"unexplained-error", "More error than the format explains",

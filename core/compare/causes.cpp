@@ -90,7 +90,7 @@ Explained shiftedZeroPoint(const Evidence& evidence)
 }
 
 /// Where the code of an element would be, had a writer packed them in another order.
-struct CodeOrder {
+struct NibbleOrder {
     std::string_view name;
     bool acrossRows;
     std::int64_t (*placeOf)(std::int64_t index);
@@ -119,7 +119,7 @@ constexpr std::string_view swappedInBytes = "the nibbles of each byte swapped";
 constexpr std::string_view awqOrderConfused = "AWQ's order of nibbles mistaken for the plain one";
 
 // Most layouts pack neighbours in a row; AWQ packs neighbours in a column, and GGUF the halves of a block.
-constexpr auto codeOrders = std::to_array<CodeOrder>({
+constexpr auto nibbleOrders = std::to_array<NibbleOrder>({
     {swappedInBytes, false, flippedPlace<1>},
     {swappedInBytes, true, flippedPlace<2>},
     {swappedInBytes, false, flippedPlace<16>},
@@ -135,7 +135,7 @@ constexpr auto codeOrders = std::to_array<CodeOrder>({
 });
 
 /// Zero points are packed as the codes are, so a writer may have misplaced them too.
-std::vector<float> reordered(const Evidence& evidence, const Specimen& specimen, const CodeOrder& order,
+std::vector<float> reordered(const Evidence& evidence, const Specimen& specimen, const NibbleOrder& order,
                              bool movesZeroPoints)
 {
     const auto [rows, cols] = specimen.rect.extent();
@@ -172,7 +172,7 @@ Explained swappedNibbles(const Evidence& evidence)
     if (evidence.intent().rescales && evidence.isExpected(evidence.tryRescaled(leftAsStored), true))
         return std::nullopt;
     const bool showsCodes = hasIntegerCodes(evidence) && !pair.copy->planes()->codeValues().empty();
-    for (const CodeOrder& order : codeOrders) {
+    for (const NibbleOrder& order : nibbleOrders) {
         for (const bool movesZeroPoints : {true, false}) {
             if (!movesZeroPoints && !showsCodes)
                 continue;
@@ -192,10 +192,24 @@ Explained swappedNibbles(const Evidence& evidence)
     return std::nullopt;
 }
 
+bool hasPowerOfTwoScales(const Evidence& evidence)
+{
+    const auto isPowerOfTwo = [](float scale) {
+        return std::isnormal(scale) && scale == std::ldexp(1.0F, std::ilogb(scale));
+    };
+    const NoiseModel& model = evidence.examiner().pair.model;
+    return evidence.examiner().pair.copy->planes() != nullptr && !model.isUnscaled() &&
+           std::ranges::all_of(evidence.specimens(), [&](const Specimen& specimen) {
+               return std::ranges::all_of(scalesOfElements(evidence, specimen.rect), isPowerOfTwo);
+           });
+}
+
 Explained constantGain(const Evidence& evidence)
 {
     const double gain = evidence.errors().product / evidence.errors().signal;
-    const bool suitsTileGains = !evidence.judgesAllCells() && gain > 1 && gain < 2 && !isAbout(gain, 2);
+    // Tiles of like values get like gains from rounding their scales.
+    const bool suitsTileGains = gain > 1 && gain < 2 && !isAbout(gain, 2) &&
+                                (!evidence.judgesAllCells() || hasPowerOfTwoScales(evidence));
     if (evidence.errors().count < 8 || !std::isnormal(gain) || suitsTileGains)
         return std::nullopt;
     const auto trial = evidence.proves([gain](const Specimen& specimen) {
@@ -285,8 +299,42 @@ Explained tileGains(const Evidence& evidence)
                        *trial};
 }
 
+/// Whether a row or a cell is zero in the copy alone. A column counts only in float formats: in integer ones,
+/// rescaling may leave one under half a step.
+bool showsZeroedParts(const Specimen& specimen, bool countsColumns)
+{
+    const Rect whole = Rect::whole(specimen.rect.extent());
+    const auto isZeroed = [&](const Rect& part) {
+        std::int64_t lost = 0;
+        for (std::int64_t row = part.row; row < part.endRow(); ++row) {
+            for (std::int64_t col = part.col; col < part.endCol(); ++col) {
+                if (specimen.copy[(row * whole.cols) + col] != 0)
+                    return false;
+                lost += specimen.original[(row * whole.cols) + col] != 0 ? 1 : 0;
+            }
+        }
+        return lost >= 8;
+    };
+    const auto hasZeroed = [&](Extent shape) {
+        for (std::int64_t index = 0; index < whole.extent().inTiles(shape).area(); ++index) {
+            if (isZeroed(whole.piece(shape, index)))
+                return true;
+        }
+        return false;
+    };
+    return hasZeroed(specimen.cell) || hasZeroed({1, whole.cols}) ||
+           (countsColumns && hasZeroed({whole.rows, 1}));
+}
+
 Explained rescaledChannels(const Evidence& evidence, bool isLenient)
 {
+    // A gain of nearly 0 would explain any loss.
+    const NoiseModel& model = evidence.examiner().pair.model;
+    const auto isDamaged = [&](const Specimen& specimen) {
+        return showsZeroedParts(specimen, !model.scheme || model.relativeNoise > 0);
+    };
+    if (std::ranges::any_of(evidence.specimens(), isDamaged))
+        return std::nullopt;
     const Trial trial = evidence.tryRescaled(leftAsStored);
     if (!evidence.isExpected(trial, isLenient) || !clearlyBeats(trial, evidence.asStored()))
         return std::nullopt;

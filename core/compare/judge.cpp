@@ -21,7 +21,7 @@ std::string dbText(double signal, double noise)
 {
     const std::optional<double> db = decibels(signal, noise);
     if (db && std::isfinite(*db))
-        return fmt::format("{:.1f} dB", *db);
+        return fmt::format("{:.1f} dB", std::abs(*db) < 0.05 ? 0 : *db); // Never "-0.0".
     return noise == 0 ? "no error" : "no signal";
 }
 
@@ -48,6 +48,7 @@ std::string rectText(const TensorInfo& tensor, const Rect& stored)
 struct Whereabouts {
     std::string text = "throughout";
     std::optional<Rect> place; ///< Nothing for the whole tensor.
+    bool isInTiles = false;
 };
 
 Whereabouts locateSuspects(const MeasuredPair& pair, const PairSurvey& survey)
@@ -74,7 +75,7 @@ Whereabouts locateSuspects(const MeasuredPair& pair, const PairSurvey& survey)
     return {fmt::format("in {} of {} ({}{})", countText(suspects),
                         countText(cells * tensor.matrices(), "tile"), names,
                         suspects > named ? "; and others" : ""),
-            inView(tensor, survey.review.firstSuspects.front())};
+            inView(tensor, survey.review.firstSuspects.front()), true};
 }
 
 Judgement judgementOf(Finding finding)
@@ -173,11 +174,17 @@ private:
             return movedOnPurpose(m_tensor.name, "is rotated, as its quantizer declares");
 
         // Compensating moves a quiet tile far, but never by 15 dB over its rounding.
-        const bool isGross = !m_intent.movesWeights() || part.noise > 30 * part.reference;
-        if (whole.cosine().value_or(0) < unrelatedCosine)
-            return unrelated(whole, {});
-        if (m_where.place && isGross && evidence.errors().cosine().value_or(0) < unrelatedCosine)
+        const bool isGross = !m_intent.movesWeights() || part.noise > 30 * part.reference ||
+                             evidence.errors().decodedEnergy == 0;
+        const bool isUnrelated = whole.cosine().value_or(0) < unrelatedCosine;
+        // One tile of garbage may outweigh the tensor. But in a coarse format, other weights look right in
+        // places.
+        const bool maySpareTiles = !isUnrelated || whole.signal > 30 * m_survey.review.referenceNoise;
+        if (m_where.place && isGross && maySpareTiles &&
+            evidence.errors().cosine().value_or(0) < unrelatedCosine)
             return unrelated(evidence.errors(), m_where);
+        if (isUnrelated)
+            return unrelated(whole, {});
 
         const Trial all{whole.signal, whole.noise, m_survey.review.referenceNoise};
         const bool isLocal = m_where.place && m_excess <= 1;
@@ -228,6 +235,11 @@ private:
         const std::string found = cosine ? fmt::format("a cosine of {:.2f} with the original", *cosine)
                                   : errors.signal == 0 ? "values where the original has zeros"
                                                        : "only zeros";
+        if (where.isInTiles) {
+            return judgementOf({"damaged-tiles", Severity::Error, m_tensor.name,
+                                fmt::format("{} has {} {}.", m_tensor.name, found, where.text),
+                                "the original's values", found, where.place});
+        }
         return judgementOf(
             {"other-weights", Severity::Error, m_tensor.name,
              fmt::format("{} holds other weights {}: it has {}.", m_tensor.name, where.text, found),

@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 namespace quantloupe {
 namespace {
 
@@ -18,6 +20,7 @@ struct PairingOutcome {
     std::optional<TensorPair> pair;
     std::string unreadable; ///< Why its counterpart is.
     std::string lack;       ///< Where the copy has only some of its pieces, or others that do not fit.
+    bool hasCopyError = false;
 };
 
 /// Pairs by name, then by key, then piece by piece; each step takes what the last has left.
@@ -42,6 +45,7 @@ public:
     {
         Pairing pairing;
         const bool sharesNothing = paired() == 0;
+        std::vector<Finding> copyErrors = selectCopyErrors(filter);
         for (std::size_t index = 0; index < m_outcomes.size(); ++index) {
             if (filter.accepts(m_original.candidates[index].info().name))
                 reportOriginal(m_original.candidates[index], m_outcomes[index], pairing);
@@ -52,10 +56,38 @@ public:
         }
         if (sharesNothing)
             pairing.findings = {nothingPairs()};
+        std::ranges::move(copyErrors, std::back_inserter(pairing.findings));
         return pairing;
     }
 
 private:
+    /// What opening the copy showed. The filter takes the original's names, where a tensor has one.
+    std::vector<Finding> selectCopyErrors(const TensorFilter& filter)
+    {
+        std::vector<Finding> errors = m_other.checkpoint->findings;
+        std::erase_if(errors, [](const Finding& finding) { return finding.severity != Severity::Error; });
+        std::map<std::string, std::string> originalNames;
+        for (const Finding& error : errors) {
+            if (error.tensor)
+                originalNames.emplace(*error.tensor, *error.tensor);
+        }
+        for (std::size_t index = 0; index < m_outcomes.size(); ++index) {
+            PairingOutcome& outcome = m_outcomes[index];
+            if (!outcome.pair)
+                continue;
+            for (const std::string& name : outcome.pair->otherNames) {
+                if (const auto entry = originalNames.find(name); entry != originalNames.end()) {
+                    entry->second = m_original.candidates[index].info().name;
+                    outcome.hasCopyError = true;
+                }
+            }
+        }
+        std::erase_if(errors, [&](const Finding& error) {
+            return error.tensor && !filter.accepts(originalNames.at(*error.tensor));
+        });
+        return errors;
+    }
+
     void pairWhole(std::string Candidate::* label)
     {
         const auto unpaired = [&](const PairingSide& side) {
@@ -158,7 +190,9 @@ private:
     void reportOriginal(const Candidate& candidate, PairingOutcome& outcome, Pairing& pairing) const
     {
         const TensorInfo& info = candidate.info();
-        if (outcome.pair) {
+        if (outcome.hasCopyError && !outcome.unreadable.empty()) {
+            pairing.unpaired.push_back({info.name, outcome.unreadable});
+        } else if (outcome.pair) {
             reportPair(info, std::move(*outcome.pair), outcome.unreadable, pairing);
         } else if (const std::string_view why = whyUnneeded(candidate, m_original, m_other); !why.empty()) {
             skipUnneeded(info.name, "original", why, pairing);

@@ -15,6 +15,19 @@ bool isGptOss(const Checkpoint& checkpoint)
            ggufArchitecture(checkpoint.metadata) == "gpt-oss";
 }
 
+/// Tensors taken out of a GGUF keep its names, permutation and norms, but not the metadata that tells of
+/// them.
+Metadata ggufMetadataOf(const Checkpoint& own, const Checkpoint& opposite)
+{
+    const auto hasGgufName = [](const auto& tensor) { return isGgufName(tensor->info().name); };
+    if (!ggufArchitecture(own.metadata).empty() || std::ranges::none_of(own.tensors, hasGgufName))
+        return own.metadata;
+    if (!ggufArchitecture(opposite.metadata).empty())
+        return opposite.metadata;
+    return std::ranges::any_of(opposite.tensors, hasGgufName) ? Metadata()
+                                                              : ggufMetadataFor(*opposite.config);
+}
+
 MatrixStack stackOf(const TensorInfo& info, std::string_view key)
 {
     const Shape& shape = info.shape;
@@ -49,8 +62,10 @@ std::optional<std::size_t> UniqueNames::find(std::string_view name) const
 }
 
 PairingSide::PairingSide(const Checkpoint& own, std::vector<std::string> names, const Checkpoint& opposite)
-    : checkpoint(&own), architecture(ggufArchitecture(own.metadata)), candidates(names.size())
+    : checkpoint(&own), candidates(names.size())
 {
+    const Metadata metadata = ggufMetadataOf(own, opposite);
+    architecture = ggufArchitecture(metadata);
     const bool isGguf = !architecture.empty();
     const bool interleaves = !isGguf && (isGptOss(own) || isGptOss(opposite));
     for (std::size_t index = 0; index < names.size(); ++index) {
@@ -65,7 +80,7 @@ PairingSide::PairingSide(const Checkpoint& own, std::vector<std::string> names, 
             isGguf || info.quantized || info.inputsFirst || candidate.name != info.name;
         candidate.isInterleaved = interleaves && contains(candidate.key, "gate_up_proj");
         if (isGguf) {
-            candidate.permutedHeads = ggufPermutedHeads(info.name, own.metadata);
+            candidate.permutedHeads = ggufPermutedHeads(info.name, metadata);
             candidate.offset = ggufAddsOne(info.name, architecture) ? 1 : 0;
         }
         m_keys.add(candidate.key, index);

@@ -24,6 +24,19 @@ double leastStepOf(const Recipe& recipe, float scale)
     return recipe.coding == Coding::Nf4 ? scale * 0.08 : scale;
 }
 
+/// A cell of usual size that is all zero, though its scheme would have kept it. Coarse codes are too noisy
+/// for the usual limit to show that. Layouts with an allowance may round a cell's scale to 0.
+bool isZeroedCell(const NoiseModel& model, const Specimen& specimen, std::int64_t cell, double usualNoise)
+{
+    const auto [signal, noise] = specimen.measured[cell];
+    if (model.allowance > 1 || noise < signal / 2 ||
+        signal <= 2 * std::max(specimen.expected.reference[cell], usualNoise))
+        return false;
+    bool isZero = true;
+    specimen.forEachIn(cell, [&](std::int64_t at) { isZero = isZero && specimen.copy[at] == 0; });
+    return isZero;
+}
+
 void markSuspects(const NoiseModel& model, Specimen& specimen)
 {
     // Writers of coarse codes may neglect a quiet cell, or clip an outlier, for the good of the rest.
@@ -42,7 +55,8 @@ void markSuspects(const NoiseModel& model, Specimen& specimen)
                 largest = greater(magnitude(specimen.copy[at] - specimen.original[at]), largest);
             });
         }
-        specimen.isSuspect[cell] = noise - (static_cast<double>(largest) * largest) > limit;
+        specimen.isSuspect[cell] = noise - (static_cast<double>(largest) * largest) > limit ||
+                                   isZeroedCell(model, specimen, cell, usual);
     }
 }
 

@@ -121,9 +121,9 @@ bool keepsTilesWhole(const ViewPlan& plan)
            });
 }
 
-class TensorView final : public Tensor, public Planes {
+class ArrangedTensor final : public Tensor, public Planes {
 public:
-    TensorView(TensorInfo info, ViewPlan plan)
+    ArrangedTensor(TensorInfo info, ViewPlan plan)
         : Tensor(std::move(info)), m_plan(std::move(plan)), m_hasPlanes(keepsTilesWhole(m_plan))
     {
         if (!m_hasPlanes)
@@ -204,7 +204,7 @@ std::shared_ptr<const Tensor> makeView(const TensorInfo& like, ViewPlan plan)
             bitsOf(plan.sources[copy.source]) * static_cast<double>(copy.to.count * plan.stack.extent().cols);
     info.storedBytes = std::llround(bits / 8);
     std::ranges::sort(plan.copies, {}, [](const RowCopy& copy) { return copy.to.matrix; });
-    return std::make_shared<TensorView>(std::move(info), std::move(plan));
+    return std::make_shared<ArrangedTensor>(std::move(info), std::move(plan));
 }
 
 } // namespace quantloupe

@@ -2,6 +2,8 @@
 
 #include "core/base/text.h"
 
+#include <nlohmann/json.hpp>
+
 #include <array>
 #include <charconv>
 
@@ -105,6 +107,29 @@ std::string ggufArchitecture(const Metadata& metadata)
     return entry == metadata.end() ? std::string() : entry->second;
 }
 
+Metadata ggufMetadataFor(const Config& config)
+{
+    const Config& text = configMember(config, "text_config").is_object() ? config["text_config"] : config;
+    std::string architecture = configString(text, "model_type");
+    if (architecture.ends_with("_text"))
+        architecture.resize(architecture.rfind('_'));
+    std::erase(architecture, '_');
+    if (isAmong(architecture, {"mistral", "mixtral"}))
+        architecture = "llama";
+    Metadata metadata{{"general.architecture", architecture.empty() ? "unknown" : architecture}};
+    for (const auto& [theirs, ours] : {std::pair{"num_attention_heads", ".attention.head_count"},
+                                       std::pair{"num_key_value_heads", ".attention.head_count_kv"}}) {
+        if (const Config& count = configMember(text, theirs); count.is_number_integer())
+            metadata[architecture + ours] = std::to_string(count.get<std::int64_t>());
+    }
+    return metadata;
+}
+
+bool isGgufName(std::string_view name)
+{
+    return name == "token_embd.weight" || (name.starts_with("blk.") && nameBeforeGguf(name, ""));
+}
+
 std::optional<std::string> nameBeforeGguf(std::string_view name, std::string_view architecture)
 {
     if (!name.ends_with(".weight") && !name.ends_with(".bias"))
@@ -135,8 +160,11 @@ std::int64_t ggufPermutedHeads(std::string_view name, const Metadata& metadata)
     if (!isKey && !contains(name, ".attn_q."))
         return 0;
     const std::string architecture = ggufArchitecture(metadata);
-    if (!isAmong(architecture, {"llama", "llama-embed", "mistral3", "smollm3", "granite", "granitemoe",
-                                "olmo", "minicpm", "deepseek", "xverse", "arcee", "arctic", "chameleon"}))
+    if (!isAmong(architecture,
+                 {"arcee",    "arctic",  "baichuan",    "bailingmoe",    "chameleon",  "deci",
+                  "deepseek", "granite", "granite_swa", "granitehybrid", "granitemoe", "internlm2",
+                  "llada",    "llama",   "llama-embed", "minicpm",       "mistral3",   "nanbeige",
+                  "olmo",     "smollm3", "xverse"}))
         return 0;
     const std::string key = architecture + ".attention.head_count";
     const std::int64_t keyHeads = isKey ? ggufHeadCount(metadata, key + "_kv") : 0;
@@ -146,8 +174,8 @@ std::int64_t ggufPermutedHeads(std::string_view name, const Metadata& metadata)
 bool ggufAddsOne(std::string_view name, std::string_view architecture)
 {
     return name.ends_with("norm.weight") && !name.ends_with("ssm_norm.weight") &&
-           isAmong(architecture, {"gemma", "gemma2", "gemma3", "gemma-embedding", "nemotron", "qwen3next",
-                                  "qwen35", "qwen35moe"});
+           isAmong(architecture, {"gemma", "gemma2", "gemma3", "gemma-embedding", "minimax-m3", "nemotron",
+                                  "qwen3next", "qwen35", "qwen35moe"});
 }
 
 } // namespace quantloupe

@@ -45,7 +45,7 @@ QString brief(const std::vector<Finding>& findings)
 }
 
 /// Arrays and a config, to plant faults in.
-struct Specimen {
+struct ScanSpecimen {
     std::vector<RawTensor> arrays;
     std::string config = "{}";
 
@@ -56,9 +56,10 @@ struct Specimen {
     }
 
     /// Sets `count` elements of a float array. One of bytes takes `value` as the byte.
-    Specimen with(const std::string& ending, std::int64_t first, float value, std::int64_t count = 1) const
+    ScanSpecimen with(const std::string& ending, std::int64_t first, float value,
+                      std::int64_t count = 1) const
     {
-        Specimen copy = *this;
+        ScanSpecimen copy = *this;
         RawTensor& array = copy[ending];
         const DType dtype = dtypeFromName(array.dtype).value_or(DType::U8);
         const std::string bytes = dtypeBits(dtype) == 8
@@ -70,7 +71,7 @@ struct Specimen {
         return copy;
     }
 
-    Specimen withAll(const std::string& ending, float value) const
+    ScanSpecimen withAll(const std::string& ending, float value) const
     {
         return with(ending, 0, value, maxElements);
     }
@@ -99,28 +100,28 @@ RawTensor filledFloats(std::string name, const Shape& shape, float value, DType 
     return floatTensor(std::move(name), shape, std::vector(elementCount(shape), value), dtype);
 }
 
-Specimen fp8Specimen(const Shape& shape, const Shape& grid, const std::string& dtype = "F8_E4M3",
-                     const std::string& name = "m.weight")
+ScanSpecimen fp8Specimen(const Shape& shape, const Shape& grid, const std::string& dtype = "F8_E4M3",
+                         const std::string& name = "m.weight")
 {
     return {{filledBytes(name, dtype, shape, 0x35), filledFloats(name + "_scale", grid, 3e-4F)}};
 }
 
-Specimen blockSpecimen()
+ScanSpecimen blockSpecimen()
 {
     return fp8Specimen({130, 260}, {2, 3});
 }
 
-Specimen expertSpecimen()
+ScanSpecimen expertSpecimen()
 {
     return fp8Specimen({3, 130, 260}, {3, 2, 3}, "F8_E4M3", "experts.down_proj");
 }
 
-Specimen plainSpecimen(const std::string& name, const Shape& shape, DType dtype = DType::BF16)
+ScanSpecimen plainSpecimen(const std::string& name, const Shape& shape, DType dtype = DType::BF16)
 {
     return {{floatTensor(name, shape, gaussian(elementCount(shape), 1, 0.02F), dtype)}};
 }
 
-Specimen nvfp4Specimen(bool divides)
+ScanSpecimen nvfp4Specimen(bool divides)
 {
     if (divides) {
         return {
@@ -135,9 +136,9 @@ Specimen nvfp4Specimen(bool divides)
             R"({"quantization_config": {"quant_method": "modelopt", "quant_algo": "NVFP4"}})"};
 }
 
-Specimen gptqSpecimen()
+ScanSpecimen gptqSpecimen()
 {
-    Specimen specimen{
+    ScanSpecimen specimen{
         {filledBytes("m.qweight", "I32", {8, 8}, 0x35), filledBytes("m.qzeros", "I32", {2, 1}, 0x77),
          filledFloats("m.scales", {2, 8}, 0.01F, DType::F16), filledBytes("m.g_idx", "I32", {64}, 0)},
         R"({"quantization_config": {"quant_method": "gptq", "bits": 4, "group_size": 32}})"};
@@ -163,7 +164,7 @@ private slots:
             {"F8_E4M3", 0xFE, 0xFF}, {"F8_E4M3", 0x80, 0x7F},     {"F8_E5M2", 0xFB, 0x7C},
             {"F8_E5M2", 0x7B, 0xFE}, {"F8_E4M3FNUZ", 0xFF, 0x80}, {"F8_E5M2FNUZ", 0x7F, 0x80}};
         for (const auto& [dtype, number, nan] : types) {
-            const Specimen sound = fp8Specimen({130, 260}, {2, 3}, dtype);
+            const ScanSpecimen sound = fp8Specimen({130, 260}, {2, 3}, dtype);
             QCOMPARE(sound.with("weight", 5, static_cast<float>(number)).report(), "");
             QCOMPARE(sound.with("weight", (129 * 260) + 259, static_cast<float>(nan)).report(),
                      "error nan-code m.weight 0:128,256+2x4");
@@ -178,26 +179,51 @@ private slots:
                  "error nan-code m.weight 0:2,80+1x1");
         QCOMPARE(expertSpecimen().with("down_proj", (2 * 130 * 260) + 128, 0x7F).report(),
                  "error nan-code experts.down_proj 2:0,128+128x128");
-        const Specimen unscaled{{filledBytes("norm.scale", "F8_E4M3", {100}, 0x38)}};
+        const ScanSpecimen unscaled{{filledBytes("norm.scale", "F8_E4M3", {100}, 0x38)}};
         QCOMPARE(unscaled.report(), "");
         QCOMPARE(unscaled.with("scale", 99, 0xFF).report(), "error nan-code norm.scale 0:0,99+1x1");
-        const Specimen mlx{
+        const ScanSpecimen mlx{
             {filledBytes("m.weight", "U32", {4, 16}, 0x35), filledBytes("m.scales", "U8", {4, 2}, 115)},
             R"({"quantization": {"mode": "mxfp8", "bits": 8, "group_size": 32}})"};
-        Specimen spoilt = mlx;
+        ScanSpecimen spoilt = mlx;
         spoilt["weight"].bytes[64 + 40] = 0x7F;
         QCOMPARE(spoilt.report(), "error nan-code m.weight 0:1,32+1x32");
         QCOMPARE(mlx.with("scales", 7, 0xFF).report(), "error nonfinite-scale m.weight 0:3,32+1x32");
     }
 
+    void findsFaultsInFourBitBitsandbytes()
+    {
+        const std::string state = R"({"quant_type": "nf4", "blocksize": 64, "shape": [4, 128]})";
+        const ScanSpecimen sound{
+            {filledBytes("m.weight", "U8", {256, 1}, 0x35),
+             filledFloats("m.weight.absmax", {8}, 0.05F),
+             floatTensor("m.weight.quant_map", {16}, gaussian(16, 1, 0.4F)),
+             {"m.weight.quant_state.bitsandbytes__nf4", "U8", {std::ssize(state)}, state}}};
+        QCOMPARE(sound.report(), "");
+        QCOMPARE(sound.with("absmax", 5, plantedNan).report(), "error nonfinite-scale m.weight 0:2,64+1x64");
+        VERIFY_CONTAINS(sound.withAll("absmax", 0).report(), "warning zero-weight m.weight");
+
+        const auto opened = [](const ScanSpecimen& specimen) {
+            return brief(specimen.openIn(Scratch())->findings);
+        };
+        ScanSpecimen spoilt = sound;
+        spoilt["absmax"] = filledFloats("m.weight.absmax", {7}, 0.05F);
+        QCOMPARE(opened(spoilt), "error scale-shape m.weight");
+        spoilt.arrays.erase(spoilt.arrays.begin() + 1);
+        QCOMPARE(opened(spoilt), "error missing-scale m.weight");
+        spoilt = sound;
+        spoilt["__nf4"].bytes.front() = '?';
+        QCOMPARE(opened(spoilt), "error quant-state m.weight");
+    }
+
     void placesFaultsWithOutputsAsRows()
     {
-        Specimen stack = expertSpecimen().with("scale", 6 + 2, plantedNan);
+        ScanSpecimen stack = expertSpecimen().with("scale", 6 + 2, plantedNan);
         stack.config = R"({"model_type": "llama4"})";
         QCOMPARE(stack.report(), "error nonfinite-scale experts.down_proj 1:256,0+4x128");
         VERIFY_CONTAINS(stack.message(),
                         "tile [2, 0] of expert 1 (rows 256 to 259, columns 0 to 127, with outputs as rows)");
-        Specimen conv1d = plainSpecimen("c_fc.weight", {4, 16}).with("weight", 16 + 9, plantedNan);
+        ScanSpecimen conv1d = plainSpecimen("c_fc.weight", {4, 16}).with("weight", 16 + 9, plantedNan);
         conv1d.config = R"({"model_type": "gpt2"})";
         QCOMPARE(conv1d.report(), "error nonfinite-weight c_fc.weight 0:9,1+1x1");
         VERIFY_CONTAINS(conv1d.message(), "at [1, 9]");
@@ -205,7 +231,7 @@ private slots:
 
     void findsOneNanScaleAmongTenMillion()
     {
-        const Specimen sound = fp8Specimen({2500, 8000}, {2500, 4000});
+        const ScanSpecimen sound = fp8Specimen({2500, 8000}, {2500, 4000});
         const auto findings = sound.with("scale", (2345 * 4000) + 3456, plantedNan).findings();
         QCOMPARE(brief(findings), "error nonfinite-scale m.weight 0:2345,6912+1x2");
         VERIFY_CONTAINS(QString::fromStdString(findings[0].message), "tile [2345, 3456]");
@@ -213,10 +239,10 @@ private slots:
 
     void judgesATileThatSpansPiecesOnce()
     {
-        const Specimen sound = fp8Specimen({2100, 2100}, {});
+        const ScanSpecimen sound = fp8Specimen({2100, 2100}, {});
         QCOMPARE(sound.withAll("scale", plantedInfinity).message(),
                  "In m.weight, the scale of the whole tensor is infinity.");
-        const Specimen zero = sound.withAll("weight", 0).withAll("scale", 0);
+        const ScanSpecimen zero = sound.withAll("weight", 0).withAll("scale", 0);
         QCOMPARE(zero.report(), "warning zero-weight m.weight 0:0,0+2100x2100");
         QCOMPARE(zero.with("weight", 2'000'000, 1).report(), "warning zero-scale m.weight 0:0,0+2100x2100");
     }
@@ -262,7 +288,7 @@ private slots:
         const auto folder = fixture(QString(QTest::currentDataTag()).section(' ', 0, 0).toStdString());
         if (folder.empty())
             QSKIP("The reference checkpoints are not here.");
-        Specimen sound{{}, readFile(folder / "checkpoint/config.json")};
+        ScanSpecimen sound{{}, readFile(folder / "checkpoint/config.json")};
         for (const auto& [name, array] : readSafetensors(folder / "checkpoint/model.safetensors"))
             sound.arrays.push_back(array);
         const QString name = place.startsWith('1') ? "experts.down_proj" : "down_proj.weight";
@@ -273,10 +299,11 @@ private slots:
     void findsBadScalesInBlocksThatRunOn()
     {
         const std::string state = R"({"quant_type": "nf4", "blocksize": 64, "shape": [4, 48]})";
-        const Specimen sound{{filledBytes("m.weight", "U8", {96, 1}, 0x35),
-                              filledFloats("m.weight.absmax", {3}, 0.1F),
-                              filledFloats("m.weight.quant_map", {16}, 1),
-                              {"m.weight.quant_state.bitsandbytes__nf4", "U8", {std::ssize(state)}, state}}};
+        const ScanSpecimen sound{
+            {filledBytes("m.weight", "U8", {96, 1}, 0x35),
+             filledFloats("m.weight.absmax", {3}, 0.1F),
+             filledFloats("m.weight.quant_map", {16}, 1),
+             {"m.weight.quant_state.bitsandbytes__nf4", "U8", {std::ssize(state)}, state}}};
         QCOMPARE(sound.report(), "");
         QCOMPARE(sound.with("absmax", 2, plantedNan).report(), "error nonfinite-scale m.weight 0:2,32+1x16");
     }
@@ -328,7 +355,7 @@ private slots:
                 "error nonfinite-weight attn.c_proj.bias 0:0,7+1x1");
         }
         const auto doubles = [](double value) {
-            return Specimen{{{"w", "F64", {2}, bytesOf(std::vector{1.0, value})}}}.report();
+            return ScanSpecimen{{{"w", "F64", {2}, bytesOf(std::vector{1.0, value})}}}.report();
         };
         QCOMPARE(doubles(1e300), "");
         QCOMPARE(doubles(plantedNan), "error nonfinite-weight w 0:0,1+1x1");
@@ -349,7 +376,7 @@ private slots:
                      .with("weight", std::int64_t{128} * 260, 0x80, 520)
                      .report(),
                  "");
-        const Specimen experts = expertSpecimen().with("scale", 6, 0, 12);
+        const ScanSpecimen experts = expertSpecimen().with("scale", 6, 0, 12);
         QCOMPARE(experts.report(), "warning zero-scale experts.down_proj 1:0,0+128x128");
         VERIFY_CONTAINS(experts.message(), "experts 1 and 2");
         QCOMPARE(nvfp4Specimen(true).withAll("global_scale", 0).report(),
@@ -374,9 +401,9 @@ private slots:
     void findsUpcastCodes()
     {
         for (const DType dtype : {DType::BF16, DType::F16, DType::F32}) {
-            const Specimen onGrid =
-                Specimen{{filledFloats("m.weight", {30, 30}, 1.875F, dtype)}}.with("weight", 9, 0x1p-9F);
-            const Specimen upcast = onGrid.with("weight", 500, -448);
+            const ScanSpecimen onGrid =
+                ScanSpecimen{{filledFloats("m.weight", {30, 30}, 1.875F, dtype)}}.with("weight", 9, 0x1p-9F);
+            const ScanSpecimen upcast = onGrid.with("weight", 500, -448);
             QCOMPARE(onGrid.report(), "");
             QCOMPARE(upcast.report(), "warning unscaled-upcast m.weight");
             for (const float offGrid : {1.9375F, 0x1p-10F, 480.0F})
@@ -386,7 +413,7 @@ private slots:
 
     void findsScalesRoundedAfterTheCodes()
     {
-        const Specimen powers = blockSpecimen().withAll("scale", 0x1p-12F);
+        const ScanSpecimen powers = blockSpecimen().withAll("scale", 0x1p-12F);
         QCOMPARE(powers.with("weight", 0, 0x7E).report(), "");
         QCOMPARE(powers.withAll("weight", 0xFE).report(), "warning rounded-scale m.weight");
         QCOMPARE(blockSpecimen().withAll("weight", 0x7E).report(), "");
@@ -394,7 +421,7 @@ private slots:
                  "");
 
         // One scale says nothing, but those of many tensors do.
-        Specimen model;
+        ScanSpecimen model;
         for (const char* name : {"a.weight", "b.weight", "c.weight", "d.weight"}) {
             QCOMPARE(model.arrays.empty() ? QString() : model.report(), "");
             model.arrays.push_back(filledBytes(name, "F8_E4M3", {8, 8}, 0x7E));
@@ -406,7 +433,7 @@ private slots:
     void findsZeroWeights()
     {
         const auto zeros = [](const char* name, const Shape& shape = {8, 8}) {
-            return Specimen{{filledFloats(name, shape, -0.0F, DType::BF16)}}.report();
+            return ScanSpecimen{{filledFloats(name, shape, -0.0F, DType::BF16)}}.report();
         };
         QCOMPARE(zeros("mlp.gate_proj.weight"), "warning zero-weight mlp.gate_proj.weight 0:0,0+8x8");
         for (const char* name : {"q_proj.lora_B.weight", "lora_unet_mid.lora_up.weight", "mlp.gate.weight",
@@ -419,7 +446,7 @@ private slots:
         QCOMPARE(expertSpecimen().with("down_proj", expert, 0, expert).report(),
                  "warning zero-weight experts.down_proj 1:0,0+130x260");
         QCOMPARE(expertSpecimen().with("down_proj", expert, 0, expert - 1).report(), "");
-        Specimen middle = gptqSpecimen();
+        ScanSpecimen middle = gptqSpecimen();
         middle["qweight"] = filledBytes("m.qweight", "I32", {8, 8}, 0x88);
         QCOMPARE(middle.report(), "warning zero-weight m.weight 0:0,0+8x64");
         QCOMPARE(middle.with("qweight", 63, 1).report(), "");
@@ -429,7 +456,7 @@ private slots:
 
     void goesOnPastWhatCannotBeRead()
     {
-        Specimen model = gptqSpecimen().with("g_idx", 40, 2);
+        ScanSpecimen model = gptqSpecimen().with("g_idx", 40, 2);
         model.arrays.push_back(filledFloats("z.bias", {1}, plantedNan));
         QCOMPARE(model.report(),
                  "error read-failed m.weight 0:0,0+8x64\nerror nonfinite-weight z.bias 0:0,0+1x1");
@@ -437,8 +464,8 @@ private slots:
 
         const Scratch scratch;
         const auto checkpoint =
-            Specimen{{filledFloats("a.bias", {1}, plantedNan), filledFloats("b.weight", {8, 8}, 0)}}.openIn(
-                scratch);
+            ScanSpecimen{{filledFloats("a.bias", {1}, plantedNan), filledFloats("b.weight", {8, 8}, 0)}}
+                .openIn(scratch);
         std::filesystem::resize_file(checkpoint->files[0], checkpoint->fileBytes - 1);
         QCOMPARE(brief(scanned(*checkpoint)),
                  "error read-failed b.weight 0:0,0+8x8\nerror nonfinite-weight a.bias 0:0,0+1x1");
@@ -461,7 +488,7 @@ private slots:
 
     void findsTheSameOnAnyThreadsAndVectors()
     {
-        Specimen model = fp8Specimen({3000, 1000}, {24, 8}).with("scale", 100, 0, 50);
+        ScanSpecimen model = fp8Specimen({3000, 1000}, {24, 8}).with("scale", 100, 0, 50);
         for (std::size_t at = 77; at < model["weight"].bytes.size(); at += 99'991)
             model["weight"].bytes[at] = 0x7F;
         const Scratch scratch;

@@ -207,7 +207,7 @@ private slots:
                 compareModels(plainModelOf(matrix), encodeForTest(matrix, layout, fault)));
         };
         QCOMPARE(found("fp8-block", 1.15F), aboutUpProjection("error tile-gains", "0,640,384,128,128"));
-        QCOMPARE(found("fp8-block", 0), aboutUpProjection("error other-weights", "0,640,384,128,128"));
+        QCOMPARE(found("fp8-block", 0), aboutUpProjection("error damaged-tiles", "0,640,384,128,128"));
         QCOMPARE(found("fp8-channel", 2), aboutUpProjection("error constant-gain", "0,43,0,1,1024"));
         QCOMPARE(found("gptq", 1.7F), aboutUpProjection("error tile-gains", "0,5,384,1,128"));
         QCOMPARE(found("q4_0", 4), aboutUpProjection("error constant-gain", "0,1,352,1,32"));
@@ -355,6 +355,39 @@ private slots:
                [](std::string& bytes) { bytes.assign(bytes.size(), '\x80'); });
     }
 
+    void zerosAreNeverTakenForRescaling()
+    {
+        const TestMatrix matrix = normalMatrix({256, 384});
+        const TestFault lastTile{[](float scale, std::int64_t tile) { return tile == 5 ? 0 : scale; }};
+        QCOMPARE(tensorFindingsOf(
+                     compareModels(plainModelOf(matrix), encodeForTest(matrix, "fp8-block", lastTile))),
+                 aboutUpProjection("error damaged-tiles", "0,128,256,128,128"));
+        TestMatrix spiky = matrix;
+        for (std::size_t at = 0; at < spiky.values.size(); at += 128)
+            spiky.values[at] = 0.15F;
+        for (const char* layout : {"gptq", "awq"}) {
+            QCOMPARE(
+                tensorFindingsOf(compareModels(plainModelOf(spiky), encodeForTest(spiky, layout, lastTile))),
+                aboutUpProjection("error damaged-tiles", "0,1,256,1,128"));
+        }
+        TestMatrix holed = matrix;
+        std::fill_n(holed.values.begin(), 200 * 384, 0.0F);
+        for (const TestModel& copy : {plainModelOf(holed), encodeForTest(holed, "fp8-block")})
+            VERIFY_CONTAINS(tensorFindingsOf(compareModels(plainModelOf(matrix), copy)), "error");
+    }
+
+    void roundedScalesOfLikeTilesAreNoConstantGain()
+    {
+        TestMatrix matrix = normalMatrix();
+        for (float& value : matrix.values)
+            value = std::clamp(value, -0.04F, 0.04F);
+        const TestFault rounded{
+            [](float scale, std::int64_t) { return std::exp2(std::ceil(std::log2(scale))); }};
+        QCOMPARE(tensorFindingsOf(
+                     compareModels(plainModelOf(matrix), encodeForTest(matrix, "fp8-block", rounded))),
+                 aboutUpProjection("error tile-gains"));
+    }
+
     void theVerdictNamesTheWorst()
     {
         const TestMatrix matrix = normalMatrix();
@@ -363,7 +396,7 @@ private slots:
         };
         VERIFY_CONTAINS(verdict(plainModelOf(matrix)), "exactly");
         VERIFY_CONTAINS(verdict(encodeForTest(matrix, "fp8-block")), "only by the noise");
-        VERIFY_CONTAINS(verdict(plainModelOf(matrix.transposed())), "1 error: \"Transposed weights\"");
+        VERIFY_CONTAINS(verdict(plainModelOf(matrix.transposed())), "the error \"Transposed weights\"");
     }
 };
 

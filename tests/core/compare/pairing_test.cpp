@@ -182,6 +182,32 @@ private slots:
         const auto fused = folder({arranged("layers.0.self_attn.qkv_proj.weight", {24, 5}, {q, k, v}), bias});
         verifyBothWays(original, fused);
         verifyBothWays(llama, fused);
+        for (const char* family : {"baichuan", "deci", "granitehybrid"})
+            verifyBothWays(folder({q}), gguf(family, {permutedTo("blk.0.attn_q.weight", q, 6)}));
+    }
+
+    void pairsTensorsTakenOutOfAGguf()
+    {
+        const RawTensor q = numbered("model.layers.0.self_attn.q_proj.weight", {12, 5});
+        const RawTensor k = numbered("model.layers.0.self_attn.k_proj.weight", {6, 5});
+        const std::vector taken{permutedTo("blk.0.attn_q.weight", q, 6),
+                                permutedTo("blk.0.attn_k.weight", k, 6)};
+        const std::string config =
+            R"({"model_type": "mistral", "num_attention_heads": 2, "num_key_value_heads": 1})";
+        verifyBothWays(folder({q, k}, config), folder(taken));
+        verifyBothWays(gguf("llama", taken), folder(taken));
+        verifyBothWays(folder({q}), folder({renamedTo("blk.0.attn_q.weight", q)}));
+    }
+
+    void repeatsTheErrorsOfTheCopy()
+    {
+        const auto codes = [](const char* name) { return RawTensor{name, "F8_E4M3", {2, 2}, "8888"}; };
+        const auto original = folder({numbered("a.weight", {2, 2}), numbered("b.weight", {2, 2})});
+        const auto copy =
+            folder({codes("model.a.weight"), numbered("model.a.weight_scale", {1}), codes("model.b.weight")});
+        QCOMPARE(codesOf(pairTensors(*original, *copy, {})), "error missing-scale model.b.weight");
+        QCOMPARE(codesOf(pairTensors(*original, *copy, {.filter = {.exclude = {"b.*"}}})), "");
+        QCOMPARE(codesOf(pairTensors(*copy, *original, {})), "note not-compared model.b.weight");
     }
 
     void undoesGemmasNormsAndPadding()
