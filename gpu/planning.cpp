@@ -198,6 +198,7 @@ Batch planBatch(std::span<const QuantizeTask> tasks)
     Batch batch;
     const std::vector<PanelPlaces> panels = placePanels(batch, tasks);
     std::vector<TileJob> jobs;
+    jobs.reserve(tasks.size());
     for (std::size_t i = 0; i < tasks.size(); ++i)
         jobs.push_back(tileJob(batch, tasks[i].panel, tasks[i].tiling, panels[i]));
     for (std::size_t i = 0; i < tasks.size(); ++i) {

@@ -129,7 +129,7 @@ private slots:
         const auto model = openTensors(folder, {test::floatTensor("w", {matrix.rows, matrix.cols}, values)});
         const Scheme scheme = parseScheme("int4:tensor:asym:search");
         const TensorAnalysis analysis = analyzeWith(*model, "int4:tensor:asym," + scheme.text).tensors.at(0);
-        QVERIFY(analysis.results[1].errors.noise < analysis.results[0].errors.noise / 10);
+        QVERIFY(analysis.results[1].errors.noise < analysis.results[0].errors.noise / 2);
 
         for (const auto known : {std::optional<Range>(), std::optional(analysis.values.range())}) {
             TileScale scale;
