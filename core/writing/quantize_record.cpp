@@ -41,7 +41,7 @@ std::vector<WeightLoss> parseLossRecord(std::string_view record)
         visitLossNumbers(losses.emplace_back(), [&](auto& number) {
             const std::size_t length = record.find(' ');
             if (length == std::string_view::npos ||
-                std::from_chars(record.data(), record.data() + length, number).ec != std::errc())
+                std::from_chars(&record.front(), &record[length], number).ec != std::errc())
                 throw inputError("The record of a finished shard is damaged at \"{}\".", excerpt(record));
             record.remove_prefix(length + 1);
         });
