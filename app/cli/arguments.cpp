@@ -59,6 +59,20 @@ OptionRow optionRow(Option option)
         return {"--include", "GLOB", "Only the tensors whose whole name matches; repeatable"};
     case Option::Exclude:
         return {"--exclude", "GLOB", "Leave out the tensors that match; repeatable"};
+    case Option::Bits:
+        return {"--bits", "B", "The budget, in bits per weight of the planned tensors"};
+    case Option::Size:
+        return {"--size", "SIZE", "The budget, as the size of the whole output: 6GB, 6GiB"};
+    case Option::Candidates:
+        return {"--scheme", "S[,S...]", "The schemes to choose from; default: the target's"};
+    case Option::Target:
+        return {"--target", "NAME", "Keep to what vllm or transformers loads"};
+    case Option::PlanOutput:
+        return {"-o,--output", "FILE", "Save the plan, as JSON"};
+    case Option::Recipe:
+        return {"--recipe", "FILE", "Save it as a YAML recipe for llm-compressor's GPTQ"};
+    case Option::Replace:
+        return {"--force", "", "Replace files that exist"};
     case Option::MinSqnr:
         return {"--min-sqnr", "DB", "Exit with status 1 if any tensor keeps less than this"};
     case Option::FailOn:

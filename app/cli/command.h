@@ -26,6 +26,13 @@ enum class Option : std::uint8_t {
     Importance,
     Include,
     Exclude,
+    Bits,
+    Size,
+    Candidates,
+    Target,
+    PlanOutput,
+    Recipe,
+    Replace,
     MinSqnr,
     FailOn,
     Allow,
@@ -69,6 +76,7 @@ struct Command {
 
 Command inspectCommand();
 Command analyzeCommand();
+Command planCommand();
 Command checkCommand();
 Command compareCommand();
 Command quantizeCommand();

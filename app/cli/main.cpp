@@ -22,8 +22,9 @@ enum ExitStatus : std::uint8_t { Done = 0, AnswerIsNo = 1, WrongUsage = 2, Could
 std::vector<Command> commands()
 {
     return {
-        inspectCommand(),    analyzeCommand(),  checkCommand(),   compareCommand(),  quantizeCommand(),
-        dequantizeCommand(), hardwareCommand(), formatsCommand(), selftestCommand(), guiCommand(),
+        inspectCommand(), analyzeCommand(),  checkCommand(),      compareCommand(),
+        planCommand(),    quantizeCommand(), dequantizeCommand(), hardwareCommand(),
+        formatsCommand(), selftestCommand(), guiCommand(),
     };
 }
 
@@ -42,6 +43,7 @@ Examples:
   quantloupe analyze demo
   quantloupe inspect openai-community/gpt2
   quantloupe analyze model.safetensors --scheme fp8,nvfp4,int4:group64:asym
+  quantloupe plan ./model --bits 4.5 -o plan.json
   quantloupe quantize ./model --scheme fp8 -o ./model-fp8
   quantloupe check ./model-fp8
   quantloupe compare ./model ./model-fp8

@@ -1,0 +1,131 @@
+#include "app/cli/plan_summary.h"
+
+#include "app/cli/findings_summary.h"
+#include "app/cli/table.h"
+#include "app/cli/wording.h"
+#include "core/analysis/name_folding.h"
+#include "core/base/text.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe::cli {
+namespace {
+
+constexpr std::size_t plannedNamesShown = 4;
+
+/// The tensors that have one scheme.
+struct SchemeShare {
+    std::string_view scheme;
+    std::vector<NameToFold> names;
+    double elements = 0;
+    std::uint64_t bytes = 0;
+    double error = 0;
+
+    double bitsPerWeight() const { return 8 * static_cast<double>(bytes) / elements; }
+};
+
+/// From the fewest bits to the most.
+std::vector<SchemeShare> sharesOf(const Plan& plan)
+{
+    std::vector<SchemeShare> shares;
+    for (const PlannedTensor& tensor : plan.tensors) {
+        auto share = std::ranges::find(shares, tensor.scheme, &SchemeShare::scheme);
+        if (share == shares.end())
+            share = shares.insert(share, {tensor.scheme});
+        share->names.push_back({tensor.name});
+        share->elements += static_cast<double>(tensor.elements);
+        share->bytes += tensor.bytes;
+        share->error += tensor.error;
+    }
+    std::ranges::stable_sort(shares, {}, &SchemeShare::bitsPerWeight);
+    return shares;
+}
+
+void printMix(Console& out, const Plan& plan, std::span<const SchemeShare> shares)
+{
+    double elements = 0;
+    for (const SchemeShare& share : shares)
+        elements += share.elements;
+    const auto percent = [](double part, double whole) {
+        return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : std::string(noNumber);
+    };
+    std::vector<Line> rows;
+    for (const SchemeShare& share : shares) {
+        rows.push_back({{share.scheme, Style::Accent},
+                        countText(share.names.size()),
+                        decimalText(share.bitsPerWeight(), 2),
+                        bytesText(share.bytes),
+                        percent(share.elements, elements),
+                        percent(share.error, plan.error)});
+    }
+    std::vector<Column> columns{{"Scheme"}};
+    for (const char* title : {"Tensors", "Bits", "Size", "Weights", "Error"})
+        columns.push_back({title, Align::Right});
+    printTable(out, columns, rows);
+}
+
+void printPlannedNames(Console& out, const SchemeShare& share)
+{
+    out.line({{share.scheme, Style::Accent}});
+    const std::vector<FoldedName> names = foldNames(share.names);
+    std::size_t unnamed = share.names.size();
+    for (const FoldedName& name : std::span(names).first(std::min(names.size(), plannedNamesShown))) {
+        out.line({"  " + name.text});
+        unnamed -= name.count;
+    }
+    if (unnamed > 0)
+        out.line({{"  and " + countText(unnamed, "more tensor"), Style::Dim}});
+}
+
+std::string gainOverUniform(const Plan& plan, const Planner& planner, const Budget& budget)
+{
+    auto plans = planner.uniformPlans();
+    std::erase_if(plans, [&](const auto& uniform) {
+        const FrontierPoint& point = uniform.second;
+        const bool inBytes = budget.kind == Budget::Kind::Bytes;
+        return (inBytes ? static_cast<double>(point.bytes) : point.bitsPerWeight) > budget.limit;
+    });
+    if (plans.empty())
+        return "No single candidate fits this budget.";
+    const auto [scheme, best] =
+        std::ranges::min(plans, {}, [](const auto& uniform) { return uniform.second.error; });
+    const std::string rival =
+        fmt::format("the best single scheme that fits, {} at {:.2f} bits", scheme, best.bitsPerWeight);
+    if (plan.error >= best.error)
+        return fmt::format("No mix does better than {}.", rival);
+    return fmt::format("The {} is {:.1f}% less than with {}.",
+                       plan.measure == weightedMeasure ? "weighted error" : "error",
+                       100 * (1 - (plan.error / best.error)), rival);
+}
+
+} // namespace
+
+void printPlanSummary(Console& out, const Plan& plan, const Planner& planner, const Budget& budget,
+                      double seconds)
+{
+    out.line({{plan.checkpoint, Style::Bold},
+              {fmt::format(" · {} · {}{} · {}", countText(plan.tensors.size(), "planned tensor"), plan.layout,
+                           plan.target.empty() ? "" : " for " + plan.target, durationText(seconds)),
+               Style::Dim}});
+    out.line({{fmt::format("{:.3f} bits per weight", plan.bitsPerWeight), Style::Bold},
+              "; the whole output is ",
+              {bytesText(plan.bytes), Style::Bold},
+              fmt::format(" ({} bytes).", countText(plan.bytes))});
+    out.line();
+
+    const std::vector<SchemeShare> shares = sharesOf(plan);
+    printMix(out, plan, shares);
+    out.line();
+    if (shares.size() > 1) {
+        for (const SchemeShare& share : shares)
+            printPlannedNames(out, share);
+        out.line();
+    }
+    out.paragraph({}, gainOverUniform(plan, planner, budget));
+    if (plan.measure != weightedMeasure)
+        out.paragraph({}, "The weights alone do not say which layers the model leans on; --importance does.",
+                      Style::Dim);
+    printFindings(out, plan.findings, false);
+}
+
+} // namespace quantloupe::cli
