@@ -331,6 +331,9 @@ private:
         for (const std::size_t index : members) {
             m_tensors[index].scheme = scheme;
             m_tensors[index].whyKept.clear();
+            // Integers lose much under another member's larger scale, and no runtime asks it of them.
+            if (scheme->recipe.coding == Coding::Integer)
+                m_tensors[index].fusedSet = index;
         }
         auto doubt = m_layout->doubtTensor != nullptr ? findObjection(members, *scheme, m_layout->doubtTensor)
                                                       : std::nullopt;
@@ -475,10 +478,8 @@ private:
         report("fused-together", Severity::Note, m_moved,
                "Runtimes fuse some layers, so what was asked of one applies to all. That changes {0}, such "
                "as {1}.");
-        if (m_layout->loaderLimits != nullptr) {
-            for (std::string& limit : m_layout->loaderLimits(m_tensors))
-                findings.push_back({"loader-limit", Severity::Note, std::nullopt, std::move(limit)});
-        }
+        if (m_layout->loaderLimits != nullptr)
+ std::ranges::move(m_layout->loaderLimits(m_tensors), std::back_inserter(findings));
         return findings;
     }
 

@@ -56,8 +56,8 @@ struct OutputLayout {
     bool matchesSubstrings = false;
     /// As refuseTensor, for what the layout defines and only some of its loaders take. May be null.
     std::string (*doubtTensor)(const TensorInfo& tensor, const Scheme& scheme) = nullptr;
-    /// A sentence for each way in which a common loader falls short of this output. May be null.
-    std::vector<std::string> (*loaderLimits)(std::span<const Assignment> assignments) = nullptr;
+    /// A finding for each way in which a common loader falls short of this output. May be null.
+    std::vector<Finding> (*loaderLimits)(std::span<const Assignment> assignments) = nullptr;
 };
 
 std::span<const OutputLayout> outputLayouts();

@@ -159,36 +159,47 @@ void declareCompressed(std::span<const Assignment> assignments, Config& config, 
     config["quantization_config"] = std::move(settings);
 }
 
-std::vector<std::string> compressedLoaderLimits(std::span<const Assignment> assignments)
+std::vector<Finding> compressedLoaderLimits(std::span<const Assignment> assignments)
 {
     const Scheme* beyondVllm = nullptr;
     const Scheme* beyondTransformers = nullptr;
+    bool keepsExperts = false;
     for (const Assignment& assignment : assignments) {
+        const TensorInfo& info = assignment.tensor->info();
+        const bool isExpert =
+            info.shape.size() == 2 && info.name.ends_with(".weight") && expertsModuleOf(info.name);
+        keepsExperts = keepsExperts || (isExpert && !assignment.scheme);
         if (!assignment.scheme)
             continue;
         const Scheme& scheme = *assignment.scheme;
         if (isIntegerScheme(scheme) && (scheme.recipe.bits % 4 != 0 || isByTensor(scheme)))
             beyondVllm = &scheme;
-        if ((hasZeroPoints(scheme) || isNvfp4Scheme(scheme) || isByBlock(scheme)) &&
-            expertsModuleOf(assignment.tensor->info().name))
+        if ((hasZeroPoints(scheme) || isNvfp4Scheme(scheme) || isByBlock(scheme)) && isExpert)
             beyondTransformers = &scheme;
     }
-    std::vector<std::string> limits;
+    std::vector<Finding> limits;
+    const auto report = [&](Severity severity, std::string message) {
+        limits.push_back({"loader-limit", severity, std::nullopt, std::move(message)});
+    };
     if (beyondVllm != nullptr) {
-        limits.push_back(
-            fmt::format("vLLM may refuse {}: its integer kernels are for 4 and 8 bits, by channel "
+        report(Severity::Note, fmt::format("vLLM may refuse {}: its integer kernels are for 4 and 8 bits, by channel "
                         "or group.",
                         beyondVllm->text));
     }
     if (beyondTransformers != nullptr) {
-        limits.push_back(
-            fmt::format("transformers 5 refuses or misreads experts in {}: it merges them without "
+        report(Severity::Warning, fmt::format("transformers 5 refuses or misreads experts in {}: it merges them without "
                         "regard to zero points, global scales or blocks.",
                         beyondTransformers->text));
     }
-    if (std::ranges::count(gatherConfigGroups(assignments), true, &ConfigGroup::hasExperts) > 1)
-        limits.emplace_back(
+    const std::vector<ConfigGroup> groups = gatherConfigGroups(assignments);
+    if (std::ranges::count(groups, true, &ConfigGroup::hasExperts) > 1)
+        report(Severity::Warning, 
             "transformers 5 refuses or misreads experts whose scheme differs from layer to layer.");
+    const auto isPacked = [](const ConfigGroup& group) {
+        return group.settings["format"] != "float-quantized";
+    };
+    if (keepsExperts && std::ranges::any_of(groups, isPacked))
+        report(Severity::Warning, "transformers 5 may refuse unquantized experts beside packed layers.");
     return limits;
 }
 
