@@ -479,7 +479,7 @@ private:
                "Runtimes fuse some layers, so what was asked of one applies to all. That changes {0}, such "
                "as {1}.");
         if (m_layout->loaderLimits != nullptr)
- std::ranges::move(m_layout->loaderLimits(m_tensors), std::back_inserter(findings));
+            std::ranges::move(m_layout->loaderLimits(m_tensors), std::back_inserter(findings));
         return findings;
     }
 

@@ -201,7 +201,9 @@ def test_mixture_of_experts(mixture, folder, options):
 )
 def test_experts_beyond_transformers_are_announced(mixture, folder, options):
     written = write(mixture, folder / "quantized", *options)
-    assert [(found["code"], found["severity"]) for found in written["findings"]] == [("loader-limit", "warning")]
+    assert [(found["code"], found["severity"]) for found in written["findings"]] == [
+        ("loader-limit", "warning")
+    ]
 
 
 def test_the_tolerances_notice_wrong_scales(excerpt, folder):
@@ -216,7 +218,9 @@ def test_the_tolerances_notice_wrong_scales(excerpt, folder):
     assert distance(logits_of(output), sound) > 10 * BF16_TOLERANCE
 
 
-@pytest.mark.parametrize(("scheme", "name"), [("e4m3:tensor", "float8_e4m3fn"), ("e5m2:tensor", "float8_e5m2")])
+@pytest.mark.parametrize(
+    ("scheme", "name"), [("e4m3:tensor", "float8_e4m3fn"), ("e5m2:tensor", "float8_e5m2")]
+)
 def test_comfyui_as_its_source_reads_it(excerpt, folder, scheme, name):
     output = folder / "quantized"
     original = shutil.copy(excerpt / "model.safetensors", folder / "lone.safetensors")

@@ -37,7 +37,7 @@ def weights():
 def expected_values(weights, scheme, layout):
     values = {name: tensor.astype(np.float32) for name, tensor in weights.items()}
     expected = {name: oracle.round_trip(tensor, scheme) for name, tensor in values.items()}
-    if layout != "comfyui" and ("tensor" in scheme or scheme == "nvfp4"):
+    if layout != "comfyui" and scheme in ("e4m3:tensor", "nvfp4"):
         joined = oracle.round_trip(np.concatenate([values[name] for name in FUSED]), scheme)
         expected.update(zip(FUSED, np.split(joined, [len(values[FUSED[0]])]), strict=True))
     return expected

@@ -182,19 +182,21 @@ std::vector<Finding> compressedLoaderLimits(std::span<const Assignment> assignme
         limits.push_back({"loader-limit", severity, std::nullopt, std::move(message)});
     };
     if (beyondVllm != nullptr) {
-        report(Severity::Note, fmt::format("vLLM may refuse {}: its integer kernels are for 4 and 8 bits, by channel "
-                        "or group.",
-                        beyondVllm->text));
+        report(Severity::Note,
+               fmt::format("vLLM may refuse {}: its integer kernels are for 4 and 8 bits, by channel "
+                           "or group.",
+                           beyondVllm->text));
     }
     if (beyondTransformers != nullptr) {
-        report(Severity::Warning, fmt::format("transformers 5 refuses or misreads experts in {}: it merges them without "
-                        "regard to zero points, global scales or blocks.",
-                        beyondTransformers->text));
+        report(Severity::Warning,
+               fmt::format("transformers 5 refuses or misreads experts in {}: it merges them without "
+                           "regard to zero points, global scales or blocks.",
+                           beyondTransformers->text));
     }
     const std::vector<ConfigGroup> groups = gatherConfigGroups(assignments);
     if (std::ranges::count(groups, true, &ConfigGroup::hasExperts) > 1)
-        report(Severity::Warning, 
-            "transformers 5 refuses or misreads experts whose scheme differs from layer to layer.");
+        report(Severity::Warning,
+               "transformers 5 refuses or misreads experts whose scheme differs from layer to layer.");
     const auto isPacked = [](const ConfigGroup& group) {
         return group.settings["format"] != "float-quantized";
     };

@@ -150,7 +150,11 @@ private slots:
         const RawTensor up = drawnWeight("up_proj", {20, 64}, DType::F32, 2);
         const QuantizedFiles files({gate, up, {"joined.weight", "F32", {40, 64}, gate.bytes + up.bytes}});
         const auto scalesUnder = [&](const std::string& scheme) {
-            files.write(files.assign(scheme), scheme);
+            // Integers show the search best, though assignSchemes() gives each its own scale.
+            Assignments assignments = files.assign(scheme);
+            for (Assignment& tensor : assignments.tensors)
+                tensor.fusedSet = tensor.schemeSet;
+            files.write(assignments, scheme);
             auto arrays = readSafetensors(files.folder / scheme / "model.safetensors");
             return std::vector{arrays[gate.name + "_scale"].as<float>().at(0),
                                arrays[up.name + "_scale"].as<float>().at(0),
