@@ -11,13 +11,18 @@
 namespace quantloupe {
 namespace {
 
-/// A header's entry for an array, without its name.
-constexpr std::uint64_t headerEntryBytes = 68;
+/// A header's entry for an array, without the name of its weight.
+constexpr std::uint64_t headerEntryBytes = 74;
 
-void addArray(ChoiceCost& cost, const StoredTensor& array)
+/// The arrays that hold a weight.
+struct ArraySizes {
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+};
+
+ChoiceCost costOfArrays(const TensorInfo& weight, std::uint64_t bits, ArraySizes arrays)
 {
-    cost.bytes += array.bytes();
-    cost.headerBytes += array.name.size() + headerEntryBytes;
+    return {bits, arrays.bytes, arrays.count * (weight.name.size() + headerEntryBytes)};
 }
 
 class SizeSurvey {
@@ -101,6 +106,8 @@ private:
         const bool heedsDoubts = !target->name.empty() && layout->doubtTensor != nullptr;
         std::vector<bool>& isOpenTo = m_table.sets[layer.set].isOpenTo;
         layer.costs.resize(isOpenTo.size());
+        const Extent matrix = info.viewExtent();
+        std::vector<ArraySizes>& sizes = m_sizesOfShape.try_emplace(info.shape, schemes.size()).first->second;
         for (std::size_t choice = 0; choice < schemes.size(); ++choice) {
             const Scheme& scheme = schemes[choice];
             if (!isOpenTo[choice] || !target->accepts(scheme, *layout, isExpert) ||
@@ -109,17 +116,19 @@ private:
                 isOpenTo[choice] = false;
                 continue;
             }
-            layer.costs[choice].bits = scheme.storedBits(info.viewExtent()) * info.matrices();
-            for (const OutputArray& output : layout->arraysOf(info, scheme))
-                addArray(layer.costs[choice], output.array);
+            if (sizes[choice].count == 0) {
+                for (const OutputArray& output : layout->arraysOf(info, scheme))
+                    sizes[choice] = {sizes[choice].count + 1, sizes[choice].bytes + output.array.bytes()};
+            }
+            layer.costs[choice] = costOfArrays(info, scheme.storedBits(matrix), sizes[choice]);
         }
-        ChoiceCost& kept = layer.costs.back();
-        addArray(kept, plainArray(plainForm(m_checkpoint, tensor)));
-        kept.bits = 8 * kept.bytes;
+        const std::uint64_t keptBytes = plainArray(plainForm(m_checkpoint, tensor)).bytes();
+        layer.costs.back() = costOfArrays(info, 8 * keptBytes, {1, keptBytes});
     }
 
     const Checkpoint& m_checkpoint;
     CostTable m_table;
+    std::map<Shape, std::vector<ArraySizes>> m_sizesOfShape; ///< A model has many layers and few shapes.
 };
 
 } // namespace

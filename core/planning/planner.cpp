@@ -22,6 +22,8 @@ constexpr double negligibleGap = 1e-5;
 constexpr std::size_t fewSets = 24;
 constexpr std::int64_t doubtfulBytes = 4096;
 constexpr int doubtfulPlans = 100;
+/// With many, room is left for the config to name each, so that the first solution usually fits.
+constexpr std::int64_t configBytesOfSet = 8;
 
 class TablePlanner final : public Planner {
 public:
@@ -179,7 +181,8 @@ private:
         const std::int64_t most = wholeCapacity(limit);
         const std::int64_t leastCost = knapsack.cheapest().cost;
         int patience = m_table.sets.size() <= fewSets ? doubtfulPlans : 0;
-        std::int64_t capacity = most - overheadBytes() + (patience > 0 ? doubtfulBytes : 0);
+        std::int64_t capacity = most - overheadBytes() +
+                                (patience > 0 ? doubtfulBytes : -configBytesOfSet * std::ssize(m_table.sets));
         for (double caution = 1.1;;) {
             const Knapsack::Solution solution = knapsack.solve(std::max(capacity, leastCost));
             Plan plan = planOf(solution);
