@@ -5,11 +5,13 @@
 #include "ui/pages/findings_page.h"
 #include "ui/pages/hardware_page.h"
 #include "ui/pages/overview_page.h"
+#include "ui/pages/plan_page.h"
 #include "ui/pages/start_page.h"
 #include "ui/pages/tensor_page.h"
 #include "ui/shell/header.h"
 #include "ui/shell/menus.h"
 #include "ui/shell/workspace.h"
+#include "ui/shell/write_dialog.h"
 #include "ui/widgets/drop_zone.h"
 #include "ui/widgets/status_strip.h"
 #include "ui/widgets/tensor_browser.h"
@@ -42,7 +44,7 @@ MainWindow::MainWindow(Preferences preferences)
     : m_preferences(std::move(preferences)), m_header(new Header(m_session)),
       m_error(new Banner("errorBanner")), m_screens(new QStackedWidget),
       m_workspace(new Workspace(m_session, m_checker)), m_findings(new FindingsPage(m_session, m_checker)),
-      m_hardware(new HardwarePage)
+      m_plan(new PlanPage(m_session, m_planning)), m_hardware(new HardwarePage)
 {
     for (const QString& name : viewNames())
         m_header->tabs()->addTab(capitalized(name));
@@ -51,6 +53,7 @@ MainWindow::MainWindow(Preferences preferences)
     m_start->showRecent(m_preferences.recent());
     addPages();
     connectFindings();
+    connectWriting();
     layOut();
     showPage();
 
@@ -77,12 +80,13 @@ MainWindow::~MainWindow()
 
 QStringList MainWindow::viewNames()
 {
-    return {"overview", "tensor", "findings", "hardware"};
+    return {"overview", "tensor", "findings", "plan", "hardware"};
 }
 
 bool MainWindow::busy() const
 {
-    return m_session.busy() || m_checker.busy() || m_surveyLane.busy() || m_overview->busy();
+    return m_session.busy() || m_checker.busy() || m_planning.solving() || m_surveyLane.busy() ||
+           m_overview->busy();
 }
 
 void MainWindow::addPages()
@@ -90,11 +94,12 @@ void MainWindow::addPages()
     m_screens->addWidget(m_start);
     m_screens->addWidget(m_workspace);
     m_screens->addWidget(m_findings);
+    m_screens->addWidget(m_plan);
     m_screens->addWidget(m_hardware);
     m_overview = new OverviewPage(m_session);
     connect(m_overview, &OverviewPage::tensorOpened, this, [this] { showView("tensor"); });
-    for (QWidget* widget :
-         std::initializer_list<QWidget*>{m_overview, new TensorPage(m_session), m_findings, m_hardware}) {
+    for (QWidget* widget : std::initializer_list<QWidget*>{m_overview, new TensorPage(m_session), m_findings,
+                                                           m_plan, m_hardware}) {
         if (m_screens->indexOf(widget) < 0)
             m_workspace->pages()->addWidget(widget);
         const QString title = m_header->tabs()->tabText(static_cast<int>(m_pages.size()));
@@ -116,6 +121,30 @@ void MainWindow::connectFindings()
     connect(&m_checker, &Checker::listChanged, this, [this] {
         m_header->showBadge(static_cast<int>(viewNames().indexOf("findings")), *m_checker.list());
     });
+}
+
+void MainWindow::connectWriting()
+{
+    using enum WriteOrder::Kind;
+    connect(m_menus, &Menus::quantizeRequested, this, [this] { askToWrite(Quantize, m_plan->isVisible()); });
+    connect(m_menus, &Menus::dequantizeRequested, this, [this] { askToWrite(Dequantize, false); });
+    connect(m_plan, &PlanPage::quantizeRequested, this, [this] { askToWrite(Quantize, true); });
+}
+
+void MainWindow::askToWrite(WriteOrder::Kind kind, bool usePlan)
+{
+    if (m_writeDialog.isNull() || !m_writeDialog->writer().writing()) {
+        delete m_writeDialog;
+        const auto plan = m_planning.plan();
+        m_writeDialog = new WriteDialog(m_session, kind, plan, usePlan && plan, this);
+        connect(m_writeDialog, &WriteDialog::openRequested, this,
+                [this](const std::string& output, const std::string& original) {
+                    showView("overview");
+                    m_session.open(output, {}, original);
+                });
+    }
+    m_writeDialog->show();
+    m_writeDialog->activateWindow();
 }
 
 void MainWindow::layOut()
@@ -170,7 +199,7 @@ void MainWindow::showCheckpoint()
     if (!m_session.checkpoint()->files.empty())
         m_preferences.addRecent(QFile::decodeName(m_session.checkpointName().c_str()));
     showPage();
-    if (!isTextField(focusWidget()))
+    if (!isTextField(focusWidget()) && m_screens->currentWidget() != m_plan)
         m_workspace->browser()->focusTree();
 }
 
@@ -191,6 +220,9 @@ void MainWindow::showPage()
     } else if (shown == m_findings && m_session.checkpoint()) {
         m_screens->setCurrentWidget(shown);
         m_findings->focusList();
+    } else if (shown == m_plan && m_session.checkpoint()) {
+        m_screens->setCurrentWidget(shown);
+        m_plan->focusBudgetLine();
     } else if (m_session.checkpoint()) {
         m_workspace->pages()->setCurrentWidget(shown);
         m_screens->setCurrentWidget(m_workspace);
@@ -205,7 +237,7 @@ void MainWindow::showPage()
 
 void MainWindow::showTree()
 {
-    if (m_screens->currentWidget() == m_hardware || m_screens->currentWidget() == m_findings)
+    if (m_screens->currentWidget() != m_workspace && m_screens->currentWidget() != m_start)
         showView("overview");
 }
 
@@ -217,7 +249,10 @@ bool MainWindow::event(QEvent* event)
         return QMainWindow::event(event);
     if (event->type() == QEvent::KeyPress) {
         centralWidget()->setFocus();
-        m_workspace->browser()->focusTree();
+        if (m_screens->currentWidget() == m_plan)
+            m_plan->focusBudgetLine();
+        else
+            m_workspace->browser()->focusTree();
     }
     event->accept();
     return true;
@@ -226,6 +261,8 @@ bool MainWindow::event(QEvent* event)
 void MainWindow::closeEvent(QCloseEvent* event)
 {
     m_session.cancel();
+    if (!m_writeDialog.isNull())
+        m_writeDialog->close();
     m_preferences.setLayout(saveGeometry(), m_workspace->splitter()->saveState());
     QMainWindow::closeEvent(event);
 }

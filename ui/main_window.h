@@ -1,7 +1,9 @@
 #pragma once
 
 #include "ui/session/checker.h"
+#include "ui/session/planning.h"
 #include "ui/session/session.h"
+#include "ui/session/writer.h"
 #include "ui/shell/preferences.h"
 
 #include <QMainWindow>
@@ -16,8 +18,10 @@ class HardwarePage;
 class Header;
 class Menus;
 class OverviewPage;
+class PlanPage;
 class StartPage;
 class Workspace;
+class WriteDialog;
 
 /// Lays out the pages around one Session.
 class MainWindow : public QMainWindow {
@@ -32,6 +36,7 @@ public:
 
     Session& session() { return m_session; }
     const Checker& checker() const { return m_checker; }
+    const Planning& planning() const { return m_planning; }
 
     /// What `--view` takes, in the order of the tabs.
     static QStringList viewNames();
@@ -54,6 +59,8 @@ private:
 
     void addPages();
     void connectFindings();
+    void connectWriting();
+    void askToWrite(WriteOrder::Kind kind, bool usePlan);
     void layOut();
     void surveyMachine();
     void open(const QString& name);
@@ -64,13 +71,16 @@ private:
     Preferences m_preferences;
     Session m_session;
     Checker m_checker{m_session};
+    Planning m_planning{m_session};
     JobLane m_surveyLane;
     Header* m_header;
     Banner* m_error;
     QStackedWidget* m_screens;
     Workspace* m_workspace;
     FindingsPage* m_findings;
+    PlanPage* m_plan;
     HardwarePage* m_hardware;
+    QPointer<WriteDialog> m_writeDialog;
     Menus* m_menus = nullptr;
     StartPage* m_start = nullptr;
     OverviewPage* m_overview = nullptr;

@@ -21,6 +21,7 @@ namespace {
 struct GuiOptions {
     std::optional<std::string> checkpoint;
     std::string reference;
+    std::string importance;
     std::vector<Scheme> schemes;
     std::string tensor;
     std::string device;
@@ -52,6 +53,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         {"scheme", "The schemes to compare; the first is mapped. Default: " + qt(defaultSchemes), "S,...",
          qt(defaultSchemes)},
         {"reference", "The original that CKPT was made from, to show its real error.", "ORIGINAL"},
+        {"importance", "An imatrix or importance file, which weights the errors of plans.", "FILE"},
         {"tensor", "The tensor to select.", "NAME"},
         {"view", "The page to show: " + MainWindow::viewNames().join(" or ") + '.', "PAGE", "overview"},
         {"device", "auto, cpu or cuda[:N].", "DEVICE", "auto"},
@@ -70,6 +72,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
 
     const std::optional<Device> device = parseDevice(parser.value("device").toStdString());
     GuiOptions options{.reference = QFile::encodeName(parser.value("reference")).toStdString(),
+                       .importance = QFile::encodeName(parser.value("importance")).toStdString(),
                        .schemes = parseSchemes(parser.values("scheme").join(',').toStdString()),
                        .tensor = parser.value("tensor").toStdString(),
                        .device = device ? deviceText(*device) : "auto",
@@ -87,6 +90,8 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         throw usageError("--tensor needs a checkpoint.");
     if (parser.isSet("reference") && options.reference.empty())
         throw usageError("--reference takes a checkpoint, and its name is empty.");
+    if (parser.isSet("importance") && (options.importance.empty() || !options.checkpoint))
+        throw usageError("--importance takes a file, and needs a checkpoint.");
     if (parser.isSet("screenshot")) {
         options.screenshot = QFile::encodeName(parser.value("screenshot")).toStdString();
         if (!parser.value("screenshot").endsWith(".png", Qt::CaseInsensitive))
@@ -168,6 +173,8 @@ int runGui(int argc, char** argv)
         window.session().open(*options.checkpoint, options.tensor, options.reference);
     else if (!options.reference.empty())
         window.session().openOriginal(options.reference);
+    if (!options.importance.empty())
+        window.session().openImportance(options.importance);
     if (options.screenshot)
         window.resize(MainWindow::preferredSize);
     window.show();

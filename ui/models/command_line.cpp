@@ -2,8 +2,10 @@
 
 #include "core/base/shell_word.h"
 #include "ui/models/wording.h"
+#include "ui/session/planning.h"
 #include "ui/session/session.h"
 
+#include <QLocale>
 #include <QRegularExpression>
 
 namespace quantloupe {
@@ -19,6 +21,13 @@ QString globOfOnly(QString name)
 QString operandOf(const std::string& name)
 {
     return qt(pathOperand(name));
+}
+
+QString joinQuoted(QStringList words)
+{
+    for (QString& word : words)
+        word = shellQuoted(word);
+    return words.join(' ');
 }
 
 } // namespace
@@ -44,13 +53,32 @@ QString sessionCommandLine(const Session& session, std::optional<std::size_t> te
                             : QStringList{"quantloupe", "analyze", name, "--scheme", schemes.join(',')};
     if (session.device() != "auto")
         words << "--device" << qt(session.device());
+    if (session.importance() && session.pairs() == nullptr)
+        words << "--importance" << operandOf(session.importance()->path());
     if (tensor) {
         const Tensor& named = pair != nullptr ? *pair->original : *session.checkpoint()->tensors.at(*tensor);
         words << "--include" << globOfOnly(qt(named.info().name));
     }
-    for (QString& word : words)
-        word = shellQuoted(word);
-    return words.join(' ');
+    return joinQuoted(words);
+}
+
+QString planCommandLine(const Session& session, const Planning& planning)
+{
+    const std::optional<Budget>& budget = planning.budget();
+    if (!budget || !planning.pins().empty())
+        return {};
+    QStringList words{"quantloupe", "plan", operandOf(session.checkpointName())};
+    words << (budget->kind == Budget::Kind::Bytes ? "--size" : "--bits")
+          << QString::number(budget->limit, 'f', QLocale::FloatingPointShortest);
+    if (!planning.target().empty())
+        words << "--target" << qt(planning.target());
+    if (!planning.schemes().empty())
+        words << "--scheme" << qt(planning.schemes());
+    if (session.importance())
+        words << "--importance" << operandOf(session.importance()->path());
+    if (session.device() != "auto")
+        words << "--device" << qt(session.device());
+    return joinQuoted(words << "-o" << "plan.json");
 }
 
 QString checkCommandLine(const Session& session)

@@ -8,6 +8,7 @@
 
 namespace quantloupe {
 
+class Planning;
 class Session;
 
 /// One word to a POSIX shell, whatever it holds.
@@ -18,5 +19,7 @@ QString shellQuoted(const QString& word);
 QString sessionCommandLine(const Session& session, std::optional<std::size_t> tensor = {});
 /// `quantloupe check ...`, and `quantloupe compare ...` after it if there is an original.
 QString checkCommandLine(const Session& session);
+/// `quantloupe plan ...`. Empty until there is a budget, and with pins, which it cannot say.
+QString planCommandLine(const Session& session, const Planning& planning);
 
 } // namespace quantloupe

@@ -43,7 +43,7 @@ QString OverviewMetric::text(double value) const
 std::span<const OverviewMetric> overviewMetrics()
 {
     using enum OverviewMetric::Scale;
-    static constexpr std::array<OverviewMetric, 5> metrics{{
+    static constexpr std::array<OverviewMetric, 6> metrics{{
         {"SQNR", "sqnr_db",
          "The power of the weights over that of their error. 6 dB less is twice the error.", Decibels, true,
          " dB", [](const ValueStats&, const ErrorStats& errors) { return sqnrOf(errors); }},
@@ -63,6 +63,13 @@ std::span<const OverviewMetric> overviewMetrics()
         {"RMS error", "rms_error", "How much a weight typically changes. It grows with the weights.",
          Logarithmic, true, "",
          [](const ValueStats&, const ErrorStats& errors) { return std::sqrt(errors.mse().value_or(0)); }},
+        {"Weighted error", "weighted_error",
+         "The squared error, weighted by an importance file. Open one on the Plan page.", Logarithmic, true,
+         "",
+         [](const ValueStats&, const ErrorStats& errors) {
+             return errors.weightedNoise.value_or(std::nan(""));
+         },
+         true},
     }};
     return metrics;
 }

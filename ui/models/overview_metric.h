@@ -20,6 +20,7 @@ struct OverviewMetric {
     bool ofScheme; ///< Otherwise it is of the weights alone.
     const char* unit;
     double (*valueOf)(const ValueStats& values, const ErrorStats& errors);
+    bool needsImportance = false;
 
     /// Minus infinity where nothing is lost.
     double severityOf(double value) const;

@@ -218,6 +218,9 @@ QString OverviewModel::summarise(const OverviewCell& worst, double median) const
     const QString name = nameOf(*worst.worst);
     if (worst.nonfinite())
         return "Pink marks NaN or infinity, stored or decoded, as in " + name + '.';
+    if (std::isnan(median) && m_metric->needsImportance && std::isnan(worst.value))
+        return "This needs an importance file that covers these tensors, and no original. Open one on the "
+               "Plan page.";
     if (std::isnan(median))
         return m_metric->ofScheme ? "Nothing is lost beyond the rounding of F32." : "All weights are zero.";
     const QString value = m_metric->text(worst.value);
@@ -293,8 +296,10 @@ QString OverviewModel::describe(std::size_t cell) const
         return lines.front() +
                (m_ratings[*tensor].pending ? "\nNot measured yet" : "\nNot compared with the original");
     const ErrorStats& errors = result->results.at(m_session.currentResult()).errors;
-    for (const OverviewMetric& metric : overviewMetrics())
-        lines << QString("%1: %2").arg(metric.title, metric.text(metric.valueOf(result->values, errors)));
+    for (const OverviewMetric& metric : overviewMetrics()) {
+        if (!metric.needsImportance || errors.weightedNoise)
+            lines << QString("%1: %2").arg(metric.title, metric.text(metric.valueOf(result->values, errors)));
+    }
     if (result->values.nonfinite > 0)
         lines << "NaN or infinity: " + qt(countText(result->values.nonfinite, "value"));
     if (errors.nonfiniteDecoded > 0)

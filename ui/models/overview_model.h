@@ -21,6 +21,24 @@ struct OverviewCell {
     void pool(const OverviewCell& other);
 };
 
+/// Colours a map by scheme, in place of a metric.
+struct SchemeColouring {
+    using Colour = std::optional<std::size_t>; ///< See Theme::plannedScheme().
+
+    struct Band {
+        Colour colour;
+        double share = 1;
+    };
+
+    struct Cell {
+        std::vector<Band> bands;
+        bool pinned = false;
+    };
+
+    std::vector<Cell> cells;
+    std::vector<std::pair<Colour, QString>> legend;
+};
+
 struct OverviewMap {
     std::shared_ptr<const TensorGrid> grid = std::make_shared<TensorGrid>();
     const OverviewMetric* metric = overviewMetrics().data();
@@ -30,6 +48,7 @@ struct OverviewMap {
     double gravest = 1;
     std::optional<std::size_t> selected;
     QString summary;
+    std::optional<SchemeColouring> schemes;
 };
 
 struct SchemeSpread {

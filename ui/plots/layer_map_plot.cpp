@@ -64,6 +64,7 @@ LayerMapPlot::LayerMapPlot() : m_plot(embedPlot(this)), m_bar(new QCPColorScale(
         drawCells(painter);
         drawNumbers(painter);
     });
+    addDrawing(*m_plot, "legend", [this](QPainter& painter) { drawLegend(painter); });
     addDrawing(*m_plot, "overlay", [this](QPainter& painter) { drawMarks(painter); });
     restyle();
 }
@@ -95,8 +96,9 @@ void LayerMapPlot::restyle()
     labelAxes();
 
     const OverviewMetric& metric = *m_map.metric;
-    const bool measured = std::ranges::any_of(
-        m_map.cells, [](const OverviewCell& cell) { return cell.worst && std::isfinite(cell.severity); });
+    const bool measured = !m_map.schemes && std::ranges::any_of(m_map.cells, [](const OverviewCell& cell) {
+        return cell.worst && std::isfinite(cell.severity);
+    });
     const auto ticker = QSharedPointer<QCPAxisTickerText>::create();
     for (int quarter = 0; quarter <= 4; ++quarter) {
         const double severity = std::lerp(m_map.mildest, m_map.gravest, quarter / 4.0);
@@ -116,6 +118,8 @@ void LayerMapPlot::restyle()
 void LayerMapPlot::labelAxes()
 {
     m_bar->setMargins({}); // Or the margin that it shares with the map could only grow.
+    const std::vector<QRect> legend = layOutLegend();
+    m_bar->setBarWidth(std::max(8, legend.empty() ? 0 : legend.back().bottom() - 34));
     const bool names = m_map.grid->kind == TensorGrid::Kind::Names;
     const int longest = m_plot->width() * (names ? 45 : 28) / 100;
     labelLines(*m_plot->xAxis, m_map.grid->columns, std::max(1, m_plot->width() * 3 / 4), longest);
@@ -194,7 +198,58 @@ void LayerMapPlot::drawCells(QPainter& painter) const
             painter.fillRect(rect, patch->cell ? colourOf(patch->pooled) : vacant);
             if (patch->pooled.pending)
                 painter.fillRect(rect, hatching);
+            if (m_map.schemes && patch->cell)
+                drawSchemes(painter, rect, m_map.schemes->cells[*patch->cell]);
         }
+    }
+}
+
+void LayerMapPlot::drawSchemes(QPainter& painter, const QRect& rect, const SchemeColouring::Cell& cell) const
+{
+    double above = 0;
+    for (const auto& [colour, share] : cell.bands) {
+        const int top = std::min(qRound(above * rect.height()), rect.height() - 1);
+        painter.fillRect(rect.adjusted(0, top, 0, 0), theme().plannedScheme(colour));
+        above += share;
+    }
+    if (!cell.pinned)
+        return;
+    const double radius = std::min(4.0, std::min(rect.width(), rect.height()) / 3.0);
+    painter.save();
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(QPen(Qt::black, radius / 3));
+    painter.setBrush(Qt::white);
+    painter.drawEllipse(QPointF(QRectF(rect).center().x(), rect.top() + (1.8 * radius)), radius, radius);
+    painter.restore();
+}
+
+std::vector<QRect> LayerMapPlot::layOutLegend() const
+{
+    std::vector<QRect> places;
+    if (!m_map.schemes)
+        return places;
+    const QFontMetrics metrics(m_plot->xAxis->tickLabelFont());
+    QPoint next(0, 4);
+    for (const auto& [colour, text] : m_map.schemes->legend) {
+        const QSize size(metrics.horizontalAdvance(text) + 32, 18);
+        if (next.x() > 0 && next.x() + size.width() > m_plot->width())
+            next = {0, next.y() + size.height()};
+        places.emplace_back(next, size);
+        next.rx() += size.width();
+    }
+    return places;
+}
+
+void LayerMapPlot::drawLegend(QPainter& painter) const
+{
+    painter.setFont(m_plot->xAxis->tickLabelFont());
+    painter.setPen(theme().text);
+    const std::vector<QRect> places = layOutLegend();
+    for (std::size_t entry = 0; m_map.schemes && entry < places.size(); ++entry) {
+        const auto& [colour, text] = m_map.schemes->legend[entry];
+        const QRect place = places[entry].translated(m_bar->outerRect().topLeft());
+        painter.fillRect(place.x(), place.y() + 4, 10, 10, theme().plannedScheme(colour));
+        painter.drawText(place.adjusted(15, 0, 0, 0), Qt::AlignVCenter, text);
     }
 }
 
@@ -211,7 +266,10 @@ void LayerMapPlot::drawNumbers(QPainter& painter) const
             text = "∞";
         if (!cell.worst || painter.fontMetrics().horizontalAdvance(text) > room.width() - 2)
             continue;
-        painter.setPen(qGray(colourOf(cell).rgb()) > 135 ? Qt::black : Qt::white);
+        const QColor ground = m_map.schemes
+                                  ? theme().plannedScheme(m_map.schemes->cells[index].bands.front().colour)
+                                  : colourOf(cell);
+        painter.setPen(qGray(ground.rgb()) > 135 ? Qt::black : Qt::white);
         painter.drawText(rectOf(index), Qt::AlignCenter, text);
     }
 }

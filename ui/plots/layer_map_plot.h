@@ -10,7 +10,7 @@ class QPainter;
 
 namespace quantloupe {
 
-/// A whole model, a cell for each layer and role or expert. Brighter is worse.
+/// A whole model, a cell for each layer and role or expert. Brighter is worse, unless it shows schemes.
 class LayerMapPlot : public QWidget {
     Q_OBJECT
 
@@ -40,6 +40,10 @@ private:
     /// Merges the cells that share a patch of the screen, keeping the worst.
     void poolCells();
     void drawCells(QPainter& painter) const;
+    void drawSchemes(QPainter& painter, const QRect& rect, const SchemeColouring::Cell& cell) const;
+    /// Where each entry goes, from the corner of the room that the colour bar has.
+    std::vector<QRect> layOutLegend() const;
+    void drawLegend(QPainter& painter) const;
     void drawNumbers(QPainter& painter) const;
     void drawMarks(QPainter& painter) const;
     QColor colourOf(const OverviewCell& cell) const;

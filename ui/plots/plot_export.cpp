@@ -71,26 +71,26 @@ void showSaveFailure(QWidget* plot, const Error& error)
     box->open();
 }
 
-void askWhereToSave(QWidget* plot, const QString& name, const QString& suffix,
+} // namespace
+
+void askWhereToSave(QWidget* owner, const QString& name, const QString& suffix,
                     const std::function<QByteArray()>& bytes)
 {
-    auto* dialog = new QFileDialog(plot, "Save as " + suffix.toUpper(), name + '.' + suffix,
+    auto* dialog = new QFileDialog(owner, "Save as " + suffix.toUpper(), name + '.' + suffix,
                                    QString("%1 (*.%2)").arg(suffix.toUpper(), suffix));
     dialog->setAcceptMode(QFileDialog::AcceptSave);
     dialog->setDefaultSuffix(suffix);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
-    QObject::connect(dialog, &QFileDialog::fileSelected, plot, [plot, bytes](const QString& path) {
+    QObject::connect(dialog, &QFileDialog::fileSelected, owner, [owner, bytes](const QString& path) {
         try {
             // The dialog has asked before it lets a file be replaced.
             writeWholeFile(QFile::encodeName(path).toStdString(), bytes().toStdString(), true);
         } catch (const Error& error) {
-            showSaveFailure(plot, error);
+            showSaveFailure(owner, error);
         }
     });
     dialog->open();
 }
-
-} // namespace
 
 QByteArray csvOf(const PlotTable& table)
 {

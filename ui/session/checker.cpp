@@ -34,9 +34,9 @@ void Checker::restart()
 {
     if (!m_session.checkpoint())
         return;
-    m_percent = std::make_shared<std::atomic<int>>(0);
+    m_progress = {};
     m_checkLane.start(
-        [this, checkpoint = m_session.checkpoint(), percent = m_percent](const std::stop_token& stop) {
+        [this, checkpoint = m_session.checkpoint(), progress = m_progress](const std::stop_token& stop) {
             const auto onHeaders = [&](const CheckResult& early) {
                 auto deliver = [this, stop, result = std::make_shared<const CheckResult>(early)] {
                     if (!stop.stop_requested())
@@ -44,14 +44,11 @@ void Checker::restart()
                 };
                 QMetaObject::invokeMethod(this, std::move(deliver), Qt::QueuedConnection);
             };
-            const auto onProgress = [&](Progress progress) {
-                *percent = static_cast<int>(100 * progress.done / std::max<std::uint64_t>(1, progress.total));
-            };
             // The sweep runs at the same time, and keeps the larger share of the cores.
             const Execution execution{.backend = openBackend({"cpu"}),
                                       .threads = std::max(1, QThread::idealThreadCount() / 2),
                                       .stop = stop,
-                                      .onProgress = onProgress};
+                                      .onProgress = progress};
             const auto result =
                 std::make_shared<const CheckResult>(check(*checkpoint, {.onHeaders = onHeaders}, execution));
             return [this, result] { adopt(result, State::Done); };

@@ -2,10 +2,9 @@
 
 #include "ui/session/finding_list.h"
 #include "ui/session/job_lane.h"
+#include "ui/session/progress_meter.h"
 
 #include <QTimer>
-
-#include <atomic>
 
 namespace quantloupe {
 
@@ -25,7 +24,7 @@ public:
     void cancel();
 
     State state() const { return m_state; }
-    int percentDone() const { return *m_percent; }
+    int percentDone() const { return m_progress.percent(); }
     bool busy() const { return m_checkLane.busy() || m_listLane.busy(); }
     /// Never null. Empty until the headers have been checked.
     const std::shared_ptr<const FindingList>& list() const { return m_list; }
@@ -45,7 +44,7 @@ private:
     Session& m_session;
     State m_state = State::None;
     State m_stateOnceListed = State::None;
-    std::shared_ptr<std::atomic<int>> m_percent = std::make_shared<std::atomic<int>>(0);
+    ProgressMeter m_progress;
     std::shared_ptr<const CheckResult> m_result;
     std::shared_ptr<const ComparedFindings> m_compared = std::make_shared<ComparedFindings>();
     std::shared_ptr<const FindingList> m_list = std::make_shared<FindingList>();

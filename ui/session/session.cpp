@@ -45,8 +45,8 @@ Session::Session() : m_schemes(parseSchemes(defaultSchemes))
     connect(&m_sweeper, &Sweeper::progressed, this, &Session::statusChanged);
     connect(&m_sweeper, &Sweeper::ended, this, &Session::finishSweep);
     connect(&m_detailLane, &JobLane::finished, this, &Session::detailChanged);
-    for (const JobLane* lane :
-         std::initializer_list<const JobLane*>{&m_openLane, &m_detailLane, &m_sweeper.lane()}) {
+    for (const JobLane* lane : std::initializer_list<const JobLane*>{&m_openLane, &m_importanceLane,
+                                                                     &m_detailLane, &m_sweeper.lane()}) {
         connect(lane, &JobLane::failed, this, &Session::failed);
         connect(lane, &JobLane::finished, this, &Session::statusChanged);
     }
@@ -93,6 +93,39 @@ void Session::closeOriginal()
         adoptOriginal(nullptr, {});
 }
 
+void Session::openImportance(const std::string& name)
+{
+    if (!m_checkpoint || (opening() && !m_openingName.empty())) {
+        m_waitingImportance = name;
+        return;
+    }
+    emit requested();
+    startImportance(name);
+    emit statusChanged();
+}
+
+void Session::closeImportance()
+{
+    m_importanceLane.cancel();
+    if (m_importance)
+        adoptImportance(nullptr);
+}
+
+void Session::startImportance(const std::string& name)
+{
+    m_importanceLane.start([this, name, checkpoint = m_checkpoint](const std::stop_token&) {
+        return [this, importance = Importance::open(name, *checkpoint)] { adoptImportance(importance); };
+    });
+}
+
+void Session::adoptImportance(std::shared_ptr<const Importance> importance)
+{
+    m_importance = std::move(importance);
+    emit importanceChanged();
+    if (!m_pairs)
+        restart();
+}
+
 void Session::adoptOriginal(std::shared_ptr<const PairListing> pairs, const std::string& name)
 {
     discard(std::exchange(m_pairs, std::move(pairs)));
@@ -110,6 +143,10 @@ void Session::adopt(std::shared_ptr<const TensorListing> listing, const std::str
 {
     m_checkpoint = listing->checkpoint;
     m_checkpointName = name;
+    m_importance.reset();
+    m_importanceLane.cancel();
+    if (!m_waitingImportance.empty())
+        startImportance(std::exchange(m_waitingImportance, {}));
     discard(std::exchange(m_listing, std::move(listing)));
     m_sweeper.clear();
     m_detail.reset();
@@ -291,7 +328,7 @@ bool Session::selectWorstPair()
 
 bool Session::busy() const
 {
-    return opening() || computingDetail() || m_sweeper.lane().busy() ||
+    return opening() || openingImportance() || computingDetail() || m_sweeper.lane().busy() ||
            std::ranges::any_of(m_pageLanes,
                                [](const JobLane* lane) { return lane != nullptr && lane->busy(); });
 }
@@ -306,6 +343,7 @@ void Session::track(JobLane& lane)
 void Session::cancel()
 {
     m_openLane.cancel();
+    m_importanceLane.cancel();
     m_detailLane.cancel();
     for (JobLane* lane : m_pageLanes) {
         if (lane != nullptr)
@@ -324,7 +362,7 @@ void Session::restart()
     m_sweeper.clear();
     m_sweeper.follow(currentResult());
     startDetail();
-    m_sweeper.start({m_listing, m_pairs, m_schemes, m_device});
+    m_sweeper.start({m_listing, m_pairs, m_schemes, m_device, m_pairs ? nullptr : m_importance});
     emit resultsCleared();
     emit comparisonChanged();
     emit statusChanged();

@@ -22,6 +22,9 @@ public:
     /// Compares the checkpoint with this one. If none is open yet, the original waits for it.
     void openOriginal(const std::string& name);
     void closeOriginal();
+    /// For the checkpoint that is opening or, if none is, for the open one, or else the next.
+    void openImportance(const std::string& name);
+    void closeImportance();
     /// Not empty.
     void setSchemes(std::vector<Scheme> schemes, std::size_t current = 0);
     /// Makes a scheme current, adding it to those compared if need be. False if the text is no scheme.
@@ -55,6 +58,10 @@ public:
     std::optional<std::size_t> selectedTensor() const { return m_selected; }
     std::int64_t selectedMatrix() const { return m_matrix; }
 
+    /// Null without one. Opening another checkpoint closes it.
+    const std::shared_ptr<const Importance>& importance() const { return m_importance; }
+    bool openingImportance() const { return m_importanceLane.busy(); }
+
     /// Empty without an original.
     const std::string& originalName() const { return m_originalName; }
     /// Null unless both a checkpoint and its original are open.
@@ -86,6 +93,8 @@ signals:
     void checkpointChanged();
     /// An original has been opened or closed, or the comparison has started or ended.
     void comparisonChanged();
+    /// For the same checkpoint.
+    void importanceChanged();
     /// Within the selected matrix, whose detail may be still to come.
     void placeRequested(const quantloupe::Rect& place);
     /// The schemes, the current one or the device.
@@ -106,6 +115,8 @@ private:
     void adopt(std::shared_ptr<const TensorListing> listing, const std::string& name,
                const std::string& tensorName);
     void adoptOriginal(std::shared_ptr<const PairListing> pairs, const std::string& name);
+    void startImportance(const std::string& name);
+    void adoptImportance(std::shared_ptr<const Importance> importance);
     void select(std::optional<std::size_t> tensor);
     void selectPart(std::size_t tensor, std::int64_t matrix, bool alone);
     std::int64_t mostTellingPart(std::size_t tensor) const;
@@ -120,6 +131,8 @@ private:
     std::string m_openingName; ///< Of the checkpoint that m_openLane is at, if it is at one.
     std::shared_ptr<const PairListing> m_pairs;
     std::string m_originalName;
+    std::shared_ptr<const Importance> m_importance;
+    std::string m_waitingImportance;
     std::vector<Scheme> m_schemes;
     std::size_t m_scheme = 0;
     std::string m_device = "auto";
@@ -132,6 +145,7 @@ private:
 
     std::vector<QPointer<JobLane>> m_pageLanes;
     JobLane m_openLane;
+    JobLane m_importanceLane;
     JobLane m_detailLane;
     Sweeper m_sweeper{m_detailLane}; ///< The selected tensor goes first.
 };

@@ -88,7 +88,8 @@ void Sweeper::start(SweepRequest request)
             mailbox->progress = progress;
         };
         const Checkpoint& swept = *sweep.listing->checkpoint;
-        const AnalysisRequest asked{.schemes = sweep.schemes, .onTensor = onTensor};
+        const AnalysisRequest asked{
+            .schemes = sweep.schemes, .onTensor = onTensor, .importance = sweep.importance};
         const auto chosen =
             sweep.pairs ? openBackend({sweep.device}) : openBackend({sweep.device}, workloadOf(swept, asked));
         const auto giveWay = [&] { m_urgent.waitUntilIdle(stop); };

@@ -2,6 +2,7 @@
 
 #include "core/analysis/verdict.h"
 #include "core/engine/execution.h"
+#include "core/engine/importance.h"
 #include "core/formats/scheme.h"
 #include "ui/session/job_lane.h"
 #include "ui/session/pair_listing.h"
@@ -19,6 +20,7 @@ struct SweepRequest {
     std::shared_ptr<const PairListing> pairs;
     std::vector<Scheme> schemes;
     std::string device;
+    std::shared_ptr<const Importance> importance; ///< May be null.
 };
 
 /// The pass over all of a checkpoint's tensors, and its results so far.

@@ -55,10 +55,10 @@ Header::Header(Session& session)
     connect(&session, &Session::settingsChanged, this, &Header::showDevice);
     connect(&session, &Session::checkpointChanged, this, &Header::showCheckpoint);
     connect(&session, &Session::comparisonChanged, this, &Header::showCheckpoint);
-    // With an original, only the Tensor page's histogram shows what schemes would do.
+    // With an original, only the Tensor page's histogram shows what schemes would do. Plan has its own.
     const auto offerSchemes = [this, schemes] {
-        schemes->setVisible(m_session.pairs() == nullptr ||
-                            m_tabs->tabText(m_tabs->currentIndex()) == "Tensor");
+        const QString page = m_tabs->tabText(m_tabs->currentIndex());
+        schemes->setVisible(m_session.pairs() == nullptr ? page != "Plan" : page == "Tensor");
     };
     connect(&session, &Session::comparisonChanged, this, offerSchemes);
     connect(m_tabs, &QTabBar::currentChanged, this, offerSchemes);

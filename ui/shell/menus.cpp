@@ -66,6 +66,8 @@ void Menus::addFileMenu()
     file->addSeparator();
     addOriginalActions(*file);
     file->addSeparator();
+    addWriteActions(*file);
+    file->addSeparator();
     // QKeySequence::Quit is empty outside GNOME and KDE.
     file->addAction("&Quit", QKeySequence("Ctrl+Q"), this, [this] { window()->close(); });
 }
@@ -93,6 +95,19 @@ void Menus::addOriginalActions(QMenu& menu)
     connect(&m_session, &Session::comparisonChanged, close,
             [this, close] { close->setEnabled(!m_session.originalName().empty()); });
     m_openers.original = {file, folder, close};
+}
+
+void Menus::addWriteActions(QMenu& menu)
+{
+    QAction* quantize = menu.addAction("Quanti&ze…", QKeySequence("Ctrl+E"), this, &Menus::quantizeRequested);
+    QAction* dequantize =
+        menu.addAction("D&equantize…", QKeySequence("Ctrl+Shift+E"), this, &Menus::dequantizeRequested);
+    quantize->setObjectName("quantize");
+    dequantize->setObjectName("dequantize");
+    for (QAction* action : {quantize, dequantize}) {
+        action->setEnabled(false);
+        connect(&m_session, &Session::checkpointChanged, action, [action] { action->setEnabled(true); });
+    }
 }
 
 void Menus::addViewMenu(QTabBar& tabs)

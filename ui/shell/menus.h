@@ -28,6 +28,8 @@ public:
 signals:
     void openRequested(const QString& name);
     void recentCleared();
+    void quantizeRequested();
+    void dequantizeRequested();
     /// A command needs the tensor tree to be in view.
     void treeNeeded();
     /// The next (1) or previous (-1).
@@ -36,6 +38,7 @@ signals:
 private:
     void addFileMenu();
     void addOriginalActions(QMenu& menu);
+    void addWriteActions(QMenu& menu);
     void addViewMenu(QTabBar& tabs);
     void addAnalysisMenu(TensorBrowser& browser);
     void addHelpMenu();

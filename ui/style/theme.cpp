@@ -5,6 +5,7 @@
 #include <QFontDatabase>
 #include <QIcon>
 #include <QLabel>
+#include <QPainter>
 
 namespace quantloupe {
 namespace {
@@ -77,6 +78,15 @@ QString styleSheetOf(const Theme& colours)
 
 } // namespace
 
+QColor Theme::plannedScheme(std::optional<std::size_t> index) const
+{
+    if (!index)
+        return muted;
+    return *index / schemes.size() % 2 == 0
+               ? scheme(*index)
+               : (dark ? scheme(*index).darker(140) : scheme(*index).darker(175));
+}
+
 const Theme& theme()
 {
     return activeTheme();
@@ -118,6 +128,18 @@ QColor withAlpha(QColor colour, float alpha)
 {
     colour.setAlphaF(alpha);
     return colour;
+}
+
+QIcon colourDot(const QColor& colour)
+{
+    QPixmap dot(40, 40);
+    dot.fill(Qt::transparent);
+    QPainter painter(&dot);
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setPen(Qt::NoPen);
+    painter.setBrush(colour);
+    painter.drawEllipse(dot.rect().adjusted(2, 2, -2, -2));
+    return dot;
 }
 
 QLabel* plainLabel(const QString& text, const char* look)

@@ -4,7 +4,9 @@
 #include <QStringList>
 
 #include <array>
+#include <optional>
 
+class QIcon;
 class QLabel;
 
 namespace quantloupe {
@@ -25,6 +27,8 @@ struct Theme {
     std::array<QColor, 8> schemes;
 
     QColor scheme(std::size_t index) const { return schemes.at(index % schemes.size()); }
+    /// Grey for no scheme. Past the last colour they come again, in another shade.
+    QColor plannedScheme(std::optional<std::size_t> index) const;
 };
 
 const Theme& theme();
@@ -37,6 +41,7 @@ void applyThemeNamed(const QString& name);
 QString themeName();
 
 QColor withAlpha(QColor colour, float alpha);
+QIcon colourDot(const QColor& colour);
 
 /// A label that never takes its text for HTML. `look` is a value of that property in the style sheet.
 QLabel* plainLabel(const QString& text, const char* look = "");

@@ -8,27 +8,10 @@
 #include <QComboBox>
 #include <QEvent>
 #include <QLineEdit>
-#include <QPainter>
 #include <QTabBar>
 #include <QToolButton>
 
 namespace quantloupe {
-namespace {
-
-QIcon colourDot(const QColor& colour)
-{
-    QPixmap dot(40, 40);
-    dot.fill(Qt::transparent);
-    QPainter painter(&dot);
-    painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(Qt::NoPen);
-    painter.setBrush(colour);
-    painter.drawEllipse(dot.rect().adjusted(2, 2, -2, -2));
-    return dot;
-}
-
-} // namespace
-
 SchemePicker::SchemePicker(Session& session)
     : m_session(session), m_chips(new QTabBar), m_adder(new QComboBox)
 {

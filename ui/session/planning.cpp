@@ -1,0 +1,214 @@
+#include "ui/session/planning.h"
+
+#include "core/compute/backends.h"
+#include "core/writing/assignment.h"
+#include "ui/session/discard.h"
+#include "ui/session/session.h"
+
+#include <cmath>
+#include <set>
+#include <unordered_map>
+
+namespace quantloupe {
+namespace {
+
+PlanBasis measureBasis(const std::shared_ptr<const Checkpoint>& checkpoint, const PlanRequest& request,
+                       const Execution& execution)
+{
+    PlanBasis basis{checkpoint, Planner::measure(checkpoint, request, execution)};
+    std::vector<NumberedName> names;
+    for (std::size_t tensor = 0; tensor < checkpoint->tensors.size(); ++tensor) {
+        if (basis.planner->choicesFor(basis.nameOf(tensor)).empty())
+            continue;
+        names.push_back({tensor, basis.nameOf(tensor)});
+        basis.elements += static_cast<double>(checkpoint->tensors[tensor]->info().elements());
+    }
+    basis.grids = arrangeTensors(names);
+    for (const Assignment& assignment : findQuantizable(*checkpoint, request.filter))
+        basis.schemeSets.push_back(assignment.schemeSet);
+    basis.uniform = basis.planner->uniformPlans();
+    std::ranges::stable_sort(basis.uniform, {}, [](const auto& entry) { return entry.second.bytes; });
+    return basis;
+}
+
+/// 4.5 bits or, where that leaves nothing to choose, a little over the least.
+Budget firstBudget(const std::vector<FrontierPoint>& frontier)
+{
+    const double least = frontier.empty() ? 0 : frontier.front().bitsPerWeight;
+    return {.limit = std::max(4.5, (std::round(4 * least) + 1) / 4)};
+}
+
+void complete(PlanSolution& solution, const std::optional<Budget>& budget)
+{
+    const PlanBasis& basis = *solution.basis;
+    solution.choices.resize(basis.checkpoint->tensors.size());
+    try {
+        if (solution.frontier.empty())
+            solution.frontier = basis.planner->frontier(*solution.pins);
+        solution.budget = budget.value_or(firstBudget(solution.frontier));
+        solution.plan = std::make_shared<const Plan>(basis.planner->solve(solution.budget, *solution.pins));
+    } catch (const Error& error) {
+        solution.refusal = error.what();
+    }
+    std::unordered_map<std::string_view, const PlannedTensor*> planned;
+    for (std::size_t index = 0; solution.plan && index < solution.plan->tensors.size(); ++index)
+        planned[solution.plan->tensors[index].name] = &solution.plan->tensors[index];
+    for (std::size_t tensor = 0; tensor < solution.choices.size(); ++tensor)
+        solution.choices[tensor] = {planned[basis.nameOf(tensor)],
+                                    solution.pins->contains(basis.nameOf(tensor))};
+}
+
+} // namespace
+
+Planning::Planning(Session& session) : m_session(session)
+{
+    session.track(m_measureLane);
+    m_ticking.setInterval(200);
+    connect(&m_ticking, &QTimer::timeout, this, &Planning::changed);
+    connect(&m_solveLane, &JobLane::failed, &session, &Session::failed);
+    connect(&m_solveLane, &JobLane::finished, this, &Planning::changed);
+    connect(&session, &Session::importanceChanged, this, &Planning::forget);
+    connect(&session, &Session::checkpointChanged, this, [this] {
+        m_budget.reset();
+        m_pins = std::make_shared<Pins>();
+        forget();
+    });
+    connect(&session, &Session::statusChanged, this, [this] {
+        // The session cancels the lane without a word, and the job may fail.
+        if (m_state == State::Measuring && !m_measureLane.busy())
+            setState(State::Stopped);
+        measureIfDue();
+    });
+}
+
+void Planning::setWanted(bool wanted)
+{
+    m_wanted = wanted;
+    measureIfDue();
+}
+
+void Planning::setCandidates(const std::string& target, const std::string& schemes)
+{
+    if (target == m_target && schemes == m_schemes)
+        return;
+    m_target = target;
+    m_schemes = schemes;
+    m_pins = std::make_shared<Pins>();
+    emit m_session.requested();
+    forget();
+}
+
+void Planning::forget()
+{
+    m_measureLane.cancel();
+    m_solveLane.cancel();
+    discard(std::exchange(m_basis, nullptr));
+    discard(std::exchange(m_solution, nullptr));
+    setState(State::None);
+    measureIfDue();
+}
+
+void Planning::measureIfDue()
+{
+    if (m_wanted && m_state == State::None && m_session.checkpoint() && !m_session.openingImportance())
+        measure();
+}
+
+void Planning::measure()
+{
+    m_progress = {};
+    m_measureLane.start([this, checkpoint = m_session.checkpoint(), device = m_session.device(),
+                         request = PlanRequest{.target = m_target, .importance = m_session.importance()},
+                         schemes = m_schemes, progress = m_progress](const std::stop_token& stop) mutable {
+        if (!schemes.empty())
+            request.schemes = parseSchemes(schemes);
+        const Workload workload = workloadOf(*checkpoint, request);
+        const Execution execution{
+            .backend = openBackend({device}, workload), .stop = stop, .onProgress = progress};
+        return
+            [this, basis = std::make_shared<const PlanBasis>(measureBasis(checkpoint, request, execution))] {
+                m_basis = basis;
+                m_state = State::Measured;
+                m_ticking.stop();
+                solve();
+            };
+    });
+    setState(State::Measuring);
+    emit m_session.statusChanged();
+}
+
+void Planning::cancel()
+{
+    m_measureLane.cancel();
+    emit m_session.statusChanged();
+}
+
+void Planning::setBudget(const Budget& budget)
+{
+    if (m_budget && m_budget->kind == budget.kind && m_budget->limit == budget.limit)
+        return;
+    m_budget = budget;
+    solve();
+}
+
+void Planning::pin(const std::vector<std::size_t>& tensors, const std::string& scheme)
+{
+    if (!m_basis)
+        return;
+    std::set<std::size_t> sets;
+    for (const std::size_t tensor : tensors)
+        sets.insert(m_basis->schemeSets.at(tensor));
+    Pins pins = *m_pins;
+    for (std::size_t tensor = 0; tensor < m_basis->schemeSets.size(); ++tensor) {
+        if (!sets.contains(m_basis->schemeSets[tensor]))
+            continue;
+        const std::string& name = m_basis->nameOf(tensor);
+        if (scheme.empty())
+            pins.erase(name);
+        else if (!m_basis->planner->choicesFor(name).empty())
+            pins[name] = scheme;
+    }
+    m_pins = std::make_shared<const Pins>(std::move(pins));
+    solve();
+}
+
+void Planning::clearPins()
+{
+    m_pins = std::make_shared<Pins>();
+    solve();
+}
+
+void Planning::solve()
+{
+    if (m_basis) {
+        PlanSolution asked{m_basis, m_pins};
+        if (m_solution && m_solution->pins == m_pins)
+            asked.frontier = m_solution->frontier;
+        m_solveLane.start([this, asked, budget = m_budget](const std::stop_token&) {
+            const auto solution = std::make_shared<PlanSolution>(asked);
+            complete(*solution, budget);
+            return [this, solution] {
+                m_budget = m_budget.value_or(solution->budget);
+                discard(std::exchange(m_solution, solution));
+            };
+        });
+    }
+    emit changed();
+}
+
+std::shared_ptr<const Plan> Planning::plan() const
+{
+    return m_solution && !solving() ? m_solution->plan : nullptr;
+}
+
+void Planning::setState(State state)
+{
+    m_state = state;
+    if (state == State::Measuring)
+        m_ticking.start();
+    else
+        m_ticking.stop();
+    emit changed();
+}
+
+} // namespace quantloupe

@@ -1,0 +1,289 @@
+#include "ui/shell/write_dialog.h"
+
+#include "core/base/text.h"
+#include "core/writing/output_layout.h"
+#include "ui/models/plan_views.h"
+#include "ui/models/wording.h"
+#include "ui/session/session.h"
+#include "ui/style/theme.h"
+#include "ui/widgets/parts.h"
+
+#include <QBoxLayout>
+#include <QCloseEvent>
+#include <QComboBox>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QMessageBox>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QRegularExpression>
+
+namespace quantloupe {
+namespace {
+
+constexpr const char* planItem = "the current plan";
+
+/// Beside the model or, for one from the cache, in the working folder.
+QString outputStemOf(const Session& session)
+{
+    const QFileInfo input(
+        QDir::cleanPath(QFileInfo(QFile::decodeName(session.checkpointName().c_str())).absoluteFilePath()));
+    if (!input.exists())
+        return QDir().absoluteFilePath(input.fileName());
+    if (input.isDir())
+        return input.filePath();
+    const bool inModelFolder = input.dir().exists("config.json");
+    return inModelFolder ? input.path() : input.dir().filePath(input.completeBaseName());
+}
+
+bool lacksSpace(const WriteReport& report)
+{
+    return std::ranges::count(report.written.findings, "no-space", &Finding::code) > 0;
+}
+
+QString writeSummary(const Writer& writer)
+{
+    using enum Writer::State;
+    const WriteReport& report = writer.report();
+    const WriteResult& written = report.written;
+    const Checkpoint& input = *writer.order().checkpoint;
+    const QString size = qt(bytesText(written.bytes)) + " in " + qt(countText(written.files.size(), "file"));
+    const QString tensors =
+        qt(countText(report.changedTensors)) + " of " + qt(countText(input.tensors.size(), "tensor")) +
+        (report.layout.empty() ? " dequantized" : " quantized, in the layout " + qt(report.layout));
+    const QString resumes = "Finished shards are kept, and the same job resumes after them.";
+    switch (writer.state()) {
+    case Rehearsing:
+        return "Working out the size…";
+    case Ready: {
+        QStringList lines{QString("This writes %1, from %2. %3 is free.")
+                              .arg(size, qt(bytesText(input.fileBytes)), qt(bytesText(written.freeBytes))),
+                          tensors + '.'};
+        if (written.resumedShards > 0)
+            lines << "It resumes after " + qt(countText(written.resumedShards, "finished shard")) + '.';
+        if (report.replaces)
+            lines << "The folder is not empty: a checkpoint in it would be replaced.";
+        return lines.join('\n');
+    }
+    case Writing:
+        return QString("Writing %1… %2%\nYou can cancel. %3")
+            .arg(size, QString::number(writer.percentDone()), resumes);
+    case Stopping:
+        return "Stopping…";
+    case Stopped:
+        return "Cancelled, and the output has not appeared.\n" + resumes;
+    case Done:
+        return "Wrote " + size + ".\n" + tensors + '.' +
+               (report.errors.count > 0
+                    ? "\nSQNR over those tensors: " + sqnrText(sqnrOf(report.errors)) + '.'
+                    : QString());
+    case Refused:
+    case Failed:
+        break;
+    }
+    return {};
+}
+
+} // namespace
+
+WriteDialog::WriteDialog(const Session& session, WriteOrder::Kind kind, std::shared_ptr<const Plan> plan,
+                         bool usePlan, QWidget* parent)
+    : QDialog(parent), m_order{.kind = kind,
+                               .checkpoint = session.checkpoint(),
+                               .importance = session.importance(),
+                               .device = session.device(),
+                               .plan = std::move(plan)},
+      m_inputName(session.checkpointName()), m_outputStem(outputStemOf(session)), m_form(new QWidget),
+      m_scheme(new QComboBox(m_form)), m_layout(new QComboBox(m_form)), m_dtype(new QComboBox(m_form)),
+      m_output(new QLineEdit), m_summary(paragraph({})), m_refusal(paragraph({}, "refusal")),
+      m_notes(paragraph({}, "note")), m_bar(new QProgressBar), m_close(new QPushButton),
+      m_proceed(new QPushButton)
+{
+    setAttribute(Qt::WA_DeleteOnClose);
+    setWindowTitle(kind == WriteOrder::Kind::Quantize ? "Quantize" : "Dequantize");
+    layOutForm(session, usePlan);
+    m_summary->setObjectName("writeSummary");
+    m_refusal->setObjectName("writeRefusal");
+    m_close->setObjectName("writeCancel");
+    m_proceed->setObjectName("writeProceed");
+    m_proceed->setProperty("look", "primary");
+    m_proceed->setDefault(true);
+    m_bar->setAccessibleName("Progress");
+    m_bar->setTextVisible(false);
+
+    auto* texts = new QVBoxLayout;
+    for (QLabel* label : {m_summary, m_refusal, m_notes}) {
+        label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+        texts->addWidget(label);
+    }
+    auto* card = new Card;
+    card->body()->addWidget(scrolling(texts), 1);
+    card->body()->addWidget(m_bar);
+    auto* buttons = new QHBoxLayout;
+    buttons->addStretch();
+    buttons->addWidget(m_close);
+    buttons->addWidget(m_proceed);
+    auto* title = new ElidedLabel("title", Qt::ElideMiddle);
+    title->setText(windowTitle() + ' ' + qt(m_order.checkpoint->title));
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(2 * gutter, 2 * gutter, 2 * gutter, 2 * gutter);
+    layout->setSpacing(gutter);
+    layout->addWidget(title);
+    layout->addWidget(m_form);
+    layout->addWidget(card, 1);
+    layout->addLayout(buttons);
+    resize(660, 440);
+
+    connect(m_close, &QPushButton::clicked, this, &WriteDialog::reject);
+    connect(m_proceed, &QPushButton::clicked, this, &WriteDialog::proceed);
+    connect(&m_writer, &Writer::changed, this, &WriteDialog::refresh);
+    rehearse();
+}
+
+void WriteDialog::layOutForm(const Session& session, bool usePlan)
+{
+    m_scheme->setObjectName("writeScheme");
+    m_scheme->setEditable(true);
+    m_scheme->setInsertPolicy(QComboBox::NoInsert);
+    m_scheme->setCompleter(nullptr);
+    m_scheme->setToolTip("Pick a scheme, or type one as FORMAT:GRANULARITY[:OPTION].");
+    QStringList schemes = m_order.plan ? QStringList{planItem} : QStringList();
+    for (const Scheme& scheme : session.schemes())
+        schemes << qt(scheme.text);
+    schemes << "fp8" << "e4m3:channel" << "int8:channel" << "int4:group128" << "nvfp4";
+    schemes.removeDuplicates();
+    m_scheme->addItems(schemes);
+    m_scheme->setCurrentText(usePlan ? planItem : qt(session.schemes().at(session.currentScheme()).text));
+
+    m_layout->setObjectName("writeLayout");
+    m_layout->addItem("The usual one for the scheme", "");
+    for (const OutputLayout& layout : outputLayouts()) {
+        m_layout->addItem(qt(layout.name), qt(layout.name));
+        m_layout->setItemData(m_layout->count() - 1, plainTooltip("Holds " + qt(layout.holds)),
+                              Qt::ToolTipRole);
+    }
+    m_dtype->setObjectName("writeType");
+    m_dtype->addItem("BF16 for quantized weights; the rest stay");
+    for (const DType dtype : {DType::BF16, DType::F16, DType::F32})
+        m_dtype->addItem(qt(dtypeName(dtype)) + " for every float", static_cast<int>(dtype));
+
+    m_output->setObjectName("writeOutput");
+    m_output->setAccessibleName("Output folder");
+    auto* browse = new QPushButton("Choose…");
+    browse->setAutoDefault(false);
+    auto* output = new QHBoxLayout;
+    output->addWidget(m_output, 1);
+    output->addWidget(browse);
+
+    auto* form = new QFormLayout(m_form);
+    form->setContentsMargins({});
+    form->addRow("&Scheme", m_scheme);
+    form->addRow("&Layout", m_layout);
+    form->addRow("&Type", m_dtype);
+    form->addRow("Output folder", output);
+    const bool quantizes = m_order.kind == WriteOrder::Kind::Quantize;
+    form->setRowVisible(m_scheme, quantizes);
+    form->setRowVisible(m_layout, quantizes);
+    form->setRowVisible(m_dtype, !quantizes);
+
+    for (const QComboBox* box : {m_scheme, m_layout, m_dtype})
+        connect(box, &QComboBox::currentTextChanged, this, &WriteDialog::rehearse);
+    connect(m_output, &QLineEdit::textChanged, this, [this] {
+        m_outputChosen = true;
+        rehearse();
+    });
+    connect(browse, &QPushButton::clicked, this, [this] {
+        const QString folder = QFileDialog::getExistingDirectory(this, "Choose the output folder",
+                                                                 QFileInfo(m_output->text()).path());
+        if (!folder.isEmpty())
+            m_output->setText(folder);
+    });
+}
+
+void WriteDialog::rehearse()
+{
+    WriteOrder order = m_order;
+    const QString scheme = m_scheme->currentText().trimmed();
+    if (scheme != planItem)
+        order.plan = nullptr;
+    order.scheme = scheme.toStdString();
+    order.layout = m_layout->currentData().toString().toStdString();
+    if (m_dtype->currentIndex() > 0)
+        order.dtype = static_cast<DType>(m_dtype->currentData().toInt());
+    if (!m_outputChosen) {
+        static const QRegularExpression unsafe("[^A-Za-z0-9]+");
+        const QString suffix = order.plan ? "planned" : QString(scheme).replace(unsafe, "-");
+        const QSignalBlocker quiet(m_output);
+        m_output->setText(m_outputStem + '-' + (order.kind == WriteOrder::Kind::Quantize ? suffix : "plain"));
+    }
+    QString output = m_output->text().trimmed();
+    if (output == "~" || output.startsWith("~/"))
+        output.replace(0, 1, QDir::homePath());
+    order.output = QFile::encodeName(output).toStdString();
+    m_writer.rehearse(std::move(order));
+}
+
+void WriteDialog::proceed()
+{
+    if (m_writer.state() == Writer::State::Done) {
+        emit openRequested(std::filesystem::absolute(m_writer.order().output), m_inputName);
+        accept();
+    } else if (m_writer.report().replaces) {
+        const QString folder = QFile::decodeName(m_writer.order().output.c_str());
+        auto* question =
+            new QMessageBox(QMessageBox::Warning, "Replace?",
+                            folder + " is not empty. Replace the checkpoint in it? Unrelated files stay.",
+                            QMessageBox::Cancel, this);
+        question->setTextFormat(Qt::PlainText);
+        question->setAttribute(Qt::WA_DeleteOnClose);
+        question->setDefaultButton(QMessageBox::Cancel);
+        QPushButton* replace = question->addButton("Replace", QMessageBox::DestructiveRole);
+        replace->setObjectName("replace");
+        connect(replace, &QPushButton::clicked, &m_writer, &Writer::write);
+        question->open();
+    } else {
+        m_writer.write();
+    }
+}
+
+void WriteDialog::refresh()
+{
+    using enum Writer::State;
+    const Writer::State state = m_writer.state();
+    const bool failed = state == Refused || state == Failed;
+    const bool unfinished = state == Stopped || state == Failed;
+    m_summary->setText(writeSummary(m_writer));
+    m_refusal->setText(failed ? qt(m_writer.failure()) : QString());
+    m_notes->setText(state == Ready || state == Done ? notesText(m_writer.report().written.findings)
+                                                     : QString());
+    for (QLabel* label : {m_summary, m_refusal, m_notes})
+        label->setHidden(label->text().isEmpty());
+    m_bar->setVisible(m_writer.writing());
+    m_bar->setValue(m_writer.percentDone());
+    m_form->setEnabled(!m_writer.writing() && state != Done);
+    m_close->setText(m_writer.writing() ? "Cancel" : "Close");
+    if (state == Done)
+        m_proceed->setText("Open against the original");
+    else
+        m_proceed->setText(unfinished ? "Resume" : windowTitle());
+    m_proceed->setEnabled(unfinished || state == Done || (state == Ready && !lacksSpace(m_writer.report())));
+    if (state == Done)
+        m_proceed->setFocus();
+}
+
+void WriteDialog::reject()
+{
+    if (m_writer.writing())
+        m_writer.stop();
+    else
+        QDialog::reject();
+}
+
+void WriteDialog::closeEvent(QCloseEvent* event)
+{
+    m_writer.stop();
+    event->accept();
+}
+
+} // namespace quantloupe
