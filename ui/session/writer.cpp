@@ -93,15 +93,20 @@ void Writer::write()
         return;
     m_progress = {};
     m_stop = {};
+    m_failure.clear();
     // The lane's own cancel() would drop the outcome, and a job that is stopped too late has succeeded.
     m_lane.start([this, order = m_order, force = m_report.replaces, progress = m_progress,
-                  stop = m_stop](const std::stop_token& closing) mutable {
+                  stop = m_stop](const std::stop_token& closing) mutable -> JobLane::Delivery {
         const std::stop_callback onClosing(closing, [&stop] { stop.request_stop(); });
         const Execution execution{.stop = stop.get_token(), .onProgress = progress};
-        return [this, report = runOrder(order, {.output = order.output, .force = force}, execution)] {
-            m_report = report;
-            setState(State::Done);
-        };
+        try {
+            return [this, report = runOrder(order, {.output = order.output, .force = force}, execution)] {
+                m_report = report;
+                setState(State::Done);
+            };
+        } catch (const WriteCancelled& aftermath) {
+            return [this, aftermath] { m_failure = aftermath.what(); };
+        }
     });
     setState(State::Writing);
 }

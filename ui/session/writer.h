@@ -54,7 +54,7 @@ public:
     int percentDone() const { return m_progress.percent(); }
     const WriteOrder& order() const { return m_order; }
     const WriteReport& report() const { return m_report; }
-    /// Why it was refused, or failed.
+    /// Why it was refused or failed, or what stopping it has left on the disk.
     const std::string& failure() const { return m_failure; }
 
 signals:

@@ -52,7 +52,6 @@ QString writeSummary(const Writer& writer)
     const QString tensors =
         qt(countText(report.changedTensors)) + " of " + qt(countText(input.tensors.size(), "tensor")) +
         (report.layout.empty() ? " dequantized" : " quantized, in the layout " + qt(report.layout));
-    const QString resumes = "Finished shards are kept, and the same job resumes after them.";
     switch (writer.state()) {
     case Rehearsing:
         return "Working out the size…";
@@ -67,12 +66,14 @@ QString writeSummary(const Writer& writer)
         return lines.join('\n');
     }
     case Writing:
-        return QString("Writing %1… %2%\nYou can cancel. %3")
-            .arg(size, QString::number(writer.percentDone()), resumes);
+        return QString("Writing %1… %2%\nIf you cancel, the same job resumes after its finished shards.")
+            .arg(size, QString::number(writer.percentDone()));
     case Stopping:
         return "Stopping…";
     case Stopped:
-        return "Cancelled, and the output has not appeared.\n" + resumes;
+        return "Cancelled; the output has not appeared.\n" +
+               (writer.failure().empty() ? "No shard was finished, so the job resumes from the start."
+                                         : qt(writer.failure()));
     case Done:
         return "Wrote " + size + ".\n" + tensors + '.' +
                (report.errors.count > 0
