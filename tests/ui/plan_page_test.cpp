@@ -190,7 +190,9 @@ private slots:
         QCOMPARE(colourOf(0), theme().scheme(1));
 
         find<QAction>("savePlan")->trigger();
-        type("fileNameEdit", (m_scratch / "plan.json").c_str());
+        find<QLineEdit>("fileNameEdit")->setText((m_scratch / "plan.json").c_str());
+        QTest::keyClick(find<QLineEdit>("fileNameEdit"), Qt::Key_Return);
+        QTRY_VERIFY(fs::exists(m_scratch / "plan.json"));
         QCOMPARE(readPlan(m_scratch / "plan.json").tensors.at(0).scheme, "int8:channel");
 
         QCOMPARE(find<QPushButton>("clearPins")->text(), "Clear 1 pin");

@@ -177,7 +177,7 @@ QWidget* PlanPage::createFrontierCard()
     card->body()->addWidget(title);
     card->body()->addWidget(m_frontier, 1);
     card->body()->addWidget(
-        paragraph("Curve: the best plans. Dots: one scheme throughout. Drag the budget.", "caption"));
+        paragraph("Curve: the best plans. Dots: one scheme on each layer that can take it.", "caption"));
     return card;
 }
 

@@ -104,7 +104,7 @@ void FrontierPlot::drawFrontier(QPainter& painter) const
 {
     const QRectF area = m_plot->axisRect()->rect();
     const double line = std::clamp(m_plot->xAxis->coordToPixel(budgetBits()), area.left(), area.right());
-    painter.fillRect(QRectF(QPointF(line, area.top()), area.bottomRight()), withAlpha(theme().muted, 0.08F));
+    painter.fillRect(QRectF(QPointF(line, area.top()), area.bottomRight()), withAlpha(theme().muted, 0.05F));
     QPolygonF curve;
     for (const FrontierPoint& point : m_solution->frontier)
         curve << pointOf(point);
@@ -139,27 +139,38 @@ void FrontierPlot::drawUniform(QPainter& painter) const
     painter.setFont(font);
     const QFontMetrics metrics(font);
     const QRect area = m_plot->axisRect()->rect();
-    std::vector<std::pair<std::string, QPoint>> shown;
-    std::vector<QRect> taken;
+    std::vector<std::pair<QPoint, std::string>> shown;
+    std::vector<QPoint> marks;
     for (const auto& [scheme, point] : m_solution->basis->uniform) {
-        if (m_plot->xAxis->range().contains(point.bitsPerWeight)) {
-            shown.emplace_back(scheme, pointOf(point).toPoint());
-            taken.emplace_back(shown.back().second - QPoint(5, 5), QSize(10, 10));
-        }
+        if (m_plot->xAxis->range().contains(point.bitsPerWeight))
+            shown.emplace_back(marks.emplace_back(pointOf(point).toPoint()), scheme);
     }
     for (const FrontierPoint& point : m_solution->frontier)
-        taken.emplace_back(pointOf(point).toPoint(), QSize(1, 1));
-    for (const auto& [scheme, point] : shown) {
+        marks.push_back(pointOf(point).toPoint());
+    std::ranges::stable_sort(shown, {}, [](const auto& entry) { return entry.first.y(); });
+
+    // Points crowd around 4 bits, so labels stack downwards, each to the right of the marks at its height.
+    int freeFrom = area.top();
+    for (const auto& [point, scheme] : shown) {
         const QColor colour = theme().plannedScheme(colourOfScheme(*m_solution->basis, scheme));
         const QString text = metrics.elidedText(shortSchemeText(*m_solution->basis, scheme), Qt::ElideMiddle,
                                                 area.width() / 2);
-        const QRect label = placeLabel(point, metrics.size(0, text), area, taken);
-        taken.push_back(label);
-        if (std::abs(label.center().y() - point.y()) > 4) {
-            painter.setPen(withAlpha(colour, 0.6F));
-            painter.drawLine(point,
-                             {label.x() < point.x() ? label.right() + 2 : label.x() - 2, label.center().y()});
+        QRect label(point + QPoint(10, -metrics.height() / 2), metrics.size(0, text));
+        const bool crowded = std::ranges::any_of(shown, [&, top = point.y()](const auto& other) {
+            return other.first.y() > top && other.first.y() < top + metrics.height();
+        });
+        label.moveTop(std::max(freeFrom, label.top() - (crowded ? metrics.height() : 0)));
+        for (const QPoint mark : marks) {
+            if (mark.y() >= label.top() - 4 && mark.y() <= label.bottom() + 4)
+                label.moveLeft(std::max(label.left(), mark.x() + 22));
         }
+        if (label.right() > area.right())
+            label.moveRight(point.x() - 12);
+        freeFrom = label.bottom() + 1;
+        painter.setPen(withAlpha(colour, 0.5F));
+        painter.drawLine(point,
+                         {label.x() < point.x() ? label.right() + 2 : label.x() - 2, label.center().y()});
+        painter.fillRect(label.adjusted(-2, 0, 2, 0), withAlpha(theme().surface, 0.8F));
         painter.setPen(colour);
         painter.drawText(label, Qt::AlignLeft, text);
         painter.setPen(theme().surface);

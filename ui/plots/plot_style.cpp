@@ -115,22 +115,6 @@ void addDrawing(QCustomPlot& plot, const QString& layer, std::function<void(QPai
     (new CallbackDrawing(plot, layer, std::move(draw)))->setParent(&plot);
 }
 
-QRect placeLabel(QPoint point, QSize size, const QRect& area, const std::vector<QRect>& taken)
-{
-    constexpr int distance = 13;
-    const int right = point.x() + distance;
-    const int left = point.x() - distance - size.width();
-    const int level = point.y() - (size.height() / 2);
-    for (int attempt = 0; attempt < 120; ++attempt) {
-        const int shift = (attempt / 4) * (attempt % 4 < 2 ? 6 : -6);
-        const QRect tried(QPoint(attempt % 2 == 0 ? right : left, level + shift), size);
-        const auto covers = [&](const QRect& other) { return other.intersects(tried); };
-        if (area.contains(tried) && std::ranges::none_of(taken, covers))
-            return tried;
-    }
-    return {QPoint(point.x() > area.center().x() ? left : right, level), size};
-}
-
 QCPColorGradient sequentialGradient()
 {
     // Evenly spaced samples of viridis, by van der Walt and Smith (CC0).

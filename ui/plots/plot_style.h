@@ -19,9 +19,6 @@ void makeLogarithmic(QCPAxis& axis);
 /// Has `draw` paint on a layer of the plot, wherever that is drawn: on screen, or into a file.
 void addDrawing(QCustomPlot& plot, const QString& layer, std::function<void(QPainter&)> draw);
 
-/// The nearest place on either side of a point that is within `area` and clear of what is `taken`.
-QRect placeLabel(QPoint point, QSize size, const QRect& area, const std::vector<QRect>& taken);
-
 /// Marks NaN and infinity. No colour map has it.
 inline constexpr QRgb nonfiniteColour = 0xFFFF2D78;
 

@@ -134,8 +134,22 @@ void TradeoffPlot::drawLabels(QPainter& painter)
         const SchemeSpread& spread = m_spreads[scheme];
         const QString text = metrics.elidedText(spread.name, Qt::ElideMiddle, area.width() * 3 / 5) + '\n' +
                              sqnrText(spread.medianDb());
+        const QSize size = metrics.size(0, text);
         const QPoint point = pointOf(scheme);
-        const QRect label = placeLabel(point, metrics.size(0, text), area, taken);
+        const int right = point.x() + schemeReach + 4;
+        const int left = point.x() - schemeReach - 4 - size.width();
+        // The nearest free place on either side.
+        QRect label(QPoint(point.x() > area.center().x() ? left : right, point.y() - (size.height() / 2)),
+                    size);
+        for (int attempt = 0; attempt < 120; ++attempt) {
+            const int shift = (attempt / 4) * (attempt % 4 < 2 ? 6 : -6);
+            const QRect tried(QPoint(attempt % 2 == 0 ? right : left, label.y() + shift), size);
+            const auto covers = [&](const QRect& other) { return other.intersects(tried); };
+            if (area.contains(tried) && std::ranges::none_of(taken, covers)) {
+                label = tried;
+                break;
+            }
+        }
         painter.setPen(theme().scheme(scheme));
         painter.drawText(label, label.x() < point.x() ? Qt::AlignRight : Qt::AlignLeft, text);
         taken.push_back(label);

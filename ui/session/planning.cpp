@@ -27,7 +27,6 @@ PlanBasis measureBasis(const std::shared_ptr<const Checkpoint>& checkpoint, cons
     for (const Assignment& assignment : findQuantizable(*checkpoint, request.filter))
         basis.schemeSets.push_back(assignment.schemeSet);
     basis.uniform = basis.planner->uniformPlans();
-    std::ranges::stable_sort(basis.uniform, {}, [](const auto& entry) { return entry.second.bytes; });
     return basis;
 }
 

@@ -17,7 +17,7 @@ struct PlanBasis {
     std::shared_ptr<const Planner> planner;
     ModelGrids grids;                                           ///< Of the planned tensors.
     std::vector<std::size_t> schemeSets;                        ///< Of each tensor.
-    std::vector<std::pair<std::string, FrontierPoint>> uniform; ///< The smallest first.
+    std::vector<std::pair<std::string, FrontierPoint>> uniform; ///< In the order of the candidates.
     double elements = 0;                                        ///< Of the planned tensors.
 
     const std::string& nameOf(std::size_t tensor) const { return checkpoint->tensors[tensor]->info().name; }

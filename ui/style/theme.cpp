@@ -82,9 +82,13 @@ QColor Theme::plannedScheme(std::optional<std::size_t> index) const
 {
     if (!index)
         return muted;
-    return *index / schemes.size() % 2 == 0
-               ? scheme(*index)
-               : (dark ? scheme(*index).darker(140) : scheme(*index).darker(175));
+    // The default candidates come by size, so the usual ones of 4 bits are cool, and those with more bits
+    // stand out warm.
+    constexpr std::array<std::size_t, 12> order{0, 1, 6, 7, 5, 8, 3, 2, 4, 11, 10, 9};
+    const std::size_t place = order.at(*index % order.size());
+    if (place < schemes.size())
+        return scheme(place);
+    return dark ? scheme(place).darker(135) : scheme(place).darker(165);
 }
 
 const Theme& theme()
