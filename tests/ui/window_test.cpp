@@ -287,7 +287,7 @@ private slots:
 
     void describesTheHardware()
     {
-        clickTab("pages", 3);
+        clickTab("pages", 4);
         QCoreApplication::processEvents();
         QStringList shown;
         for (const QLabel* label : m_window->findChildren<QLabel*>())

@@ -23,7 +23,12 @@ Header::Header(Session& session)
     setObjectName("header");
     m_title->setText("quantloupe");
     m_subtitle->setText("No checkpoint is open");
-    auto* names = new QVBoxLayout;
+    // In a narrow window the names give way before the schemes do.
+    auto* nameplate = new QWidget;
+    nameplate->setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Preferred);
+    nameplate->setMinimumWidth(150);
+    auto* names = new QVBoxLayout(nameplate);
+    names->setContentsMargins({});
     names->setSpacing(1);
     names->addWidget(m_title);
     names->addWidget(m_subtitle);
@@ -42,7 +47,7 @@ Header::Header(Session& session)
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(gutter + 4, 4, gutter, 10);
     layout->setSpacing(gutter);
-    layout->addLayout(names);
+    layout->addWidget(nameplate, 1);
     layout->addSpacing(gutter);
     layout->addWidget(m_tabs, 0, Qt::AlignVCenter);
     layout->addStretch();
@@ -58,6 +63,9 @@ Header::Header(Session& session)
     // With an original, only the Tensor page's histogram shows what schemes would do. Plan has its own.
     const auto offerSchemes = [this, schemes] {
         const QString page = m_tabs->tabText(m_tabs->currentIndex());
+        QSizePolicy policy = schemes->sizePolicy();
+        policy.setRetainSizeWhenHidden(m_session.pairs() == nullptr); // So that the tabs stay in place.
+        schemes->setSizePolicy(policy);
         schemes->setVisible(m_session.pairs() == nullptr ? page != "Plan" : page == "Tensor");
     };
     connect(&session, &Session::comparisonChanged, this, offerSchemes);

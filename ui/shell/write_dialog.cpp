@@ -134,7 +134,7 @@ WriteDialog::WriteDialog(const Session& session, WriteOrder::Kind kind, std::sha
     layout->addWidget(m_form);
     layout->addWidget(card, 1);
     layout->addLayout(buttons);
-    resize(660, 440);
+    resize(660, 400);
 
     connect(m_close, &QPushButton::clicked, this, &WriteDialog::reject);
     connect(m_proceed, &QPushButton::clicked, this, &WriteDialog::proceed);
