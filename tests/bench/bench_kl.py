@@ -85,11 +85,16 @@ class Study:
         plan.unlink()
         return divergence
 
-    def compare_copies(self, bench):
+    def compare_uniform(self):
+        """Returns the KL of the best plain rounding."""
         plain = min(self.row(scheme, "--scheme", scheme) for scheme in PLAIN)
         importance = self.weighed_by(self.arrays)
         self.row("full, search", "--scheme", f"{FULL}:search")
         self.row("full, search, importance", "--scheme", f"{FULL}:search", *importance)
+        return plain
+
+    def compare_plans(self, bench, plain):
+        importance = self.weighed_by(self.arrays)
         guided = self.planned_row("plan, importance", importance, importance)
         bench.figure("per cent below the best plain rounding", 100 * (1 - guided / plain), at_least=25)
         self.planned_row("plan for vllm, importance", ("--target", "vllm", *importance), importance)
@@ -148,6 +153,6 @@ class Study:
 
 def run(bench):
     study = Study(bench.scratch)
-    study.compare_copies(bench)
+    study.compare_plans(bench, study.compare_uniform())
     study.compare_measures()
     study.rank_layers()
