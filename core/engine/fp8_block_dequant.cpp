@@ -1,9 +1,9 @@
 #include "core/base/error.h"
 #include "core/compute/backends.h"
+#include "core/engine/conversion.h"
 #include "core/formats/dtype_traits.h"
 #include "core/formats/number_format.h"
 #include "core/layouts/scaled_fp8.h"
-#include "core/writing/conversion.h"
 
 #include <quantloupe/fp8_block_dequant.h>
 

@@ -3,9 +3,9 @@
 #include "core/base/error.h"
 #include "core/compute/backends.h"
 #include "core/engine/analyze.h"
+#include "core/engine/conversion.h"
 #include "core/engine/passes.h"
 #include "core/engine/synthetic.h"
-#include "core/writing/conversion.h"
 
 #include <quantloupe/fp8_block_dequant.h>
 

@@ -5,9 +5,9 @@
 #include "core/compute/cpu_backend.h"
 #include "core/compute/hardware.h"
 #include "core/engine/analyze.h"
+#include "core/engine/conversion.h"
 #include "core/engine/synthetic.h"
 #include "core/formats/dtype_traits.h"
-#include "core/writing/conversion.h"
 
 namespace quantloupe {
 namespace {

@@ -3,7 +3,7 @@
 // What tensors and the config are without quantization.
 
 #include "core/engine/checkpoint.h"
-#include "core/writing/conversion.h"
+#include "core/engine/conversion.h"
 
 namespace quantloupe {
 

@@ -2,7 +2,7 @@
 
 #include "core/compute/backends.h"
 #include "core/engine/checkpoint.h"
-#include "core/writing/conversion.h"
+#include "core/engine/conversion.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "core/writing/conversion.h"
+#include "core/engine/conversion.h"
 
 #include "core/base/transpose.h"
 #include "core/formats/dtype_traits.h"
