@@ -1,0 +1,71 @@
+#pragma once
+
+// What a report says to a reader, apart from how HTML or PDF sets it. All text is plain.
+
+#include "core/report/report.h"
+
+namespace quantloupe::document {
+
+struct Cell {
+    std::string text;
+    std::optional<double> number; ///< To sort by, and to set flush right.
+    std::optional<Severity> severity;
+};
+
+struct Table {
+    std::vector<std::string> columns;
+    /// The most telling first, since a format with little room shows only the first.
+    std::vector<std::vector<Cell>> rows;
+};
+
+/// Of |error|, log against log, overlaid.
+struct Histograms {
+    std::vector<std::pair<std::string, Histogram>> series;
+};
+
+/// Numbers over named rows and columns, such as layers and roles.
+struct Grid {
+    std::string unit;
+    bool lowIsBad = true;
+    std::vector<std::string> rows;
+    std::vector<std::string> columns;
+    std::vector<float> values; ///< As in PooledMap.
+};
+
+struct Figure {
+    std::string title;
+    std::string caption;
+    std::variant<Histograms, Grid, const PooledMap*> plot;
+};
+
+/// Findings of one cause.
+struct Cause {
+    Severity severity = Severity::Note;
+    std::string code;
+    std::string title;
+    std::vector<std::string> messages; ///< The first few, and a line that sums up the rest.
+    std::string remedy;
+};
+
+/// Its members are set in this order.
+struct Section {
+    std::string title;
+    std::vector<std::string> paragraphs;
+    std::vector<Cause> causes;
+    std::optional<Table> table;
+    std::vector<Figure> figures;
+};
+
+struct Document {
+    std::string title;
+    std::vector<std::string> verdict; ///< Sentences.
+    Severity severity = Severity::Note;
+    std::vector<std::pair<std::string, std::string>> facts; ///< Version, command, device and the like.
+    std::string caveat;                                     ///< That it measures weights, and not accuracy.
+    std::vector<Section> sections;
+};
+
+/// It points into the report.
+Document compose(const Report& report);
+
+} // namespace quantloupe::document

@@ -1,0 +1,28 @@
+#pragma once
+
+// What every report format is written from, and what a saved analysis gives back.
+
+#include "core/analysis/check_result.h"
+#include "core/analysis/part.h"
+#include "core/analysis/plan.h"
+#include "core/analysis/pooled_map.h"
+#include "core/analysis/result.h"
+
+#include <variant>
+
+namespace quantloupe {
+
+/// No text in it holds an absolute path.
+struct Report {
+    std::string version; ///< Of the program that measured.
+    std::string command; ///< Quoted for a shell.
+    std::string device;
+    std::variant<Analysis, CheckResult, Plan> result;
+    /// Within a budget of bytes, so a large model has them coarser, or only for the tensors that matter most.
+    std::vector<PooledMap> maps;
+    Part part;
+    /// The same for all parts of one job: a digest of the checkpoint's headers and of what was asked.
+    std::string job;
+};
+
+} // namespace quantloupe

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/report/report.h"
+
+#include <filesystem>
+#include <span>
+
+namespace quantloupe {
+
+struct ReportFormat {
+    std::string_view extension; ///< With the dot.
+    std::string_view name;      ///< "Web page"
+    /// How many bytes of PooledMap::values are worth gathering for it.
+    std::uint64_t mapBytes = 0;
+    /// Writes a file that is not there yet. Null for PDF, which the desktop application draws.
+    void (*write)(const Report& report, const std::filesystem::path& path) = nullptr;
+};
+
+std::span<const ReportFormat> reportFormats();
+/// By the extension, in any letter case. Throws a usage Error that lists the known ones.
+const ReportFormat& reportFormatOf(const std::filesystem::path& path);
+
+} // namespace quantloupe
