@@ -221,7 +221,7 @@ private slots:
         QCOMPARE(faults().keys(), all);
         // Each fault is listed once, though check and comparison both find five of them.
         QCOMPARE(textOf("findingsBadge"), "7");
-        VERIFY_CONTAINS(textOf("checkVerdict"), "7 errors.");
+        VERIFY_CONTAINS(textOf("checkVerdict"), "7 errors and 1 warning.");
         QCOMPARE(copied("copyCommand"), "quantloupe check demo-faulty; quantloupe compare demo demo-faulty");
 
         session().closeOriginal();
