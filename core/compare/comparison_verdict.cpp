@@ -9,8 +9,8 @@
 namespace quantloupe {
 namespace {
 
-/// "the error “Scales inverted”", or nothing if there is none. It has no count, since the window lists these
-/// findings together with those of a check.
+/// "The commonest error: Scales inverted.", or nothing if there is none. It has no count, since the window
+/// lists these findings together with those of a check.
 std::optional<std::string> describeCommonest(const Analysis& comparison, Severity severity)
 {
     std::map<std::string_view, std::uint64_t> counts;
@@ -23,8 +23,8 @@ std::optional<std::string> describeCommonest(const Analysis& comparison, Severit
     const std::string_view code =
         std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
     const Rule* rule = findRule(code);
-    return fmt::format("the {} \"{}\"{}", severityName(severity), rule != nullptr ? rule->title : code,
-                       counts.size() == 1 ? "" : " among others");
+    return fmt::format("{} {}: {}.", counts.size() == 1 ? "The" : "The commonest", severityName(severity),
+                       rule != nullptr ? rule->title : code);
 }
 
 } // namespace
@@ -32,7 +32,7 @@ std::optional<std::string> describeCommonest(const Analysis& comparison, Severit
 std::string comparisonVerdict(const Analysis& comparison)
 {
     if (const auto errors = describeCommonest(comparison, Severity::Error))
-        return fmt::format("The copy is not faithful to its original, with {}.", *errors);
+        return fmt::format("The copy is not faithful to its original. {}", *errors);
     if (comparison.tensors.empty())
         return "No tensor has been compared.";
 
@@ -60,7 +60,7 @@ std::string comparisonVerdict(const Analysis& comparison)
         sentence = fmt::format("The copy has the original's values exactly, in {}", all);
     }
     if (const auto warnings = describeCommonest(comparison, Severity::Warning))
-        return fmt::format("{}, {} {}.", sentence, doubtful > 0 ? "with" : "but has", *warnings);
+        return fmt::format("{}. {}", sentence, *warnings);
     return sentence + ".";
 }
 

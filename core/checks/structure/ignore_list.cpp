@@ -242,7 +242,7 @@ private:
             return;
         m_findings.push_back(
             {"unused-ignore", Severity::Warning, std::nullopt,
-             fmt::format("No module matches {} in the config's list of unquantized modules: {}{}.",
+             fmt::format("The config's list of unquantized modules has {} matching no module: {}{}.",
                          countText(count, "pattern"), fmt::join(named, ", "),
                          count > named.size() ? " and more" : ""),
              "a module for each pattern", fmt::format("none for {}", named.front())});
