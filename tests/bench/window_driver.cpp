@@ -38,6 +38,15 @@ public:
         settle();
     }
 
+    QJsonObject opening()
+    {
+        QElapsedTimer clock;
+        clock.start();
+        open();
+        m_window.repaint();
+        return {{"usable", clock.elapsed()}};
+    }
+
     QJsonObject many()
     {
         QJsonObject figures;
@@ -47,13 +56,7 @@ public:
             settle();
             figures[name] = m_longestGap;
         };
-        phase("opening and sweeping", [&] {
-            QElapsedTimer clock;
-            clock.start();
-            open();
-            m_window.repaint();
-            figures["usable"] = clock.elapsed();
-        });
+        phase("opening and sweeping", [&] { figures = opening(); });
         phase("sorting", [&] {
             for (const int column : {0, 0, 1, 3, 3, 2, 2})
                 clickHeader(column);
@@ -168,6 +171,8 @@ int main(int argc, char** argv)
     QJsonObject figures;
     if (arguments[1] == "many")
         figures = driver.many();
+    else if (arguments[1] == "open")
+        figures = driver.opening();
     else
         figures = arguments[1] == "click" ? driver.click() : driver.browse();
     std::puts(QJsonDocument(figures).toJson(QJsonDocument::Compact).constData());
