@@ -1,0 +1,57 @@
+#pragma once
+
+#include <quantloupe/error.h>
+#include <quantloupe/model_analysis.h>
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+namespace quantloupe {
+
+/// A logical tensor: a quantized weight with its scales counts as one.
+struct ModelTensor {
+    std::string name;
+    std::vector<std::int64_t> shape;
+    std::string dtype;  ///< Of its stored values or codes: "BF16", "F8_E4M3", "Q4_K".
+    std::string layout; ///< "plain", "fp8-block"
+    std::int64_t elements = 0;
+    std::uint64_t bytes = 0; ///< As stored, with scales and zero points.
+    std::optional<double> bitsPerWeight;
+};
+
+/// An open checkpoint. Copies are cheap, and any number of threads may use one. Failures throw Error.
+class Model {
+public:
+    /// Reads headers only. `name` is a file, a shard index, a folder, `owner/name` in the Hugging Face
+    /// cache, or "demo"; an existing path wins. Throws Cancelled once a stop is requested.
+    static Model open(const std::string& name, const std::stop_token& stop = {});
+
+    // Moving copies too, so that no Model is ever empty.
+    Model(const Model&) = default;
+    Model& operator=(const Model&) = default;
+
+    /// A short name to show, never a whole path.
+    const std::string& title() const;
+    /// By name, with layer 2 before layer 10.
+    const std::vector<ModelTensor>& tensors() const;
+    /// Null if there is none.
+    const ModelTensor* find(std::string_view name) const;
+
+    /// A tensor's decoded values, row-major in its `shape`.
+    std::vector<float> read(std::string_view name) const;
+    /// Those from element `first` on that fill `values`, for tensors too large to hold.
+    void read(std::string_view name, std::int64_t first, std::span<float> values) const;
+
+    /// What each scheme would lose on each matrix.
+    ModelAnalysis analyze(const AnalysisOptions& options = {}) const;
+
+private:
+    struct State;
+
+    explicit Model(std::shared_ptr<const State> state);
+
+    std::shared_ptr<const State> m_state;
+};
+
+} // namespace quantloupe
