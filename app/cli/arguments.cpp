@@ -2,6 +2,7 @@
 
 #include "app/cli/command.h"
 #include "app/cli/console.h"
+#include "app/cli/option_row.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/scheme.h"
@@ -14,14 +15,6 @@
 #include <cmath>
 
 namespace quantloupe::cli {
-namespace {
-
-struct OptionRow {
-    std::string spelling;
-    std::string value; ///< Empty for a flag.
-    std::string help;
-    bool required = false;
-};
 
 OptionRow optionRow(Option option)
 {
@@ -106,6 +99,8 @@ OptionRow optionRow(Option option)
     }
     return {};
 }
+
+namespace {
 
 /// Shows `--scheme S[,S...]` without CLI11's remarks on counts.
 class HelpFormatter final : public CLI::Formatter {

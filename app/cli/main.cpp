@@ -1,6 +1,7 @@
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/interruption.h"
+#include "app/cli/manual.h"
 #include "app/cli/wording.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -38,6 +39,7 @@ std::string programHelp()
 Options:
   -h,--help   Show this help; after a command, that command's
   --version   Show the version
+  --generate  Print the man page (man), or completion for bash, zsh or fish
 
 Examples:
   quantloupe analyze demo
@@ -117,6 +119,8 @@ ExitStatus dispatch(std::vector<std::string> words)
         out.write(programHelp());
     } else if (words.front() == "--version") {
         out.line({"quantloupe ", version()});
+    } else if (words.front() == "--generate") {
+        out.write(generatedText(std::span(words).subspan(1), commands()));
     } else {
         const Command command = findCommand(words.front());
         if (const auto arguments = parseArguments(command, {words.begin() + 1, words.end()}, out)) {
