@@ -30,6 +30,13 @@ target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")
 
+# The installed library: the same objects, behind a face that needs none of these packages' headers.
+# The static HDF5 is not made for shared libraries, and the caller may use HDF5 too.
+add_library(quantloupe_shared SHARED $<TARGET_OBJECTS:quantloupe_core>)
+get_target_property(libraries quantloupe_core LINK_LIBRARIES)
+list(REMOVE_ITEM libraries "${static_hdf5}")
+target_link_libraries(quantloupe_shared PRIVATE ${libraries})
+
 # Unoptimised vector code is 70 times slower, so debug builds optimise it too.
 # Highway includes the file once for each target, which a unity build cannot do.
 set_source_files_properties(compute/simd/kernels.cpp compute/simd/scan_kernels.cpp PROPERTIES

@@ -16,19 +16,32 @@ program=${2:-$build/bin/quantloupe}
 
 libraries=$(ldd "$program")
 [[ $libraries != *"not found"* ]] || fail "$program lacks a library here: $libraries"
-mkdir -p "$folder/lib"
+mkdir -p "$folder/lib" "$folder/glibc"
 install --strip "$program" "$folder/lib/quantloupe"
 while read -r name arrow path; do
-    # The GPU's driver is loaded against the other machine's C library, so that one must be ours too.
-    [[ $arrow == '=>' && ! $name =~ ^lib(c|m|dl|rt|pthread)\.so ]] || continue
-    cp --dereference "${path% (*}" "$folder/lib/$name"
+    if [[ $name == /*/ld* ]]; then
+        cp --dereference "$name" "$folder/glibc/ld.so"
+    elif [[ $name =~ ^lib(c|m|dl|rt|pthread)\.so ]]; then
+        # A GPU's driver needs these too, and all must be of one version.
+        cp --dereference "${path%/*}"/lib{c.so.6,m.so.6,dl.so.2,rt.so.1,pthread.so.0} "$folder/glibc"
+    elif [[ $arrow == '=>' ]]; then
+        cp --dereference "${path% (*}" "$folder/lib/$name"
+    fi
 done <<<"$libraries"
+# The widths of characters. A C library reads only locales of its own age.
+ctype=/usr/lib/locale/C.utf8/LC_CTYPE
+[[ ! -f $ctype ]] || install -D --mode=644 "$ctype" "$folder/glibc/C.utf8/LC_CTYPE"
 cp "$root/installer/gpu_check.py" "$root/tests/bench/torch_baseline.py" "$folder"
 
 cat >"$folder/quantloupe" <<'END'
 #!/bin/sh
-lib=$(dirname "$(readlink -f "$0")")/lib
-LD_LIBRARY_PATH=$lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec "$lib/quantloupe" "$@"
+here=$(dirname "$(readlink -f "$0")")
+export LD_LIBRARY_PATH="$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+# The machine's own C library goes first, as a GPU's driver is made for it. Ours serves if that is too old.
+if "$here/lib/quantloupe" --version >/dev/null 2>&1; then
+    exec "$here/lib/quantloupe" "$@"
+fi
+LOCPATH=$here/glibc exec "$here/glibc/ld.so" --library-path "$here/glibc:$LD_LIBRARY_PATH" "$here/lib/quantloupe" "$@"
 END
 chmod +x "$folder/quantloupe"
-say "Wrote $folder ($(du -sh "$folder" | cut -f1)). It runs with $(getconf GNU_LIBC_VERSION) or later."
+say "Wrote $folder ($(du -sh "$folder" | cut -f1))."

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034
-# What run.sh, test.sh, lint.sh and bench.sh share. Everything here prints to stderr.
+# What the scripts in this folder share. Everything here prints to stderr.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 build=$root/build
@@ -10,6 +10,7 @@ cli_packages=(g++ cmake ninja-build ccache libcli11-dev libfmt-dev libhwy-dev nl
     libhdf5-dev libpcre2-dev libssl-dev libzip-dev zlib1g-dev)
 gui_packages=(qt6-base-dev qt6-qpa-plugins qt6-svg-dev libgl-dev libqcustomplot-dev fonts-dejavu-core fonts-inter)
 python_packages=(python3 python3-venv ca-certificates)
+packaging_packages=(dpkg-dev file)
 lint_packages=(git clang-format-19 clang-tidy-19 libomp-19-dev shellcheck)
 
 say() {
