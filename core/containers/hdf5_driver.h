@@ -11,6 +11,18 @@
 
 namespace quantloupe {
 
+class Hdf5Handle {
+public:
+    explicit Hdf5Handle(hid_t id) : m_id(id) {}
+    Hdf5Handle(Hdf5Handle&&) = delete;
+    ~Hdf5Handle() { H5Idec_ref(m_id); }
+
+    operator hid_t() const { return m_id; }
+
+private:
+    hid_t m_id;
+};
+
 struct Hdf5Input {
     const ByteSource* source = nullptr;
     std::exception_ptr failure; ///< What the source threw, which cannot pass through C.

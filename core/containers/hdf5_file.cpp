@@ -24,7 +24,24 @@ std::optional<std::uint64_t> findSuperblock(const ByteSource& file)
     return std::nullopt;
 }
 
-/// The library refuses a file that is too short as well, but not in words for a user.
+StoredTensor tensorOfArray(const std::shared_ptr<const ByteSource>& file, Hdf5Array array)
+{
+    StoredTensor tensor{array.name, array.dtype, array.shape, file, array.offset};
+    const std::endian order = array.isBigEndian ? std::endian::big : std::endian::little;
+    if (array.storage == Hdf5Array::Storage::Compact) {
+        tensor.source = memorySource(file->name(), std::move(array.bytes));
+    } else if (array.storage == Hdf5Array::Storage::Chunked) {
+        tensor.source = chunkedSource(file, std::move(array));
+    } else if (tensor.offset > file->size() || tensor.bytes() > file->size() - tensor.offset) {
+        throw inputError("Cannot read \"{}\" in {}: its data lies past the end of the file.",
+                         excerpt(tensor.name), file->name());
+    }
+    const Shape strides = rowMajorStrides(tensor.shape);
+    return asRowMajor(std::move(tensor), strides, order);
+}
+
+} // namespace
+
 void requireWholeHdf5(const ByteSource& file)
 {
     const std::optional<std::uint64_t> superblock = findSuperblock(file);
@@ -46,23 +63,12 @@ void requireWholeHdf5(const ByteSource& file)
     }
 }
 
-StoredTensor tensorOfArray(const std::shared_ptr<const ByteSource>& file, Hdf5Array array)
+bool looksLikeSavedReport(const ByteSource& file)
 {
-    StoredTensor tensor{array.name, array.dtype, array.shape, file, array.offset};
-    const std::endian order = array.isBigEndian ? std::endian::big : std::endian::little;
-    if (array.storage == Hdf5Array::Storage::Compact) {
-        tensor.source = memorySource(file->name(), std::move(array.bytes));
-    } else if (array.storage == Hdf5Array::Storage::Chunked) {
-        tensor.source = chunkedSource(file, std::move(array));
-    } else if (tensor.offset > file->size() || tensor.bytes() > file->size() - tensor.offset) {
-        throw inputError("Cannot read \"{}\" in {}: its data lies past the end of the file.",
-                         excerpt(tensor.name), file->name());
-    }
-    const Shape strides = rowMajorStrides(tensor.shape);
-    return asRowMajor(std::move(tensor), strides, order);
+    // The root's attributes come first.
+    const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 1024));
+    return start.starts_with(hdf5Magic) && contains(start, savedReportMark);
 }
-
-} // namespace
 
 bool looksLikeHdf5(std::string_view, const std::shared_ptr<const ByteSource>& file)
 {
@@ -71,6 +77,10 @@ bool looksLikeHdf5(std::string_view, const std::shared_ptr<const ByteSource>& fi
 
 ContainerContents readHdf5(const std::shared_ptr<const ByteSource>& file)
 {
+    if (looksLikeSavedReport(*file)) {
+        throw inputError("{} is a saved analysis, and holds no weights; `quantloupe report` shows it.",
+                         file->name());
+    }
     requireWholeHdf5(*file);
     Hdf5Listing listing = listHdf5(*file);
     ContainerContents contents{{}, std::move(listing.metadata)};

@@ -14,6 +14,7 @@ template <typename Wire>
 void transferListing(Wire& wire, Hdf5Listing& listing)
 {
     wire.value(listing.hasLayerNames);
+    wire.value(listing.savedFormat);
     wire.count(listing.arrays);
     for (Hdf5Array& array : listing.arrays) {
         wire.list(array.name);

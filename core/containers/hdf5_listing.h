@@ -14,6 +14,9 @@ inline constexpr std::int64_t maxHdf5Chunks = 2'000'000;
 /// Of data that was never written, and reads as the fill value; for a whole file.
 inline constexpr std::int64_t maxHdf5UnwrittenBytes = std::int64_t{256} << 20;
 
+/// The root's attribute `format` in a saved analysis.
+inline constexpr std::string_view savedReportMark = "quantloupe-report";
+
 /// By their numbers in the format.
 enum class Hdf5Filter : std::uint8_t { Deflate = 1, Shuffle = 2, Fletcher32 = 3 };
 
@@ -42,6 +45,8 @@ struct Hdf5Listing {
     std::vector<Hdf5Array> arrays;
     Metadata metadata;          ///< The root's short texts, and what was skipped.
     bool hasLayerNames = false; ///< As legacy Keras files have.
+    /// The format version of a saved analysis. Its texts are listed too, as bytes along one more axis.
+    std::optional<int> savedFormat;
 };
 
 /// The library can crash on a damaged file, so it runs in a child process, and only to make this list.

@@ -14,18 +14,6 @@ namespace {
 
 using Dimensions = std::array<hsize_t, H5S_MAX_RANK>;
 
-class Hdf5Handle {
-public:
-    explicit Hdf5Handle(hid_t id) : m_id(id) {}
-    Hdf5Handle(Hdf5Handle&&) = delete;
-    ~Hdf5Handle() { H5Idec_ref(m_id); }
-
-    operator hid_t() const { return m_id; }
-
-private:
-    hid_t m_id;
-};
-
 /// The innermost of the library's messages about its last call.
 std::string libraryComplaint()
 {
@@ -58,6 +46,15 @@ std::string textAttribute(hid_t object, const char* name)
     std::string text = allocated != nullptr ? allocated : "";
     H5free_memory(allocated);
     return text;
+}
+
+/// -1 unless the attribute is one number.
+int versionAttribute(hid_t object)
+{
+    const Hdf5Handle attribute(H5Aopen(object, "format_version", H5P_DEFAULT));
+    const bool isOne = H5Sget_simple_extent_npoints(Hdf5Handle(H5Aget_space(attribute))) == 1;
+    int version = -1;
+    return isOne && H5Aread(attribute, H5T_NATIVE_INT, &version) >= 0 ? version : -1;
 }
 
 bool hasFloatFields(hid_t type, std::size_t exponentBits, std::size_t mantissaBits)
@@ -110,6 +107,8 @@ public:
         H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
         H5PLset_loading_state(0);
         const hid_t file = checked(openHdf5(m_input));
+        if (textAttribute(file, "format") == savedReportMark)
+            m_listing.savedFormat = versionAttribute(file);
         // It enters each group once, so a cycle of hard links ends.
         checked(H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, visitLink, this));
 
@@ -195,11 +194,13 @@ private:
         const H5T_class_t kind = H5Tget_class(type);
         const bool isNumeric =
             kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_OPAQUE || kind == H5T_ENUM;
-        if (!isNumeric || H5Sget_simple_extent_type(space) == H5S_NULL) {
+        const bool isText = m_listing.savedFormat && kind == H5T_STRING && H5Tis_variable_str(type) == 0 &&
+                            layout == H5D_CHUNKED;
+        if (!(isNumeric || isText) || H5Sget_simple_extent_type(space) == H5S_NULL) {
             skip(kind == H5T_STRING ? "text" : "not an array of real numbers");
             return;
         }
-        const std::optional<DType> dtype = dtypeOfDataset(dataset, type);
+        const std::optional<DType> dtype = isText ? DType::U8 : dtypeOfDataset(dataset, type);
         if (!dtype) {
             throw refusal(kind == H5T_OPAQUE
                               ? "its type is opaque, and the file does not say what it stands for"
@@ -220,6 +221,12 @@ private:
             locateChunks(array, dataset, creation, type);
         else if (*elements > 0)
             locateWhole(array, dataset, creation, type);
+        if (isText) {
+            array.shape.push_back(static_cast<std::int64_t>(H5Tget_size(type)));
+            array.chunkShape.push_back(array.shape.back());
+            if (!checkedElementCount(array.shape) || !checkedElementCount(array.chunkShape))
+                throw refusal("its texts are too long");
+        }
         m_listing.arrays.push_back(std::move(array));
     }
 

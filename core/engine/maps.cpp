@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/engine/quantize_window.h"
 #include "core/engine/scheduler.h"
+#include "core/engine/scheme_maps.h"
 
 #include <cmath>
 #include <map>
@@ -93,32 +94,77 @@ struct PartialTile {
     }
 };
 
+/// The sums of tiles that come in several pieces.
+using SplitTiles = std::map<std::pair<std::int64_t, std::int64_t>, TileError>;
+
+void addPieceScales(TileMap& map, const QuantizedPiece& piece)
+{
+    const Rect tiles = piece.rect.inTiles(piece.tile);
+    std::size_t at = 0;
+    for (std::int64_t row = tiles.row; row < tiles.endRow(); ++row) {
+        for (std::int64_t col = tiles.col; col < tiles.endCol(); ++col, ++at) {
+            const float scale = piece.scales[at].scale;
+            if (piece.tileErrors[at].signal != 0 || !std::isfinite(scale))
+                map.add(row, col, std::abs(scale));
+        }
+    }
+}
+
+void addPieceSqnr(TileMap& map, const QuantizedPiece& piece, Extent matrix, SplitTiles& split)
+{
+    const Rect tiles = piece.rect.inTiles(piece.tile);
+    const bool whole = tiles.inElements(piece.tile).intersected(Rect::whole(matrix)) == piece.rect;
+    for (std::int64_t at = 0; at < tiles.area(); ++at) {
+        const std::pair place{tiles.row + (at / tiles.cols), tiles.col + (at % tiles.cols)};
+        if (whole) {
+            addTileSqnr(map, place.first, place.second, piece.tileErrors[at]);
+        } else {
+            split[place].signal += piece.tileErrors[at].signal;
+            split[place].noise += piece.tileErrors[at].noise;
+        }
+        if (!std::isfinite(piece.scales[at].scale))
+            map.add(place.first, place.second, piece.scales[at].scale);
+    }
+}
+
+TileMap emptySchemeMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request, Worst rule)
+{
+    requireMappable(tensor.info(), request.window);
+    const Extent matrix = tensor.info().viewExtent();
+    return {matrix, scaleTile(scheme, matrix), request.window, request.maxCells, rule};
+}
+
+/// One of the maps may be null.
+void fillSchemeMaps(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
+                    const Execution& execution, TileMap* scales, TileMap* sqnr)
+{
+    std::mutex adding;
+    SplitTiles split;
+    const WindowRequest window{.window = (scales != nullptr ? scales : sqnr)->elements(),
+                               .wantTileErrors = true,
+                               .matrixRange = request.matrixRange};
+    quantizeWindow(tensor, scheme, window, execution, [&](const QuantizedPiece& piece) {
+        const std::scoped_lock lock(adding);
+        if (scales != nullptr)
+            addPieceScales(*scales, piece);
+        if (sqnr != nullptr)
+            addPieceSqnr(*sqnr, piece, tensor.info().viewExtent(), split);
+    });
+    for (const auto& [place, error] : split)
+        addTileSqnr(*sqnr, place.first, place.second, error);
+    for (TileMap* map : {scales, sqnr}) {
+        if (map != nullptr && request.flagNonfiniteValues)
+            flagNonfiniteTiles(tensor, *map, execution);
+    }
+}
+
 } // namespace
 
 TileMap schemeScaleMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
                        const Execution& execution)
 {
-    requireMappable(tensor.info(), request.window);
-    const Extent matrix = tensor.info().viewExtent();
-    TileMap map(matrix, scaleTile(scheme, matrix), request.window, request.maxCells);
-
-    std::mutex adding;
-    const WindowRequest window{
-        .window = map.elements(), .wantTileErrors = true, .matrixRange = request.matrixRange};
-    quantizeWindow(tensor, scheme, window, execution, [&](const QuantizedPiece& piece) {
-        const Rect tiles = piece.rect.inTiles(piece.tile);
-        const std::scoped_lock lock(adding);
-        std::size_t at = 0;
-        for (std::int64_t row = tiles.row; row < tiles.endRow(); ++row) {
-            for (std::int64_t col = tiles.col; col < tiles.endCol(); ++col, ++at) {
-                const float scale = piece.scales[at].scale;
-                if (piece.tileErrors[at].signal != 0 || !std::isfinite(scale))
-                    map.add(row, col, std::abs(scale));
-            }
-        }
-    });
-    if (request.flagNonfiniteValues)
-        flagNonfiniteTiles(tensor, map, execution);
+    TileMap map = emptySchemeMap(tensor, scheme, request, Worst::LargestMagnitude);
+    fillSchemeMaps(tensor, scheme, request, execution, &map, nullptr);
     return map;
 }
 
@@ -146,35 +192,18 @@ TileMap storedScaleMap(const Tensor& tensor, const MapRequest& request, const Ex
 TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
                     const Execution& execution)
 {
-    requireMappable(tensor.info(), request.window);
-    const Extent matrix = tensor.info().viewExtent();
-    TileMap map(matrix, scaleTile(scheme, matrix), request.window, request.maxCells, Worst::Least);
-
-    std::mutex adding;
-    std::map<std::pair<std::int64_t, std::int64_t>, TileError> split; // Tiles that come in several pieces.
-    const WindowRequest window{
-        .window = map.elements(), .wantTileErrors = true, .matrixRange = request.matrixRange};
-    quantizeWindow(tensor, scheme, window, execution, [&](const QuantizedPiece& piece) {
-        const Rect tiles = piece.rect.inTiles(piece.tile);
-        const bool whole = tiles.inElements(piece.tile).intersected(Rect::whole(matrix)) == piece.rect;
-        const std::scoped_lock lock(adding);
-        for (std::int64_t at = 0; at < tiles.area(); ++at) {
-            const std::pair place{tiles.row + (at / tiles.cols), tiles.col + (at % tiles.cols)};
-            if (whole) {
-                addTileSqnr(map, place.first, place.second, piece.tileErrors[at]);
-            } else {
-                split[place].signal += piece.tileErrors[at].signal;
-                split[place].noise += piece.tileErrors[at].noise;
-            }
-            if (!std::isfinite(piece.scales[at].scale))
-                map.add(place.first, place.second, piece.scales[at].scale);
-        }
-    });
-    for (const auto& [place, error] : split)
-        addTileSqnr(map, place.first, place.second, error);
-    if (request.flagNonfiniteValues)
-        flagNonfiniteTiles(tensor, map, execution);
+    TileMap map = emptySchemeMap(tensor, scheme, request, Worst::Least);
+    fillSchemeMaps(tensor, scheme, request, execution, nullptr, &map);
     return map;
+}
+
+SchemeMaps schemeMaps(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
+                      const Execution& execution)
+{
+    SchemeMaps maps{emptySchemeMap(tensor, scheme, request, Worst::LargestMagnitude),
+                    emptySchemeMap(tensor, scheme, request, Worst::Least)};
+    fillSchemeMaps(tensor, scheme, request, execution, &maps.scales, &maps.sqnr);
+    return maps;
 }
 
 TileMap elementSqnrMap(const ElementSource& source, const MapRequest& request, const Execution& execution)
