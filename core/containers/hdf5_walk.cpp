@@ -195,7 +195,7 @@ private:
         const bool isNumeric =
             kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_OPAQUE || kind == H5T_ENUM;
         const bool isText = m_listing.savedFormat && kind == H5T_STRING && H5Tis_variable_str(type) == 0 &&
-                            layout == H5D_CHUNKED;
+                            (layout == H5D_CHUNKED || H5Sget_simple_extent_npoints(space) == 0);
         if (!(isNumeric || isText) || H5Sget_simple_extent_type(space) == H5S_NULL) {
             skip(kind == H5T_STRING ? "text" : "not an array of real numbers");
             return;
