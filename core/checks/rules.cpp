@@ -206,6 +206,7 @@ constexpr auto ruleRows = std::to_array<Rule>({
     // Gates and outputs
     {"below-min-sqnr", "Below the least SQNR",
      "Give the tensor more bits or smaller tiles, or leave it out."},
+    {"missing-parts", "An incomplete analysis", "Run the missing parts, and merge them all."},
     {"does-not-fit", "Layers that the scheme does not fit", "Choose smaller tiles, for all or with --rule."},
     {"experts-kept", "Stacks of experts left unquantized",
      "Quantize a copy of the model that has a tensor for each expert."},

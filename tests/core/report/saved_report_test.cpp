@@ -2,6 +2,7 @@
 
 #include "core/containers/hdf5_writer.h"
 #include "core/engine/checkpoint.h"
+#include "core/report/merge_reports.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 
@@ -233,6 +234,46 @@ private slots:
         Report report = sampleReport("plan");
         report.maps.front().values.pop_back();
         VERIFY_CONTAINS(refusalOf(readFile(saved(report))), "is damaged: \"maps\"");
+    }
+
+    void partsMergeIntoTheWhole()
+    {
+        Report whole = sampleReport("analysis");
+        whole.part = {};
+        auto& all = std::get<Analysis>(whole.result);
+        std::swap(all.tensors[0], all.tensors[1]);
+        all.findings.push_back({"nonfinite-input", Severity::Warning, "a.weight"});
+        all.findings.push_back({"below-min-sqnr", Severity::Error, "=b"});
+        all.findings.push_back({"below-min-sqnr", Severity::Error, "a.weight"});
+        std::swap(whole.maps[0], whole.maps[1]); // Equal in concern, so in the order of their names.
+
+        const auto part = [&](int index, const std::string& tensor) {
+            Report report = whole;
+            report.part = {index, 3};
+            auto& share = std::get<Analysis>(report.result);
+            std::erase_if(share.tensors, [&](const TensorAnalysis& it) { return it.name != tensor; });
+            std::erase_if(report.maps, [&](const PooledMap& it) { return it.tensor != tensor; });
+            share.findings.erase(std::remove_if(share.findings.begin() + 3, share.findings.end(),
+                                                [&](const Finding& it) { return it.tensor != tensor; }),
+                                 share.findings.end());
+            if (tensor.empty())
+                share.findings.push_back({"below-min-sqnr", Severity::Error});
+            return NamedReport{"part.h5", report};
+        };
+        QCOMPARE(ReportDump(mergeReports({part(2, "=b"), part(0, ""), part(1, "a.weight")})).text(),
+                 ReportDump(whole).text());
+
+        const Report lacking = mergeReports({part(2, "=b")});
+        VERIFY_CONTAINS(std::get<Analysis>(lacking.result).findings.front().message.c_str(),
+                        "parts 0 to 1 of 3");
+        const auto refusalWith = [&](const NamedReport& other) {
+            return refusal(Error::Kind::Input, [&] { mergeReports({part(2, "=b"), other}); });
+        };
+        VERIFY_CONTAINS(refusalWith(part(2, "=b")), "both are part 2/3");
+        VERIFY_CONTAINS(refusalWith(part(1, "=b")), "overlap");
+        NamedReport stranger = part(1, "a.weight");
+        stranger.report.job = "another";
+        VERIFY_CONTAINS(refusalWith(stranger), "they differ");
     }
 
     void damageIsRefusedOrHarmless()
