@@ -156,6 +156,10 @@ void compareConfigs(const Checkpoint& original, const Checkpoint& other, Compani
         compareConfigWithGguf(original, other, changes);
         return;
     }
+    // ComfyUI reads no config, and with one other loaders would take the codes for weights.
+    const auto isComfy = [](const auto& tensor) { return tensor->info().layout.starts_with("comfyui"); };
+    if (configEntries(*other.config).empty() && std::ranges::any_of(other.tensors, isComfy))
+        return;
     if (!configEntries(*other.config).empty())
         compareConfigFile("config.json", *original.config, *other.config, changes);
     else if (hasCompanionFiles(other) && !companionFile(other, "config.json") &&

@@ -4,6 +4,7 @@
 #include "core/base/json.h"
 #include "core/base/json_walk.h"
 #include "core/base/text.h"
+#include "core/containers/json_string.h"
 #include "core/containers/truncated_file.h"
 
 #include <nlohmann/json.hpp>
@@ -206,16 +207,17 @@ std::string layOutSafetensors(std::span<StoredTensor> tensors, const Metadata& m
     std::ranges::stable_sort(order, std::greater(),
                              [](const StoredTensor* t) { return dtypeBits(t->dtype); });
 
-    const auto quoted = [](const Config& value) {
-        return value.dump(-1, ' ', false, Config::error_handler_t::replace);
-    };
-    std::string header = fmt::format(R"({:{}}{{"{}":{})", "", lengthBytes, metadataKey, quoted(metadata));
+    std::string header = fmt::format(R"({:{}}{{"{}":{})", "", lengthBytes, metadataKey,
+                                     Config(metadata).dump(-1, ' ', false, Config::error_handler_t::replace));
     std::uint64_t end = 0;
     for (StoredTensor* tensor : order) {
         tensor->offset = std::exchange(end, end + tensor->bytes());
-        header +=
-            fmt::format(R"(,{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})", quoted(tensor->name),
-                        dtypeName(tensor->dtype), quoted(tensor->shape), tensor->offset, end);
+        appendJsonString(header += ',', tensor->name);
+        header.append(R"(:{"dtype":")").append(dtypeName(tensor->dtype)).append(R"(","shape":[)");
+        for (std::size_t axis = 0; axis < tensor->shape.size(); ++axis)
+            header.append(axis > 0 ? "," : "").append(std::to_string(tensor->shape[axis]));
+        header.append(R"(],"data_offsets":[)").append(std::to_string(tensor->offset));
+        header.append(",").append(std::to_string(end)).append("]}");
     }
     header += '}';
     header.resize(roundUp(std::ssize(header), lengthBytes), ' ');

@@ -5,6 +5,7 @@
 #include "core/base/json_walk.h"
 #include "core/base/text.h"
 #include "core/containers/diagnosis.h"
+#include "core/containers/json_string.h"
 
 #include <nlohmann/json.hpp>
 
@@ -67,9 +68,16 @@ ShardIndex readShardIndex(const ByteSource& file)
     return index;
 }
 
-std::string shardIndexText(const ShardIndex& index, std::uint64_t tensorBytes)
+std::string shardIndexText(std::span<const ShardIndexEntry> entries, std::uint64_t tensorBytes)
 {
-    return configText({{"metadata", {{"total_size", tensorBytes}}}, {"weight_map", index}});
+    std::string text = fmt::format(
+        "{{\n  \"metadata\": {{\n    \"total_size\": {}\n  }},\n  \"weight_map\": {{", tensorBytes);
+    for (const ShardIndexEntry& entry : entries) {
+        appendJsonString(text += &entry == entries.data() ? "\n    " : ",\n    ", entry.first);
+        appendJsonString(text += ": ", entry.second);
+    }
+    text += "\n  }\n}\n";
+    return text;
 }
 
 } // namespace quantloupe

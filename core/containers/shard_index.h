@@ -14,6 +14,9 @@ using ShardIndex = std::map<std::string, std::string, std::less<>>;
 /// Whether a file starts as a JSON object does.
 bool looksLikeShardIndex(const ByteSource& file);
 ShardIndex readShardIndex(const ByteSource& file);
-std::string shardIndexText(const ShardIndex& index, std::uint64_t tensorBytes);
+
+using ShardIndexEntry = std::pair<std::string_view, std::string_view>;
+
+std::string shardIndexText(std::span<const ShardIndexEntry> entries, std::uint64_t tensorBytes);
 
 } // namespace quantloupe

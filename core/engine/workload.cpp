@@ -3,17 +3,13 @@
 #include "core/formats/dtype_traits.h"
 
 namespace quantloupe {
-namespace {
 
-/// Backends take the other types as F32.
 std::uint64_t bytesToDevice(const Tensor& tensor)
 {
     const StoredTensor* stored = tensor.plain();
     const DType staged = stored != nullptr && isComputeType(stored->dtype) ? stored->dtype : DType::F32;
     return byteCount(staged, tensor.info().elements());
 }
-
-} // namespace
 
 Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request)
 {
@@ -24,40 +20,6 @@ Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request
             continue;
         workload.elements += info.elements();
         workload.linkBytes += bytesToDevice(*tensor);
-    }
-    return workload;
-}
-
-Workload workloadOf(const Checkpoint& checkpoint, const DequantizeRequest& request)
-{
-    Workload workload{.kind = Workload::Kind::Dequantization};
-    if (request.writing.dryRun)
-        return workload;
-    for (const auto& tensor : checkpoint.tensors) {
-        const TensorInfo& info = tensor->info();
-        const Planes* planes = tensor->planes();
-        if (planes == nullptr || !planes->scaledFp8Type() || !request.filter.accepts(info.name))
-            continue;
-        workload.elements += info.elements();
-        workload.linkBytes +=
-            info.elements() + byteCount(request.dtype.value_or(DType::BF16), info.elements());
-    }
-    return workload;
-}
-
-Workload workloadOf(const Assignments& assignments, const WriteOptions& options)
-{
-    // Choosing codes with their errors is the arithmetic of analysing one scheme.
-    Workload workload{.kind = Workload::Kind::Analysis, .schemes = 1};
-    for (const Assignment& assignment : assignments.tensors) {
-        if (!assignment.scheme || options.dryRun)
-            continue;
-        const TensorInfo& info = assignment.tensor->info();
-        const std::int64_t tiles =
-            info.viewExtent().inTiles(assignment.scheme->tile).area() * info.matrices();
-        workload.elements += info.elements();
-        workload.linkBytes +=
-            bytesToDevice(*assignment.tensor) + info.elements() + (tiles * sizeof(TileScale));
     }
     return workload;
 }

@@ -4,13 +4,12 @@
 
 #include "core/compute/estimate.h"
 #include "core/engine/analyze.h"
-#include "core/writing/assignment.h"
-#include "core/writing/dequantize.h"
 
 namespace quantloupe {
 
+/// Backends take the types that they do not compute in as F32.
+std::uint64_t bytesToDevice(const Tensor& tensor);
+
 Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request);
-Workload workloadOf(const Checkpoint& checkpoint, const DequantizeRequest& request);
-Workload workloadOf(const Assignments& assignments, const WriteOptions& options);
 
 } // namespace quantloupe

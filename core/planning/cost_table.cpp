@@ -4,8 +4,11 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/writing/assignment.h"
+#include "core/writing/layouts/module_lists.h"
+#include "core/writing/layouts/rows.h"
 #include "core/writing/plain_form.h"
 
+#include <numeric>
 #include <unordered_map>
 
 namespace quantloupe {
@@ -24,6 +27,31 @@ ChoiceCost costOfArrays(const TensorInfo& weight, std::uint64_t bits, ArraySizes
 {
     return {bits, arrays.bytes, arrays.count * (weight.name.size() + headerEntryBytes)};
 }
+
+/// Disjoint sets of the numbers below a count.
+class Partition {
+public:
+    explicit Partition(std::size_t count) : m_parents(count)
+    {
+        std::iota(m_parents.begin(), m_parents.end(), 0);
+    }
+
+    std::size_t rootOf(std::size_t member)
+    {
+        while (m_parents[member] != member)
+            member = m_parents[member] = m_parents[m_parents[member]];
+        return member;
+    }
+
+    void join(std::size_t left, std::size_t right)
+    {
+        const std::size_t root = rootOf(right);
+        m_parents[rootOf(left)] = root;
+    }
+
+private:
+    std::vector<std::size_t> m_parents;
+};
 
 class SizeSurvey {
 public:
@@ -77,23 +105,45 @@ private:
                 return usageError("No candidate fits any layer of {}. For {}, {}.", m_checkpoint.title,
                                   excerpt(info.name), cause);
         }
+        if (target->name.empty())
+            return usageError("No layer of {} can be planned: each name holds a kept layer's, so loaders of "
+                              "{} would skip it.",
+                              m_checkpoint.title, layout->name);
         return usageError("{} loads none of the candidates for the layers of {}.", target->name,
                           m_checkpoint.title);
     }
 
+    /// A layer is kept with any whose name its own holds, so the two must be planned as one.
     void formSets()
     {
-        const std::size_t allExperts = m_table.allKept.size();
-        const std::size_t choices = m_table.keep() + 1;
-        std::unordered_map<std::size_t, std::size_t> setOfKey;
+        const auto& [target, layout, schemes] = m_table.candidates;
+        const std::vector<Assignment>& tensors = m_table.allKept;
+        const std::size_t unplanned = tensors.size();
+        const std::size_t allExperts = unplanned + 1;
+        const auto isPlanned = [&](std::size_t place) {
+            return place < tensors.size() && tensors[place].whyKept.empty();
+        };
+        Partition partition(allExperts + 1);
+        for (const CostTable::Layer& layer : m_table.layers) {
+            const bool isTied = target->tiesAllExperts && expertsModuleOf(m_table.infoOf(layer).name);
+            partition.join(layer.place, isTied ? allExperts : tensors[layer.place].schemeSet);
+        }
+        if (keptNamesCatch(*layout, *m_checkpoint.config)) {
+            for (const auto& [kept, caught] : findNameCatches(tensors)) {
+                if (isPlanned(caught))
+                    partition.join(caught, isPlanned(kept) ? kept : unplanned);
+            }
+        }
+        std::unordered_map<std::size_t, std::size_t> setOfRoot;
         for (CostTable::Layer& layer : m_table.layers) {
-            const bool isTied =
-                m_table.candidates.target->tiesAllExperts && expertsModuleOf(m_table.infoOf(layer).name);
-            const auto [entry, isNew] = setOfKey.try_emplace(
-                isTied ? allExperts : m_table.allKept[layer.place].schemeSet, m_table.sets.size());
+            const std::size_t root = partition.rootOf(layer.place);
+            const auto [entry, isNew] = setOfRoot.try_emplace(root, m_table.sets.size());
             layer.set = entry->second;
-            if (isNew)
-                m_table.sets.push_back({std::vector(choices, true)});
+            if (isNew) {
+                m_table.sets.push_back(
+                    {std::vector(schemes.size() + 1, root != partition.rootOf(unplanned))});
+                m_table.sets.back().isOpenTo.back() = true;
+            }
         }
     }
 
@@ -149,6 +199,19 @@ void CostTable::sumSets()
     for (const Layer& layer : layers) {
         for (std::size_t choice = 0; choice < layer.costs.size(); ++choice)
             sets[layer.set].costs[choice] += layer.costs[choice];
+    }
+}
+
+void forbidKeepingExperts(CostTable& table)
+{
+    const auto isPacked = [](const Scheme& scheme) { return !scaledFp8TypeOf(scheme); };
+    if (!table.candidates.target->tiesAllExperts || table.sets.size() < 2 ||
+        std::ranges::none_of(table.candidates.schemes, isPacked))
+        return;
+    for (const CostTable::Layer& layer : table.layers) {
+        std::vector<bool>& isOpenTo = table.sets[layer.set].isOpenTo;
+        if (expertsModuleOf(table.infoOf(layer).name) && std::ranges::count(isOpenTo, true) > 1)
+            isOpenTo.back() = false;
     }
 }
 

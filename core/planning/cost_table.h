@@ -49,5 +49,8 @@ CostTable tabulateSizes(const Checkpoint& checkpoint, const PlanRequest& request
 /// Reads the weights. Closes the choices that would decode to NaN or infinity.
 void tabulateErrors(CostTable& table, const Checkpoint& checkpoint, const PlanRequest& request,
                     const Execution& execution);
+/// transformers refuses unquantized experts beside packed layers. They may still be kept if nothing else
+/// fits.
+void forbidKeepingExperts(CostTable& table);
 
 } // namespace quantloupe

@@ -37,6 +37,7 @@ public:
         if (request.budget)
             requireReachable(*request.budget);
         tabulateErrors(m_table, *m_checkpoint, request, execution);
+        forbidKeepingExperts(m_table);
     }
 
     std::vector<std::string> choicesFor(const std::string& tensor) const override

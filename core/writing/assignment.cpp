@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/writing/layouts/module_lists.h"
+#include "core/writing/layouts/rows.h"
 #include "core/writing/quantizable.h"
 
 #include <nlohmann/json.hpp>
@@ -166,8 +167,8 @@ public:
         m_moved = applyFilterToSets(m_choice.filter, m_sets, m_tensors);
         for (const SetMembers& members : m_sets)
             assignSet(members);
-        keepDoubtfulSets();
         keepCaughtSets();
+        tallyDoubtfulSets();
         requireSomethingToQuantize();
         requireFreeNames();
 
@@ -323,6 +324,11 @@ private:
             keepSet(members, wish != nullptr ? "kept on request" : "matched by no rule");
             return;
         }
+        if (first.whyKept == keptAsStack && m_layout->name != fp8OutputLayout().name) {
+            throw usageError(
+                "Cannot write {} as {} in the {} layout: only the fp8 layout holds a stack of experts.",
+                excerpt(nameOfAssigned(first)), scheme->text, m_layout->name);
+        }
         if (const auto refusal = findObjection(members, *scheme, m_layout->refuseTensor)) {
             m_unfitScheme = m_unfit.tensors.empty() ? scheme : m_unfitScheme;
             keepUnfitSet(members, refusal->first, refusal->second);
@@ -335,28 +341,24 @@ private:
             if (scheme->recipe.coding == Coding::Integer)
                 m_tensors[index].fusedSet = index;
         }
-        auto doubt = m_layout->doubtTensor != nullptr ? findObjection(members, *scheme, m_layout->doubtTensor)
-                                                      : std::nullopt;
-        if (doubt)
-            m_doubts.push_back({&members, doubt->first, std::move(doubt->second), wish != nullptr});
-        else
-            m_hasSoundSet = true;
     }
 
-    /// What only some loaders take is written where it was asked for by name, or where nothing else would be.
-    void keepDoubtfulSets()
+    /// What only some loaders take is written, with a warning.
+    void tallyDoubtfulSets()
     {
-        for (const DoubtfulSet& doubt : m_doubts) {
-            if (m_hasSoundSet && !doubt.isRequested)
-                keepUnfitSet(*doubt.members, doubt.culprit, doubt.cause);
-            else
-                tallySet(m_doubtful, *doubt.members, doubt.culprit, doubt.cause);
+        if (m_layout->doubtTensor == nullptr)
+            return;
+        for (const SetMembers& members : m_sets) {
+            const Wish& scheme = m_tensors[members.front()].scheme;
+            if (const auto doubt =
+                    scheme ? findObjection(members, *scheme, m_layout->doubtTensor) : std::nullopt)
+                tallySet(m_doubtful, members, doubt->first, doubt->second);
         }
     }
 
     void keepCaughtSets()
     {
-        if (!m_layout->matchesSubstrings || !m_checkpoint.config->contains("model_type"))
+        if (!keptNamesCatch(*m_layout, *m_checkpoint.config))
             return;
         for (std::vector<std::size_t> caught; !(caught = findCaughtByKeptNames(m_tensors)).empty();) {
             for (const std::size_t index : caught) {
@@ -378,8 +380,10 @@ private:
             return {};
         const bool isGroup = scheme->tile.rows == 1;
         std::int64_t side = scheme->tile.cols;
-        for (const TensorInfo* info : tally.tensors)
-            side = std::gcd(side, std::gcd(info->shape[1], isGroup ? 0 : info->shape[0]));
+        for (const TensorInfo* info : tally.tensors) {
+            const Extent matrix = info->viewExtent();
+            side = std::gcd(side, std::gcd(matrix.cols, isGroup ? 0 : matrix.rows));
+        }
         if (side < smallestUseful || side == scheme->tile.cols)
             return {};
         return isGroup ? fmt::format(" A scheme with group{} fits.", side)
@@ -444,10 +448,13 @@ private:
     std::vector<Finding> sumUp() const
     {
         TensorTally stacks;
+        bool mayRuleStacks = false;
         TensorTally requantized;
         for (const Assignment& tensor : m_tensors) {
-            if (tensor.whyKept == keptAsStack && m_choice.filter.accepts(nameOfAssigned(tensor)))
+            if (tensor.whyKept == keptAsStack && m_choice.filter.accepts(nameOfAssigned(tensor))) {
                 stacks.add(tensor);
+                mayRuleStacks = mayRuleStacks || tensor.isOptional;
+            }
             if (tensor.scheme && tensor.tensor->info().quantized)
                 requantized.add(tensor);
         }
@@ -462,10 +469,12 @@ private:
                                  tally.firstCause, tileAdvice(tally, scheme))});
             }
         };
-        report(
-            "experts-kept", Severity::Warning, stacks,
-            "The experts are not quantized: loaders take no scales for stacks such as {1}, which leaves {0} "
-            "unquantized.");
+        report("experts-kept", Severity::Warning, stacks,
+               mayRuleStacks
+                   ? "The experts are not quantized: few loaders take scales for stacks such as {1}, which "
+                     "leaves {0} unquantized. For an FP8 GPU, give --scheme fp8 --rule '*.experts.*=fp8'."
+                   : "The experts are not quantized: loaders take no scales for stacks such as {1}, which "
+                     "leaves {0} unquantized.");
         report("does-not-fit", Severity::Warning, m_unfit,
                "Left unquantized for loaders' sake: {0}. For {1}, {2}.{3}",
                m_unfitScheme ? m_unfitScheme : m_uniform);
@@ -483,13 +492,6 @@ private:
         return findings;
     }
 
-    struct DoubtfulSet {
-        const SetMembers* members;
-        std::size_t culprit;
-        std::string cause;
-        bool isRequested;
-    };
-
     const Checkpoint& m_checkpoint;
     const SchemeChoice& m_choice;
     Wish m_uniform;
@@ -501,8 +503,6 @@ private:
     std::vector<SchemeRule> m_rules;
     const OutputLayout* m_layout = nullptr;
 
-    std::vector<DoubtfulSet> m_doubts;
-    bool m_hasSoundSet = false;
     Wish m_unfitScheme;
     TensorTally m_moved;
     TensorTally m_unplanned;

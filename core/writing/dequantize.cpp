@@ -91,4 +91,21 @@ DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeReques
     return result;
 }
 
+Workload workloadOf(const Checkpoint& checkpoint, const DequantizeRequest& request)
+{
+    Workload workload{.kind = Workload::Kind::Dequantization};
+    if (request.writing.dryRun)
+        return workload;
+    for (const auto& tensor : checkpoint.tensors) {
+        const TensorInfo& info = tensor->info();
+        const Planes* planes = tensor->planes();
+        if (planes == nullptr || !planes->scaledFp8Type() || !request.filter.accepts(info.name))
+            continue;
+        workload.elements += info.elements();
+        workload.linkBytes +=
+            info.elements() + byteCount(request.dtype.value_or(DType::BF16), info.elements());
+    }
+    return workload;
+}
+
 } // namespace quantloupe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/compute/estimate.h"
 #include "core/writing/checkpoint_writer.h"
 
 namespace quantloupe {
@@ -20,5 +21,7 @@ struct DequantizeResult {
 /// Writes plain safetensors under logical names, with the model's other files, by writeCheckpoint().
 DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeRequest& request,
                             const Execution& execution);
+
+Workload workloadOf(const Checkpoint& checkpoint, const DequantizeRequest& request);
 
 } // namespace quantloupe

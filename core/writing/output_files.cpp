@@ -65,17 +65,19 @@ SmallFile textFile(std::string_view name, const std::string& text)
 /// Throws if two arrays have one name, since a loader would see only one of them.
 std::string indexOfShards(std::span<const OutputShard> shards)
 {
-    ShardIndex index;
+    std::vector<ShardIndexEntry> index;
     std::uint64_t bytes = 0;
     for (const OutputShard& shard : shards) {
         bytes += shard.tensorBytes;
         for (const WriteUnit& unit : shard.units) {
-            for (const StoredTensor& array : unit.arrays) {
-                if (!index.emplace(array.name, shard.name).second)
-                    throw inputError("The output would hold two arrays named {}.", excerpt(array.name));
-            }
+            for (const StoredTensor& array : unit.arrays)
+                index.emplace_back(array.name, shard.name);
         }
     }
+    // Merging is quick on names that come in runs.
+    std::ranges::stable_sort(index, {}, &ShardIndexEntry::first);
+    if (const auto twin = std::ranges::adjacent_find(index, {}, &ShardIndexEntry::first); twin != index.end())
+        throw inputError("The output would hold two arrays named {}.", excerpt(twin->first));
     return shards.size() > 1 ? shardIndexText(index, bytes) : "";
 }
 

@@ -32,6 +32,13 @@ std::string_view lastWordsOf(std::string_view module)
     return module.substr(start + 1);
 }
 
+/// The stacks beside which transformers looks for `_scale_inv`.
+bool hasFp8Form(const TensorInfo& stack)
+{
+    return stack.shape.size() == 3 && !stack.inputsFirst &&
+           (stack.name.ends_with(".experts.gate_up_proj") || stack.name.ends_with(".experts.down_proj"));
+}
+
 class TensorClassifier {
 public:
     explicit TensorClassifier(const Checkpoint& checkpoint)
@@ -58,9 +65,10 @@ public:
             return {"empty"};
         if (!info.quantized && tensor.plain() != nullptr && !isFloat(tensor.plain()->dtype))
             return {"not floating-point"};
+        if (info.shape.size() > 2 && kindOfWeight(info.name, info.shape) == WeightKind::Experts)
+            return {keptAsStack, hasFp8Form(info)};
         if (info.shape.size() > 2)
-            return {kindOfWeight(info.name, info.shape) == WeightKind::Experts ? keptAsStack
-                                                                               : "not a matrix"};
+            return {"not a matrix"};
         if (info.inputsFirst || isConv1D(info))
             return {"stored inputs first, unlike a Linear layer"};
         if (info.name.ends_with(".weight"))

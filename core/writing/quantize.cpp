@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/engine/workload.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_form.h"
 #include "core/writing/quantize_record.h"
@@ -24,7 +25,6 @@ struct UnitSource {
 struct Quantization {
     WriteJob job;
     std::vector<UnitSource> sources; ///< Of job.units.
-    Analysis analysis;
 };
 
 /// The result has its sizes, and no errors yet.
@@ -37,25 +37,37 @@ TensorAnalysis sizedAnalysis(const TensorInfo& info, const Scheme& scheme)
     return analysis;
 }
 
+Analysis sizedAnalysis(const Checkpoint& checkpoint, const Assignments& assignments)
+{
+    Analysis analysis{.checkpoint = checkpoint.title, .schemes = {"all"}};
+    for (const Assignment& assignment : assignments.tensors) {
+        const TensorInfo& info = assignment.tensor->info();
+        if (assignment.scheme)
+            analysis.tensors.push_back(sizedAnalysis(info, *assignment.scheme));
+        else
+            analysis.skipped.push_back({info.name, assignment.whyKept});
+    }
+    return analysis;
+}
+
 Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments& assignments)
 {
     const OutputLayout& layout = *assignments.layout;
     Quantization prepared{
-        .job = {.metadata = outputMetadata(checkpoint), .isSingleFile = layout.isSingleFile},
-        .analysis = {.checkpoint = checkpoint.title, .schemes = {"all"}}};
-    auto& [job, sources, analysis] = prepared;
+        .job = {.metadata = outputMetadata(checkpoint), .isSingleFile = layout.isSingleFile}};
+    auto& [job, sources] = prepared;
     auto config = std::make_shared<Config>(plainConfig(checkpoint));
     layout.declare(assignments.tensors, *config, job.metadata);
     job.config = std::move(config);
 
     std::unordered_map<std::size_t, std::size_t> unitOfSet;
+    std::size_t quantized = 0;
     for (const Assignment& assignment : assignments.tensors) {
         const TensorInfo& info = assignment.tensor->info();
         if (!assignment.scheme) {
             const Conversion kept = plainForm(checkpoint, *assignment.tensor);
             sources.push_back({.kept = kept});
             job.units.push_back({{plainArray(kept)}, conversionCost({&kept, 1})});
-            analysis.skipped.push_back({info.name, assignment.whyKept});
             continue;
         }
         const auto [entry, isNew] = unitOfSet.try_emplace(assignment.fusedSet, sources.size());
@@ -64,8 +76,7 @@ Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments
             job.units.emplace_back();
         }
         sources[entry->second].set.members.push_back(assignment.tensor);
-        sources[entry->second].results.push_back(analysis.tensors.size());
-        analysis.tensors.push_back(sizedAnalysis(info, *assignment.scheme));
+        sources[entry->second].results.push_back(quantized++);
         for (OutputArray& target : layout.arraysOf(info, *assignment.scheme))
             job.units[entry->second].arrays.push_back(std::move(target.array));
     }
@@ -148,7 +159,7 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     }
     Quantization prepared = prepareQuantization(checkpoint, assignments);
     WriteJob& job = prepared.job;
-    Analysis& analysis = prepared.analysis;
+    Analysis analysis = sizedAnalysis(checkpoint, assignments);
     const std::span<const UnitSource> sources = prepared.sources;
     for (std::size_t index = 0; index < sources.size(); ++index)
         job.units[index].cost += weightSetCost(sources[index].set);
@@ -185,6 +196,23 @@ std::uint64_t quantizedBytes(const Checkpoint& checkpoint, const Assignments& as
          listOutputFiles(checkpoint, std::move(prepareQuantization(checkpoint, assignments).job), {}))
         bytes += file.bytes;
     return bytes;
+}
+
+Workload workloadOf(const Assignments& assignments, const WriteOptions& options)
+{
+    // Choosing codes with their errors is the arithmetic of analysing one scheme.
+    Workload workload{.kind = Workload::Kind::Analysis, .schemes = 1};
+    for (const Assignment& assignment : assignments.tensors) {
+        if (!assignment.scheme || options.dryRun)
+            continue;
+        const TensorInfo& info = assignment.tensor->info();
+        const std::int64_t tiles =
+            info.viewExtent().inTiles(assignment.scheme->tile).area() * info.matrices();
+        workload.elements += info.elements();
+        workload.linkBytes +=
+            bytesToDevice(*assignment.tensor) + info.elements() + (tiles * sizeof(TileScale));
+    }
+    return workload;
 }
 
 } // namespace quantloupe

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/result.h"
+#include "core/compute/estimate.h"
 #include "core/engine/importance.h"
 #include "core/writing/assignment.h"
 #include "core/writing/checkpoint_writer.h"
@@ -21,5 +22,7 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
 
 /// The bytes of all the files that quantize() would write.
 std::uint64_t quantizedBytes(const Checkpoint& checkpoint, const Assignments& assignments);
+
+Workload workloadOf(const Assignments& assignments, const WriteOptions& options);
 
 } // namespace quantloupe

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/compute/backends.h"
 #include "core/engine/workload.h"
+#include "core/writing/dequantize.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 

@@ -46,7 +46,6 @@ def expected_values(weights, scheme, layout):
 @pytest.mark.parametrize(("scheme", "layout"), SCHEMES)
 def test_the_output_decodes_to_the_oracles_values(weights, scheme, layout, tmp_path):
     source = save(tmp_path / "in.safetensors", weights)
-    # A rule is obeyed even where blocks are ragged.
     report = quantloupe(
         "quantize", source, "--rule", f"*={scheme}", "--layout", layout, "-o", tmp_path / "out"
     )

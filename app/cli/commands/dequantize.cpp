@@ -6,7 +6,6 @@
 #include "app/cli/written_summary.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/engine/workload.h"
 #include "core/report/written_json.h"
 
 namespace quantloupe::cli {

@@ -3,7 +3,6 @@
 #include "app/cli/written_summary.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/engine/workload.h"
 #include "core/planning/plan_file.h"
 #include "core/report/quantization_json.h"
 

@@ -26,7 +26,7 @@ std::string refuseBlockFp8Tensor(const TensorInfo& tensor, const Scheme& /*schem
 
 std::string doubtBlockFp8Tensor(const TensorInfo& tensor, const Scheme& scheme)
 {
-    const Extent matrix = tensor.storedExtent();
+    const Extent matrix = tensor.viewExtent();
     const Extent tile = scheme.tile.clippedTo(matrix);
     if (matrix.rows % tile.rows == 0 && matrix.cols % tile.cols == 0)
         return {};
@@ -69,6 +69,18 @@ void declareBlockFp8(std::span<const Assignment> assignments, Config& config, Me
                                      {"ignored_layers", kept.names}};
 }
 
+std::vector<Finding> blockFp8LoaderLimits(std::span<const Assignment> assignments)
+{
+    const auto isWrittenStack = [](const Assignment& assignment) {
+        return assignment.scheme && assignment.tensor->info().shape.size() == 3;
+    };
+    if (std::ranges::none_of(assignments, isWrittenStack))
+        return {};
+    return {{"loader-limit", Severity::Warning, std::nullopt,
+             "Without an FP8 GPU, transformers 5 loads stacks of experts without their scales, and so "
+             "misreads them."}};
+}
+
 } // namespace
 
 OutputLayout fp8OutputLayout()
@@ -81,7 +93,8 @@ OutputLayout fp8OutputLayout()
             .arraysOf = blockFp8Arrays,
             .declare = declareBlockFp8,
             .matchesSubstrings = true,
-            .doubtTensor = doubtBlockFp8Tensor};
+            .doubtTensor = doubtBlockFp8Tensor,
+            .loaderLimits = blockFp8LoaderLimits};
 }
 
 } // namespace quantloupe

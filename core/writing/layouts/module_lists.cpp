@@ -4,9 +4,11 @@
 #include "core/base/text.h"
 #include "core/layouts/assembly.h"
 
+#include <nlohmann/json.hpp>
+
 #include <map>
 #include <set>
-#include <unordered_set>
+#include <unordered_map>
 
 namespace quantloupe {
 namespace {
@@ -76,23 +78,48 @@ KeptModules listKeptModules(std::span<const Assignment> assignments)
     return kept;
 }
 
+bool keptNamesCatch(const OutputLayout& layout, const Config& config)
+{
+    return layout.matchesSubstrings && config.contains("model_type");
+}
+
+std::vector<NameCatch> findNameCatches(std::span<const Assignment> assignments)
+{
+    const auto moduleAt = [&](std::size_t index) {
+        return moduleOfWeight(assignments[index].tensor->info().name);
+    };
+    const KeptModules kept = listKeptModules(assignments);
+    std::unordered_map<std::string_view, std::size_t> indexOfKept;
+    std::set<std::size_t> lengths;
+    for (const std::string& name : kept.names) {
+        indexOfKept.emplace(name, assignments.size());
+        lengths.insert(name.size());
+    }
+    for (std::size_t index = 0; index < assignments.size(); ++index) {
+        if (const auto entry = indexOfKept.find(moduleAt(index)); entry != indexOfKept.end())
+            entry->second = index;
+    }
+
+    std::vector<NameCatch> catches;
+    for (std::size_t index = 0; index < assignments.size(); ++index) {
+        const std::string_view module = moduleAt(index);
+        for (auto length = lengths.begin(); length != lengths.end() && *length < module.size(); ++length) {
+            for (const std::string_view end :
+                 {module.substr(0, *length), module.substr(module.size() - *length)}) {
+                if (const auto entry = indexOfKept.find(end); entry != indexOfKept.end())
+                    catches.push_back({entry->second, index});
+            }
+        }
+    }
+    return catches;
+}
+
 std::vector<std::size_t> findCaughtByKeptNames(std::span<const Assignment> assignments)
 {
-    const KeptModules kept = listKeptModules(assignments);
-    const std::unordered_set<std::string_view> names(kept.names.begin(), kept.names.end());
-    std::set<std::size_t> lengths;
-    for (const std::string& name : kept.names)
-        lengths.insert(name.size());
-
     std::vector<std::size_t> caught;
-    for (std::size_t index = 0; index < assignments.size(); ++index) {
-        const std::string_view module = moduleOfWeight(assignments[index].tensor->info().name);
-        const auto catches = [&](std::size_t length) {
-            return length < module.size() && (names.contains(module.substr(0, length)) ||
-                                              names.contains(module.substr(module.size() - length)));
-        };
-        if (assignments[index].scheme && std::ranges::any_of(lengths, catches))
-            caught.push_back(index);
+    for (const NameCatch& found : findNameCatches(assignments)) {
+        if (assignments[found.caught].scheme)
+            caught.push_back(found.caught);
     }
     return caught;
 }

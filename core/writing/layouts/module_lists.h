@@ -16,6 +16,17 @@ struct KeptModules {
 
 KeptModules listKeptModules(std::span<const Assignment> assignments);
 
+/// Whether a loader will match the list of kept names loosely. Without a model type, none loads the output.
+bool keptNamesCatch(const OutputLayout& layout, const Config& config);
+
+/// A module whose name starts or ends with a kept one's. Both are indexes of assignments.
+struct NameCatch {
+    std::size_t kept = 0; ///< Past the last for a head that has no tensor.
+    std::size_t caught = 0;
+};
+
+std::vector<NameCatch> findNameCatches(std::span<const Assignment> assignments);
+
 /// The indexes of the quantized tensors whose module's name starts or ends with a kept one's.
 std::vector<std::size_t> findCaughtByKeptNames(std::span<const Assignment> assignments);
 

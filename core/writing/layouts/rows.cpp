@@ -52,8 +52,9 @@ OutputArray arrayBeside(const TensorInfo& weight, std::string_view suffix, DType
 
 Shape scaleGridOf(const TensorInfo& weight, const Scheme& scheme)
 {
-    const Extent grid = weight.storedExtent().inTiles(scheme.tile);
-    return {grid.rows, grid.cols};
+    const Extent grid = weight.viewExtent().inTiles(scheme.tile);
+    return weight.shape.size() == 3 ? Shape{weight.matrices(), grid.rows, grid.cols}
+                                    : Shape{grid.rows, grid.cols};
 }
 
 } // namespace quantloupe

@@ -222,6 +222,27 @@ private slots:
         }
     }
 
+    void transformersGetsNoKeptExpertsBesidePackedLayers()
+    {
+        const Scratch scratch;
+        const auto model = modelToPlan(scratch, {layerToPlan("l.0.o_proj", {8, 128}, 0),
+                                                 layerToPlan("l.0.experts.0.up_proj", {64, 128}, 1)});
+        const Plan plan =
+            Planner::measure(model, {.target = "transformers"}, planningExecution())->solve(bitsBudget(15.5));
+        QVERIFY(schemesOfPlan(plan)["l.0.experts.0.up_proj"] != "keep");
+    }
+
+    void aLayerThatAKeptNameCatchesCountsAsKept()
+    {
+        const Scratch scratch;
+        const auto model = modelToPlan(scratch, {layerToPlan("l.0.mlp.gate", {8, 128}, 0),
+                                                 layerToPlan("l.0.mlp.gate_proj", {128, 128}, 1),
+                                                 layerToPlan("l.0.o_proj", {128, 128}, 2)});
+        const auto planner = Planner::measure(model, {.layout = "fp8"}, planningExecution());
+        QCOMPARE(schemesOfPlan(planner->solve(bitsBudget(12.1)))["l.0.mlp.gate_proj"], "keep");
+        VERIFY_CONTAINS(refusal(Error::Kind::Usage, [&] { planner->solve(bitsBudget(9)); }), "No plan fits");
+    }
+
     void saysWhatItCannotKnow()
     {
         const Scratch scratch;

@@ -265,14 +265,13 @@ private slots:
         VERIFY_CONTAINS(assignmentFindings(grouped), "2 tensors");
         QCOMPARE(declaredSettings(model, choiceOf("int4:group128")).at("ignore").dump(),
                  R"(["lm_head","model.layers.0.mlp.down_proj","model.layers.1.mlp.down_proj"])");
-        for (const char* scheme : {"fp8", "e4m3:block128x128"})
-            QCOMPARE(schemesAt(assignSchemes(model, choiceOf(scheme)), "0.mlp"), "- - -");
+        QCOMPARE(schemesAt(assignSchemes(model, choiceOf("e4m3:block128x128")), "0.mlp"), "- - -");
     }
 
-    void raggedBlocksAreWrittenOnRequestOrAsALastResort()
+    void raggedBlocksAreWrittenInTheFp8Layout()
     {
         const Checkpoint model = headersOf(llamaShapes(1, 0, 320));
-        QCOMPARE(schemesAt(assignSchemes(model, choiceOf("fp8", {"*mlp*=fp8"})), "mlp"), "fp8 fp8 fp8");
+        QCOMPARE(schemesAt(assignSchemes(model, choiceOf("fp8")), "mlp"), "fp8 fp8 fp8");
         const Checkpoint ragged = headersOf({{"a.weight", {576, 1536}}});
         const Assignments assigned = assignSchemes(ragged, choiceOf("fp8"));
         QCOMPARE(schemesAt(assigned), "fp8");
@@ -308,6 +307,17 @@ private slots:
         VERIFY_CONTAINS(findings, "requantized");
         QCOMPARE(declaredSettings(model, choiceOf("fp8")).at("ignored_layers").dump(),
                  R"(["lm_head","model.layers.0.mlp.experts"])");
+    }
+
+    void aRuleQuantizesStacksInTheFp8Layout()
+    {
+        const Checkpoint model = headersOf({{"model.layers.0.mlp.experts.down_proj", {3, 256, 128}}});
+        const Assignments assigned = assignSchemes(model, choiceOf("fp8", {"*.experts.*=fp8"}));
+        QCOMPARE(schemesAt(assigned), "fp8");
+        VERIFY_CONTAINS(assignmentFindings(assigned), "loader-limit: Without an FP8 GPU");
+        const auto arrays = assigned.layout->arraysOf(model.tensors[0]->info(), parseScheme("fp8"));
+        QCOMPARE(arrays.back().array.shape, (Shape{3, 2, 1}));
+        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {"*.experts.*=nvfp4"})), "only the fp8");
     }
 
     void aScaleMayNotTakeATensorsName()
