@@ -92,6 +92,10 @@ OptionRow optionRow(Option option)
         return {"--simd", "NAME", "auto (default), or one that `quantloupe hardware` lists"};
     case Option::Threads:
         return {"--threads", "N", "Default: one for each core. No result depends on it"};
+    case Option::Report:
+        return {
+            "--report", "FILE",
+            "Write a report; repeatable. The name's end picks its\nformat: .html .pdf .md .csv .json .h5"};
     case Option::Json:
         return {"--json", "", "Print a JSON document, and nothing else, on stdout"};
     case Option::Quiet:
@@ -127,6 +131,12 @@ CLI::Option* addOption(CLI::App& parser, const OptionRow& row)
 
 } // namespace
 
+bool takesPath(Option option)
+{
+    const std::string value = optionRow(option).value;
+    return value.starts_with("PATH") || value.starts_with("FILE") || value.starts_with("DIR");
+}
+
 std::vector<std::string> Arguments::all(Option option) const
 {
     return has(option) ? given.at(option) : std::vector<std::string>();
@@ -152,7 +162,7 @@ std::optional<double> Arguments::number(Option option) const
 
 std::optional<Arguments> parseArguments(const Command& command, std::vector<std::string> words, Console& out)
 {
-    Arguments arguments{.words = words};
+    Arguments arguments{.command = std::string(command.name), .words = words};
     if (command.details == nullptr)
         return arguments;
 

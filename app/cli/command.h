@@ -46,13 +46,17 @@ enum class Option : std::uint8_t {
     Device,
     Simd,
     Threads,
+    Report,
     Json,
     Quiet,
 };
 
-/// What the user typed after the command's name.
+bool takesPath(Option option);
+
+/// What the user typed.
 struct Arguments {
-    std::vector<std::string> words;
+    std::string command;
+    std::vector<std::string> words; ///< After the command's name.
     std::map<Option, std::vector<std::string>> given;
     Gates gates; ///< A command calls allow() before it prints findings.
 

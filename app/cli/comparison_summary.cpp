@@ -3,65 +3,35 @@
 #include "app/cli/findings_summary.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
+#include "core/analysis/breakdown.h"
 #include "core/base/text.h"
 #include "core/compare/compare.h"
 
 #include <fmt/core.h>
-
-#include <cmath>
-#include <map>
 
 namespace quantloupe::cli {
 namespace {
 
 constexpr std::size_t worstTensorsShown = 5;
 
-/// Tensors of one cause and layout.
-struct CauseTotal {
-    std::uint64_t tensors = 0;
-    SchemeResult result;
-    double expectedSignal = 0;
-    double expectedNoise = 0;
-
-    void add(const TensorAnalysis& tensor, const Counterpart& other)
-    {
-        ++tensors;
-        result.merge(tensor.results.front());
-        if (other.expectedSqnrDb) {
-            const double signal = tensor.results.front().errors.signal;
-            expectedSignal += signal;
-            expectedNoise += signal / std::pow(10, *other.expectedSqnrDb / 10);
-        }
-    }
-};
-
 Style causeStyle(std::string_view cause)
 {
     return isAmong(cause, {"identical", "noise"}) ? Style::Plain : Style::Warning;
 }
 
-std::string expectedText(std::optional<double> db)
-{
-    return db ? fmt::format("{:.1f} dB", *db) : std::string(noNumber);
-}
-
 void printCauses(Console& out, const Analysis& comparison)
 {
-    std::map<std::pair<std::string_view, std::string_view>, CauseTotal> totals;
+    const std::vector<CauseTotal> totals = causeTotals(comparison);
     const SchemeResult all = comparison.totals().front();
-    for (const TensorAnalysis& tensor : comparison.tensors) {
-        if (const auto& other = tensor.counterpart)
-            totals[{other->layout, other->cause}].add(tensor, *other);
-    }
     std::vector<Line> rows;
     rows.reserve(totals.size() + 1);
-    for (const auto& [kind, total] : totals) {
-        rows.push_back({{kind.first, Style::Accent},
-                        {kind.second, causeStyle(kind.second)},
+    for (const CauseTotal& total : totals) {
+        rows.push_back({{total.layout, Style::Accent},
+                        {total.cause, causeStyle(total.cause)},
                         countText(total.tensors),
                         decimalText(total.result.bitsPerWeight(), 2),
                         sqnrText(total.result.errors),
-                        {expectedText(decibels(total.expectedSignal, total.expectedNoise)), Style::Dim}});
+                        {decibelText(total.expectedSqnrDb()), Style::Dim}});
         if (all.errors.weightedNoise)
             rows.back().emplace_back(weightedErrorText(total.result.errors));
     }
@@ -84,19 +54,13 @@ void printCauses(Console& out, const Analysis& comparison)
 
 void printWorstTensors(Console& out, const Analysis& comparison)
 {
-    std::vector<std::pair<double, const TensorAnalysis*>> lossy;
-    for (const TensorAnalysis& tensor : comparison.tensors) {
-        if (const auto db = tensor.results.front().errors.sqnrDb())
-            lossy.emplace_back(*db, &tensor);
-    }
-    std::ranges::sort(lossy);
     std::vector<Line> rows;
-    for (const auto& [db, tensor] : std::span(lossy).first(std::min(lossy.size(), worstTensorsShown))) {
+    for (const TensorAnalysis* tensor : lowestSqnrPairs(comparison, worstTensorsShown)) {
         if (const auto& other = tensor->counterpart) {
             rows.push_back({tensor->name,
                             {other->cause, causeStyle(other->cause)},
                             sqnrText(tensor->results.front().errors),
-                            {expectedText(other->expectedSqnrDb), Style::Dim}});
+                            {decibelText(other->expectedSqnrDb), Style::Dim}});
         }
     }
     if (rows.empty())

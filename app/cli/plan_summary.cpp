@@ -3,7 +3,7 @@
 #include "app/cli/findings_summary.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
-#include "core/analysis/name_folding.h"
+#include "core/analysis/breakdown.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>
@@ -13,50 +13,19 @@ namespace {
 
 constexpr std::size_t plannedNamesShown = 4;
 
-/// The tensors that have one scheme.
-struct SchemeShare {
-    std::string_view scheme;
-    std::vector<NameToFold> names;
-    double elements = 0;
-    std::uint64_t bytes = 0;
-    double error = 0;
-
-    double bitsPerWeight() const { return 8 * static_cast<double>(bytes) / elements; }
-};
-
-/// From the fewest bits to the most.
-std::vector<SchemeShare> sharesOf(const Plan& plan)
-{
-    std::vector<SchemeShare> shares;
-    for (const PlannedTensor& tensor : plan.tensors) {
-        auto share = std::ranges::find(shares, tensor.scheme, &SchemeShare::scheme);
-        if (share == shares.end())
-            share = shares.insert(share, {tensor.scheme});
-        share->names.push_back({tensor.name});
-        share->elements += static_cast<double>(tensor.elements);
-        share->bytes += tensor.bytes;
-        share->error += tensor.error;
-    }
-    std::ranges::stable_sort(shares, {}, &SchemeShare::bitsPerWeight);
-    return shares;
-}
-
 void printMix(Console& out, const Plan& plan, std::span<const SchemeShare> shares)
 {
     double elements = 0;
     for (const SchemeShare& share : shares)
         elements += share.elements;
-    const auto percent = [](double part, double whole) {
-        return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : std::string(noNumber);
-    };
     std::vector<Line> rows;
     for (const SchemeShare& share : shares) {
         rows.push_back({{share.scheme, Style::Accent},
                         countText(share.names.size()),
                         decimalText(share.bitsPerWeight(), 2),
                         bytesText(share.bytes),
-                        percent(share.elements, elements),
-                        percent(share.error, plan.error)});
+                        shareText(share.elements, elements),
+                        shareText(share.error, plan.error)});
     }
     std::vector<Column> columns{{"Scheme"}};
     for (const char* title : {"Tensors", "Bits", "Size", "Weights", "Error"})
@@ -113,7 +82,7 @@ void printPlanSummary(Console& out, const Plan& plan, const Planner& planner, co
               fmt::format(" ({} bytes).", countText(plan.bytes))});
     out.line();
 
-    const std::vector<SchemeShare> shares = sharesOf(plan);
+    const std::vector<SchemeShare> shares = schemeShares(plan);
     printMix(out, plan, shares);
     out.line();
     if (shares.size() > 1) {

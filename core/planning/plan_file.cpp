@@ -15,7 +15,6 @@
 namespace quantloupe {
 namespace {
 
-constexpr std::string_view planSchema = "quantloupe.plan/1";
 constexpr std::uint64_t maxPlanBytes = std::uint64_t{256} << 20;
 constexpr std::size_t maxPlannedTensors = 1'000'000;
 
@@ -159,9 +158,8 @@ private:
 
 } // namespace
 
-void writePlanJson(const Plan& plan, const TextSink& sink)
+void addPlanMembers(JsonStream& json, const Plan& plan)
 {
-    JsonStream json(sink, planSchema);
     json.member("checkpoint", plan.checkpoint);
     json.member("backend", plan.backend);
     json.member("layout", plan.layout);
@@ -172,6 +170,12 @@ void writePlanJson(const Plan& plan, const TextSink& sink)
     json.member("error", plan.error);
     json.rows("tensors", plan.tensors, plannedTensorJson);
     json.findings(plan.findings);
+}
+
+void writePlanJson(const Plan& plan, const TextSink& sink)
+{
+    JsonStream json(sink, planSchema);
+    addPlanMembers(json, plan);
     json.finish();
 }
 

@@ -7,7 +7,10 @@
 
 namespace quantloupe {
 
-/// The document `quantloupe.plan/1`.
+class JsonStream;
+
+inline constexpr std::string_view planSchema = "quantloupe.plan/1";
+void addPlanMembers(JsonStream& json, const Plan& plan);
 void writePlanJson(const Plan& plan, const TextSink& sink);
 /// People edit plans, so only `tensors`, with `name` and `scheme`, is required. Throws Error.
 Plan readPlan(const std::filesystem::path& path);

@@ -6,9 +6,8 @@
 
 namespace quantloupe {
 
-void writeCheckJson(const CheckResult& result, const TextSink& sink)
+void addCheckMembers(JsonStream& json, const CheckResult& result)
 {
-    JsonStream json(sink, "quantloupe.check/1");
     json.member("checkpoint", result.checkpoint);
     json.member("verdict", checkVerdict(result));
     json.member("headers_only", result.headersOnly);
@@ -18,6 +17,12 @@ void writeCheckJson(const CheckResult& result, const TextSink& sink)
                 result.tensorParallelSizes ? Json(*result.tensorParallelSizes) : Json());
     json.findings(result.findings);
     json.rows("not_checked", result.notChecked, [](const std::string& sentence) { return Json(sentence); });
+}
+
+void writeCheckJson(const CheckResult& result, const TextSink& sink)
+{
+    JsonStream json(sink, checkSchema);
+    addCheckMembers(json, result);
     json.finish();
 }
 

@@ -5,7 +5,10 @@
 
 namespace quantloupe {
 
-/// `quantloupe.check/1` of docs/commands.md.
+class JsonStream;
+
+inline constexpr std::string_view checkSchema = "quantloupe.check/1";
+void addCheckMembers(JsonStream& json, const CheckResult& result);
 void writeCheckJson(const CheckResult& result, const TextSink& sink);
 
 } // namespace quantloupe

@@ -189,15 +189,20 @@ void addAnalysisTotals(JsonStream& json, const Analysis& analysis)
     json.findings(analysis.findings);
 }
 
-void writeAnalysisJson(const Analysis& analysis, const TextSink& sink)
+void addAnalysisMembers(JsonStream& json, const Analysis& analysis)
 {
-    JsonStream json(sink, "quantloupe.analysis/1");
     json.member("checkpoint", analysis.checkpoint);
     if (!analysis.other.empty())
         json.member("other", analysis.other);
     json.member("backend", analysis.backend);
     addAnalysedTensors(json, analysis);
     addAnalysisTotals(json, analysis);
+}
+
+void writeAnalysisJson(const Analysis& analysis, const TextSink& sink)
+{
+    JsonStream json(sink, analysisSchema);
+    addAnalysisMembers(json, analysis);
     json.finish();
 }
 

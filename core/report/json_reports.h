@@ -21,6 +21,8 @@ class Tensor;
 void addAnalysedTensors(JsonStream& json, const Analysis& analysis);
 void addAnalysisTotals(JsonStream& json, const Analysis& analysis);
 
+inline constexpr std::string_view analysisSchema = "quantloupe.analysis/1";
+void addAnalysisMembers(JsonStream& json, const Analysis& analysis);
 void writeAnalysisJson(const Analysis& analysis, const TextSink& sink);
 /// `tensors` and `findings` are those of the checkpoint's to list.
 void writeInspectionJson(const Checkpoint& checkpoint, std::span<const Tensor* const> tensors,

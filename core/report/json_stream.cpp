@@ -1,6 +1,5 @@
 #include "core/report/json_stream.h"
 
-#include "core/base/version.h"
 #include "core/checks/rule.h"
 
 #include <nlohmann/json.hpp>
@@ -32,10 +31,11 @@ Json findingJson(const Finding& finding)
 
 } // namespace
 
-JsonStream::JsonStream(TextSink sink, std::string_view schema) : m_sink(std::move(sink))
+JsonStream::JsonStream(TextSink sink, std::string_view schema, std::string_view programVersion)
+    : m_sink(std::move(sink))
 {
     write("{\n  \"schema\": ", schema);
-    member("version", version());
+    member("version", programVersion);
 }
 
 void JsonStream::member(std::string_view key, const Json& value)

@@ -2,6 +2,7 @@
 
 #include "core/analysis/finding.h"
 #include "core/base/json.h"
+#include "core/base/version.h"
 #include "core/report/text_sink.h"
 
 #include <span>
@@ -12,7 +13,7 @@ namespace quantloupe {
 /// character but the ends of lines, so it is safe on a terminal. NaN and infinity become null.
 class JsonStream {
 public:
-    JsonStream(TextSink sink, std::string_view schema);
+    JsonStream(TextSink sink, std::string_view schema, std::string_view programVersion = version());
 
     void member(std::string_view key, const Json& value);
 

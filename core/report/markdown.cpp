@@ -1,6 +1,7 @@
 #include "core/report/markdown.h"
 
 #include "core/base/text.h"
+#include "core/report/printable.h"
 
 #include <algorithm>
 
@@ -11,7 +12,7 @@ std::string onOneLine(std::string_view text)
 {
     std::string line(text);
     std::ranges::replace_if(line, [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, ' ');
-    return line;
+    return printableText(line);
 }
 
 bool actsInMarkdown(std::string_view word)

@@ -2,8 +2,10 @@
 
 #include "app/cli/analysis_summary.h"
 #include "app/cli/job.h"
+#include "app/cli/reports.h"
 #include "app/cli/wording.h"
 #include "core/analysis/gates.h"
+#include "core/engine/pooled_maps.h"
 #include "core/engine/workload.h"
 #include "core/formats/number_format.h"
 #include "core/report/json_reports.h"
@@ -20,6 +22,7 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
                             .filter = filterFrom(arguments)};
     const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
     const Job job(arguments);
+    Reports reports(arguments);
     const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
     request.importance = importanceFrom(arguments, *checkpoint);
 
@@ -30,6 +33,12 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
     if (minimumDb)
         std::ranges::move(gateOnSqnr(analysis, *minimumDb), std::back_inserter(analysis.findings));
     arguments.gates.allow(analysis.findings);
+    if (reports.wanted()) {
+        reports.addInput(*checkpoint);
+        reports.write(
+            reports.make(analysis, analysis.backend, job,
+                         std::bind_front(poolAnalysisMaps, std::cref(*checkpoint), std::cref(analysis))));
+    }
 
     if (arguments.has(Option::Json))
         writeAnalysisJson(analysis, out.sink());
@@ -62,6 +71,7 @@ Examples:
   quantloupe analyze demo
   quantloupe analyze openai-community/gpt2 --scheme fp8,nvfp4,int4:group64:asym
   quantloupe analyze ./model --include '*.mlp.*' --json > analysis.json
+  quantloupe analyze ./model --report analysis.html --report summary.md
   quantloupe analyze ./model --importance imatrix.gguf
   quantloupe analyze ./model --scheme int8:channel --min-sqnr 35 --quiet
 )",
@@ -78,7 +88,7 @@ Command analyzeCommand()
             .summary = "Measure what each quantization scheme would lose",
             .options = {Option::Checkpoint, Option::Scheme, Option::Importance, Option::Include,
                         Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::Device,
-                        Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+                        Option::Simd, Option::Threads, Option::Report, Option::Json, Option::Quiet},
             .details = analyzeDetails,
             .run = runAnalyze};
 }

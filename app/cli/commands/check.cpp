@@ -2,8 +2,10 @@
 
 #include "app/cli/findings_summary.h"
 #include "app/cli/job.h"
+#include "app/cli/reports.h"
 #include "app/cli/wording.h"
 #include "core/base/text.h"
+#include "core/engine/pooled_maps.h"
 #include "core/report/check_json.h"
 
 #include <fmt/core.h>
@@ -50,6 +52,7 @@ std::vector<Finding> runCheck(const Arguments& arguments, Console& out)
                          .headersOnly = arguments.has(Option::HeadersOnly),
                          .verifyHashes = arguments.has(Option::VerifyHashes)};
     const Job job(arguments);
+    Reports reports(arguments);
     const auto checkpoint = Checkpoint::salvage(arguments.text(Option::Checkpoint));
 
     const bool summarizes = !arguments.has(Option::Json) && !arguments.has(Option::Quiet);
@@ -68,9 +71,17 @@ std::vector<Finding> runCheck(const Arguments& arguments, Console& out)
     }
 
     CheckResult result;
-    const double seconds = job.run(
-        "Checking", {}, [&](const Execution& execution) { result = check(*checkpoint, request, execution); });
+    std::string device;
+    const double seconds = job.run("Checking", {}, [&](const Execution& execution) {
+        device = execution.backend->name();
+        result = check(*checkpoint, request, execution);
+    });
     arguments.gates.allow(result.findings);
+    if (reports.wanted()) {
+        reports.addInput(*checkpoint);
+        reports.write(reports.make(
+            result, device, job, std::bind_front(poolCheckMaps, std::cref(*checkpoint), std::cref(result))));
+    }
     if (summarizes) {
         printNewFindings(result.findings);
         printCheckVerdict(out, result, seconds);
@@ -102,7 +113,7 @@ Command checkCommand()
             .summary = "Say whether a checkpoint is sound, and why not",
             .options = {Option::Checkpoint, Option::HeadersOnly, Option::VerifyHashes, Option::FailOn,
                         Option::Allow, Option::Include, Option::Exclude, Option::All, Option::Device,
-                        Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+                        Option::Simd, Option::Threads, Option::Report, Option::Json, Option::Quiet},
             .details = checkDetails,
             .run = runCheck};
 }

@@ -2,6 +2,7 @@
 
 #include "app/cli/comparison_summary.h"
 #include "app/cli/job.h"
+#include "app/cli/reports.h"
 #include "core/report/json_reports.h"
 
 namespace quantloupe::cli {
@@ -11,6 +12,7 @@ std::vector<Finding> runCompare(const Arguments& arguments, Console& out)
 {
     const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
     const Job job(arguments);
+    Reports reports(arguments);
     const auto original = Checkpoint::open(arguments.text(Option::Original));
     const auto other = Checkpoint::open(arguments.text(Option::Other));
     const Pairing pairing =
@@ -27,6 +29,11 @@ std::vector<Finding> runCompare(const Arguments& arguments, Console& out)
     if (minimumDb)
         std::ranges::move(gateOnSqnr(comparison, *minimumDb), std::back_inserter(comparison.findings));
     arguments.gates.allow(comparison.findings);
+    if (reports.wanted()) {
+        reports.addInput(*original);
+        reports.addInput(*other);
+        reports.write(reports.make(comparison, comparison.backend, job));
+    }
 
     if (arguments.has(Option::Json))
         writeAnalysisJson(comparison, out.sink());
@@ -60,7 +67,8 @@ Command compareCommand()
             .summary = "Say what a copy of a model lost, and why",
             .options = {Option::Original, Option::Other, Option::Map, Option::Importance, Option::Include,
                         Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::All,
-                        Option::Device, Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+                        Option::Device, Option::Simd, Option::Threads, Option::Report, Option::Json,
+                        Option::Quiet},
             .details = compareDetails,
             .run = runCompare};
 }

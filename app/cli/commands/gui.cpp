@@ -1,16 +1,16 @@
 #include "app/cli/command.h"
+#include "app/cli/desktop.h"
+#include "core/base/descriptor.h"
 #include "core/base/error.h"
 
 #include <unistd.h>
-
-#include <filesystem>
 
 namespace quantloupe::cli {
 namespace {
 
 std::vector<Finding> runGui(const Arguments& arguments, Console& /*out*/)
 {
-    std::string program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("quantloupe-gui");
+    std::string program = findDesktopProgram("The window is opened by");
     std::vector<std::string> words = arguments.words;
     std::vector<char*> argv{program.data()};
     for (std::string& word : words)
@@ -18,11 +18,7 @@ std::vector<Finding> runGui(const Arguments& arguments, Console& /*out*/)
     argv.push_back(nullptr);
 
     execv(program.c_str(), argv.data());
-    const int cause = errno;
-    if (cause == ENOENT)
-        throw inputError("The desktop application, {}, is missing; it is built with -DQUANTLOUPE_GUI=ON.",
-                         program);
-    throw inputError("Cannot start {}: {}.", program, std::generic_category().message(cause));
+    throw inputError("Cannot start {}: {}.", program, lastSystemError());
 }
 
 } // namespace

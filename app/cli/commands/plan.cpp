@@ -1,5 +1,6 @@
 #include "app/cli/job.h"
 #include "app/cli/plan_summary.h"
+#include "app/cli/reports.h"
 #include "app/cli/wording.h"
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
@@ -86,6 +87,7 @@ std::vector<Finding> runPlan(const Arguments& arguments, Console& out)
     if (arguments.has(Option::Candidates))
         request.schemes = parseSchemes(joined(arguments.all(Option::Candidates), ","));
     const Job job(arguments);
+    Reports reports(arguments);
     const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
     requirePlanOutputs(arguments, *checkpoint);
     request.importance = importanceFrom(arguments, *checkpoint);
@@ -99,6 +101,10 @@ std::vector<Finding> runPlan(const Arguments& arguments, Console& out)
         });
     arguments.gates.allow(plan.findings);
     savePlan(arguments, plan);
+    if (reports.wanted()) {
+        reports.addInput(*checkpoint);
+        reports.write(reports.make(plan, plan.backend, job));
+    }
 
     if (arguments.has(Option::Json)) {
         writePlanJson(plan, out.sink());
@@ -129,11 +135,11 @@ Command planCommand()
 {
     return {.name = "plan",
             .summary = "Choose a scheme for each tensor, within a budget",
-            .options = {Option::Checkpoint, Option::Bits, Option::Size, Option::PlanOutput,
-                        Option::Candidates, Option::Target, Option::Layout, Option::Importance,
-                        Option::Recipe, Option::Include, Option::Exclude, Option::Replace, Option::FailOn,
-                        Option::Allow, Option::Device, Option::Simd, Option::Threads, Option::Json,
-                        Option::Quiet},
+            .options = {Option::Checkpoint, Option::Bits,    Option::Size,    Option::PlanOutput,
+                        Option::Candidates, Option::Target,  Option::Layout,  Option::Importance,
+                        Option::Recipe,     Option::Include, Option::Exclude, Option::Replace,
+                        Option::FailOn,     Option::Allow,   Option::Device,  Option::Simd,
+                        Option::Threads,    Option::Report,  Option::Json,    Option::Quiet},
             .details = planDetails,
             .run = runPlan};
 }

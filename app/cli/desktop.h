@@ -1,0 +1,20 @@
+#pragma once
+
+// The desktop application, which lies beside this program.
+
+#include <filesystem>
+
+namespace quantloupe {
+struct Report;
+}
+
+namespace quantloupe::cli {
+
+/// Throws an Error if it is absent. `need` starts the sentence: "A PDF is drawn by".
+std::filesystem::path findDesktopProgram(std::string_view need);
+
+/// Has it draw a report, which takes no display.
+void drawPdfOnDesktop(const std::filesystem::path& program, const Report& report,
+                      const std::filesystem::path& path);
+
+} // namespace quantloupe::cli

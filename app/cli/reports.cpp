@@ -1,0 +1,72 @@
+#include "app/cli/reports.h"
+
+#include "app/cli/desktop.h"
+#include "app/cli/interruption.h"
+#include "app/cli/job.h"
+#include "core/base/error.h"
+#include "core/report/report_file.h"
+#include "core/report/report_format.h"
+
+namespace quantloupe::cli {
+namespace {
+
+std::vector<std::filesystem::path> typedReportFiles(const Arguments& arguments)
+{
+    const std::vector<std::string> typed = arguments.all(Option::Report);
+    return {typed.begin(), typed.end()};
+}
+
+} // namespace
+
+Reports::Reports(const Arguments& arguments) : Reports(arguments, typedReportFiles(arguments)) {}
+
+Reports::Reports(const Arguments& arguments, std::vector<std::filesystem::path> files)
+    : m_files(std::move(files)), m_words{arguments.command}
+{
+    if (!wanted())
+        return;
+    m_words.insert(m_words.end(), arguments.words.begin(), arguments.words.end());
+    std::vector<std::filesystem::path> inUse;
+    for (const auto& [option, values] : arguments.given) {
+        if (!takesPath(option))
+            continue;
+        for (const std::string& value : values)
+            m_private.add(value);
+        if (option != Option::Report)
+            inUse.insert(inUse.end(), values.begin(), values.end());
+    }
+    for (const std::filesystem::path& file : m_files) {
+        requireReportPath(file, inUse);
+        const ReportFormat& format = reportFormatOf(file);
+        m_mapBytes = std::max(m_mapBytes, format.mapBytes);
+        if (format.write == nullptr)
+            m_desktopProgram = findDesktopProgram("A PDF is drawn by");
+    }
+}
+
+Report Reports::make(ReportedResult result, std::string device, const Job& job, const MapSource& maps) const
+{
+    Report report = makeReport(std::move(result), m_words, std::move(device), m_private);
+    if (maps && m_mapBytes > 0)
+        job.run("Mapping", {},
+                [&](const Execution& execution) { report.maps = maps(m_mapBytes, execution); });
+    return report;
+}
+
+void Reports::write(const Report& report) const
+{
+    // A signal waits until no half-written file is left.
+    const InterruptionGuard interruption;
+    std::exception_ptr firstFailure;
+    for (const std::filesystem::path& file : m_files) {
+        try {
+            writeReport(report, file, std::bind_front(drawPdfOnDesktop, m_desktopProgram));
+        } catch (const Error&) {
+            firstFailure = firstFailure ? firstFailure : std::current_exception();
+        }
+    }
+    if (firstFailure)
+        std::rethrow_exception(firstFailure);
+}
+
+} // namespace quantloupe::cli

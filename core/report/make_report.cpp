@@ -1,0 +1,60 @@
+#include "core/report/make_report.h"
+
+#include "core/base/shell_word.h"
+#include "core/base/version.h"
+
+namespace quantloupe {
+namespace {
+
+void scrubInPlace(std::string& text, const PrivatePaths& paths)
+{
+    text = paths.scrub(std::move(text));
+}
+
+void scrubFindings(std::vector<Finding>& findings, const PrivatePaths& paths)
+{
+    for (Finding& finding : findings) {
+        for (std::string* text : {&finding.message, &finding.expected, &finding.found})
+            scrubInPlace(*text, paths);
+    }
+}
+
+void scrubResult(CheckResult& result, const PrivatePaths& paths)
+{
+    scrubInPlace(result.checkpoint, paths);
+    for (std::string& sentence : result.notChecked)
+        scrubInPlace(sentence, paths);
+    scrubFindings(result.findings, paths);
+}
+
+void scrubResult(Analysis& analysis, const PrivatePaths& paths)
+{
+    scrubInPlace(analysis.checkpoint, paths);
+    scrubInPlace(analysis.other, paths);
+    for (SkippedTensor& tensor : analysis.skipped)
+        scrubInPlace(tensor.reason, paths);
+    scrubFindings(analysis.findings, paths);
+}
+
+void scrubResult(Plan& plan, const PrivatePaths& paths)
+{
+    scrubInPlace(plan.checkpoint, paths);
+    scrubFindings(plan.findings, paths);
+}
+
+} // namespace
+
+Report makeReport(ReportedResult result, std::span<const std::string> words, std::string device,
+                  const PrivatePaths& paths)
+{
+    std::string command = "quantloupe";
+    for (const std::string& word : words)
+        command += ' ' + shellWord(paths.scrubWord(word));
+    std::visit([&](auto& held) { scrubResult(held, paths); }, result);
+    return {.version = std::string(version()),
+            .command = std::move(command),
+            .device = std::move(device),
+            .result = std::move(result)};
+}
+
+} // namespace quantloupe

@@ -1,0 +1,46 @@
+#include "core/report/report_format.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/report/report_csv.h"
+#include "core/report/report_file.h"
+#include "core/report/report_json.h"
+#include "core/report/report_markdown.h"
+
+namespace quantloupe {
+namespace {
+
+constexpr std::uint64_t mapMebibyte = std::uint64_t{1} << 20;
+
+template <void (*Compose)(const Report&, const TextSink&)>
+void writeAsText(const Report& report, const std::filesystem::path& path)
+{
+    writeTextFile(path, [&](const TextSink& sink) { Compose(report, sink); });
+}
+
+} // namespace
+
+std::span<const ReportFormat> reportFormats()
+{
+    static const std::vector<ReportFormat> formats{
+        {".pdf", "PDF document", 2 * mapMebibyte},
+        {".md", "Markdown", 0, writeAsText<writeReportMarkdown>},
+        {".csv", "CSV table", 0, writeAsText<writeReportCsv>},
+        {".json", "JSON", 0, writeAsText<writeReportJson>},
+    };
+    return formats;
+}
+
+const ReportFormat& reportFormatOf(const std::filesystem::path& path)
+{
+    const std::string extension = lowercase(path.extension().string());
+    std::string known;
+    for (const ReportFormat& format : reportFormats()) {
+        if (format.extension == extension)
+            return format;
+        known.append(known.empty() ? "" : ", ").append(format.extension);
+    }
+    throw usageError("A report's name ends in one of {}; \"{}\" does not.", known, path.string());
+}
+
+} // namespace quantloupe

@@ -1,0 +1,33 @@
+#include "core/report/report_json.h"
+
+#include "core/planning/plan_file.h"
+#include "core/report/check_json.h"
+#include "core/report/json_reports.h"
+#include "core/report/json_stream.h"
+#include "core/report/make_report.h"
+
+#include <nlohmann/json.hpp>
+
+namespace quantloupe {
+
+void writeReportJson(const Report& report, const TextSink& sink)
+{
+    const auto write = [&](std::string_view schema, const auto& addMembers, const auto& result) {
+        JsonStream json(sink, schema, report.version);
+        json.member("command", report.command);
+        json.member("device", report.device);
+        json.member("caveat", reportCaveat);
+        if (!report.part.isWhole())
+            json.member("part", {{"index", report.part.index}, {"count", report.part.count}});
+        addMembers(json, result);
+        json.finish();
+    };
+    if (const auto* analysis = std::get_if<Analysis>(&report.result))
+        write(analysisSchema, addAnalysisMembers, *analysis);
+    else if (const auto* check = std::get_if<CheckResult>(&report.result))
+        write(checkSchema, addCheckMembers, *check);
+    else
+        write(planSchema, addPlanMembers, std::get<Plan>(report.result));
+}
+
+} // namespace quantloupe
