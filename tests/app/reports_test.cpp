@@ -1,0 +1,147 @@
+// `--report`: what it may overwrite, and what it must keep to itself. Other programs read the formats in
+// tests/interop/test_reports.py.
+
+#include "tests/app/program.h"
+#include "tests/support/suite.h"
+
+#include <QTest>
+
+namespace quantloupe::test {
+namespace {
+
+std::string oneSmallWeight()
+{
+    return safetensorsBytes({floatTensor("a.weight", {4, 32}, gaussian(128, 1))});
+}
+
+QString reportText(const Program& program, const std::string& name)
+{
+    return QString::fromStdString(readFile(program / name));
+}
+
+} // namespace
+
+class ReportsTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void aFailedGateStillReplacesTheEarlierReports()
+    {
+        Program program;
+        writeFile(program / "model.safetensors", oneSmallWeight());
+        const QString line = "analyze . --report a.json --report A.MD --report new/a.csv";
+        QCOMPARE(program.run(line).status, 0);
+        QVERIFY(!reportText(program, "A.MD").contains("below-min-sqnr"));
+        QCOMPARE(program.run(line + " --min-sqnr 90").status, 1);
+        for (const char* name : {"a.json", "A.MD", "new/a.csv"})
+            VERIFY_CONTAINS(reportText(program, name), "below-min-sqnr");
+        QCOMPARE(program.entries().size(), 4);
+    }
+
+    void theJsonReportIsThePrintedDocumentAndItsOrigin()
+    {
+        Program program;
+        writeFile(program / "in/a b.safetensors", oneSmallWeight());
+        const nlohmann::json printed =
+            program.run(R"(analyze "in/a b.safetensors" --exclude /x/* --json --report=out/a.json)").json();
+        auto report = nlohmann::json::parse(readFile(program / "out/a.json"));
+        COMPARE_JSON(report["command"],
+                     "quantloupe analyze 'a b.safetensors' --exclude '/x/*' --json --report=a.json");
+        COMPARE_JSON(report["device"], printed["backend"]);
+        for (const char* key : {"command", "device", "caveat"})
+            QCOMPARE(report.erase(key), 1U);
+        COMPARE_JSON(report, printed);
+    }
+
+    void aPlansReportIsAPlan()
+    {
+        Program program;
+        const nlohmann::json plan = program.run("plan demo --bits 5 --json --report plan.json").json();
+        const Outcome written = program.run("quantize demo --plan plan.json -o out --dry-run --json");
+        COMPARE_JSON(written.json()["bytes"], plan["bytes"]);
+    }
+
+    void noFolderIsNamed()
+    {
+        Program program;
+        const std::filesystem::path model = program / "secret place/model";
+        writeFile(model / "one.safetensors", oneSmallWeight());
+        writeFile(model / "two.safetensors", oneSmallWeight().substr(0, 20));
+        writeFile(model / "model.safetensors.index.json",
+                  R"({"weight_map": {"a.weight": "one.safetensors", "b.weight": "two.safetensors",
+                                     "c.weight": "three.safetensors"}})");
+        std::filesystem::create_directory_symlink(model, program / "link");
+        for (const std::filesystem::path& typed :
+             {model, model / "", model / "../model/.", model / "model.safetensors.index.json", program / "link"}) {
+            const Outcome outcome = program.run(
+                QString(R"(check "%1" --report "%2" --report a.csv --report a.md)")
+                    .arg(typed.c_str(), (program / "a.json").c_str()));
+            QCOMPARE(outcome.status, 1);
+            for (const char* name : {"a.json", "a.csv", "a.md"}) {
+                const QString text = reportText(program, name);
+                VERIFY_CONTAINS(text, "two.safetensors");
+                QVERIFY2(!text.contains("secret") && !text.contains(model.parent_path().parent_path().filename().c_str()),
+                         qPrintable(text));
+            }
+        }
+    }
+
+    void whatCannotBeWrittenIsRefusedBeforeTheWork_data()
+    {
+        QTest::addColumn<QString>("options");
+        QTest::addColumn<int>("status");
+        QTest::addColumn<QString>("message");
+        QTest::newRow("extension") << "--report a.txt" << 2 << ".csv";
+        QTest::newRow("input") << "--importance x.json --report ./x.json" << 2 << "is an input";
+        QTest::newRow("output") << "-o p.json --report p.json" << 2 << "another output";
+        QTest::newRow("weights") << "--report weights.json" << 3 << "belongs to a checkpoint";
+        QTest::newRow("config") << "--report model/config.json" << 3 << "belongs to a checkpoint";
+        QTest::newRow("card") << "--report model/README.md" << 3 << "belongs to a checkpoint";
+        QTest::newRow("folder") << "--report folder.md" << 3 << "not a regular file";
+        QTest::newRow("under a file") << "--report weights.json/a.md" << 3 << "is not a folder";
+    }
+
+    void whatCannotBeWrittenIsRefusedBeforeTheWork()
+    {
+        QFETCH(QString, options);
+        QFETCH(int, status);
+        QFETCH(QString, message);
+        Program program;
+        writeFile(program / "weights.json", oneSmallWeight());
+        writeFile(program / "model/config.json", "{}");
+        writeFile(program / "model/README.md", "# My model");
+        writeFile(program / "folder.md/a", "");
+        const Outcome outcome = program.run("plan absent --bits 4 --report first.md " + options);
+        QCOMPARE(outcome.status, status);
+        VERIFY_CONTAINS(outcome.err, message);
+        QCOMPARE(program.entries().size(), 3);
+    }
+
+    void aPdfNeedsTheDesktopApplication()
+    {
+        Program program;
+        std::filesystem::copy_file(program.executable.toStdString(), program / "quantloupe");
+        program.executable = (program / "quantloupe").c_str();
+        const Outcome outcome = program.run("analyze absent --report a.pdf");
+        QCOMPARE(outcome.status, 3);
+        VERIFY_CONTAINS(outcome.err, "quantloupe-gui is missing");
+    }
+
+    void aFailedWriteKeepsTheEarlierReportAndSparesTheOthers()
+    {
+        Program program;
+        writeFile(program / "a.json", "earlier");
+        program.setPrelude("ulimit -f 16");
+        const Outcome outcome = program.run("analyze demo --report a.json --report a.md");
+        QCOMPARE(outcome.status, 3);
+        VERIFY_CONTAINS(outcome.err, "Cannot write a.json");
+        QCOMPARE(reportText(program, "a.json"), "earlier");
+        QCOMPARE(program.entries(), (QStringList{"a.json", "a.md"}));
+    }
+};
+
+QUANTLOUPE_SUITE(ReportsTest)
+
+} // namespace quantloupe::test
+
+#include "reports_test.moc"
