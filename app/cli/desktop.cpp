@@ -71,7 +71,7 @@ void drawPdfOnDesktop(const std::filesystem::path& program, const Report& report
 {
     const TemporaryFolder folder;
     const std::filesystem::path saved = folder.path() / "report.h5";
-    (void)report;
+    writeSavedReport(report, saved);
     if (!runToEnd({program, pathOperand(saved), "--report", path}))
         throw outputError("Cannot write {}: {} did not draw it.", path.string(), program.string());
 }

@@ -29,7 +29,7 @@ bool isWeightsFile(const fs::path& path)
     const auto file = openFile(path);
     const std::string start = file->readText(0, std::min<std::uint64_t>(file->size(), 1024));
     const auto recognizes = [&](const ContainerFormat& format) { return format.recognizes(start, file); };
-    return std::ranges::any_of(containerFormats(), recognizes);
+    return std::ranges::any_of(containerFormats(), recognizes) && !isSavedReport(path);
 }
 
 /// A config, index, tokenizer or model card: JSON or Markdown beside a model that is no output of ours.
@@ -43,7 +43,7 @@ bool accompaniesWeights(const fs::path& path)
         return false;
     return std::ranges::any_of(folderEntries(fs::absolute(path).parent_path()), [](const fs::path& entry) {
         return isAmong(lowerName(entry), {"config.json", "model_index.json"}) ||
-               (hasContainerExtension(entry));
+               (hasContainerExtension(entry) && !isSavedReport(entry));
     });
 }
 

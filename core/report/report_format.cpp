@@ -23,6 +23,7 @@ void writeAsText(const Report& report, const std::filesystem::path& path)
 std::span<const ReportFormat> reportFormats()
 {
     static const std::vector<ReportFormat> formats{
+        {".pdf", "PDF document", 2 * mapMebibyte},
         {".md", "Markdown", 0, writeAsText<writeReportMarkdown>},
         {".csv", "CSV table", 0, writeAsText<writeReportCsv>},
         {".json", "JSON", 0, writeAsText<writeReportJson>},

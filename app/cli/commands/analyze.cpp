@@ -36,7 +36,8 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
     if (reports.wanted()) {
         reports.addInput(*checkpoint);
         reports.write(
-            reports.make(analysis, analysis.backend, job));
+            reports.make(analysis, analysis.backend, job,
+                         std::bind_front(poolAnalysisMaps, std::cref(*checkpoint), std::cref(analysis))));
     }
 
     if (arguments.has(Option::Json))

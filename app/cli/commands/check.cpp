@@ -80,7 +80,7 @@ std::vector<Finding> runCheck(const Arguments& arguments, Console& out)
     if (reports.wanted()) {
         reports.addInput(*checkpoint);
         reports.write(reports.make(
-            result, device, job));
+            result, device, job, std::bind_front(poolCheckMaps, std::cref(*checkpoint), std::cref(result))));
     }
     if (summarizes) {
         printNewFindings(result.findings);
