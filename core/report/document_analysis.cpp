@@ -1,0 +1,202 @@
+#include "core/analysis/verdict.h"
+#include "core/base/text.h"
+#include "core/report/document_parts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+namespace quantloupe::document {
+namespace {
+
+constexpr std::size_t standoutHistograms = 3;
+
+/// The tensors that stand out under any scheme, and under which.
+class Standouts {
+public:
+    explicit Standouts(std::span<const SchemeVerdict> verdicts)
+    {
+        for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+            for (const Standout& standout : verdicts[scheme].standouts) {
+                const auto [entry, isNew] = m_schemes.try_emplace(standout.tensor, verdicts.size());
+                entry->second[scheme] = true;
+                if (isNew)
+                    m_tensors.push_back(standout.tensor);
+            }
+        }
+    }
+
+    std::span<const std::size_t> tensors() const { return m_tensors; }
+    bool has(std::size_t tensor) const { return m_schemes.contains(tensor); }
+    bool has(std::size_t tensor, std::size_t scheme) const
+    {
+        return has(tensor) && m_schemes.at(tensor)[scheme];
+    }
+
+private:
+    std::vector<std::size_t> m_tensors;
+    std::map<std::size_t, std::vector<bool>> m_schemes;
+};
+
+bool hasWeightedErrors(std::span<const SchemeVerdict> verdicts)
+{
+    return !verdicts.empty() && verdicts.front().total.errors.weightedNoise;
+}
+
+Cell standoutCell(const ErrorStats& errors)
+{
+    Cell cell = sqnrCell(errors);
+    cell.severity = cell.severity.value_or(Severity::Warning);
+    return cell;
+}
+
+Section schemeTotals(const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
+{
+    Table table{{"Scheme", "Bits/weight", "Size", "SQNR", "Worst tensor", "Median tensor", "Max error",
+                 "Flushed to 0"}};
+    if (hasWeightedErrors(verdicts))
+        table.columns.emplace_back("Weighted error");
+    for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+        const SchemeVerdict& verdict = verdicts[scheme];
+        const ErrorStats& errors = verdict.total.errors;
+        table.rows.push_back(
+            {{analysis.schemes[scheme]},
+             decimalCell(verdict.total.bitsPerWeight(), 2),
+             bytesCell(verdict.total.bytes()),
+             sqnrCell(errors),
+             decibelCell(verdict.worstDb),
+             decibelCell(verdict.medianDb),
+             magnitudeCell(errors.maxAbsError),
+             shareCell(static_cast<double>(errors.flushed), static_cast<double>(errors.count))});
+        if (hasWeightedErrors(verdicts))
+            table.rows.back().push_back(magnitudeCell(errors.weightedNoise));
+    }
+    Section section{.title = "Totals", .paragraphs = {std::string(sqnrExplained)}, .table = std::move(table)};
+    if (!hasWeightedErrors(verdicts)) {
+        section.paragraphs.emplace_back(
+            "The weights alone do not say which layers the model leans on. An importance "
+            "file (--importance) weighs each error by the inputs that meet it.");
+    }
+    return section;
+}
+
+Section standoutSection(const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
+{
+    Table table{{"Tensor", "Scheme", "SQNR", "Why"}};
+    for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+        for (const Standout& standout : verdicts[scheme].standouts) {
+            const TensorAnalysis& tensor = analysis.tensors[standout.tensor];
+            table.rows.push_back({{tensor.name},
+                                  {analysis.schemes[scheme]},
+                                  standoutCell(tensor.results[scheme].errors),
+                                  {standout.why}});
+        }
+    }
+    return {.title = "Tensors that stand out", .table = std::move(table)};
+}
+
+Section schemeGrids(const Analysis& analysis)
+{
+    Section section{
+        "Layers and roles",
+        {fmt::format("Bright cells lose the most. A colour bar spans {:.0f} dB or more, so that tensors "
+                     "which differ only by chance look alike.",
+                     2 * standoutGapDb)}};
+    const LayerGrid grid = layerGridOf(analysis.tensors);
+    for (std::size_t scheme = 0; scheme < analysis.schemes.size(); ++scheme) {
+        grid.addTo(section, "SQNR under " + analysis.schemes[scheme], {"dB"}, [&](std::size_t tensor) {
+            return sqnrForGrid(analysis.tensors[tensor].results[scheme].errors);
+        });
+    }
+    return section;
+}
+
+Section schemeHistograms(const Analysis& analysis, const Standouts& standouts)
+{
+    Section section{"Errors", {"How many weights change by how much, a step to each power of two."}};
+    const auto add = [&](const std::string& title, std::span<const SchemeResult> results) {
+        Histograms plot;
+        for (std::size_t scheme = 0; scheme < results.size(); ++scheme) {
+            if (results[scheme].errors.noise > 0)
+                plot.series.emplace_back(analysis.schemes[scheme], results[scheme].errors.histogram());
+        }
+        if (!plot.series.empty())
+            section.figures.push_back({title, "", std::move(plot)});
+    };
+    add("All tensors", analysis.totals());
+    const std::span tensors = standouts.tensors();
+    for (const std::size_t tensor : tensors.first(std::min(tensors.size(), standoutHistograms)))
+        add(analysis.tensors[tensor].name, analysis.tensors[tensor].results);
+    return section;
+}
+
+Section analysedTensors(const Analysis& analysis, const Standouts& standouts, bool weighted)
+{
+    Table table{{"Tensor", "Shape", "Type", "Peak/RMS"}};
+    for (const std::string& scheme : analysis.schemes) {
+        table.columns.push_back(scheme);
+        if (weighted)
+            table.columns.push_back(scheme + " weighted");
+    }
+    std::vector<std::size_t> order(standouts.tensors().begin(), standouts.tensors().end());
+    for (std::size_t index = 0; index < analysis.tensors.size(); ++index) {
+        if (!standouts.has(index))
+            order.push_back(index);
+    }
+    for (const std::size_t index : order) {
+        const TensorAnalysis& tensor = analysis.tensors[index];
+        std::vector<Cell>& row = table.rows.emplace_back();
+        row.reserve(table.columns.size());
+        row.insert(row.end(), {{tensor.name},
+                               {shapeText(tensor.shape)},
+                               {tensor.dtype},
+                               decimalCell(tensor.values.peakRatio(), 1)});
+        for (std::size_t scheme = 0; scheme < tensor.results.size(); ++scheme) {
+            const ErrorStats& errors = tensor.results[scheme].errors;
+            row.push_back(standouts.has(index, scheme) ? standoutCell(errors) : sqnrCell(errors));
+            if (weighted)
+                row.push_back(magnitudeCell(errors.weightedNoise));
+        }
+    }
+    return {
+        .title = "Tensors",
+        .paragraphs = {fmt::format(
+            "The SQNR of each tensor under each scheme. {} Peak/RMS is about 5 for normal weights.",
+            standouts.tensors().empty()
+                ? "None stands out, so they are in the checkpoint's order, and sorting them ranks little but "
+                  "chance."
+                : "Those that stand out are marked and come first; the rest are in the checkpoint's order.")},
+        .table = std::move(table)};
+}
+
+} // namespace
+
+Document composeAnalysis(const Analysis& analysis, std::span<const PooledMap> maps)
+{
+    Document document{.title = fmt::format("What quantizing {} would lose", analysis.checkpoint)};
+    if (analysis.tensors.empty() || analysis.schemes.empty()) {
+        document.verdict = {"No tensor has been measured."};
+        addFindings(document, analysis.findings);
+        addSkipped(document, analysis.skipped);
+        return document;
+    }
+    std::vector<SchemeVerdict> verdicts;
+    for (std::size_t scheme = 0; scheme < analysis.schemes.size(); ++scheme)
+        document.verdict.push_back(verdicts.emplace_back(judgeScheme(analysis, scheme)).sentence);
+    document.facts = {{"Measured", measuredScope(analysis)}};
+    const Standouts standouts(verdicts);
+
+    document.sections.push_back(schemeTotals(analysis, verdicts));
+    addFindings(document, analysis.findings);
+    if (!standouts.tensors().empty())
+        document.sections.push_back(standoutSection(analysis, verdicts));
+    addFigures(document, schemeGrids(analysis));
+    addFigures(document, schemeHistograms(analysis, standouts));
+    addMaps(document, maps);
+    document.sections.push_back(analysedTensors(analysis, standouts, hasWeightedErrors(verdicts)));
+    addSkipped(document, analysis.skipped);
+    return document;
+}
+
+} // namespace quantloupe::document

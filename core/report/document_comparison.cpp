@@ -1,0 +1,146 @@
+#include "core/analysis/breakdown.h"
+#include "core/base/text.h"
+#include "core/compare/compare.h"
+#include "core/report/document_parts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace quantloupe::document {
+namespace {
+
+constexpr std::size_t mostCauseSeries = 8;
+
+bool isSuspectCause(std::string_view cause)
+{
+    return !isAmong(cause, {"", "identical", "noise"});
+}
+
+Cell causeCell(std::string_view cause)
+{
+    return {std::string(cause), {}, isSuspectCause(cause) ? std::optional(Severity::Warning) : std::nullopt};
+}
+
+const Counterpart& counterpartOf(const TensorAnalysis& tensor)
+{
+    static const Counterpart none;
+    return tensor.counterpart ? *tensor.counterpart : none;
+}
+
+Section pairTotals(const Analysis& comparison, std::span<const CauseTotal> totals)
+{
+    const SchemeResult all = comparison.totals().front();
+    Table table{{"Copy's layout", "Cause", "Tensors", "Bits/weight", "SQNR", "Expected"}};
+    if (all.errors.weightedNoise)
+        table.columns.emplace_back("Weighted error");
+    const auto add = [&](const CauseTotal& total) {
+        table.rows.push_back({{std::string(total.layout)},
+                              causeCell(total.cause),
+                              countCell(total.tensors),
+                              decimalCell(total.result.bitsPerWeight(), 2),
+                              sqnrCell(total.result.errors),
+                              decibelCell(total.expectedSqnrDb())});
+        if (all.errors.weightedNoise)
+            table.rows.back().push_back(magnitudeCell(total.result.errors.weightedNoise));
+    };
+    if (totals.size() != 1)
+        add({"All", "", comparison.tensors.size(), all});
+    std::ranges::for_each(totals, add);
+    return {.title = "Totals",
+            .paragraphs = {fmt::format(
+                "{} Expected is the SQNR of the copy's own kind of scheme, simulated on the "
+                "original. Only an SQNR well below it is suspect.",
+                sqnrExplained)},
+            .table = std::move(table)};
+}
+
+Section pairGrids(const Analysis& comparison)
+{
+    Section section{"Layers and roles",
+                    {"Bright cells lose the most. Grey ones have no tensor, or one that loses nothing."}};
+    const LayerGrid grid = layerGridOf(comparison.tensors);
+    const auto sqnr = [&](std::size_t tensor) {
+        return sqnrForGrid(comparison.tensors[tensor].results.front().errors);
+    };
+    grid.addTo(section, "SQNR against the original", {"dB"}, sqnr);
+    grid.addTo(section, "Shortfall from the expected SQNR", {"dB", false}, [&](std::size_t tensor) {
+        const float db = sqnr(tensor);
+        const double expected =
+            counterpartOf(comparison.tensors[tensor]).expectedSqnrDb.value_or(std::nan(""));
+        return std::isinf(db) ? db : static_cast<float>(expected - db);
+    });
+    return section;
+}
+
+Section causeHistograms(std::span<const CauseTotal> totals)
+{
+    Section section{"Errors", {"How many weights change by how much, a step to each power of two."}};
+    Histograms plot;
+    for (const CauseTotal& total : totals) {
+        if (total.result.errors.noise > 0 && plot.series.size() < mostCauseSeries)
+            plot.series.emplace_back(fmt::format("{}, {}", total.layout, total.cause),
+                                     total.result.errors.histogram());
+    }
+    if (!plot.series.empty())
+        section.figures.push_back({"By layout and cause", "", std::move(plot)});
+    return section;
+}
+
+Section pairedTensors(const Analysis& comparison)
+{
+    std::vector<const TensorAnalysis*> order;
+    order.reserve(comparison.tensors.size());
+    for (const TensorAnalysis& tensor : comparison.tensors)
+        order.push_back(&tensor);
+    std::ranges::stable_sort(order, {}, [](const TensorAnalysis* tensor) {
+        const ErrorStats& errors = tensor->results.front().errors;
+        const bool suspect = isSuspectCause(counterpartOf(*tensor).cause);
+        return std::tuple(errors.nonfiniteDecoded == 0, !suspect, suspect ? errors.sqnrDb().value_or(0) : 0);
+    });
+    Table table{{"Tensor", "Shape", "Copy's layout", "Cause", "SQNR", "Expected", "Max error"}};
+    for (const TensorAnalysis* tensor : order) {
+        const Counterpart& other = counterpartOf(*tensor);
+        const ErrorStats& errors = tensor->results.front().errors;
+        table.rows.push_back({{tensor->name},
+                              {shapeText(tensor->shape)},
+                              {other.layout},
+                              causeCell(other.cause),
+                              sqnrCell(errors),
+                              decibelCell(other.expectedSqnrDb),
+                              magnitudeCell(errors.maxAbsError)});
+    }
+    return {.title = "Tensors",
+            .paragraphs =
+                {"Tensors that differ by more than noise come first; the rest are in the original's order."},
+            .table = std::move(table)};
+}
+
+} // namespace
+
+Document composeComparison(const Analysis& comparison, std::span<const PooledMap> maps)
+{
+    Document document{.title = fmt::format("{} against {}", comparison.other, comparison.checkpoint),
+                      .verdict = {comparisonVerdict(comparison)}};
+    if (comparison.tensors.empty()) {
+        addFindings(document, comparison.findings);
+        addSkipped(document, comparison.skipped);
+        return document;
+    }
+    document.facts = {{"Paired", measuredScope(comparison)}};
+    std::vector<CauseTotal> totals = causeTotals(comparison);
+    std::ranges::stable_sort(totals, std::greater(),
+                             [](const CauseTotal& total) { return total.result.errors.noise; });
+
+    document.sections.push_back(pairTotals(comparison, totals));
+    addFindings(document, comparison.findings);
+    addFigures(document, pairGrids(comparison));
+    addFigures(document, causeHistograms(totals));
+    addMaps(document, maps);
+    document.sections.push_back(pairedTensors(comparison));
+    addSkipped(document, comparison.skipped);
+    return document;
+}
+
+} // namespace quantloupe::document

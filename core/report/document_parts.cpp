@@ -1,0 +1,224 @@
+#include "core/report/document_parts.h"
+
+#include "core/analysis/finding_groups.h"
+#include "core/analysis/tensor_grid.h"
+#include "core/analysis/verdict.h"
+#include "core/base/text.h"
+#include "core/checks/rule.h"
+#include "core/report/number_text.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace quantloupe::document {
+namespace {
+
+constexpr std::size_t messagesPerCause = 5;
+constexpr std::size_t longestFoldedNames = 400;
+constexpr std::size_t mostMapFigures = 2000;
+
+std::string findingMessage(const Finding& finding)
+{
+    const bool lacksName = finding.tensor && !contains(finding.message, *finding.tensor);
+    return lacksName ? *finding.tensor + ": " + finding.message : finding.message;
+}
+
+std::string restOfCause(const FindingGroup& group)
+{
+    std::string names;
+    std::size_t unnamed = 0;
+    for (const FoldedName& name : group.tensors) {
+        if (names.size() + name.text.size() > longestFoldedNames)
+            unnamed += name.count;
+        else
+            names += (names.empty() ? " In all: " : ", ") + name.text;
+    }
+    if (unnamed > 0 && !names.empty())
+        names += " and " + countText(unnamed, "other tensor");
+    return fmt::format("And {} more.{}", countText(group.members.size() - messagesPerCause), names);
+}
+
+Cause causeOf(const FindingGroup& group, std::span<const Finding> findings)
+{
+    const Rule* rule = findRule(group.code);
+    Cause cause{group.severity, group.code, rule != nullptr ? std::string(rule->title) : group.code};
+    const bool folds = group.members.size() > messagesPerCause + 1;
+    for (const std::size_t member :
+         std::span(group.members).first(folds ? messagesPerCause : group.members.size()))
+        cause.messages.push_back(findingMessage(findings[member]));
+    if (folds)
+        cause.messages.push_back(restOfCause(group));
+    // A note asks for nothing to be done.
+    if (rule != nullptr && group.severity != Severity::Note)
+        cause.remedy = rule->remedy;
+    return cause;
+}
+
+Figure mapFigure(const PooledMap& map)
+{
+    const bool ofScales = map.kind == PooledMap::Kind::Scale;
+    std::string caption = ofScales ? "Stored scales" : "SQNR against the original";
+    if (!map.scheme.empty())
+        caption = fmt::format("{} {}", ofScales ? "Scales of" : "SQNR under", map.scheme);
+    const Extent tile = map.tile.clippedTo(map.extent);
+    caption += fmt::format(", by tiles of {}×{} in {}×{} weights.", tile.rows, tile.cols, map.extent.rows,
+                           map.extent.cols);
+    if (const Extent pool = map.pool.clippedTo(map.extent.inTiles(map.tile)); pool.rows * pool.cols > 1) {
+        caption += fmt::format(" A cell shows the {} of {}×{} tiles.", ofScales ? "largest" : "lowest",
+                               pool.rows, pool.cols);
+    }
+    return {map.matrix > 0 ? fmt::format("{}, matrix {}", map.tensor, map.matrix) : map.tensor, caption,
+            &map};
+}
+
+} // namespace
+
+std::string measuredScope(const Analysis& analysis)
+{
+    return fmt::format("{} with {}{}", countText(analysis.tensors.size(), "tensor"),
+                       countText(analysis.totals().front().elements, "weight"),
+                       analysis.skipped.empty() ? ""
+                                                : "; " + countText(analysis.skipped.size()) + " skipped");
+}
+
+Cell countCell(std::uint64_t count)
+{
+    return {countText(count), static_cast<double>(count)};
+}
+
+Cell bytesCell(std::uint64_t bytes)
+{
+    return {bytesText(bytes), static_cast<double>(bytes)};
+}
+
+Cell decimalCell(std::optional<double> number, int decimals)
+{
+    return {decimalText(number, decimals), number};
+}
+
+Cell magnitudeCell(std::optional<double> number)
+{
+    return {number ? fmt::format("{:.3g}", *number) : std::string(noNumber), number};
+}
+
+Cell shareCell(double part, double whole)
+{
+    return {shareText(part, whole), whole > 0 ? std::optional(part / whole) : std::nullopt};
+}
+
+Cell decibelCell(std::optional<double> db)
+{
+    return {decibelText(db), db};
+}
+
+Cell sqnrCell(const ErrorStats& errors)
+{
+    Cell cell{sqnrText(errors), errors.sqnrDb()};
+    if (errors.nonfiniteDecoded > 0)
+        cell.severity = Severity::Error;
+    else if (errors.count > 0 && errors.noise == 0)
+        cell.number = std::numeric_limits<double>::infinity();
+    return cell;
+}
+
+float sqnrForGrid(const ErrorStats& errors)
+{
+    if (errors.nonfiniteDecoded > 0)
+        return std::numeric_limits<float>::infinity();
+    const std::optional<double> db = errors.sqnrDb();
+    return db && *db <= roundingOnlyDb ? static_cast<float>(*db) : std::nanf("");
+}
+
+LayerGrid::LayerGrid(std::span<const std::string_view> names)
+{
+    std::vector<NumberedName> numbered;
+    numbered.reserve(names.size());
+    for (const std::string_view name : names)
+        numbered.push_back({numbered.size(), name});
+    if (TensorGrid grid = arrangeTensors(numbered).whole; grid.kind == TensorGrid::Kind::Roles) {
+        m_rows = std::move(grid.rows);
+        m_columns = std::move(grid.columns);
+        m_cells = std::move(grid.cells);
+    }
+}
+
+void LayerGrid::addTo(Section& section, std::string title, Grid kind,
+                      const std::function<float(std::size_t)>& valueOf) const
+{
+    kind.rows = m_rows;
+    kind.columns = m_columns;
+    bool pools = false;
+    for (const std::vector<std::size_t>& tensors : m_cells) {
+        float worst = std::nanf("");
+        for (const std::size_t tensor : tensors) {
+            const float value = valueOf(tensor);
+            if (std::isinf(value) || std::isnan(worst))
+                worst = value;
+            else if (std::isfinite(worst))
+                worst = kind.lowIsBad ? std::fmin(worst, value) : std::fmax(worst, value);
+        }
+        kind.values.push_back(worst);
+        pools = pools || tensors.size() > 1;
+    }
+    if (std::ranges::all_of(kind.values, [](float value) { return std::isnan(value); }))
+        return;
+    const std::string caption = pools
+                                    ? fmt::format("A cell of several tensors, such as experts, shows the {}.",
+                                                  kind.lowIsBad ? "lowest" : "highest")
+                                    : "";
+    section.figures.push_back({std::move(title), caption, std::move(kind)});
+}
+
+void addFindings(Document& document, std::span<const Finding> findings)
+{
+    if (findings.empty())
+        return;
+    Section section{"Findings"};
+    for (const FindingGroup& group : groupFindings(findings)) {
+        section.causes.push_back(causeOf(group, findings));
+        document.severity = std::max(document.severity, group.severity);
+    }
+    document.sections.push_back(std::move(section));
+}
+
+void addFigures(Document& document, Section section)
+{
+    if (!section.figures.empty())
+        document.sections.push_back(std::move(section));
+}
+
+void addMaps(Document& document, std::span<const PooledMap> maps)
+{
+    Section section{
+        "Inside tensors",
+        {"Outputs are rows, with row 0 on top. Bright cells have the largest scales, or the lowest SQNR. "
+         "Tensors with findings or the most loss come first; past those that the report names, the "
+         "order is no ranking."}};
+    if (maps.size() > mostMapFigures) {
+        section.paragraphs.push_back(fmt::format("These are the first {} of {}.", countText(mostMapFigures),
+                                                 countText(maps.size(), "map")));
+    }
+    for (const PooledMap& map : maps.first(std::min(maps.size(), mostMapFigures))) {
+        if (!map.values.empty())
+            section.figures.push_back(mapFigure(map));
+    }
+    addFigures(document, std::move(section));
+}
+
+void addSkipped(Document& document, std::span<const SkippedTensor> skipped)
+{
+    if (skipped.empty())
+        return;
+    std::vector<NameToFold> names;
+    names.reserve(skipped.size());
+    for (const SkippedTensor& tensor : skipped)
+        names.push_back({tensor.name, tensor.reason});
+    Table table{{"Name", "Tensors", "Reason"}};
+    for (const FoldedName& name : foldNames(names))
+        table.rows.push_back({{name.text}, countCell(name.count), {skipped[name.first].reason}});
+    document.sections.push_back({.title = "Skipped", .table = std::move(table)});
+}
+
+} // namespace quantloupe::document
