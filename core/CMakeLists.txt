@@ -43,3 +43,10 @@ set_source_files_properties(compute/simd/kernels.cpp compute/simd/scan_kernels.c
     COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(compute/simd/pairs.cpp PROPERTIES
     COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
+
+foreach(name report.html report.css page.js tables.js plots.js)
+    file(READ ${PROJECT_SOURCE_DIR}/resources/report/${name} ${name})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/report/${name})
+endforeach()
+configure_file(report/html_resources.cpp.in html_resources.cpp @ONLY)
+target_sources(quantloupe_core PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/html_resources.cpp)

@@ -10,8 +10,8 @@
 namespace quantloupe {
 
 /// As 0xRRGGBB, from dark to bright: evenly spaced samples of viridis, by van der Walt and Smith (CC0).
-inline constexpr std::array<std::uint32_t, 10> sequentialStops{
-    0x440154, 0x482878, 0x3E4989, 0x31688E, 0x26828E, 0x1F9E89, 0x35B779, 0x6ECE58, 0xB5DE2B, 0xFDE725};
+inline constexpr std::array<std::uint32_t, 10> viridisStops{0x440154, 0x482878, 0x3E4989, 0x31688E, 0x26828E,
+                                                            0x1F9E89, 0x35B779, 0x6ECE58, 0xB5DE2B, 0xFDE725};
 /// Marks NaN and infinity. No colour map has it.
 inline constexpr std::uint32_t nonfiniteRgb = 0xFF2D78;
 

@@ -4,7 +4,7 @@
 
 namespace quantloupe::document {
 
-/// A colour bar over `sequentialStops`, on which the worst is always the brightest.
+/// A colour bar over `viridisStops`, on which the worst is always the brightest.
 struct Shading {
     double low = 0;
     double high = 1;

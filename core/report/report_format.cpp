@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/report/report_csv.h"
 #include "core/report/report_file.h"
+#include "core/report/report_html.h"
 #include "core/report/report_json.h"
 #include "core/report/report_markdown.h"
 
@@ -23,6 +24,7 @@ void writeAsText(const Report& report, const std::filesystem::path& path)
 std::span<const ReportFormat> reportFormats()
 {
     static const std::vector<ReportFormat> formats{
+        {".html", "Web page", 2 * mapMebibyte, writeAsText<writeReportHtml>},
         {".pdf", "PDF document", 2 * mapMebibyte},
         {".md", "Markdown", 0, writeAsText<writeReportMarkdown>},
         {".csv", "CSV table", 0, writeAsText<writeReportCsv>},

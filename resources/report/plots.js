@@ -1,0 +1,199 @@
+// Heatmaps and histograms. In a heatmap's values null is a cell with no value, and "inf" one that is not finite.
+
+const figuresPerPage = 6;
+const tip = document.body.appendChild(element("div", { className: "tip", hidden: true }));
+const channels = (rgb) => [rgb >> 16, (rgb >> 8) & 255, rgb & 255];
+const cssColour = (rgb) => `rgb(${channels(rgb)})`;
+
+function numberText(value, digits = 3) {
+  const size = Math.abs(value);
+  const rounded = Number(value.toPrecision(digits));
+  return size !== 0 && (size < 1e-3 || size >= 1e5) ? rounded.toExponential().replace("+", "") : String(rounded);
+}
+
+// `textAt` takes the shares of the width and height at which the pointer is.
+function explainOnHover(target, textAt) {
+  const share = (part, whole) => Math.min(Math.max(part / whole, 0), 0.999999);
+  const follow = (event) => {
+    const box = target.getBoundingClientRect();
+    tip.textContent = textAt(share(event.clientX - box.left, box.width), share(event.clientY - box.top, box.height));
+    tip.hidden = false;
+    const left = Math.max(0, Math.min(event.clientX + 14, document.documentElement.clientWidth - tip.offsetWidth - 4));
+    styled(tip, { left: `${left}px`, top: `${Math.max(0, event.clientY - tip.offsetHeight - 10)}px` });
+  };
+  target.addEventListener("pointermove", follow);
+  target.addEventListener("pointerdown", follow);
+  target.addEventListener("pointerleave", (event) => (tip.hidden = event.pointerType === "mouse"));
+}
+addEventListener("scroll", () => (tip.hidden = true));
+
+// Multiples of 1, 2 or 5 times a power of ten; at most `most` and one.
+function linearTicks(low, high, most, leastStep = 0) {
+  const decade = 10 ** Math.floor(Math.log10((high - low) / most));
+  const step = Math.max(leastStep, decade * [1, 2, 5, 10].find((factor) => factor * decade * most >= high - low));
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
+}
+
+function logTicks(low, high, most) {
+  const [from, to] = [Math.log10(low), Math.log10(high)];
+  if (to - from < 1) return linearTicks(low, high, most);
+  if (to - from > 2.2) return linearTicks(from, to, most, 1).map((power) => 10 ** power);
+  return linearTicks(Math.floor(from), to, 10, 1)
+    .flatMap((power) => [1, 2, 5].map((factor) => factor * 10 ** power))
+    .filter((tick) => tick >= low && tick <= high);
+}
+
+// Each tick is a share of the axis, and a label.
+function labelAxis(axis, side, ticks) {
+  axis.replaceChildren(...ticks.map(([at, text]) => styled(element("span", {}, text), { [side]: `${100 * at}%` })));
+}
+
+// The axes around `content`. `layOut` gets them, and the content's size whenever that changes.
+function plotFrame(content, up, across, layOut) {
+  const [rows, columns, area] = ["rows", "columns", "area"].map((className) => element("div", { className }));
+  area.append(content);
+  rows.style.width = "40px";
+  const observer = new ResizeObserver(() => {
+    if (area.clientWidth > 0) layOut(rows, columns, area.clientWidth, area.clientHeight);
+    else if (!area.isConnected) observer.disconnect();
+  });
+  observer.observe(area);
+  return element("div", { className: "plot" }, element("div", { className: "up" }, up), rows, area, columns,
+    element("div", { className: "across" }, across));
+}
+
+function legend(entries) {
+  return element("div", { className: "legend" },
+    ...entries.map(([colour, text]) => element("span", {}, styled(element("i"), { background: colour }), text)));
+}
+
+// From 0 at the low end of the colour bar to 1 at the high end.
+function shareOfBar(map, value) {
+  const scaled = map.logarithmic ? (number) => Math.log(Math.max(number, map.low)) : (number) => number;
+  return Math.min(Math.max((scaled(value) - scaled(map.low)) / (scaled(map.high) - scaled(map.low)), 0), 1);
+}
+
+function cellColour(map, value) {
+  if (value === "inf") return channels(data.nonfinite);
+  const share = shareOfBar(map, value);
+  const at = (map.lowIsBad ? 1 - share : share) * (data.stops.length - 1);
+  const below = Math.min(Math.floor(at), data.stops.length - 2);
+  const next = channels(data.stops[below + 1]);
+  return channels(data.stops[below]).map((level, channel) => level + (next[channel] - level) * (at - below));
+}
+
+// Gives each pixel the worst of its cells, since scaling the image would drop outliers. Returns their indices.
+function paintCells(canvas, map, width, height) {
+  canvas.width = width = Math.min(width, map.width);
+  canvas.height = height = Math.min(height, map.height);
+  const badness = (value) => (value === "inf" ? Infinity : map.lowIsBad ? -value : value);
+  const worst = new Int32Array(width * height).fill(-1);
+  map.values.forEach((value, cell) => {
+    const pixel = Math.floor(Math.floor(cell / map.width) * height / map.height) * width +
+      Math.floor((cell % map.width) * width / map.width);
+    if (value !== null && (worst[pixel] < 0 || badness(value) > badness(map.values[worst[pixel]]))) worst[pixel] = cell;
+  });
+  const image = new ImageData(width, height);
+  worst.forEach((cell, pixel) => cell >= 0 && image.data.set([...cellColour(map, map.values[cell]), 255], 4 * pixel));
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return worst;
+}
+
+// A side of a heatmap has `names`, or counts `size` weights, of which a cell has `step`.
+function sideTicks(side, pixels, pixelsPerLetter) {
+  if (!side.names) {
+    const end = Math.ceil(side.size / side.step) * side.step;
+    return linearTicks(0, end, Math.max(2, pixels / 50), 1).filter((tick) => tick < side.size)
+      .map((tick) => [tick / end, String(tick)]);
+  }
+  const room = 13 + pixelsPerLetter * side.names.reduce((most, name) => Math.max(most, name.length), 0);
+  const stride = Math.ceil(side.names.length * room / pixels);
+  return side.names.map((name, index) => [(index + 0.5) / side.names.length, name]).filter((_, index) => index % stride === 0);
+}
+
+function placeText(side, index, noun) {
+  if (side.names) return side.names[index];
+  const [first, last] = [index * side.step, Math.min((index + 1) * side.step, side.size) - 1];
+  return first === last ? `${noun} ${first}` : `${noun}s ${first}–${last}`;
+}
+
+function heatmap(map) {
+  const canvas = element("canvas", { role: "img", ariaLabel: map.title });
+  const named = Boolean(map.rows.names);
+  const withUnit = (value, digits) => `${numberText(value, digits)} ${map.unit}`;
+  let worst = [];
+  const frame = plotFrame(canvas, named ? "" : "row (output)", named ? "layer" : "column (input)",
+    (rows, columns, width, height) => {
+      worst = paintCells(canvas, map, width, height);
+      labelAxis(rows, "top", sideTicks(map.rows, height, 0));
+      labelAxis(columns, "left", sideTicks(map.columns, width, 6));
+    });
+  if (named) {
+    frame.style.setProperty("--height", `${Math.max(120, 20 * map.height)}px`);
+    frame.querySelector(".rows").style.width = `min(25vw, ${Math.max(...map.rows.names.map((name) => name.length)) + 2}ch)`;
+  }
+  const levels = element("div", { className: "levels" });
+  labelAxis(levels, "top", (map.logarithmic ? logTicks : linearTicks)(map.low, map.high, 6)
+    .map((tick) => [1 - shareOfBar(map, tick), withUnit(tick, 4)]));
+  const background = `linear-gradient(to ${map.lowIsBad ? "bottom" : "top"}, ${data.stops.map(cssColour)})`;
+  frame.append(styled(element("div", { className: "bar" }), { background }), levels);
+  explainOnHover(canvas, (x, y) => {
+    const cell = worst[Math.floor(y * canvas.height) * canvas.width + Math.floor(x * canvas.width)];
+    if (cell < 0) return "No value";
+    const value = map.values[cell];
+    return `${placeText(map.rows, Math.floor(cell / map.width), "row")}, ${named ? "layer " : ""}` +
+      `${placeText(map.columns, cell % map.width, "column")}\n${value === "inf" ? "NaN or infinity" : withUnit(value, 4)}`;
+  });
+  return [frame, legend(map.values.includes("inf") ? [[cssColour(data.nonfinite), "NaN or infinity"]] : [])];
+}
+
+function svgElement(tag, attributes) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  Object.entries(attributes).forEach(([name, value]) => made.setAttribute(name, value));
+  return made;
+}
+
+// Each series has a name, and bins of [from, below, count].
+function histograms({ title, series }) {
+  const bins = series.flatMap((each) => each.bins).filter((bin) => bin[2] > 0);
+  const low = Math.min(...bins.map((bin) => bin[0]));
+  const high = 2 * Math.max(...bins.map((bin) => bin[1]));
+  const tallest = 2 * Math.max(10, ...bins.map((bin) => bin[2]));
+  const x = (error) => Math.log(error / low) / Math.log(high / low);
+  const y = (count) => 1 - Math.log(2 * Math.max(count, 0.5)) / Math.log(2 * tallest);
+  const colour = (index) => `var(--series${index % 8})`;
+  const svg = svgElement("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img", "aria-label": title });
+  const rules = svg.appendChild(svgElement("path", { class: "rules" }));
+  series.forEach((each, index) => {
+    const steps = each.bins.map(([, below, count]) => `V${y(count)}H${x(below)}`).join("");
+    const path = svgElement("path", { d: `M${x(each.bins[0][0])} 1${steps}V1` });
+    svg.append(styled(path, { stroke: colour(index), fill: colour(index) }));
+  });
+  explainOnHover(svg, (across) => {
+    const from = 2 ** Math.floor(Math.log2(low * (high / low) ** across));
+    const countOf = (each) => each.bins.find((bin) => bin[0] === from)?.[2] ?? 0;
+    return [`|error| from ${numberText(from)} to ${numberText(2 * from)}`,
+      ...series.map((each) => `${each.name}: ${counted(countOf(each))}`)].join("\n");
+  });
+  const frame = plotFrame(svg, "weights", "|error|", (rows, columns, width) => {
+    const counts = logTicks(1, tallest, 8).map((tick) => [y(tick), numberText(tick)]);
+    const errors = logTicks(low, high, width / 55).map((tick) => [x(tick), numberText(tick)]);
+    labelAxis(rows, "top", counts);
+    labelAxis(columns, "left", errors);
+    rules.setAttribute("d", [...counts.map(([at]) => `M0 ${at}H1`), ...errors.map(([at]) => `M${at} 0V1`)].join(""));
+  });
+  return [frame, legend(series.map((each, index) => [colour(index), each.name]))];
+}
+
+function figureElement(figure) {
+  return element("figure", { className: figure.rows?.names ? "wide" : "" },
+    element("figcaption", {}, element("b", {}, figure.title), element("span", {}, figure.caption)),
+    ...(figure.series ? histograms : heatmap)(figure));
+}
+
+document.querySelectorAll(".figures").forEach((holder, index) => {
+  const select = (words) => data.figures[index].filter((figure) =>
+    words.every((word) => `${figure.title} ${figure.caption}`.toLowerCase().includes(word)));
+  paged(holder, "plots", figuresPerPage, select, (figures) => holder.replaceChildren(...figures.map(figureElement)));
+});
