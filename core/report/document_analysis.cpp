@@ -44,13 +44,6 @@ bool hasWeightedErrors(std::span<const SchemeVerdict> verdicts)
     return !verdicts.empty() && verdicts.front().total.errors.weightedNoise;
 }
 
-Cell standoutCell(const ErrorStats& errors)
-{
-    Cell cell = sqnrCell(errors);
-    cell.severity = cell.severity.value_or(Severity::Warning);
-    return cell;
-}
-
 Section schemeTotals(const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
 {
     Table table{{"Scheme", "Bits/weight", "Size", "SQNR", "Worst tensor", "Median tensor", "Max error",
@@ -89,7 +82,7 @@ Section standoutSection(const Analysis& analysis, std::span<const SchemeVerdict>
             const TensorAnalysis& tensor = analysis.tensors[standout.tensor];
             table.rows.push_back({{tensor.name},
                                   {analysis.schemes[scheme]},
-                                  standoutCell(tensor.results[scheme].errors),
+                                  suspectSqnrCell(tensor.results[scheme].errors),
                                   {standout.why}});
         }
     }
@@ -154,7 +147,7 @@ Section analysedTensors(const Analysis& analysis, const Standouts& standouts, bo
                                decimalCell(tensor.values.peakRatio(), 1)});
         for (std::size_t scheme = 0; scheme < tensor.results.size(); ++scheme) {
             const ErrorStats& errors = tensor.results[scheme].errors;
-            row.push_back(standouts.has(index, scheme) ? standoutCell(errors) : sqnrCell(errors));
+            row.push_back(standouts.has(index, scheme) ? suspectSqnrCell(errors) : sqnrCell(errors));
             if (weighted)
                 row.push_back(magnitudeCell(errors.weightedNoise));
         }

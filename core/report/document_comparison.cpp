@@ -23,6 +23,11 @@ Cell causeCell(std::string_view cause)
     return {std::string(cause), {}, isSuspectCause(cause) ? std::optional(Severity::Warning) : std::nullopt};
 }
 
+Cell pairSqnrCell(const ErrorStats& errors, std::string_view cause)
+{
+    return isSuspectCause(cause) ? suspectSqnrCell(errors) : sqnrCell(errors);
+}
+
 const Counterpart& counterpartOf(const TensorAnalysis& tensor)
 {
     static const Counterpart none;
@@ -40,7 +45,7 @@ Section pairTotals(const Analysis& comparison, std::span<const CauseTotal> total
                               causeCell(total.cause),
                               countCell(total.tensors),
                               decimalCell(total.result.bitsPerWeight(), 2),
-                              sqnrCell(total.result.errors),
+                              pairSqnrCell(total.result.errors, total.cause),
                               decibelCell(total.expectedSqnrDb())});
         if (all.errors.weightedNoise)
             table.rows.back().push_back(magnitudeCell(total.result.errors.weightedNoise));
@@ -107,7 +112,7 @@ Section pairedTensors(const Analysis& comparison)
                               {shapeText(tensor->shape)},
                               {other.layout},
                               causeCell(other.cause),
-                              sqnrCell(errors),
+                              pairSqnrCell(errors, other.cause),
                               decibelCell(other.expectedSqnrDb),
                               magnitudeCell(errors.maxAbsError)});
     }

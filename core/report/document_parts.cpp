@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace quantloupe::document {
 namespace {
@@ -117,9 +118,17 @@ Cell sqnrCell(const ErrorStats& errors)
 {
     Cell cell{sqnrText(errors), errors.sqnrDb()};
     if (errors.nonfiniteDecoded > 0)
-        cell.severity = Severity::Error;
-    else if (errors.count > 0 && errors.noise == 0)
+        return {cell.number ? "not finite; else " + cell.text : "not finite",
+                -std::numeric_limits<double>::infinity(), Severity::Error};
+    if (errors.count > 0 && errors.noise == 0)
         cell.number = std::numeric_limits<double>::infinity();
+    return cell;
+}
+
+Cell suspectSqnrCell(const ErrorStats& errors)
+{
+    Cell cell = sqnrCell(errors);
+    cell.severity = cell.severity.value_or(Severity::Warning);
     return cell;
 }
 
@@ -147,8 +156,9 @@ LayerGrid::LayerGrid(std::span<const std::string_view> names)
 void LayerGrid::addTo(Section& section, std::string title, Grid kind,
                       const std::function<float(std::size_t)>& valueOf) const
 {
-    kind.rows = m_rows;
-    kind.columns = m_columns;
+    std::vector<float> values;
+    std::set<std::size_t> rows;
+    std::set<std::size_t> columns;
     bool pools = false;
     for (const std::vector<std::size_t>& tensors : m_cells) {
         float worst = std::nanf("");
@@ -159,11 +169,22 @@ void LayerGrid::addTo(Section& section, std::string title, Grid kind,
             else if (std::isfinite(worst))
                 worst = kind.lowIsBad ? std::fmin(worst, value) : std::fmax(worst, value);
         }
-        kind.values.push_back(worst);
+        if (!std::isnan(worst)) {
+            rows.insert(values.size() / m_columns.size());
+            columns.insert(values.size() % m_columns.size());
+        }
+        values.push_back(worst);
         pools = pools || tensors.size() > 1;
     }
-    if (std::ranges::all_of(kind.values, [](float value) { return std::isnan(value); }))
+    if (rows.empty())
         return;
+    for (const std::size_t column : columns)
+        kind.columns.push_back(m_columns[column]);
+    for (const std::size_t row : rows) {
+        kind.rows.push_back(m_rows[row]);
+        for (const std::size_t column : columns)
+            kind.values.push_back(values[(row * m_columns.size()) + column]);
+    }
     const std::string caption = pools
                                     ? fmt::format("A cell of several tensors, such as experts, shows the {}.",
                                                   kind.lowIsBad ? "lowest" : "highest")

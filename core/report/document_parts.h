@@ -22,6 +22,7 @@ Cell magnitudeCell(std::optional<double> number);
 Cell shareCell(double part, double whole);
 Cell decibelCell(std::optional<double> db);
 Cell sqnrCell(const ErrorStats& errors);
+Cell suspectSqnrCell(const ErrorStats& errors);
 /// As Grid::values holds it.
 float sqnrForGrid(const ErrorStats& errors);
 
@@ -30,7 +31,7 @@ class LayerGrid {
 public:
     explicit LayerGrid(std::span<const std::string_view> names);
 
-    /// Adds nothing where no cell has a value.
+    /// Leaves out the rows and columns that have no value, and so perhaps the figure.
     void addTo(Section& section, std::string title, Grid kind,
                const std::function<float(std::size_t tensor)>& valueOf) const;
 

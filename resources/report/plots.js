@@ -11,6 +11,8 @@ function numberText(value, digits = 3) {
   return size !== 0 && (size < 1e-3 || size >= 1e5) ? rounded.toExponential().replace("+", "") : String(rounded);
 }
 
+const powerText = (value) => (value >= 1 && value <= 100 ? numberText(value) : value.toExponential(0).replace("+", ""));
+
 // `textAt` takes the shares of the width and height at which the pointer is.
 function explainOnHover(target, textAt) {
   const share = (part, whole) => Math.min(Math.max(part / whole, 0), 0.999999);
@@ -121,7 +123,9 @@ function placeText(side, index, noun) {
 function heatmap(map) {
   const canvas = element("canvas", { role: "img", ariaLabel: map.title });
   const named = Boolean(map.rows.names);
-  const withUnit = (value, digits) => `${numberText(value, digits)} ${map.unit}`;
+  const withUnit = (value) => `${numberText(map.unit === "dB" ? Number(value.toFixed(1)) : value, 4)} ${map.unit}`;
+  const beyond = (tick) => tick === map.low && map.values.some((value) => value !== null && value < tick) ? "≤ " :
+    tick === map.high && map.values.some((value) => value > tick) ? "≥ " : "";
   let worst = [];
   const frame = plotFrame(canvas, named ? "" : "row (output)", named ? "layer" : "column (input)",
     (rows, columns, width, height) => {
@@ -135,7 +139,7 @@ function heatmap(map) {
   }
   const levels = element("div", { className: "levels" });
   labelAxis(levels, "top", (map.logarithmic ? logTicks : linearTicks)(map.low, map.high, 6)
-    .map((tick) => [1 - shareOfBar(map, tick), withUnit(tick, 4)]));
+    .map((tick) => [1 - shareOfBar(map, tick), beyond(tick) + withUnit(tick)]));
   const background = `linear-gradient(to ${map.lowIsBad ? "bottom" : "top"}, ${data.stops.map(cssColour)})`;
   frame.append(styled(element("div", { className: "bar" }), { background }), levels);
   explainOnHover(canvas, (x, y) => {
@@ -143,7 +147,7 @@ function heatmap(map) {
     if (cell < 0) return "No value";
     const value = map.values[cell];
     return `${placeText(map.rows, Math.floor(cell / map.width), "row")}, ${named ? "layer " : ""}` +
-      `${placeText(map.columns, cell % map.width, "column")}\n${value === "inf" ? "NaN or infinity" : withUnit(value, 4)}`;
+      `${placeText(map.columns, cell % map.width, "column")}\n${value === "inf" ? "NaN or infinity" : withUnit(value)}`;
   });
   return [frame, legend(map.values.includes("inf") ? [[cssColour(data.nonfinite), "NaN or infinity"]] : [])];
 }
@@ -177,8 +181,8 @@ function histograms({ title, series }) {
       ...series.map((each) => `${each.name}: ${counted(countOf(each))}`)].join("\n");
   });
   const frame = plotFrame(svg, "weights", "|error|", (rows, columns, width) => {
-    const counts = logTicks(1, tallest, 8).map((tick) => [y(tick), numberText(tick)]);
-    const errors = logTicks(low, high, width / 55).map((tick) => [x(tick), numberText(tick)]);
+    const counts = logTicks(1, tallest, 8).map((tick) => [y(tick), (tallest > 100 ? powerText : numberText)(tick)]);
+    const errors = logTicks(low, high, width / 55).map((tick) => [x(tick), (high > 10 * low ? powerText : numberText)(tick)]);
     labelAxis(rows, "top", counts);
     labelAxis(columns, "left", errors);
     rules.setAttribute("d", [...counts.map(([at]) => `M0 ${at}H1`), ...errors.map(([at]) => `M${at} 0V1`)].join(""));

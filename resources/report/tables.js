@@ -16,10 +16,16 @@ function sortRows(rows, column, descending) {
   return rows.sort((left, right) => rank(column.rows[left]) - rank(column.rows[right]));
 }
 
+// A name may wrap after its dots, but not inside a number.
+function breakable(text) {
+  const parts = text.split(/(?<=[.:])(?=[a-z])/);
+  return parts.length > 20 ? [text] : parts.flatMap((part, index) => (index > 0 ? [element("wbr"), part] : [part]));
+}
+
 function tableRow(columns, row) {
   return element("tr", {}, ...columns.map((column) => {
     const index = column.rows[row];
-    return element("td", { className: `${column.look} ${column.severities.get(index) ?? ""}` }, column.texts[index]);
+    return element("td", { className: `${column.look} ${column.severities.get(index) ?? ""}` }, ...breakable(column.texts[index]));
   }));
 }
 

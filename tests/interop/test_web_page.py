@@ -68,7 +68,8 @@ def test_a_heatmap_keeps_its_outlier_with_row_0_on_top(page, tmp_path):
     page.evaluate(PAINTED)
     pixels = page.evaluate(
         """{
-        const figure = [...document.querySelectorAll('figure')].find((f) => f.textContent.includes('Scales of'));
+        const figures = [...document.querySelectorAll('figure')];
+        const figure = figures.find((each) => each.textContent.includes('Scales of'));
         const canvas = figure.querySelector('canvas');
         [...canvas.getContext('2d').getImageData(0, 0, 1, canvas.height).data];
         }"""

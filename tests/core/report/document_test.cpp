@@ -43,7 +43,9 @@ class DocumentTest : public QObject {
         const document::Table table = sectionOf(report, "Tensors").table.value_or(document::Table());
         for (const auto& row : table.rows) {
             order += row.front().text.at(std::string_view("layers.").size());
-            order += std::ranges::any_of(row, [](const auto& cell) { return cell.severity.has_value(); }) ? "!" : "";
+            order += std::ranges::any_of(row, [](const auto& cell) { return cell.severity.has_value(); })
+                         ? "!"
+                         : "";
         }
         return order;
     }
@@ -94,7 +96,8 @@ private slots:
     {
         CheckResult check{.notChecked = {"The tokenizer."}};
         for (int layer = 0; layer < 100; ++layer)
-            check.findings.push_back({"new-code", Severity::Error, "layers." + std::to_string(layer), "Bad."});
+            check.findings.push_back(
+                {"new-code", Severity::Error, "layers." + std::to_string(layer), "Bad."});
         const Report report{.result = check, .part = {1, 3}};
         const document::Document content = document::compose(report);
         QCOMPARE(content.severity, Severity::Error);
@@ -132,8 +135,9 @@ private slots:
             analysis.findings = {{text, Severity::Warning, text, text}};
             const PooledMap map{text, 0, PooledMap::Kind::Scale, text, {1, 1}, {1, 1}, {1, 1}, {1}};
             QByteArray page;
-            writeReportHtml({text, text, text, analysis, {map}},
-                            [&page](std::string_view piece) { page.append(piece.data(), std::ssize(piece)); });
+            writeReportHtml({text, text, text, analysis, {map}}, [&page](std::string_view piece) {
+                page.append(piece.data(), std::ssize(piece));
+            });
             return page;
         };
         using std::string_literals::operator""s;
