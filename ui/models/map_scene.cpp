@@ -1,14 +1,13 @@
 #include "ui/models/map_scene.h"
 
+#include "core/analysis/colour_map.h"
+
 #include <cmath>
 
 namespace quantloupe {
 namespace {
 
 constexpr std::int64_t leastWindowSide = 4;
-/// Colour bars span at least this much, so that numbers that hardly differ look alike.
-constexpr double leastScaleRatio = 2;
-constexpr double leastDecibelSpan = 3;
 
 /// The start and length of one side of scaledWindow().
 std::pair<std::int64_t, std::int64_t> scaledSide(std::int64_t start, std::int64_t length, std::int64_t limit,
@@ -73,15 +72,12 @@ std::optional<ColourRange> MapScene::fittedColours() const
         return std::nullopt;
     const MapCell& all = map->overall();
     if (kind == MapKind::Sqnr) {
-        const ColourRange found = all.hasValue() ? ColourRange{all.least, all.most} : ColourRange{0, 50};
-        const double margin = std::max(0.0, leastDecibelSpan - found.high + found.low) / 2;
-        return ColourRange{found.low - margin, found.high + margin};
+        const auto [low, high] = all.hasValue() ? decibelSpan(all.least, all.most) : ColourSpan{0, 50};
+        return ColourRange{low, high};
     }
     const std::optional<float> least = map->leastPositive();
-    const double low = least.value_or(1);
-    const double high = least ? all.most : 1;
-    const double margin = std::sqrt(std::max(1.0, leastScaleRatio * low / high));
-    return ColourRange{low / margin, high * margin};
+    const auto [low, high] = least ? scaleSpan(*least, all.most) : scaleSpan(1, 1);
+    return ColourRange{low, high};
 }
 
 bool covers(const Rect& outer, const Rect& inner)

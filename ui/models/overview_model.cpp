@@ -1,5 +1,7 @@
 #include "ui/models/overview_model.h"
 
+#include "core/analysis/colour_map.h"
+#include "core/analysis/quantile.h"
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
 #include "ui/models/wording.h"
@@ -11,16 +13,6 @@ namespace quantloupe {
 namespace {
 
 constexpr double negligibleSeverity = 1;
-
-/// Reorders `values`, which is not empty.
-double quantileOf(std::vector<double>& values, double share)
-{
-    const double rank = share * static_cast<double>(values.size() - 1);
-    const auto below = values.begin() + static_cast<std::ptrdiff_t>(rank);
-    std::ranges::nth_element(values, below);
-    const double beyond = rank - std::floor(rank);
-    return beyond == 0 ? *below : std::lerp(*below, *std::min_element(below + 1, values.end()), beyond);
-}
 
 QVariant finiteOrBlank(double value)
 {
@@ -193,15 +185,12 @@ OverviewMap OverviewModel::map() const
     }
     double median = std::nan("");
     if (!severities.empty()) {
-        // The mild end ignores the best few, or luck in one tensor would make all the rest look bad.
-        median = quantileOf(severities, 0.5);
-        map.mildest = std::min(median - standoutGapDb, quantileOf(severities, 0.25));
+        median = interpolatedQuantile(severities, 0.5);
+        // Below 0 dB all is lost.
+        const bool inDecibels = m_metric->scale == OverviewMetric::Scale::Decibels;
+        std::tie(map.mildest, map.gravest) = peerSpan(severities, inDecibels ? 0 : HUGE_VAL);
         if (m_metric->scale == OverviewMetric::Scale::Percent)
             map.mildest = std::max(map.mildest, 0.0);
-        map.gravest = std::max(median + standoutGapDb, std::ranges::max(severities));
-        // Below 0 dB all is lost, and one wrecked tensor must not dim the other faults.
-        if (m_metric->scale == OverviewMetric::Scale::Decibels)
-            map.gravest = std::min(map.gravest, std::max(median + standoutGapDb, 0.0));
     }
     map.summary = summarise(worst, median);
     return map;
@@ -268,8 +257,9 @@ std::vector<SchemeSpread> OverviewModel::spreads() const
         spreads.push_back({name, total.bitsPerWeight().value_or(0), sqnrOf(total.errors)});
         if (!sqnrs.empty()) {
             const auto [least, most] = std::ranges::minmax(sqnrs);
-            spreads.back().spreadDb = {least, quantileOf(sqnrs, 0.25), quantileOf(sqnrs, 0.5),
-                                       quantileOf(sqnrs, 0.75), most};
+            spreads.back().spreadDb = {least, interpolatedQuantile(sqnrs, 0.25),
+                                       interpolatedQuantile(sqnrs, 0.5), interpolatedQuantile(sqnrs, 0.75),
+                                       most};
         }
     }
     return spreads;
