@@ -126,12 +126,13 @@ Section schemeHistograms(const Analysis& analysis, const Standouts& standouts)
 
 Section analysedTensors(const Analysis& analysis, const Standouts& standouts, bool weighted)
 {
-    Table table{{"Tensor", "Shape", "Type", "Peak/RMS"}};
+    Table table{{"Tensor"}};
     for (const std::string& scheme : analysis.schemes) {
         table.columns.push_back(scheme);
         if (weighted)
             table.columns.push_back(scheme + " weighted");
     }
+    table.columns.insert(table.columns.end(), {"Peak/RMS", "Shape", "Type"});
     std::vector<std::size_t> order(standouts.tensors().begin(), standouts.tensors().end());
     for (std::size_t index = 0; index < analysis.tensors.size(); ++index) {
         if (!standouts.has(index))
@@ -141,16 +142,15 @@ Section analysedTensors(const Analysis& analysis, const Standouts& standouts, bo
         const TensorAnalysis& tensor = analysis.tensors[index];
         std::vector<Cell>& row = table.rows.emplace_back();
         row.reserve(table.columns.size());
-        row.insert(row.end(), {{tensor.name},
-                               {shapeText(tensor.shape)},
-                               {tensor.dtype},
-                               decimalCell(tensor.values.peakRatio(), 1)});
+        row.push_back({tensor.name});
         for (std::size_t scheme = 0; scheme < tensor.results.size(); ++scheme) {
             const ErrorStats& errors = tensor.results[scheme].errors;
             row.push_back(standouts.has(index, scheme) ? suspectSqnrCell(errors) : sqnrCell(errors));
             if (weighted)
                 row.push_back(magnitudeCell(errors.weightedNoise));
         }
+        row.insert(row.end(),
+                   {decimalCell(tensor.values.peakRatio(), 1), {shapeText(tensor.shape)}, {tensor.dtype}});
     }
     return {
         .title = "Tensors",

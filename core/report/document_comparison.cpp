@@ -104,17 +104,18 @@ Section pairedTensors(const Analysis& comparison)
         const bool suspect = isSuspectCause(counterpartOf(*tensor).cause);
         return std::tuple(errors.nonfiniteDecoded == 0, !suspect, suspect ? errors.sqnrDb().value_or(0) : 0);
     });
-    Table table{{"Tensor", "Shape", "Copy's layout", "Cause", "SQNR", "Expected", "Max error"}};
+    Table table{{"Tensor", "Cause", "SQNR", "Expected", "Max error", "Copy's layout", "Shape"}};
     for (const TensorAnalysis* tensor : order) {
         const Counterpart& other = counterpartOf(*tensor);
         const ErrorStats& errors = tensor->results.front().errors;
         table.rows.push_back({{tensor->name},
-                              {shapeText(tensor->shape)},
-                              {other.layout},
+
                               causeCell(other.cause),
                               pairSqnrCell(errors, other.cause),
                               decibelCell(other.expectedSqnrDb),
-                              magnitudeCell(errors.maxAbsError)});
+                              magnitudeCell(errors.maxAbsError),
+                              {other.layout},
+                              {shapeText(tensor->shape)}});
     }
     return {.title = "Tensors",
             .paragraphs =

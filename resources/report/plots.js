@@ -55,7 +55,6 @@ function labelAxis(axis, side, ticks) {
 function plotFrame(content, up, across, layOut) {
   const [rows, columns, area] = ["rows", "columns", "area"].map((className) => element("div", { className }));
   area.append(content);
-  rows.style.width = "40px";
   const observer = new ResizeObserver(() => {
     if (area.clientWidth > 0) layOut(rows, columns, area.clientWidth, area.clientHeight);
     else if (!area.isConnected) observer.disconnect();
@@ -133,10 +132,9 @@ function heatmap(map) {
       labelAxis(rows, "top", sideTicks(map.rows, height, 0));
       labelAxis(columns, "left", sideTicks(map.columns, width, 6));
     });
-  if (named) {
-    frame.style.setProperty("--height", `${Math.max(120, 20 * map.height)}px`);
-    frame.querySelector(".rows").style.width = `min(25vw, ${Math.max(...map.rows.names.map((name) => name.length)) + 2}ch)`;
-  }
+  const longestLabel = Math.max(...(map.rows.names ?? [String(map.rows.size)]).map((name) => name.length));
+  frame.querySelector(".rows").style.width = `min(25vw, ${longestLabel + 2}ch)`;
+  if (named) frame.style.setProperty("--height", `${Math.max(120, 20 * map.height)}px`);
   const levels = element("div", { className: "levels" });
   labelAxis(levels, "top", (map.logarithmic ? logTicks : linearTicks)(map.low, map.high, 6)
     .map((tick) => [1 - shareOfBar(map, tick), beyond(tick) + withUnit(tick)]));

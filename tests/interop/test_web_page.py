@@ -52,7 +52,7 @@ def test_names_stay_text_and_nothing_is_fetched(page, tmp_path):
 def test_sorting_and_filtering_reach_every_page(page, tmp_path):
     tensors = {f"w{index}": weight(5 * 1.08**index) for index in range(40)} | {"zeros": weight(1) * 0}
     show(page, tmp_path, tensors, "int8:tensor")
-    sort = "document.querySelector('#tensors th:nth-child(4) button').click()"  # By peak over RMS.
+    sort = "document.querySelector('#tensors th:nth-child(3) button').click()"  # By peak over RMS.
     page.evaluate(sort)
     assert page.evaluate(COLUMN.format(1)) == [f"w{index}" for index in range(25)]
     page.evaluate(sort)
