@@ -166,10 +166,11 @@ void printMeasurements(Console& out, const Analysis& analysis)
 
 } // namespace
 
-void printAnalysisSummary(Console& out, const Analysis& analysis, double seconds)
+void printAnalysisSummary(Console& out, const Analysis& analysis, std::optional<double> seconds)
 {
     out.line({{analysis.checkpoint, Style::Bold},
-              {fmt::format(" · {} · {}", analysis.backend, durationText(seconds)), Style::Dim}});
+              {fmt::format(" · {} · {}", analysis.backend, seconds ? durationText(*seconds) : "saved"),
+               Style::Dim}});
     if (analysis.tensors.empty()) {
         out.line({"There is no matrix of floats to analyze."});
         if (!analysis.skipped.empty())

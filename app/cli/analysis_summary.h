@@ -6,6 +6,6 @@
 namespace quantloupe::cli {
 
 /// About a screenful, however many tensors there are.
-void printAnalysisSummary(Console& out, const Analysis& analysis, double seconds);
+void printAnalysisSummary(Console& out, const Analysis& analysis, std::optional<double> seconds);
 
 } // namespace quantloupe::cli

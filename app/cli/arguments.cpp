@@ -28,6 +28,8 @@ OptionRow optionRow(Option option)
         return {"ORIGINAL", "PATH", "The model as it was; named as any other checkpoint is", true};
     case Option::Other:
         return {"OTHER", "PATH", "Its quantized or converted copy", true};
+    case Option::Saved:
+        return {"SAVED", "FILE...", "An .h5 that --report wrote, or the parts of one", true};
     case Option::Map:
         return {"--map", "REGEX=TEXT", "Rename tensors so that they pair; repeatable"};
     case Option::Output:
@@ -126,6 +128,8 @@ CLI::Option* addOption(CLI::App& parser, const OptionRow& row)
         return parser.add_flag(row.spelling)->description(row.help)->disable_flag_override();
     // Each use takes one value, so that none swallows CKPT.
     CLI::Option* option = parser.add_option(row.spelling)->description(row.help)->type_name(row.value);
+    if (row.value == "FILE...")
+        option->expected(1, -1)->allow_extra_args();
     return option->required(row.required)->take_all();
 }
 

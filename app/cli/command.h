@@ -15,6 +15,7 @@ enum class Option : std::uint8_t {
     Checkpoint,
     Original,
     Other,
+    Saved,
     Map,
     Output,
     Scheme,
@@ -85,6 +86,7 @@ Command checkCommand();
 Command compareCommand();
 Command quantizeCommand();
 Command dequantizeCommand();
+Command reportCommand();
 Command hardwareCommand();
 Command formatsCommand();
 Command selftestCommand();

@@ -71,12 +71,14 @@ void printWorstTensors(Console& out, const Analysis& comparison)
 
 } // namespace
 
-void printComparisonSummary(Console& out, const Analysis& comparison, double seconds, bool unfolded)
+void printComparisonSummary(Console& out, const Analysis& comparison, std::optional<double> seconds,
+                            bool unfolded)
 {
     out.line({{comparison.other, Style::Bold},
               " against ",
               {comparison.checkpoint, Style::Bold},
-              {fmt::format(" · {} · {}", comparison.backend, durationText(seconds)), Style::Dim}});
+              {fmt::format(" · {} · {}", comparison.backend, seconds ? durationText(*seconds) : "saved"),
+               Style::Dim}});
     out.line({fmt::format(
         "{} paired, {}{}", countText(comparison.tensors.size(), "tensor"),
         countText(comparison.totals().front().elements, "weight"),

@@ -5,6 +5,7 @@
 
 namespace quantloupe::cli {
 
-void printComparisonSummary(Console& out, const Analysis& comparison, double seconds, bool unfolded);
+void printComparisonSummary(Console& out, const Analysis& comparison, std::optional<double> seconds,
+                            bool unfolded);
 
 } // namespace quantloupe::cli

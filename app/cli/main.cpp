@@ -23,9 +23,9 @@ enum ExitStatus : std::uint8_t { Done = 0, AnswerIsNo = 1, WrongUsage = 2, Could
 std::vector<Command> commands()
 {
     return {
-        inspectCommand(), analyzeCommand(),  checkCommand(),      compareCommand(),
-        planCommand(),    quantizeCommand(), dequantizeCommand(), hardwareCommand(),
-        formatsCommand(), selftestCommand(), guiCommand(),
+        inspectCommand(),  analyzeCommand(),  checkCommand(),      compareCommand(),
+        planCommand(),     quantizeCommand(), dequantizeCommand(), reportCommand(),
+        hardwareCommand(), formatsCommand(),  selftestCommand(),   guiCommand(),
     };
 }
 

@@ -21,7 +21,8 @@ std::vector<PooledMap> poolAnalysisMaps(const Checkpoint& checkpoint, const Anal
 }
 
 std::vector<PooledMap> poolCheckMaps(const Checkpoint& checkpoint, const CheckResult& result,
-                                     std::uint64_t bytes, const Execution& execution)
+                                     std::uint64_t bytes, const Execution& execution,
+                                     const TensorFilter& filter)
 {
     if (result.headersOnly)
         return {};
@@ -29,6 +30,8 @@ std::vector<PooledMap> poolCheckMaps(const Checkpoint& checkpoint, const CheckRe
     std::vector<TensorToMap> tensors;
     for (const auto& tensor : checkpoint.tensors) {
         const std::string& name = tensor->info().name;
+        if (!filter.accepts(name))
+            continue;
         tensors.push_back(
             {.name = name, .tensor = tensor.get(), .mayHoldNonfinite = concern.hasFinding(name)});
     }

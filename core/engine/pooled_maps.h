@@ -13,6 +13,7 @@ namespace quantloupe {
 std::vector<PooledMap> poolAnalysisMaps(const Checkpoint& checkpoint, const Analysis& analysis,
                                         std::uint64_t bytes, const Execution& execution);
 std::vector<PooledMap> poolCheckMaps(const Checkpoint& checkpoint, const CheckResult& result,
-                                     std::uint64_t bytes, const Execution& execution);
+                                     std::uint64_t bytes, const Execution& execution,
+                                     const TensorFilter& filter = {});
 
 } // namespace quantloupe

@@ -7,6 +7,7 @@
 #include "core/report/report_html.h"
 #include "core/report/report_json.h"
 #include "core/report/report_markdown.h"
+#include "core/report/saved_report.h"
 
 namespace quantloupe {
 namespace {
@@ -29,6 +30,7 @@ std::span<const ReportFormat> reportFormats()
         {".md", "Markdown", 0, writeAsText<writeReportMarkdown>},
         {".csv", "CSV table", 0, writeAsText<writeReportCsv>},
         {".json", "JSON", 0, writeAsText<writeReportJson>},
+        {".h5", "Saved analysis", 64 * mapMebibyte, writeSavedReport},
     };
     return formats;
 }

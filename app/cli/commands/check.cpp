@@ -79,8 +79,9 @@ std::vector<Finding> runCheck(const Arguments& arguments, Console& out)
     arguments.gates.allow(result.findings);
     if (reports.wanted()) {
         reports.addInput(*checkpoint);
-        reports.write(reports.make(
-            result, device, job, std::bind_front(poolCheckMaps, std::cref(*checkpoint), std::cref(result))));
+        reports.write(reports.make(result, device, job, [&](std::uint64_t bytes, const Execution& execution) {
+            return poolCheckMaps(*checkpoint, result, bytes, execution, request.filter);
+        }));
     }
     if (summarizes) {
         printNewFindings(result.findings);

@@ -3,6 +3,7 @@
 #include "app/cli/comparison_summary.h"
 #include "app/cli/job.h"
 #include "app/cli/reports.h"
+#include "core/compare/comparison_maps.h"
 #include "core/report/json_reports.h"
 
 namespace quantloupe::cli {
@@ -32,7 +33,9 @@ std::vector<Finding> runCompare(const Arguments& arguments, Console& out)
     if (reports.wanted()) {
         reports.addInput(*original);
         reports.addInput(*other);
-        reports.write(reports.make(comparison, comparison.backend, job));
+        reports.write(
+            reports.make(comparison, comparison.backend, job,
+                         std::bind_front(poolComparisonMaps, std::cref(pairing), std::cref(comparison))));
     }
 
     if (arguments.has(Option::Json))
