@@ -87,6 +87,7 @@ bool mayBeDefault(std::string_view key, const Config& value, bool isGeneration)
 {
     if (key == "tie_word_embeddings")
         return value == true;
+    // NOLINTNEXTLINE(readability-container-size-empty): empty() is false of every string.
     if (value == false || value == 0 || value == "" || value.empty())
         return !key.ends_with("_token_id");
     return isGeneration ? (value == 1 && !key.ends_with("_token_id")) || (key == "top_k" && value == 50) ||

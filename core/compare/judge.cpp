@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/compare/causes.h"
+#include "core/layouts/places.h"
 
 #include <fmt/core.h>
 
@@ -25,20 +26,9 @@ std::string dbText(double signal, double noise)
     return noise == 0 ? "no error" : "no signal";
 }
 
-Rect inView(const TensorInfo& tensor, const Rect& stored)
-{
-    return tensor.inputsFirst ? stored.transposed() : stored;
-}
-
-std::string spanText(std::string_view noun, std::int64_t first, std::int64_t count)
-{
-    return count == 1 ? fmt::format("{} {}", noun, first)
-                      : fmt::format("{}s {} to {}", noun, first, first + count - 1);
-}
-
 std::string rectText(const TensorInfo& tensor, const Rect& stored)
 {
-    const Rect rect = inView(tensor, stored);
+    const Rect rect = placeInView(tensor, stored);
     if (tensor.shape.size() < 2)
         return spanText("element", stored.col, stored.cols);
     return fmt::format("{}{}, {}", tensor.matrices() > 1 ? fmt::format("expert {}, ", rect.matrix) : "",
@@ -75,7 +65,7 @@ Whereabouts locateSuspects(const MeasuredPair& pair, const PairSurvey& survey)
     return {fmt::format("in {} of {} ({}{})", countText(suspects),
                         countText(cells * tensor.matrices(), "tile"), names,
                         suspects > named ? "; and others" : ""),
-            inView(tensor, survey.review.firstSuspects.front()), true};
+            placeInView(tensor, survey.review.firstSuspects.front()), true};
 }
 
 Judgement judgementOf(Finding finding)
@@ -156,7 +146,7 @@ public:
                 return provedJudgement(
                     m_tensor, *proof, worst.asStored(),
                     {"in " + rectText(m_tensor, anchors[0]) + ", the worst of its suspect tiles",
-                     inView(m_tensor, anchors[0])});
+                     placeInView(m_tensor, anchors[0])});
             }
         }
         return concludeUnproved(evidence);
@@ -339,7 +329,7 @@ Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const In
         return judgementOf({"other-weights", Severity::Error, tensor.name,
                             fmt::format("{} holds other integers than the original, first in {}.",
                                         tensor.name, rectText(tensor, *survey.firstUnequal)),
-                            "equal integers", "others", inView(tensor, *survey.firstUnequal)});
+                            "equal integers", "others", placeInView(tensor, *survey.firstUnequal)});
     }
     if (errors.noise == 0)
         return {"identical"};
@@ -400,7 +390,7 @@ std::optional<Finding> nonfiniteDecodedFinding(const TensorInfo& original, const
                                rectText(original, *survey.firstNonfinite)),
                    "finite values",
                    "NaN or infinity",
-                   inView(original, *survey.firstNonfinite)};
+                   placeInView(original, *survey.firstNonfinite)};
 }
 
 Judgement movedOnPurpose(const std::string& tensor, std::string_view how)

@@ -18,12 +18,6 @@ std::string firstFewText(std::vector<std::string> items, std::int64_t total)
     return text;
 }
 
-std::string spanText(std::string_view noun, std::int64_t first, std::int64_t count)
-{
-    return count == 1 ? fmt::format("{} {}", noun, first)
-                      : fmt::format("{}s {} to {}", noun, first, first + count - 1);
-}
-
 bool spansMatrix(const TensorInfo& tensor, const Spot& tile)
 {
     return tile.place.extent() == tensor.storedExtent();
@@ -36,11 +30,6 @@ std::string gridIndexText(const TensorInfo& tensor, const Spot& tile)
 }
 
 } // namespace
-
-Rect placeInView(const TensorInfo& tensor, const Rect& stored)
-{
-    return tensor.inputsFirst ? stored.transposed() : stored;
-}
 
 std::string_view nonfiniteName(float value)
 {

@@ -4,12 +4,12 @@
 
 #include "core/checks/rule.h"
 #include "core/checks/values/tensor_scan.h"
+#include "core/layouts/places.h"
 
 #include <fmt/core.h>
 
 namespace quantloupe {
 
-Rect placeInView(const TensorInfo& tensor, const Rect& stored);
 /// "NaN" or "infinity"
 std::string_view nonfiniteName(float value);
 /// "NaN", "infinite" or "NaN or infinite", as its elements are.
