@@ -10,6 +10,7 @@
 #include "ui/pages/tensor_page.h"
 #include "ui/shell/header.h"
 #include "ui/shell/menus.h"
+#include "ui/shell/report_export.h"
 #include "ui/shell/workspace.h"
 #include "ui/shell/write_dialog.h"
 #include "ui/widgets/drop_zone.h"
@@ -42,7 +43,7 @@ bool isTextField(const QWidget* widget)
 
 MainWindow::MainWindow(Preferences preferences)
     : m_preferences(std::move(preferences)), m_header(new Header(m_session)),
-      m_error(new Banner("errorBanner")), m_screens(new QStackedWidget),
+      m_error(new Banner("errorBanner")), m_saved(new Banner("savedBanner")), m_screens(new QStackedWidget),
       m_workspace(new Workspace(m_session, m_checker)), m_findings(new FindingsPage(m_session, m_checker)),
       m_plan(new PlanPage(m_session, m_planning)), m_hardware(new HardwarePage)
 {
@@ -76,6 +77,7 @@ MainWindow::~MainWindow()
     delete takeCentralWidget();
     delete statusBar();
     delete m_menus;
+    delete m_export;
 }
 
 QStringList MainWindow::viewNames()
@@ -86,7 +88,7 @@ QStringList MainWindow::viewNames()
 bool MainWindow::busy() const
 {
     return m_session.busy() || m_checker.busy() || m_planning.solving() || m_surveyLane.busy() ||
-           m_overview->busy();
+           m_overview->busy() || m_export->busy();
 }
 
 void MainWindow::addPages()
@@ -125,6 +127,15 @@ void MainWindow::connectFindings()
 
 void MainWindow::connectWriting()
 {
+    m_export = new ReportExport(m_session, m_checker, m_planning, *this);
+    connect(m_menus, &Menus::exportRequested, this, [this] {
+        if (m_screens->currentWidget() == m_findings)
+            m_export->ask(ReportExport::Subject::Check);
+        else if (m_screens->currentWidget() == m_plan)
+            m_export->ask(ReportExport::Subject::Plan);
+        else
+            m_export->ask(ReportExport::Subject::Analysis);
+    });
     using enum WriteOrder::Kind;
     connect(m_menus, &Menus::quantizeRequested, this, [this] { askToWrite(Quantize, m_plan->isVisible()); });
     connect(m_menus, &Menus::dequantizeRequested, this, [this] { askToWrite(Dequantize, false); });
@@ -153,6 +164,7 @@ void MainWindow::layOut()
     content->setContentsMargins(gutter, gutter, gutter, 0);
     content->setSpacing(gutter);
     content->addWidget(m_error);
+    content->addWidget(m_saved);
     content->addWidget(m_screens, 1);
     setCentralWidget(new QWidget);
     auto* layout = new QVBoxLayout(centralWidget());
@@ -196,16 +208,46 @@ void MainWindow::showCheckpoint()
 {
     // Qt takes [*] in a title for a placeholder, unless it is doubled.
     setWindowTitle(qt(m_session.checkpoint()->title).replace("[*]", "[*][*]") + " – quantloupe");
-    if (!m_session.checkpoint()->files.empty())
+    if (!m_session.checkpoint()->files.empty() || m_session.saved())
         m_preferences.addRecent(QFile::decodeName(m_session.checkpointName().c_str()));
+    showSaved();
     showPage();
     if (!isTextField(focusWidget()) && m_screens->currentWidget() != m_plan)
         m_workspace->browser()->focusTree();
 }
 
+/// Labels a saved report, and closes the pages that it has nothing for.
+void MainWindow::showSaved()
+{
+    const auto& saved = m_session.saved();
+    QStringList open = viewNames();
+    QString label;
+    if (saved) {
+        const Report& report = saved->report();
+        label = "A saved " + saved->kind() + ", without the weights.";
+        if (!report.part.isWhole())
+            label += QString(" It is one part of %1.").arg(report.part.count);
+        label +=
+            " Version " + qt(report.version) + " made it with: " + qt(report.command).simplified().left(400);
+        if (saved->plan() != nullptr)
+            open = {"plan", "findings", "hardware"};
+        else
+            open = {saved->check() != nullptr ? "findings" : "overview", "tensor", "findings", "hardware"};
+    }
+    m_saved->showMessage(label);
+    QTabBar& tabs = *m_header->tabs();
+    const QString shown = viewNames().at(tabs.currentIndex());
+    for (int tab = 0; tab < tabs.count(); ++tab) {
+        tabs.setTabEnabled(tab, open.contains(viewNames().at(tab)));
+        tabs.setTabToolTip(tab, tabs.isTabEnabled(tab) ? "" : needsWeights);
+    }
+    showView(open.contains(shown) ? shown : open.front());
+}
+
 void MainWindow::showView(const QString& name)
 {
-    m_header->tabs()->setCurrentIndex(static_cast<int>(viewNames().indexOf(name)));
+    if (const auto tab = static_cast<int>(viewNames().indexOf(name)); m_header->tabs()->isTabEnabled(tab))
+        m_header->tabs()->setCurrentIndex(tab);
 }
 
 void MainWindow::showPage()
@@ -238,7 +280,7 @@ void MainWindow::showPage()
 void MainWindow::showTree()
 {
     if (m_screens->currentWidget() != m_workspace && m_screens->currentWidget() != m_start)
-        showView("overview");
+        showView(m_header->tabs()->isTabEnabled(0) ? "overview" : "tensor");
 }
 
 bool MainWindow::event(QEvent* event)

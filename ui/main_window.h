@@ -19,6 +19,7 @@ class Header;
 class Menus;
 class OverviewPage;
 class PlanPage;
+class ReportExport;
 class StartPage;
 class Workspace;
 class WriteDialog;
@@ -65,6 +66,7 @@ private:
     void surveyMachine();
     void open(const QString& name);
     void showCheckpoint();
+    void showSaved();
     void showPage();
     void showTree();
 
@@ -75,12 +77,14 @@ private:
     JobLane m_surveyLane;
     Header* m_header;
     Banner* m_error;
+    Banner* m_saved;
     QStackedWidget* m_screens;
     Workspace* m_workspace;
     FindingsPage* m_findings;
     PlanPage* m_plan;
     HardwarePage* m_hardware;
     QPointer<WriteDialog> m_writeDialog;
+    ReportExport* m_export = nullptr;
     Menus* m_menus = nullptr;
     StartPage* m_start = nullptr;
     OverviewPage* m_overview = nullptr;

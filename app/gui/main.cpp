@@ -2,8 +2,11 @@
 #include "core/base/output.h"
 #include "core/base/version.h"
 #include "core/compute/backends.h"
+#include "core/report/report_file.h"
+#include "core/report/saved_report.h"
 #include "ui/main_window.h"
 #include "ui/models/wording.h"
+#include "ui/report/pdf_report.h"
 #include "ui/style/theme.h"
 
 #include <quantloupe/gpu.h>
@@ -28,6 +31,7 @@ struct GuiOptions {
     QString view;
     QString theme; ///< Empty for the one remembered.
     std::optional<std::string> screenshot;
+    std::optional<std::string> report;
     bool force = false;
 };
 
@@ -48,7 +52,9 @@ GuiOptions parseGuiOptions(int argc, char** argv)
     QCommandLineParser parser;
     parser.setApplicationDescription("Shows what quantization loses in a checkpoint.");
     parser.addPositionalArgument(
-        "CKPT", "A file, a shard index, a folder, owner/name in the Hugging Face cache, or demo.", "[CKPT]");
+        "CKPT",
+        "A file, a shard index, a folder, owner/name in the Hugging Face cache, demo, or a saved analysis.",
+        "[CKPT]");
     parser.addOptions({
         {"scheme", "The schemes to compare; the first is mapped. Default: " + qt(defaultSchemes), "S,...",
          qt(defaultSchemes)},
@@ -59,6 +65,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         {"device", "auto, cpu or cuda[:N].", "DEVICE", "auto"},
         {"theme", "auto, light or dark. Default: as last chosen in the window.", "THEME"},
         {"screenshot", "Wait for the results, save the window and exit. Needs no display.", "FILE.png"},
+        {"report", "Draw the saved analysis CKPT as a PDF and exit. Needs no display.", "FILE.pdf"},
         {"force", "Let --screenshot replace a file."},
         {{"h", "help"}, "Show this help."},
         {"version", "Show the version."},
@@ -97,15 +104,23 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         if (!parser.value("screenshot").endsWith(".png", Qt::CaseInsensitive))
             throw usageError("--screenshot writes PNG, so its file must end in .png.");
     }
+    if (parser.isSet("report")) {
+        options.report = QFile::encodeName(parser.value("report")).toStdString();
+        if (!parser.value("report").endsWith(".pdf", Qt::CaseInsensitive))
+            throw usageError(
+                "--report writes PDF, so its file must end in .pdf; `quantloupe report` writes the rest.");
+        if (!options.checkpoint || options.screenshot)
+            throw usageError("--report takes a saved analysis, and no --screenshot.");
+    }
     return options;
 }
 
 /// Without a display Qt would abort.
 void choosePlatform(const GuiOptions& options)
 {
-    if (!qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM"))
+    if (!qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM") && !options.report)
         return;
-    if (options.screenshot) {
+    if (options.screenshot || options.report) {
         qputenv("QT_QPA_PLATFORM", "offscreen");
         // That platform warns of each thing that only a real window can do.
         QLoggingCategory::setFilterRules("default.warning=false");
@@ -148,12 +163,25 @@ int takeScreenshot(MainWindow& window, const std::string& path, bool force)
     return window.checker().list()->errors > 0 ? 1 : 0;
 }
 
+int drawReport(const std::string& saved, const std::string& path, char** argv)
+{
+    const Report report = readSavedReport(saved);
+    int qtArgc = 1;
+    const QGuiApplication application(qtArgc, argv);
+    writeReport(report, path, [](const Report& drawn, const std::filesystem::path& staged) {
+        writePdfReport(drawn, staged);
+    });
+    return 0;
+}
+
 int runGui(int argc, char** argv)
 {
     const GuiOptions options = parseGuiOptions(argc, argv);
     if (options.screenshot)
         requireAbsent(*options.screenshot, options.force);
     choosePlatform(options);
+    if (options.report && options.checkpoint)
+        return drawReport(*options.checkpoint, *options.report, argv);
     gpu::addCudaDevices();
 
     int qtArgc = 1;

@@ -27,7 +27,7 @@ QString joinQuoted(QStringList words)
 {
     for (QString& word : words)
         word = shellQuoted(word);
-    return words.join(' ');
+    return "quantloupe " + words.join(' ');
 }
 
 } // namespace
@@ -37,10 +37,8 @@ QString shellQuoted(const QString& word)
     return qt(shellWord(word.toStdString()));
 }
 
-QString sessionCommandLine(const Session& session, std::optional<std::size_t> tensor)
+QStringList sessionWords(const Session& session, std::optional<std::size_t> tensor)
 {
-    if (!session.checkpoint())
-        return {};
     // The page shows a tensor without a counterpart as it does without an original.
     const TensorPair* pair = tensor ? session.selectedPair() : nullptr;
     const bool compared = tensor ? pair != nullptr : session.pairs() != nullptr;
@@ -48,9 +46,8 @@ QString sessionCommandLine(const Session& session, std::optional<std::size_t> te
     QStringList schemes;
     for (const Scheme& scheme : session.schemes())
         schemes << qt(scheme.text);
-    QStringList words = compared
-                            ? QStringList{"quantloupe", "compare", operandOf(session.originalName()), name}
-                            : QStringList{"quantloupe", "analyze", name, "--scheme", schemes.join(',')};
+    QStringList words = compared ? QStringList{"compare", operandOf(session.originalName()), name}
+                                 : QStringList{"analyze", name, "--scheme", schemes.join(',')};
     if (session.device() != "auto")
         words << "--device" << qt(session.device());
     if (session.importance() && session.pairs() == nullptr)
@@ -59,17 +56,20 @@ QString sessionCommandLine(const Session& session, std::optional<std::size_t> te
         const Tensor& named = pair != nullptr ? *pair->original : *session.checkpoint()->tensors.at(*tensor);
         words << "--include" << globOfOnly(qt(named.info().name));
     }
-    return joinQuoted(words);
+    return words;
 }
 
-QString planCommandLine(const Session& session, const Planning& planning)
+QStringList checkWords(const Session& session)
 {
-    const std::optional<Budget>& budget = planning.budget();
-    if (!budget || !planning.pins().empty())
-        return {};
-    QStringList words{"quantloupe", "plan", operandOf(session.checkpointName())};
-    words << (budget->kind == Budget::Kind::Bytes ? "--size" : "--bits")
-          << QString::number(budget->limit, 'f', QLocale::FloatingPointShortest);
+    return {"check", operandOf(session.checkpointName())};
+}
+
+QStringList planWords(const Session& session, const Planning& planning)
+{
+    const Budget budget = planning.budget().value_or(Budget());
+    QStringList words{"plan", operandOf(session.checkpointName())};
+    words << (budget.kind == Budget::Kind::Bytes ? "--size" : "--bits")
+          << QString::number(budget.limit, 'f', QLocale::FloatingPointShortest);
     if (!planning.target().empty())
         words << "--target" << qt(planning.target());
     if (!planning.schemes().empty())
@@ -78,15 +78,30 @@ QString planCommandLine(const Session& session, const Planning& planning)
         words << "--importance" << operandOf(session.importance()->path());
     if (session.device() != "auto")
         words << "--device" << qt(session.device());
-    return joinQuoted(words << "-o" << "plan.json");
+    return words << "-o" << "plan.json";
+}
+
+QString sessionCommandLine(const Session& session, std::optional<std::size_t> tensor)
+{
+    if (session.saved())
+        return qt(session.saved()->report().command);
+    return session.checkpoint() ? joinQuoted(sessionWords(session, tensor)) : QString();
+}
+
+QString planCommandLine(const Session& session, const Planning& planning)
+{
+    if (session.saved())
+        return sessionCommandLine(session);
+    return planning.budget() && planning.pins().empty() ? joinQuoted(planWords(session, planning))
+                                                        : QString();
 }
 
 QString checkCommandLine(const Session& session)
 {
-    if (!session.checkpoint())
-        return {};
+    if (!session.checkpoint() || session.saved())
+        return sessionCommandLine(session);
     const QString name = shellQuoted(operandOf(session.checkpointName()));
-    QString line = "quantloupe check " + name;
+    QString line = joinQuoted(checkWords(session));
     if (session.comparison() != nullptr)
         line += "; quantloupe compare " + shellQuoted(operandOf(session.originalName())) + ' ' + name;
     return line;

@@ -2,7 +2,7 @@
 
 // The commands that give the numbers that the window shows.
 
-#include <QString>
+#include <QStringList>
 
 #include <optional>
 
@@ -13,6 +13,14 @@ class Session;
 
 /// One word to a POSIX shell, whatever it holds.
 QString shellQuoted(const QString& word);
+
+/// The words of the commands below, from "analyze" or the like on, and not quoted.
+QStringList sessionWords(const Session& session, std::optional<std::size_t> tensor = {});
+QStringList checkWords(const Session& session);
+/// There must be a budget.
+QStringList planWords(const Session& session, const Planning& planning);
+
+// With a saved report open, each gives the command that made it.
 
 /// `quantloupe analyze ...`, or with an original `quantloupe compare ...`, for the open checkpoint or for one
 /// tensor of it. Empty if none is open.

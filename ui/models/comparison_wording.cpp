@@ -34,11 +34,30 @@ QString causeText(const TensorAnalysis& compared, const std::vector<Finding>& fi
     return "Cause: " + qt(rule != nullptr ? rule->title : cause) + '.';
 }
 
+QString lossText(const TensorAnalysis& compared, const QString& counterpart,
+                 const std::vector<Finding>& findings)
+{
+    const Counterpart found = compared.counterpart.value_or(Counterpart{});
+    if (found.cause == "identical")
+        return "Identical to " + counterpart + '.';
+    const ErrorStats& errors = compared.results.back().errors;
+    QString text = "Against " + counterpart + ": ";
+    if (errors.nonfiniteDecoded > 0)
+        text += "NaN or infinity in " + qt(countText(errors.nonfiniteDecoded, "value")) + ", and otherwise ";
+    text += sqnrText(sqnrOf(errors));
+    if (found.expectedSqnrDb)
+        text += ", where " + sqnrText(*found.expectedSqnrDb) + " is expected";
+    return (text + ". " + causeText(compared, findings)).trimmed();
+}
+
 } // namespace
 
 QString comparisonText(const Session& session)
 {
     const auto selected = session.selectedTensor();
+    if (const TensorAnalysis* saved =
+            session.saved() && session.comparing() && selected ? session.resultOf(*selected) : nullptr)
+        return lossText(*saved, "its original", session.analysis().findings);
     if (session.pairs() == nullptr || !selected)
         return {};
     const TensorPair* pair = session.selectedPair();
@@ -56,17 +75,7 @@ QString comparisonText(const Session& session)
     if (detail == nullptr)
         return "Against " + counterpart + "…";
 
-    const Counterpart found = detail->analysis.counterpart.value_or(Counterpart{});
-    if (found.cause == "identical")
-        return "Identical to " + counterpart + '.';
-    const ErrorStats& errors = detail->analysis.results.back().errors;
-    QString text = "Against " + counterpart + ": ";
-    if (errors.nonfiniteDecoded > 0)
-        text += "NaN or infinity in " + qt(countText(errors.nonfiniteDecoded, "value")) + ", and otherwise ";
-    text += sqnrText(sqnrOf(errors));
-    if (found.expectedSqnrDb)
-        text += ", where " + sqnrText(*found.expectedSqnrDb) + " is expected";
-    return (text + ". " + causeText(detail->analysis, session.analysis().findings)).trimmed();
+    return lossText(detail->analysis, counterpart, session.analysis().findings);
 }
 
 } // namespace quantloupe

@@ -49,7 +49,7 @@ const Element* ElementBlock::find(std::int64_t row, std::int64_t col) const
 
 bool MapScene::needsCloseUp() const
 {
-    return zoomed() && (!overview || overview->pool().area() > 1);
+    return !saved && zoomed() && (!overview || overview->pool().area() > 1);
 }
 
 const TileMap* MapScene::mapOf(const Rect& part) const
@@ -78,6 +78,21 @@ std::optional<ColourRange> MapScene::fittedColours() const
     const std::optional<float> least = map->leastPositive();
     const auto [low, high] = least ? scaleSpan(*least, all.most) : scaleSpan(1, 1);
     return ColourRange{low, high};
+}
+
+TileMap tileMapOf(const PooledMap& pooled)
+{
+    const Extent cells = pooled.cells();
+    const Extent tile = pooled.tile.clippedTo(pooled.extent);
+    const Extent pool = pooled.pool.clippedTo(pooled.extent.inTiles(tile));
+    TileMap map(pooled.extent, {tile.rows * pool.rows, tile.cols * pool.cols},
+                Rect::whole(pooled.extent, pooled.matrix), cells,
+                pooled.kind == PooledMap::Kind::Sqnr ? Worst::Least : Worst::LargestMagnitude);
+    for (std::int64_t cell = 0; cell < cells.area(); ++cell) {
+        if (const float value = pooled.values.at(cell); !std::isnan(value))
+            map.add(cell / cells.cols, cell % cells.cols, value);
+    }
+    return map;
 }
 
 bool covers(const Rect& outer, const Rect& inner)

@@ -2,6 +2,7 @@
 
 // What the heatmap shows at one moment, and the arithmetic of moving about in it.
 
+#include "core/analysis/pooled_map.h"
 #include "core/engine/maps.h"
 
 namespace quantloupe {
@@ -34,6 +35,7 @@ struct MapScene {
     bool stored = false;   ///< What is decoded comes from the file, and not from a scheme.
     bool compared = false; ///< The originals come from another checkpoint.
     bool hasCodes = true;
+    bool saved = false; ///< There is at most the overview, whose tiles are the cells that were saved.
     Extent matrix;
     Extent tile{1, 1};
     Rect window;
@@ -54,6 +56,9 @@ struct MapScene {
     /// The colours that suit what is visible, if anything is.
     std::optional<ColourRange> fittedColours() const;
 };
+
+/// With a tile for each of its cells.
+TileMap tileMapOf(const PooledMap& pooled);
 
 bool covers(const Rect& outer, const Rect& inner);
 /// Moved, and then cut, to lie within the matrix. It keeps a few elements along each side.

@@ -54,6 +54,8 @@ std::int64_t worstMatrix(const ElementSource& source, const Execution& execution
 template <typename Compute, typename Adopt>
 void MatrixView::run(JobLane& lane, Compute compute, Adopt adopt)
 {
+    if (m_scene.saved)
+        return;
     lane.start([compute, adopt, source = m_source, alive = m_detail,
                 device = m_session.device()](const std::stop_token& stop) {
         const Execution execution{.backend = openBackend({device}), .stop = stop};
@@ -79,7 +81,7 @@ MatrixView::MatrixView(Session& session, QObject* parent) : QObject(parent), m_s
     });
     // Whoever opens an original has come for the error.
     connect(&session, &Session::comparisonChanged, this, [this, comparing = false]() mutable {
-        if (!std::exchange(comparing, m_session.pairs() != nullptr) && m_session.pairs() != nullptr)
+        if (!std::exchange(comparing, m_session.comparing()) && m_session.comparing())
             setKind(MapKind::Sqnr);
     });
 }
@@ -95,6 +97,10 @@ void MatrixView::follow()
 
     m_detail = std::make_shared<TensorDetail>(*detail);
     m_source = {.tensor = detail->tensor.get(), .original = detail->original.get()};
+    if (detail->saved) {
+        followSaved();
+        return;
+    }
     if (!detail->storedScales && !detail->original)
         m_source.scheme = m_session.schemes()[m_session.currentScheme()];
     if (detail->tensor->info().matrices() == 1)
@@ -118,8 +124,25 @@ void MatrixView::follow()
     emit distributionsChanged();
 }
 
+void MatrixView::followSaved()
+{
+    m_overviews.at(slotOf(MapKind::Scales)) = m_detail->map;
+    m_overviews.at(slotOf(MapKind::Sqnr)) = m_detail->savedSqnr;
+    const auto& any = m_detail->map ? m_detail->map : m_detail->savedSqnr;
+    m_scene = {.compared = m_session.comparing(),
+               .hasCodes = m_detail->map != nullptr,
+               .saved = true,
+               .matrix = any ? any->elements().extent() : Extent{1, 1}};
+    m_brush.reset();
+    refresh();
+    goToPlace();
+    emit distributionsChanged();
+}
+
 MapKind MatrixView::kindShowing(const Rect& place) const
 {
+    if (m_scene.saved)
+        return m_scene.compared ? MapKind::Sqnr : MapKind::Scales;
     const bool element = place.area() == 1;
     if (m_scene.compared)
         return element ? MapKind::Error : MapKind::Sqnr;
@@ -135,17 +158,23 @@ void MatrixView::goToPlace()
     const Rect place =
         std::exchange(m_place, std::nullopt).value_or(Rect{}).intersected(Rect::whole(m_scene.matrix));
     m_kind = kindShowing(place);
+    zoomAround(place);
+    select(place, false);
+}
+
+void MatrixView::zoomAround(const Rect& place)
+{
     m_zoom.reset();
     // A fault shows only against its neighbours.
-    const Extent margin{std::max(place.rows, m_closeExtent.rows / 2),
-                        std::max(place.cols, m_closeExtent.cols / 2)};
+    const Extent near = m_scene.saved ? Extent{4 * m_scene.tile.rows, 4 * m_scene.tile.cols}
+                                      : Extent{m_closeExtent.rows / 2, m_closeExtent.cols / 2};
+    const Extent margin{std::max(place.rows, near.rows), std::max(place.cols, near.cols)};
     const Rect around = fittedWindow({0, place.row - margin.rows, place.col - margin.cols,
                                       place.rows + (2 * margin.rows), place.cols + (2 * margin.cols)},
                                      m_scene.matrix);
     if (place.area() > 0 && around.extent() != m_scene.matrix)
         m_zoom = around;
     refresh();
-    select(place, false);
 }
 
 void MatrixView::forgetTensor()
@@ -171,11 +200,13 @@ void MatrixView::keepTensor()
 
 bool MatrixView::pending() const
 {
-    return m_windowLane.busy() || (!m_scene.overview && !m_scene.closeUp);
+    return m_windowLane.busy() || (!m_scene.saved && !m_scene.overview && !m_scene.closeUp);
 }
 
 bool MatrixView::offers(MapKind kind) const
 {
+    if (m_scene.saved)
+        return m_overviews.at(slotOf(kind)) != nullptr;
     if (kind == MapKind::Scales)
         return m_scene.hasCodes;
     return kind == MapKind::Decoded || m_scene.hasOriginal();
@@ -227,7 +258,7 @@ void MatrixView::lockColours(bool locked)
 
 void MatrixView::setBrush(std::optional<Brush> brush)
 {
-    m_brush = brush;
+    m_brush = m_scene.saved ? std::nullopt : brush;
     m_scene.matches.reset();
     readMatches();
     publish();
@@ -238,7 +269,7 @@ void MatrixView::refresh()
     if (!ready())
         return;
     const MapKind ofTiles = m_scene.hasCodes ? MapKind::Scales : MapKind::Sqnr;
-    const MapKind substitute = m_kind == MapKind::Original ? MapKind::Decoded : ofTiles;
+    const MapKind substitute = m_kind == MapKind::Original && !m_scene.saved ? MapKind::Decoded : ofTiles;
     if (const MapKind kind = offers(m_kind) ? m_kind : substitute; kind != m_scene.kind) {
         m_scene.kind = kind;
         m_scene.closeUp.reset();
@@ -249,6 +280,10 @@ void MatrixView::refresh()
     m_scene.window = fittedWindow(m_zoom.value_or(Rect::whole(m_scene.matrix)), m_scene.matrix);
     m_scene.window.matrix = m_detail->matrix;
     m_scene.overview = m_overviews.at(slotOf(m_scene.kind));
+    if (m_scene.saved) {
+        m_scene.tile = m_scene.overview ? m_scene.overview->tile() : Extent{1, 1};
+        m_scene.stored = m_scene.compared || (m_scene.kind == MapKind::Scales && m_detail->storedScales);
+    }
     readWindow();
     readOverview();
     readMatches();
@@ -379,6 +414,8 @@ void MatrixView::select(const Rect& part, bool zoom)
     if (!ready() || within.area() == 0)
         return;
     keepTensor();
+    if (m_scene.saved && zoom)
+        zoomAround(within);
     run(
         m_selectionLane,
         [within, quantity = blamedQuantity()](const ElementSource& source, const Execution& execution) {
@@ -410,6 +447,10 @@ void MatrixView::goToWorstMatrix()
     if (!ready())
         return;
     keepTensor();
+    if (m_scene.saved) {
+        m_session.selectMatrix(m_session.saved()->mappedMatrix(m_session.selectedTensor().value_or(0)));
+        return;
+    }
     if (m_session.selectWorstPair())
         return;
     run(
@@ -429,7 +470,7 @@ void MatrixView::hover(std::optional<Rect> part)
         m_hovered = element;
         emit hoveredChanged();
     };
-    if (!ready() || !part || !covers(m_scene.window, *part)) {
+    if (!ready() || m_scene.saved || !part || !covers(m_scene.window, *part)) {
         adopt(std::nullopt);
         return;
     }

@@ -21,7 +21,8 @@ public:
     const MapScene& scene() const { return m_scene; }
     /// Whether some of the visible map is still to come.
     bool pending() const;
-    /// A stored tensor has no error without its original, and a mere cast has no scales.
+    /// A stored tensor has no error without its original, and a mere cast has no scales. A saved
+    /// report offers the maps that it holds.
     bool offers(MapKind kind) const;
 
     /// The width of a code, or 0 without codes. Only when ready().
@@ -61,8 +62,10 @@ signals:
 
 private:
     void follow();
+    void followSaved();
     void forgetTensor();
     void goToPlace();
+    void zoomAround(const Rect& place);
     MapKind kindShowing(const Rect& place) const;
     void keepTensor();
     void refresh();

@@ -81,7 +81,7 @@ void OverviewModel::addResults(std::size_t begin, std::size_t end)
 {
     for (std::size_t tensor = begin; tensor < end; ++tensor) {
         const TensorAnalysis* result = m_session.resultOf(tensor);
-        if (m_session.pairs() != nullptr) {
+        if (m_session.comparing()) {
             // Another of its pairs may be worse, and what is not compared never gets a result.
             if (m_session.sweep() == Session::Sweep::Done)
                 m_ratings[tensor].pending = false;
@@ -220,7 +220,7 @@ QString OverviewModel::summarise(const OverviewCell& worst, double median) const
     const QString usual = m_metric->text(m_metric->valueAt(median));
     const bool bySqnr = m_metric->scale == OverviewMetric::Scale::Decibels;
     // The verdict knows how far chance moves the SQNR of a small tensor.
-    const bool chance = bySqnr && m_session.pairs() == nullptr && m_session.verdict().standouts.empty();
+    const bool chance = bySqnr && !m_session.comparing() && m_session.verdict().standouts.empty();
     if (worst.severity - median < negligibleSeverity) {
         const QStringList nouns{"layers", "experts", "tensors"};
         return QString("%1 %2 do not differ: the worst has %3, and the median %4.")
@@ -235,11 +235,14 @@ std::vector<OverviewModel::SchemeSums> OverviewModel::sumsByFormat() const
     std::vector<SchemeSums> sums;
     std::vector<std::string_view> formats;
     for (const TensorAnalysis& tensor : m_session.analysis().tensors) {
-        const auto pair = m_session.pairs()->pairNamed(tensor.name);
-        if (tensor.shape.size() < 2 || tensor.results.front().errors.count == 0 || !pair)
+        if (tensor.shape.size() < 2 || tensor.results.front().errors.count == 0 || !tensor.counterpart)
             continue;
-        const TensorInfo& copy = m_session.pairs()->pairing().pairs[*pair].other->info();
-        const std::string& name = copy.quantized ? copy.layout : copy.dtype;
+        std::string_view name = tensor.counterpart->layout;
+        const PairListing* pairs = m_session.pairs();
+        if (const auto pair = pairs != nullptr ? pairs->pairNamed(tensor.name) : std::nullopt) {
+            const TensorInfo& copy = pairs->pairing().pairs[*pair].other->info();
+            name = copy.quantized ? copy.layout : copy.dtype;
+        }
         const std::size_t format = std::ranges::find(formats, name) - formats.begin();
         if (format == formats.size()) {
             formats.emplace_back(name);
@@ -253,7 +256,7 @@ std::vector<OverviewModel::SchemeSums> OverviewModel::sumsByFormat() const
 std::vector<SchemeSpread> OverviewModel::spreads() const
 {
     std::vector<SchemeSpread> spreads;
-    for (auto& [name, total, sqnrs] : m_session.pairs() != nullptr ? sumsByFormat() : std::vector(m_sums)) {
+    for (auto& [name, total, sqnrs] : m_session.comparing() ? sumsByFormat() : std::vector(m_sums)) {
         spreads.push_back({name, total.bitsPerWeight().value_or(0), sqnrOf(total.errors)});
         if (!sqnrs.empty()) {
             const auto [least, most] = std::ranges::minmax(sqnrs);

@@ -310,8 +310,11 @@ QString TensorTreeModel::text(const Node& node, int column) const
     if (column == Name)
         return nameOf(node) +
                (node.children.empty() ? QString() : QString("  (%1)").arg(node.children.size()));
-    if (column == Dimensions)
-        return dimensionsText(m_listing->checkpoint->tensors[node.firstTensor]->info().shape);
+    if (column == Dimensions) {
+        // A saved report has no shapes for what it skipped.
+        const TensorInfo& info = m_listing->checkpoint->tensors[node.firstTensor]->info();
+        return info.dtype.empty() && info.shape.empty() ? QString() : dimensionsText(info.shape);
+    }
     if (const PairListing* pairs = m_session.pairs(); pairs != nullptr && !node.measured)
         return column == Sqnr && pairs->pairsOf(node.firstTensor).empty() ? "unpaired" : "";
     if (!node.measured)
@@ -326,7 +329,9 @@ QString TensorTreeModel::text(const Node& node, int column) const
 QString TensorTreeModel::tooltip(const Node& node) const
 {
     const TensorInfo& info = m_listing->checkpoint->tensors[node.firstTensor]->info();
-    QString tip = nameOf(node) + '\n' + qt(info.dtype) + ", " + qt(info.layout);
+    QString tip = nameOf(node);
+    if (!info.dtype.empty())
+        tip += '\n' + qt(info.dtype) + ", " + qt(info.layout);
     if (!node.children.empty())
         tip += "\nThe worst of " + qt(countText(node.children.size(), "expert"));
     if (const auto reason = skipReason(info))

@@ -14,6 +14,8 @@ inline QString qt(std::string_view text)
     return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
 }
 
+inline constexpr const char* needsWeights = "This needs the weights, which a saved analysis does not hold.";
+
 /// Qt takes a tooltip that looks like HTML for HTML. This one shows `text` as it is.
 QString plainTooltip(const QString& text);
 

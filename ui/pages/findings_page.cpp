@@ -243,13 +243,20 @@ void FindingsPage::showStatus()
     const bool done = m_checker.state() == Checker::State::Done;
     const QString verdict = qt(m_model->list().verdict);
     m_verdict->setText(!verdict.isEmpty() ? verdict : running ? "Checking the headers…" : "Not checked yet.");
-    m_activity->setText(checkActivityText(m_checker));
+    const auto& saved = m_session.saved();
+    const bool checked = !saved || saved->check() != nullptr;
+    m_activity->setText(checked ? checkActivityText(m_checker) : QString());
+    m_run->setEnabled(!saved);
+    m_run->setToolTip(saved ? needsWeights : "");
     m_progress->setValue(m_checker.percentDone());
     m_progress->setVisible(running);
     m_run->setText(running ? "Cancel" : "Check again");
-    m_calmMark->setVisible(done);
-    m_calm->setText(done ? "Nothing to mend in the files, the structure or the values."
-                         : "Nothing found so far.");
+    m_calmMark->setVisible(done && checked);
+    if (!checked)
+        m_calm->setText("To check the checkpoint, open it, or a file saved by quantloupe check.");
+    else
+        m_calm->setText(done ? "Nothing to mend in the files, the structure or the values."
+                             : "Nothing found so far.");
 }
 
 void FindingsPage::focusList()

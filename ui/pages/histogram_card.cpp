@@ -106,6 +106,15 @@ HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCo
         m_view.wantDistributions(tab == DistributionTab);
         showDistributions();
     });
+    connect(&session, &Session::checkpointChanged, this,
+            [this, tabs, meaning = tabs->tabToolTip(DistributionTab)] {
+                const auto& saved = m_session.saved();
+                if (saved)
+                    tabs->setCurrentIndex(LossTab);
+                tabs->setTabEnabled(DistributionTab, !saved);
+                tabs->setTabToolTip(DistributionTab, saved ? needsWeights : meaning);
+                setHidden(saved && saved->analysis().tensors.empty());
+            });
     m_caption->setObjectName("histogramCaption");
     m_clear->setObjectName("clearBrush");
     m_clear->setProperty("look", "tool");
@@ -157,13 +166,17 @@ void HistogramCard::showLosses()
     m_losses->setHistograms(std::move(histograms), resultNames(m_session), mappedResult(m_session));
     const TensorInfo& info = detail->tensor->info();
     const QString scope = info.matrices() > 1 ? ", over all experts" : "";
-    if (detail->original && detail->analysis.results.size() > 1)
+    if (detail->saved && m_session.comparing())
+        m_lossCaption = "the copy's real errors" + scope;
+    else if (detail->original && detail->analysis.results.size() > 1)
         m_lossCaption = "the copy's real errors, and the schemes' simulated on the original" + scope;
     else if (info.quantized && !detail->original)
         m_lossCaption = "if the decoded weights were quantized again" + scope;
+    else if (lossy)
+        m_lossCaption = "elements in each octave of error" + scope +
+                        (detail->saved ? "" : "; drag to find them in the map");
     else
-        m_lossCaption = lossy ? "elements in each octave of error" + scope + "; drag to find them in the map"
-                              : "no error to draw";
+        m_lossCaption = "no error to draw";
     showCaption();
 }
 

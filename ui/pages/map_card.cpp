@@ -22,6 +22,13 @@ constexpr int hatchDelayMs = 120;
 
 QString mapCaptionText(const MapScene& scene, bool writesElements)
 {
+    if (scene.saved && !scene.overview)
+        return {};
+    if (scene.saved) {
+        return qt(countText(scene.overview->cells().area(), "cell")) + " of " +
+               dimensionsText({scene.tile.rows, scene.tile.cols}) + ", each the worst of its tiles" +
+               (scene.zoomed() ? "  ·  " + placeText(scene.window) : QString());
+    }
     if (writesElements && !quantityOf(scene.kind))
         return QString(scene.stored ? "decoded" : "original") + " values, on the colours of their tiles";
     const Extent tiles = scene.matrix.inTiles(scene.tile);
@@ -36,6 +43,8 @@ QString mapCaptionText(const MapScene& scene, bool writesElements)
 
 QString mapTitleText(const MapScene& scene, const Scheme& scheme)
 {
+    if (scene.saved && !scene.overview)
+        return "No map of this matrix was saved";
     const QString name = wordsOf(scene.kind).name;
     if (scene.kind == MapKind::Original)
         return "Original values";
@@ -70,6 +79,9 @@ MapCard::MapCard(Session& session, MatrixView& view, QAction* copyCommand)
     QFont unshaped;
     unshaped.setStyleStrategy(QFont::PreferNoShaping); // Some fonts turn the x of 0x7F into a times sign.
     m_element->setFont(unshaped);
+    QSizePolicy keepsRoom = m_heatmap->sizePolicy();
+    keepsRoom.setRetainSizeWhenHidden(true);
+    m_heatmap->setSizePolicy(keepsRoom);
     createActions();
     connectHeatmap();
     m_heatmap->addAction(copyCommand);
@@ -178,9 +190,14 @@ void MapCard::follow()
         const char* lack = kind == MapKind::Scales
                                ? "This copy has no scales that line up with the original."
                                : "This tensor is stored quantized. File > Open original gives its error.";
+        if (scene.saved)
+            lack = quantityOf(kind) ? needsWeights : "This map was not saved.";
         m_kinds->setTabToolTip(tab, m_view.offers(kind) ? wordsOf(kind).meaning : lack);
     }
     m_kinds->setCurrentIndex(static_cast<int>(scene.kind));
+    for (const char* name : {"worstTile", "fitMap", "zoomIn", "zoomOut"})
+        findChild<QAction*>(name)->setEnabled(!scene.saved || scene.overview);
+    findChild<QAction*>("flipMap")->setEnabled(!scene.saved);
     if (const auto selected = m_session.selectedTensor()) {
         const std::int64_t stacked = m_session.checkpoint()->tensors[*selected]->info().matrices();
         const TensorPair* pair = m_session.selectedPair();
@@ -214,6 +231,7 @@ void MapCard::draw()
     m_title->setText(mapTitleText(scene, m_session.schemes()[m_session.currentScheme()]));
     const bool moved = scene.window != m_heatmap->scene().window;
     m_heatmap->setScene(scene);
+    m_heatmap->setVisible(!scene.saved || scene.overview);
     m_caption->setText(mapCaptionText(scene, m_heatmap->writesElements()));
     if (moved)
         m_pointedAt.reset();
@@ -225,6 +243,15 @@ void MapCard::showReadout()
     if (!m_view.ready())
         return;
     const MapScene& scene = m_view.scene();
+    if (scene.saved) {
+        m_readout->setText(m_pointedAt && scene.overview ? cellText(scene, *m_pointedAt)
+                                                         : summaryText(scene));
+        m_element->setText(
+            scene.overview
+                ? "Scroll or drag to zoom. Single elements need the weights."
+                : "A saved analysis keeps the maps that matter most. Open the checkpoint for any other.");
+        return;
+    }
     const bool pointing = m_pointedAt && m_view.hovered();
     const std::optional<Element>& element = pointing ? m_view.hovered() : scene.selected;
     if (!scene.overview && !scene.closeUp && !pointing) {

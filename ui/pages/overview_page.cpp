@@ -101,7 +101,7 @@ QWidget* OverviewPage::createMapCard()
 QWidget* OverviewPage::createTradeoffCard()
 {
     connect(m_tradeoff, &TradeoffPlot::schemeChosen, this, [this](std::size_t scheme) {
-        if (m_session.pairs() == nullptr)
+        if (!m_session.comparing())
             m_session.setCurrentScheme(scheme);
     });
     QLabel* title = plainLabel("Size against loss", "heading");
@@ -126,7 +126,7 @@ void OverviewPage::openCell(std::size_t cell)
 void OverviewPage::redraw()
 {
     m_map->setMap(m_model.map());
-    const bool comparing = m_session.pairs() != nullptr;
+    const bool comparing = m_session.comparing();
     const std::vector<SchemeSpread> spreads = m_model.spreads();
     m_tradeoff->setSpreads(spreads, comparing ? spreads.size() : m_session.currentScheme());
     const OverviewMap& map = m_map->map();

@@ -30,9 +30,8 @@ PlanMapCard::PlanMapCard(Planning& planning)
     header->addWidget(m_clear);
     body()->addLayout(header);
     body()->addWidget(m_map, 1);
-    body()->addWidget(paragraph("Click a cell to pin its scheme, with the layers fused to it. A dot marks a "
-                                "pin; numbers are bits per weight.",
-                                "caption"));
+    QLabel* hint = paragraph({}, "caption");
+    body()->addWidget(hint);
 
     makeExportable(m_map, "plan", [this] { return m_shown ? planTable(*m_shown) : PlotTable(); });
     const auto back = [this] { showExperts({}); };
@@ -48,10 +47,14 @@ PlanMapCard::PlanMapCard(Planning& planning)
         const QString details = describePlanCell(*m_shown, grid().cells.at(cell));
         QToolTip::showText(place, details.isEmpty() ? details : plainTooltip(details), m_map);
     });
-    connect(&planning, &Planning::changed, this, [this] {
+    connect(&planning, &Planning::changed, this, [this, hint] {
         if (m_planning.solution() == m_shown)
             return;
         m_shown = m_planning.solution();
+        hint->setText(m_shown && !m_shown->basis->planner
+                          ? "Numbers are bits per weight. Pins and other budgets need the weights."
+                          : "Click a cell to pin its scheme, with the layers fused to it. A dot marks a "
+                            "pin; numbers are bits per weight.");
         showExperts(m_shown ? m_expertRow : std::nullopt);
     });
 }
@@ -85,6 +88,13 @@ void PlanMapCard::offerSchemes(std::size_t cell)
     if (tensors.empty())
         return;
     const PlanBasis& basis = *m_shown->basis;
+    const std::size_t row = cell / grid().columns.size();
+    const bool opens = !m_expertRow && basis.grids.expertsOfRow.contains(row);
+    if (!basis.planner) {
+        if (opens)
+            showExperts(row);
+        return;
+    }
     auto* menu = new QMenu(this);
     menu->setObjectName("pinMenu");
     menu->setAttribute(Qt::WA_DeleteOnClose);
@@ -101,8 +111,7 @@ void PlanMapCard::offerSchemes(std::size_t cell)
     menu->addAction("Unpin", this, [this, tensors] { m_planning.pin(tensors, {}); })
         ->setEnabled(
             std::ranges::any_of(tensors, [&](std::size_t at) { return m_shown->choices[at].pinned; }));
-    const std::size_t row = cell / grid().columns.size();
-    if (!m_expertRow && basis.grids.expertsOfRow.contains(row))
+    if (opens)
         menu->addAction("Show each expert", this, [this, row] { showExperts(row); });
     // Its tensors and schemes are those of this solution alone.
     connect(&m_planning, &Planning::changed, menu, [this, menu] {

@@ -34,7 +34,8 @@ PlanPage::PlanPage(Session& session, Planning& planning)
     }
     auto* plots = new QHBoxLayout;
     plots->setSpacing(gutter);
-    plots->addWidget(createFrontierCard(), 2);
+    QWidget* frontier = createFrontierCard();
+    plots->addWidget(frontier, 2);
     plots->addWidget(m_map, 3);
     auto* solved = new QWidget;
     auto* results = new QVBoxLayout(solved);
@@ -50,7 +51,13 @@ PlanPage::PlanPage(Session& session, Planning& planning)
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
     layout->setSpacing(gutter);
-    layout->addLayout(createSettings());
+    auto* settings = new QWidget;
+    settings->setLayout(createSettings());
+    layout->addWidget(settings);
+    connect(&session, &Session::checkpointChanged, this, [=, this] {
+        for (QWidget* widget : {settings, frontier})
+            widget->setHidden(m_session.saved() != nullptr);
+    });
     layout->addWidget(m_screens, 1);
     connect(&planning, &Planning::changed, this, &PlanPage::refresh);
     refresh();
@@ -215,7 +222,8 @@ QLayout* PlanPage::createButtons()
         connect(button, &QPushButton::clicked, action, &QAction::trigger);
         // The buttons follow the last solution, lest they flicker while the budget is dragged.
         connect(&m_planning, &Planning::changed, button, [=, this] {
-            const bool applies = action != copy || m_planning.pins().empty();
+            const bool applies =
+                action == quantize ? !m_session.saved() : action != copy || m_planning.pins().empty();
             action->setEnabled(applies && m_planning.plan());
             button->setEnabled(applies && m_planning.solution() && m_planning.solution()->plan);
         });
@@ -252,7 +260,8 @@ void PlanPage::refresh()
         focusBudgetLine();
     if (!m_budget->isModified())
         m_budget->setText(budget ? budgetText(*budget) : QString());
-    m_frontier->setSolution(solution, budget.value_or(Budget()));
+    m_frontier->setSolution(solution && solution->basis->planner ? solution : nullptr,
+                            budget.value_or(Budget()));
     m_verdict->setText(solution ? planVerdict(*solution) : QString());
     if (!solution || solution->plan)
         m_notes->setText(solution ? notesText(solution->plan->findings) : QString());
@@ -261,7 +270,7 @@ void PlanPage::refresh()
 
 void PlanPage::focusBudgetLine()
 {
-    (m_planning.solution() ? m_frontier : static_cast<QWidget*>(this))->setFocus();
+    (m_planning.solution() && !m_session.saved() ? m_frontier : static_cast<QWidget*>(this))->setFocus();
 }
 
 void PlanPage::showEvent(QShowEvent* event)

@@ -24,6 +24,8 @@ enum TensorContent : std::uint8_t { Plots, Notice };
 
 QString factsText(const TensorInfo& info, const TensorDetail* detail)
 {
+    if (info.dtype.empty()) // Not in a saved report.
+        return info.shape.empty() ? QString() : dimensionsText(info.shape);
     QStringList facts{dimensionsText(info.shape), qt(info.dtype)};
     if (info.quantized)
         facts << qt(info.layout);
@@ -93,11 +95,12 @@ void TensorPage::refresh()
 {
     const auto selected = m_session.selectedTensor();
     m_comparison->setText(comparisonText(m_session));
-    m_comparison->setVisible(m_session.pairs() != nullptr);
+    m_comparison->setVisible(m_session.comparing());
     if (!selected) {
         m_name->clear();
         m_facts->clear();
-        showNotice("This checkpoint has no matrix that a scheme applies to.");
+        showNotice(m_session.saved() ? "No numbers or maps of tensors were saved."
+                                     : "This checkpoint has no matrix that a scheme applies to.");
         return;
     }
     const TensorInfo& info = m_session.checkpoint()->tensors[*selected]->info();

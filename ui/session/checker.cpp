@@ -1,5 +1,6 @@
 #include "ui/session/checker.h"
 
+#include "core/base/text.h"
 #include "core/checks/check.h"
 #include "core/compute/backends.h"
 #include "ui/session/discard.h"
@@ -34,6 +35,16 @@ void Checker::restart()
 {
     if (!m_session.checkpoint())
         return;
+    if (const auto& saved = m_session.saved()) {
+        m_checkLane.cancel();
+        setState(State::None);
+        adopt(saved->check() != nullptr
+                  ? std::shared_ptr<const CheckResult>(saved, saved->check())
+                  : std::make_shared<const CheckResult>(CheckResult{
+                        .checkpoint = m_session.checkpoint()->title, .findings = saved->findings()}),
+              State::Done);
+        return;
+    }
     m_progress = {};
     m_checkLane.start(
         [this, checkpoint = m_session.checkpoint(), progress = m_progress](const std::stop_token& stop) {
@@ -97,9 +108,16 @@ void Checker::relist()
 {
     if (!m_result)
         return;
-    m_listLane.start([this, checkpoint = m_session.checkpoint(), result = m_result,
-                      compared = m_compared](const std::stop_token&) {
-        return [this, list = std::make_shared<const FindingList>(*checkpoint, *result, *compared)] {
+    m_listLane.start([this, checkpoint = m_session.checkpoint(), result = m_result, compared = m_compared,
+                      saved = m_session.saved()](const std::stop_token&) {
+        const auto list = std::make_shared<FindingList>(*checkpoint, *result, *compared);
+        if (saved && saved->check() == nullptr) {
+            list->verdict =
+                "The saved " + saved->kind().toStdString() + " has " +
+                (result->findings.empty() ? "no findings" : countText(result->findings.size(), "finding")) +
+                ". It holds no check of the checkpoint.";
+        }
+        return [this, list] {
             setList(list);
             setState(m_stateOnceListed);
         };

@@ -1,6 +1,7 @@
 #include "ui/session/pair_listing.h"
 
 #include "core/base/text.h"
+#include "core/compare/compare.h"
 
 namespace quantloupe {
 
@@ -67,6 +68,16 @@ bool hasFault(const TensorAnalysis& compared)
 {
     return compared.counterpart &&
            !isAmong(compared.counterpart->cause, {"", "identical", "noise", "moved-weights"});
+}
+
+SchemeVerdict judgeComparison(const Analysis& comparison)
+{
+    SchemeVerdict verdict{.sentence = comparisonVerdict(comparison)};
+    for (std::size_t tensor = 0; tensor < comparison.tensors.size(); ++tensor) {
+        if (hasFault(comparison.tensors[tensor]))
+            verdict.standouts.push_back({tensor, {}});
+    }
+    return verdict;
 }
 
 bool losesMore(const TensorAnalysis& compared, const TensorAnalysis& other)

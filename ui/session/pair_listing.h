@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/verdict.h"
 #include "core/compare/pairing.h"
 
 #include <unordered_map>
@@ -44,6 +45,8 @@ private:
 
 /// Whether neither rounding nor a deliberate change explains a compared tensor's error.
 bool hasFault(const TensorAnalysis& compared);
+/// The tensors with a fault stand out.
+SchemeVerdict judgeComparison(const Analysis& comparison);
 /// Faults first, and then the lower SQNR.
 bool losesMore(const TensorAnalysis& compared, const TensorAnalysis& other);
 

@@ -37,10 +37,47 @@ Budget firstBudget(const std::vector<FrontierPoint>& frontier)
     return {.limit = std::max(4.5, (std::round(4 * least) + 1) / 4)};
 }
 
-void complete(PlanSolution& solution, const std::optional<Budget>& budget)
+void listChoices(PlanSolution& solution)
 {
     const PlanBasis& basis = *solution.basis;
     solution.choices.resize(basis.checkpoint->tensors.size());
+    std::unordered_map<std::string_view, const PlannedTensor*> planned;
+    for (std::size_t index = 0; solution.plan && index < solution.plan->tensors.size(); ++index)
+        planned[solution.plan->tensors[index].name] = &solution.plan->tensors[index];
+    for (std::size_t tensor = 0; tensor < solution.choices.size(); ++tensor)
+        solution.choices[tensor] = {planned[basis.nameOf(tensor)],
+                                    solution.pins->contains(basis.nameOf(tensor))};
+}
+
+/// The candidates are the schemes that the plan uses, the smallest first.
+PlanSolution savedSolution(const std::shared_ptr<const SavedListing>& saved)
+{
+    const auto basis = std::make_shared<PlanBasis>(PlanBasis{.checkpoint = saved->listing()->checkpoint});
+    PlanSolution solution{.basis = basis,
+                          .pins = std::make_shared<Pins>(),
+                          .plan = std::shared_ptr<const Plan>(saved, saved->plan())};
+    listChoices(solution);
+    std::vector<NumberedName> names;
+    std::set<std::string_view> seen{keepScheme};
+    for (std::size_t tensor = 0; tensor < solution.choices.size(); ++tensor) {
+        const PlannedTensor* planned = solution.choices[tensor].planned;
+        if (planned == nullptr || planned->elements == 0)
+            continue;
+        names.push_back({tensor, planned->name});
+        if (seen.insert(planned->scheme).second) {
+            const double bits =
+                8 * static_cast<double>(planned->bytes) / static_cast<double>(planned->elements);
+            basis->uniform.emplace_back(planned->scheme, FrontierPoint{.bitsPerWeight = bits});
+        }
+    }
+    std::ranges::sort(basis->uniform, {}, [](const auto& entry) { return entry.second.bitsPerWeight; });
+    basis->grids = arrangeTensors(names);
+    return solution;
+}
+
+void complete(PlanSolution& solution, const std::optional<Budget>& budget)
+{
+    const PlanBasis& basis = *solution.basis;
     try {
         if (solution.frontier.empty())
             solution.frontier = basis.planner->frontier(*solution.pins);
@@ -49,12 +86,7 @@ void complete(PlanSolution& solution, const std::optional<Budget>& budget)
     } catch (const Error& error) {
         solution.refusal = error.what();
     }
-    std::unordered_map<std::string_view, const PlannedTensor*> planned;
-    for (std::size_t index = 0; solution.plan && index < solution.plan->tensors.size(); ++index)
-        planned[solution.plan->tensors[index].name] = &solution.plan->tensors[index];
-    for (std::size_t tensor = 0; tensor < solution.choices.size(); ++tensor)
-        solution.choices[tensor] = {planned[basis.nameOf(tensor)],
-                                    solution.pins->contains(basis.nameOf(tensor))};
+    listChoices(solution);
 }
 
 } // namespace
@@ -104,12 +136,25 @@ void Planning::forget()
     discard(std::exchange(m_basis, nullptr));
     discard(std::exchange(m_solution, nullptr));
     setState(State::None);
+    adoptSaved();
     measureIfDue();
+}
+
+void Planning::adoptSaved()
+{
+    if (!m_session.saved() || m_session.saved()->plan() == nullptr)
+        return;
+    m_solveLane.start([this, saved = m_session.saved()](const std::stop_token&) {
+        return [this, solution = std::make_shared<const PlanSolution>(savedSolution(saved))] {
+            m_solution = solution;
+        };
+    });
 }
 
 void Planning::measureIfDue()
 {
-    if (m_wanted && m_state == State::None && m_session.checkpoint() && !m_session.openingImportance())
+    if (m_wanted && m_state == State::None && m_session.checkpoint() && !m_session.saved() &&
+        !m_session.openingImportance())
         measure();
 }
 

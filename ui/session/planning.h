@@ -14,7 +14,7 @@ class Session;
 /// A measured Planner, and what follows from it alone. Tensors are known by their index in the checkpoint.
 struct PlanBasis {
     std::shared_ptr<const Checkpoint> checkpoint;
-    std::shared_ptr<const Planner> planner;
+    std::shared_ptr<const Planner> planner;                     ///< Null for a saved plan.
     ModelGrids grids;                                           ///< Of the planned tensors.
     std::vector<std::size_t> schemeSets;                        ///< Of each tensor.
     std::vector<std::pair<std::string, FrontierPoint>> uniform; ///< In the order of the candidates.
@@ -76,6 +76,7 @@ signals:
 
 private:
     void forget();
+    void adoptSaved();
     void measureIfDue();
     void solve();
     void setState(State state);

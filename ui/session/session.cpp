@@ -5,6 +5,7 @@
 #include "core/compare/compare.h"
 #include "core/compute/backends.h"
 #include "core/engine/analyze.h"
+#include "core/report/saved_report.h"
 #include "ui/session/discard.h"
 
 #include <algorithm>
@@ -57,7 +58,14 @@ void Session::open(const std::string& name, const std::string& tensorName, const
     emit requested();
     m_openingName = name;
     const std::string originalName = original.empty() && !m_checkpoint ? m_originalName : original;
-    m_openLane.start([this, name, tensorName, originalName](const std::stop_token& stop) {
+    m_openLane.start([this, name, tensorName, original,
+                      originalName](const std::stop_token& stop) -> JobLane::Delivery {
+        if (isSavedReport(name)) {
+            if (!original.empty())
+                throw usageError("{} is a saved analysis, without the weights that a comparison needs.",
+                                 name);
+            return openSaved(name, tensorName);
+        }
         const auto listing = std::make_shared<const TensorListing>(Checkpoint::salvage(name, stop));
         std::shared_ptr<const PairListing> pairs;
         if (!originalName.empty())
@@ -65,10 +73,36 @@ void Session::open(const std::string& name, const std::string& tensorName, const
         return [this, listing, pairs, name, tensorName, originalName] {
             discard(std::exchange(m_pairs, pairs));
             m_originalName = originalName;
+            setSaved(nullptr);
             adopt(listing, name, tensorName);
         };
     });
     emit statusChanged();
+}
+
+JobLane::Delivery Session::openSaved(const std::string& name, const std::string& tensorName)
+{
+    return [this, name, tensorName, saved = std::make_shared<const SavedListing>(readSavedReport(name))] {
+        discard(std::exchange(m_pairs, nullptr));
+        m_originalName.clear();
+        setSaved(saved);
+        adopt(saved->listing(), name, tensorName);
+    };
+}
+
+/// The user's own schemes wait for the next checkpoint.
+void Session::setSaved(std::shared_ptr<const SavedListing> saved)
+{
+    if (saved || m_saved)
+        m_scheme = 0;
+    discard(std::exchange(m_saved, std::move(saved)));
+}
+
+bool Session::refusesWithoutWeights(std::string_view what)
+{
+    if (m_saved)
+        emit failed(usageError("{} needs the weights, which a saved analysis does not hold.", what));
+    return m_saved != nullptr;
 }
 
 void Session::openOriginal(const std::string& name)
@@ -77,6 +111,8 @@ void Session::openOriginal(const std::string& name)
         open(std::string(m_openingName), {}, name);
         return;
     }
+    if (refusesWithoutWeights("A comparison"))
+        return;
     emit requested();
     m_openingName.clear();
     m_openLane.start([this, name, copy = m_checkpoint](const std::stop_token& stop) {
@@ -113,6 +149,8 @@ void Session::closeImportance()
 
 void Session::startImportance(const std::string& name)
 {
+    if (refusesWithoutWeights("An importance file"))
+        return;
     m_importanceLane.start([this, name, checkpoint = m_checkpoint](const std::stop_token&) {
         return [this, importance = Importance::open(name, *checkpoint)] { adoptImportance(importance); };
     });
@@ -145,8 +183,9 @@ void Session::adopt(std::shared_ptr<const TensorListing> listing, const std::str
     m_checkpointName = name;
     m_importance.reset();
     m_importanceLane.cancel();
-    if (!m_waitingImportance.empty())
-        startImportance(std::exchange(m_waitingImportance, {}));
+    const std::string importance = std::exchange(m_waitingImportance, {});
+    if (!importance.empty() && !m_saved)
+        startImportance(importance);
     discard(std::exchange(m_listing, std::move(listing)));
     m_sweeper.clear();
     m_detail.reset();
@@ -158,17 +197,25 @@ void Session::adopt(std::shared_ptr<const TensorListing> listing, const std::str
         m_matrix = m_pairs->numberOf(*m_selected, {*pair});
     }
     m_selectedByUser = m_selected.has_value();
+    if (!m_selected && m_saved && !m_saved->report().maps.empty()) // The most telling comes first.
+        m_selected = tensorNamed(*m_checkpoint, m_saved->report().maps.front().tensor);
     if (!m_selected)
         m_selected = firstMatrix(*m_listing);
+    if (m_saved && m_selected)
+        m_matrix = m_saved->mappedMatrix(*m_selected);
     emit checkpointChanged();
     emit selectionChanged();
     restart();
+    if (!importance.empty())
+        refusesWithoutWeights("An importance file");
     if (!tensorName.empty() && !m_selectedByUser)
         emit failed(usageError("{} has no tensor named {}.", m_checkpoint->title, tensorName));
 }
 
 void Session::setSchemes(std::vector<Scheme> schemes, std::size_t current)
 {
+    if (refusesWithoutWeights("Changing the schemes"))
+        return;
     m_schemes = std::move(schemes);
     m_scheme = current;
     if (m_pairs) { // The real error owes nothing to the schemes.
@@ -184,6 +231,8 @@ void Session::setSchemes(std::vector<Scheme> schemes, std::size_t current)
 
 bool Session::addScheme(const std::string& text)
 {
+    if (refusesWithoutWeights("Another scheme"))
+        return false;
     std::vector<Scheme> added;
     try {
         added = parseSchemes(text);
@@ -220,7 +269,7 @@ void Session::removeScheme(std::size_t scheme)
 
 void Session::setCurrentScheme(std::size_t scheme)
 {
-    if (scheme == m_scheme || scheme >= m_schemes.size())
+    if (scheme == m_scheme || scheme >= schemes().size())
         return;
     m_scheme = scheme;
     m_sweeper.follow(currentResult());
@@ -265,6 +314,8 @@ void Session::selectPart(std::size_t tensor, std::int64_t matrix, bool alone)
 /// The part whose result the tree shows, or the tensor's own matrix of a stack that the original keeps.
 std::int64_t Session::mostTellingPart(std::size_t tensor) const
 {
+    if (m_saved)
+        return m_saved->mappedMatrix(tensor);
     if (!m_pairs || m_pairs->pairsOf(tensor).empty())
         return 0;
     PairedMatrix part{m_pairs->pairsOf(tensor).front()};
@@ -362,8 +413,11 @@ void Session::restart()
     m_sweeper.clear();
     m_sweeper.follow(currentResult());
     startDetail();
-    m_sweeper.start({m_listing, m_pairs, m_schemes, m_device, m_pairs ? nullptr : m_importance});
+    if (!m_saved)
+        m_sweeper.start({m_listing, m_pairs, m_schemes, m_device, m_pairs ? nullptr : m_importance});
     emit resultsCleared();
+    if (m_saved)
+        m_sweeper.adopt(m_saved);
     emit comparisonChanged();
     emit statusChanged();
 }
@@ -378,8 +432,10 @@ void Session::finishSweep()
     const std::vector<TensorAnalysis>& results = analysis().tensors;
     if (sweep() != Sweep::Done || m_selectedByUser || results.empty())
         return;
-    if (!m_pairs)
+    if (!comparing())
         select(tensorNamed(*m_checkpoint, mostTelling(analysis(), verdict()).name));
+    else if (m_saved)
+        select(tensorNamed(*m_checkpoint, std::ranges::min_element(results, losesMore)->name));
     else if (const auto pair = m_pairs->pairNamed(std::ranges::min_element(results, losesMore)->name))
         select(m_pairs->tensorsOf(*pair).at(0));
 }
@@ -394,12 +450,24 @@ void Session::adoptCause()
         m_detail->analysis.counterpart = result->counterpart;
 }
 
+void Session::startSavedDetail()
+{
+    if (!m_selected || !m_saved->hasDetail(*m_selected))
+        return;
+    m_detailLane.start([this, saved = m_saved, tensor = *m_selected, matrix = m_matrix,
+                        scheme = m_scheme](const std::stop_token&) {
+        return [this, detail = saved->detailOf(tensor, matrix, scheme)] { m_detail = detail; };
+    });
+}
+
 void Session::startDetail()
 {
     m_detail.reset();
     m_detailLane.cancel();
     DetailRequest request{.matrix = m_matrix, .schemes = m_schemes, .mappedScheme = m_scheme};
-    if (const auto part = selectedPart()) {
+    if (m_saved) {
+        startSavedDetail();
+    } else if (const auto part = selectedPart()) {
         const TensorPair& pair = m_pairs->pairing().pairs[part->pair];
         request.tensor = pair.other;
         request.matrix = part->matrix;

@@ -18,6 +18,7 @@ public:
     Session();
 
     /// The checkpoint that is open stays so until the new one has opened, and takes its original with it.
+    /// `name` may also be a saved report.
     void open(const std::string& name, const std::string& tensorName = {}, const std::string& original = {});
     /// Compares the checkpoint with this one. If none is open yet, the original waits for it.
     void openOriginal(const std::string& name);
@@ -52,11 +53,16 @@ public:
     const std::shared_ptr<const TensorListing>& listing() const { return m_listing; }
     /// As open() was given it.
     const std::string& checkpointName() const { return m_checkpointName; }
-    const std::vector<Scheme>& schemes() const { return m_schemes; }
+    const std::vector<Scheme>& schemes() const { return m_saved ? m_saved->schemes() : m_schemes; }
     std::size_t currentScheme() const { return m_scheme; }
     const std::string& device() const { return m_device; }
     std::optional<std::size_t> selectedTensor() const { return m_selected; }
     std::int64_t selectedMatrix() const { return m_matrix; }
+
+    /// Null unless a saved report is open. Then checkpoint() has no values, and whatever needs them fails.
+    const std::shared_ptr<const SavedListing>& saved() const { return m_saved; }
+    /// Whether analysis() is of the real error: with an original, or in a saved comparison.
+    bool comparing() const { return m_pairs || (m_saved && m_saved->isComparison()); }
 
     /// Null without one. Opening another checkpoint closes it.
     const std::shared_ptr<const Importance>& importance() const { return m_importance; }
@@ -66,6 +72,7 @@ public:
     const std::string& originalName() const { return m_originalName; }
     /// Null unless both a checkpoint and its original are open.
     const PairListing* pairs() const { return m_pairs.get(); }
+    const std::shared_ptr<const PairListing>& sharedPairs() const { return m_pairs; }
     /// analysis() if pairs() is not null, else null. Its findings are all there once the sweep is done.
     const Analysis* comparison() const { return m_pairs ? &analysis() : nullptr; }
 
@@ -114,6 +121,11 @@ signals:
 private:
     void adopt(std::shared_ptr<const TensorListing> listing, const std::string& name,
                const std::string& tensorName);
+    JobLane::Delivery openSaved(const std::string& name, const std::string& tensorName);
+    void setSaved(std::shared_ptr<const SavedListing> saved);
+    /// If a saved report is open, signals that `what` needs the weights.
+    bool refusesWithoutWeights(std::string_view what);
+    void startSavedDetail();
     void adoptOriginal(std::shared_ptr<const PairListing> pairs, const std::string& name);
     void startImportance(const std::string& name);
     void adoptImportance(std::shared_ptr<const Importance> importance);
@@ -127,6 +139,7 @@ private:
 
     std::shared_ptr<const Checkpoint> m_checkpoint;
     std::shared_ptr<const TensorListing> m_listing;
+    std::shared_ptr<const SavedListing> m_saved;
     std::string m_checkpointName;
     std::string m_openingName; ///< Of the checkpoint that m_openLane is at, if it is at one.
     std::shared_ptr<const PairListing> m_pairs;

@@ -18,17 +18,6 @@ int collectIntervalMs(std::size_t results)
     return 100 + static_cast<int>(results / 250);
 }
 
-/// The tensors with a fault stand out.
-SchemeVerdict judgeComparison(const Analysis& comparison)
-{
-    SchemeVerdict verdict{.sentence = comparisonVerdict(comparison)};
-    for (std::size_t tensor = 0; tensor < comparison.tensors.size(); ++tensor) {
-        if (hasFault(comparison.tensors[tensor]))
-            verdict.standouts.push_back({tensor, {}});
-    }
-    return verdict;
-}
-
 } // namespace
 
 /// The pass leaves its results here and a timer collects them, so small tensors cannot flood the event loop.
@@ -52,6 +41,7 @@ void Sweeper::clear()
     discard(std::exchange(m_analysis, {}));
     discard(std::exchange(m_request, {}));
     discard(std::exchange(m_mailbox, std::make_shared<Mailbox>()));
+    discard(std::exchange(m_saved, nullptr));
     m_resultOfTensor.clear();
     m_resultOfPair.clear();
     m_verdict = {};
@@ -97,6 +87,18 @@ void Sweeper::start(SweepRequest request)
             .backend = chosen, .stop = stop, .onProgress = onProgress, .beforeBatch = giveWay};
         return sweep.pairs ? measure(sweep, asked, execution) : simulate(swept, asked, execution);
     });
+}
+
+void Sweeper::adopt(std::shared_ptr<const SavedListing> saved)
+{
+    clear();
+    m_saved = std::move(saved);
+    m_resultOfTensor = m_saved->results();
+    m_finalVerdicts = m_saved->verdicts();
+    m_state = State::Done;
+    judge();
+    emit resultsArrived(0, m_resultOfTensor.size());
+    emit ended();
 }
 
 JobLane::Delivery Sweeper::simulate(const Checkpoint& checkpoint, const AnalysisRequest& request,
@@ -153,7 +155,7 @@ void Sweeper::follow(std::size_t result)
 const TensorAnalysis* Sweeper::resultAt(const Indices& indices, std::size_t at) const
 {
     const auto index = at < indices.size() ? indices[at] : std::nullopt;
-    return index ? &m_analysis.tensors[*index] : nullptr;
+    return index ? &analysis().tensors[*index] : nullptr;
 }
 
 void Sweeper::collectResults()

@@ -6,6 +6,7 @@
 #include "core/formats/scheme.h"
 #include "ui/session/job_lane.h"
 #include "ui/session/pair_listing.h"
+#include "ui/session/saved_listing.h"
 #include "ui/session/tensor_listing.h"
 
 #include <QTimer>
@@ -36,6 +37,8 @@ public:
     /// Stops, and forgets the results, without a signal.
     void clear();
     void start(SweepRequest request);
+    /// In place of a pass, takes all results from a saved one.
+    void adopt(std::shared_ptr<const SavedListing> saved);
     /// Results that have arrived stay.
     void cancel();
     /// Which of TensorAnalysis::results the verdict is about.
@@ -44,7 +47,7 @@ public:
     const JobLane& lane() const { return m_lane; }
     State state() const { return m_state; }
     Progress progress() const { return m_progress; }
-    const Analysis& analysis() const { return m_analysis; }
+    const Analysis& analysis() const { return m_saved ? m_saved->analysis() : m_analysis; }
     const SchemeVerdict& verdict() const { return m_verdict; }
     /// Each is null until the pass has come so far. Of a tensor with several pairs, the worst.
     const TensorAnalysis* resultOf(std::size_t tensor) const { return resultAt(m_resultOfTensor, tensor); }
@@ -73,6 +76,7 @@ private:
     JobLane& m_urgent;
     SweepRequest m_request;
     Analysis m_analysis;
+    std::shared_ptr<const SavedListing> m_saved;
     Indices m_resultOfTensor;
     Indices m_resultOfPair;
     std::size_t m_followed = 0;

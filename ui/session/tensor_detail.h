@@ -27,6 +27,9 @@ struct TensorDetail {
     std::shared_ptr<const TileMap> map;
     bool storedScales = false;
     bool hasNonfinite = false;
+    /// From a saved report. No value can be read, and `map`, which is of the scales, may be null.
+    bool saved = false;
+    std::shared_ptr<const TileMap> savedSqnr; ///< May be null.
 };
 
 /// Whether the pair's two sides have an element for each of the other's.

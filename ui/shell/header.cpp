@@ -66,7 +66,10 @@ Header::Header(Session& session)
         QSizePolicy policy = schemes->sizePolicy();
         policy.setRetainSizeWhenHidden(m_session.pairs() == nullptr); // So that the tabs stay in place.
         schemes->setSizePolicy(policy);
-        schemes->setVisible(m_session.pairs() == nullptr ? page != "Plan" : page == "Tensor");
+        if (const auto& saved = m_session.saved())
+            schemes->setVisible(saved->kind() == "analysis");
+        else
+            schemes->setVisible(m_session.pairs() == nullptr ? page != "Plan" : page == "Tensor");
     };
     connect(&session, &Session::comparisonChanged, this, offerSchemes);
     connect(m_tabs, &QTabBar::currentChanged, this, offerSchemes);
@@ -115,6 +118,12 @@ void Header::showCheckpoint()
                       qt(bytesText(checkpoint.fileBytes))};
     if (const PairListing* pairs = m_session.pairs())
         facts.front() = "against " + qt(pairs->original().title);
+    const auto& saved = m_session.saved();
+    if (saved)
+        facts = {"Saved " + saved->kind()};
+    if (saved && saved->isComparison())
+        facts << "against " + qt(saved->analysis().checkpoint);
+    m_device->setHidden(saved != nullptr);
     m_subtitle->setText(facts.join("  ·  "));
 }
 

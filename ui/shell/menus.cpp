@@ -23,7 +23,9 @@ QString checkpointFileFilter()
     for (const ContainerFormat& format : containerFormats())
         for (const std::string_view extension : format.extensions)
             globs << '*' + qt(extension);
-    return "Checkpoints (" + globs.join(' ') + ");;All files (*)";
+    globs << "*.h5";
+    globs.removeDuplicates();
+    return "Checkpoints and saved analyses (" + globs.join(' ') + ");;All files (*)";
 }
 
 } // namespace
@@ -94,19 +96,27 @@ void Menus::addOriginalActions(QMenu& menu)
     close->setEnabled(false);
     connect(&m_session, &Session::comparisonChanged, close,
             [this, close] { close->setEnabled(!m_session.originalName().empty()); });
+    connect(&m_session, &Session::checkpointChanged, this, [this, file, folder] {
+        for (QAction* action : {file, folder})
+            action->setEnabled(!m_session.saved());
+    });
     m_openers.original = {file, folder, close};
 }
 
 void Menus::addWriteActions(QMenu& menu)
 {
-    QAction* quantize = menu.addAction("Quanti&ze…", QKeySequence("Ctrl+E"), this, &Menus::quantizeRequested);
+    QAction* report =
+        menu.addAction("E&xport report…", QKeySequence("Ctrl+E"), this, &Menus::exportRequested);
+    report->setObjectName("exportReport");
+    QAction* quantize = menu.addAction("Quanti&ze…", QKeySequence("Ctrl+T"), this, &Menus::quantizeRequested);
     QAction* dequantize =
-        menu.addAction("D&equantize…", QKeySequence("Ctrl+Shift+E"), this, &Menus::dequantizeRequested);
+        menu.addAction("D&equantize…", QKeySequence("Ctrl+Shift+T"), this, &Menus::dequantizeRequested);
     quantize->setObjectName("quantize");
     dequantize->setObjectName("dequantize");
-    for (QAction* action : {quantize, dequantize}) {
+    for (QAction* action : {report, quantize, dequantize}) {
         action->setEnabled(false);
-        connect(&m_session, &Session::checkpointChanged, action, [action] { action->setEnabled(true); });
+        connect(&m_session, &Session::checkpointChanged, action,
+                [this, action, report] { action->setEnabled(action == report || !m_session.saved()); });
     }
 }
 
@@ -114,8 +124,10 @@ void Menus::addViewMenu(QTabBar& tabs)
 {
     QMenu* view = addMenu("&View");
     for (int page = 0; page < tabs.count(); ++page) {
-        view->addAction('&' + tabs.tabText(page), QKeySequence(Qt::Key_1 + page), &tabs,
-                        [&tabs, page] { tabs.setCurrentIndex(page); });
+        view->addAction('&' + tabs.tabText(page), QKeySequence(Qt::Key_1 + page), &tabs, [&tabs, page] {
+            if (tabs.isTabEnabled(page))
+                tabs.setCurrentIndex(page);
+        });
     }
     view->addSeparator();
     QMenu* themes = view->addMenu("The&me");
@@ -161,8 +173,9 @@ void Menus::addAnalysisMenu(TensorBrowser& browser)
     QAction* cancel = analysis->addAction("&Cancel", QKeySequence("Esc"), &m_session, &Session::cancel);
 
     const auto enable = [=, this] {
-        for (QAction* action : {filter, next, previous, nextFinding, previousFinding, again})
+        for (QAction* action : {filter, next, previous, nextFinding, previousFinding})
             action->setEnabled(m_session.checkpoint() != nullptr);
+        again->setEnabled(m_session.checkpoint() && !m_session.saved());
         cancel->setEnabled(m_session.busy());
     };
     connect(&m_session, &Session::statusChanged, this, enable);

@@ -28,6 +28,7 @@ public:
 signals:
     void openRequested(const QString& name);
     void recentCleared();
+    void exportRequested();
     void quantizeRequested();
     void dequantizeRequested();
     /// A command needs the tensor tree to be in view.

@@ -8,7 +8,6 @@
 #include <QPainter>
 
 namespace quantloupe {
-namespace {
 
 Theme lightTheme()
 {
@@ -25,6 +24,8 @@ Theme lightTheme()
             .danger = 0xC62843,
             .schemes = {0x3672E0, 0x0E9F7A, 0xE07B12, 0xA24BCF, 0xD6406A, 0x1596B8, 0x84901A, 0x7A6A5C}};
 }
+
+namespace {
 
 Theme darkTheme()
 {

@@ -32,6 +32,8 @@ struct Theme {
 };
 
 const Theme& theme();
+/// For paper, whatever the window has.
+Theme lightTheme();
 /// Styles the whole application. Widgets that paint themselves get QEvent::StyleChange.
 void applyTheme(bool dark);
 /// What `--theme` takes. The first, "auto", follows the desktop's own palette.

@@ -47,6 +47,7 @@ SchemePicker::SchemePicker(Session& session)
     layout->addWidget(m_chips, 0, Qt::AlignVCenter);
     layout->addWidget(m_adder);
     connect(&session, &Session::settingsChanged, this, &SchemePicker::showSchemes);
+    connect(&session, &Session::checkpointChanged, this, &SchemePicker::showSchemes);
     showSchemes();
 }
 
@@ -79,9 +80,10 @@ void SchemePicker::showSchemes()
         }
         m_chips->setTabText(chip, qt(schemes[chip].text));
         m_chips->setTabIcon(chip, colourDot(theme().scheme(chip)));
-        m_chips->tabButton(chip, QTabBar::RightSide)->setEnabled(schemes.size() > 1);
+        m_chips->tabButton(chip, QTabBar::RightSide)->setEnabled(schemes.size() > 1 && !m_session.saved());
     }
     m_chips->setCurrentIndex(static_cast<int>(m_session.currentScheme()));
+    m_adder->setHidden(m_session.saved() != nullptr);
     m_chips->updateGeometry(); // QTabBar forgets to when a tab gets a button.
 }
 

@@ -20,6 +20,9 @@ QString activityText(const Session& session)
     const QString tensors = qt(countText(analysis.tensors.size(), "tensor"));
     if (session.opening())
         return "Reading headers…";
+    if (const auto& saved = session.saved())
+        return "Saved by quantloupe " + qt(saved->report().version) + ", measured on " +
+               qt(saved->report().device);
     const PairListing* pairs = session.pairs();
     switch (session.sweep()) {
     case Session::Sweep::Running:

@@ -63,7 +63,7 @@ TensorBrowser::TensorBrowser(Session& session, const Checker& checker)
     connect(&session, &Session::resultsCleared, this, [this] {
         // A comparison skips no vector.
         m_skipped->setText(qt(countText(m_session.listing()->skippedCount)) +
-                           (m_session.pairs() != nullptr ? " more" : " skipped"));
+                           (m_session.comparing() ? " more" : " skipped"));
     });
 }
 

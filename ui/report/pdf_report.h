@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <stop_token>
+
+namespace quantloupe {
+
+struct Report;
+
+/// Draws a new file on A4 pages. Needs a QGuiApplication, but no display, and runs on any thread.
+/// Throws Error, or Cancelled once it is stopped.
+void writePdfReport(const Report& report, const std::filesystem::path& path,
+                    const std::stop_token& stop = {});
+
+} // namespace quantloupe
