@@ -2,6 +2,7 @@
 
 #include "app/cli/error_chart.h"
 #include "app/cli/findings_summary.h"
+#include "app/cli/part_option.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
 #include "core/analysis/name_folding.h"
@@ -172,7 +173,7 @@ void printAnalysisSummary(Console& out, const Analysis& analysis, std::optional<
               {fmt::format(" · {} · {}", analysis.backend, seconds ? durationText(*seconds) : "saved"),
                Style::Dim}});
     if (analysis.tensors.empty()) {
-        out.line({"There is no matrix of floats to analyze."});
+        out.line({part.index == 0 ? "There is no matrix of floats to analyze." : "No matrix is left for this part."});
         if (!analysis.skipped.empty())
             printSkipped(out, analysis.skipped);
     } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/cli/console.h"
+#include "core/analysis/part.h"
 #include "core/analysis/result.h"
 
 namespace quantloupe::cli {

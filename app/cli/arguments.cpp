@@ -3,6 +3,7 @@
 #include "app/cli/command.h"
 #include "app/cli/console.h"
 #include "app/cli/option_row.h"
+#include "app/cli/part_option.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/scheme.h"
@@ -92,6 +93,8 @@ OptionRow optionRow(Option option)
         return {"--device", "DEVICE", "auto (default), cpu, cuda or cuda:N"};
     case Option::Simd:
         return {"--simd", "NAME", "auto (default), or one that `quantloupe hardware` lists"};
+    case Option::Part:
+        return {"--part", "I/N", "Do one share of the job, I counting from 0; auto takes\nit from Slurm or mpirun"};
     case Option::Threads:
         return {"--threads", "N", "Default: one for each core. No result depends on it"};
     case Option::Report:
@@ -119,7 +122,7 @@ public:
         return takesValue ? " " + option->get_type_name() : "";
     }
 
-    std::string make_option_usage(const CLI::Option* option) const override { return option->get_name(); }
+    std::string make_option_usage(const CLI::Option* option) const override { return option->get_name() + (option->get_allow_extra_args() ? "..." : ""); }
 };
 
 CLI::Option* addOption(CLI::App& parser, const OptionRow& row)
@@ -175,8 +178,14 @@ std::optional<Arguments> parseArguments(const Command& command, std::vector<std:
     parser.formatter(std::make_shared<HelpFormatter>());
     parser.set_help_flag("-h,--help", "Show this help");
     std::map<Option, const CLI::Option*> options;
-    for (const Option option : command.options)
-        options[option] = addOption(parser, optionRow(option));
+    for (const Option option : command.options) {
+        CLI::Option* added = addOption(parser, optionRow(option));
+        if (option == command.repeated)
+            added->expected(1, -1)->allow_extra_args();
+        options[option] = added;
+    }
+    if (!command.whyNotInParts.empty())
+        options[Option::Part] = addOption(parser, optionRow(Option::Part))->group("");
 
     try {
         std::ranges::reverse(words); // CLI11 takes them from the back.
@@ -197,6 +206,10 @@ std::optional<Arguments> parseArguments(const Command& command, std::vector<std:
         arguments.given[option] = parsed->results();
     }
     arguments.gates = Gates(arguments.text(Option::FailOn, "error"), arguments.all(Option::Allow));
+    if (arguments.has(Option::Part) && !command.whyNotInParts.empty())
+        throw usageError("{} does not take --part: {}.", command.name, command.whyNotInParts);
+    if (arguments.has(Option::Part))
+        arguments.part = parsePart(arguments.text(Option::Part));
     return arguments;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/gates.h"
+#include "core/analysis/part.h"
 
 #include <cstdint>
 #include <map>
@@ -8,6 +9,7 @@
 
 namespace quantloupe::cli {
 
+class BatchTable;
 class Console;
 
 /// Each is spelled and described once, in arguments.cpp, for all the commands that take it.
@@ -47,6 +49,7 @@ enum class Option : std::uint8_t {
     Device,
     Simd,
     Threads,
+    Part,
     Report,
     Json,
     Quiet,
@@ -60,6 +63,10 @@ struct Arguments {
     std::vector<std::string> words; ///< After the command's name.
     std::map<Option, std::vector<std::string>> given;
     Gates gates; ///< A command calls allow() before it prints findings.
+    Part part;
+    /// Among several checkpoints: where a command adds its figures, and the name of the one whose turn it is.
+    BatchTable* table = nullptr;
+    std::string turnName;
 
     bool has(Option option) const { return given.contains(option); }
     std::vector<std::string> all(Option option) const;
@@ -77,6 +84,10 @@ struct Command {
     std::string (*details)() = nullptr;
     /// Throws Error if it cannot answer. A finding that fails the gates makes the answer no.
     std::vector<Finding> (*run)(const Arguments& arguments, Console& out) = nullptr;
+    /// The checkpoint of which there may be several. `run` is then called for each.
+    std::optional<Option> repeated;
+    /// The end of the sentence that refuses `--part`, where a user might expect it.
+    std::string_view whyNotInParts;
 };
 
 Command inspectCommand();

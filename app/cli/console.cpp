@@ -82,7 +82,7 @@ Console::Console(std::FILE* stream)
 int Console::width() const
 {
     winsize size{};
-    if (ioctl(fileno(m_stream), TIOCGWINSZ, &size) != 0)
+    if (m_stream == nullptr || ioctl(fileno(m_stream), TIOCGWINSZ, &size) != 0)
         return std::numeric_limits<int>::max();
     return size.ws_col > 0 ? size.ws_col : 80;
 }
@@ -130,7 +130,9 @@ void Console::overwrite(const Line& spans)
 
 void Console::write(std::string_view text)
 {
-    if (!text.empty() && std::fwrite(text.data(), 1, text.size(), m_stream) != text.size())
+    if (m_text != nullptr)
+        m_text->append(text);
+    else if (!text.empty() && std::fwrite(text.data(), 1, text.size(), m_stream) != text.size())
         failWrite(errno);
 }
 
@@ -141,7 +143,7 @@ TextSink Console::sink()
 
 void Console::flush()
 {
-    if (std::fflush(m_stream) != 0)
+    if (m_stream != nullptr && std::fflush(m_stream) != 0)
         failWrite(errno);
 }
 

@@ -42,6 +42,8 @@ inline std::string spaces(int count)
 class Console {
 public:
     explicit Console(std::FILE* stream);
+    /// Appends to `text` instead.
+    explicit Console(std::string& text) : m_text(&text) {}
 
     /// Whether it is a terminal that can move its cursor.
     bool interactive() const { return m_interactive; }
@@ -62,9 +64,10 @@ public:
 private:
     std::string render(const Line& spans) const;
 
-    std::FILE* m_stream;
-    bool m_interactive;
-    bool m_colored;
+    std::FILE* m_stream = nullptr;
+    std::string* m_text = nullptr;
+    bool m_interactive = false;
+    bool m_colored = false;
 };
 
 } // namespace quantloupe::cli

@@ -48,9 +48,14 @@ InterruptionGuard::~InterruptionGuard()
     m_watcher.join();
 }
 
+bool wasInterrupted()
+{
+    return heldSignal != 0;
+}
+
 void resumeInterruption()
 {
-    if (heldSignal != 0)
+    if (wasInterrupted())
         (void)std::raise(heldSignal);
 }
 

@@ -24,6 +24,9 @@ private:
     std::thread m_watcher;
 };
 
+/// Whether a guard has held back a signal.
+bool wasInterrupted();
+
 /// Ends the process by the signal that a guard held back, if any did: that is how a shell knows to leave
 /// its loop.
 void resumeInterruption();

@@ -1,6 +1,7 @@
 #include "app/cli/job.h"
 
 #include "app/cli/interruption.h"
+#include "app/cli/part_option.h"
 #include "app/cli/progress_bar.h"
 #include "core/base/error.h"
 
@@ -22,8 +23,10 @@ std::shared_ptr<const Importance> importanceFrom(const Arguments& arguments, con
 
 Job::Job(const Arguments& arguments)
     : m_choice{arguments.text(Option::Device, "auto"), arguments.text(Option::Simd, "auto")},
-      m_quiet(arguments.has(Option::Quiet))
+      m_quiet(arguments.has(Option::Quiet)), m_subject(arguments.turnName)
 {
+    if (!arguments.part.isWhole())
+        m_subject += (m_subject.empty() ? "" : ", ") + partLabel(arguments.part);
     if (const auto threads = arguments.number(Option::Threads)) {
         if (*threads < 1 || *threads > Execution::maxThreads || *threads != std::floor(*threads)) {
             throw usageError("--threads takes a whole number from 1 to {}, not {}.", Execution::maxThreads,
@@ -40,7 +43,7 @@ double Job::run(std::string activity, const Workload& workload,
     const auto start = std::chrono::steady_clock::now();
     Execution execution{openBackend(m_choice, workload), m_choice.threads};
     const InterruptionGuard interruption;
-    ProgressBar bar(std::move(activity));
+    ProgressBar bar(std::move(activity), m_subject);
     execution.stop = interruption.token();
     if (!m_quiet)
         execution.onProgress = [&bar](Progress progress) { bar.update(progress); };

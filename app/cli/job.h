@@ -25,6 +25,7 @@ public:
 private:
     BackendChoice m_choice;
     bool m_quiet;
+    std::string m_subject; ///< Tells this job's lines from those of others in the same log.
 };
 
 } // namespace quantloupe::cli

@@ -1,4 +1,4 @@
-#include "app/cli/command.h"
+#include "app/cli/batch.h"
 #include "app/cli/console.h"
 #include "app/cli/interruption.h"
 #include "app/cli/manual.h"
@@ -6,7 +6,6 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "core/writing/checkpoint_writer.h"
 
 #include <quantloupe/gpu.h>
 
@@ -17,8 +16,6 @@
 
 namespace quantloupe::cli {
 namespace {
-
-enum ExitStatus : std::uint8_t { Done = 0, AnswerIsNo = 1, WrongUsage = 2, CouldNot = 3 };
 
 std::vector<Command> commands()
 {
@@ -81,26 +78,6 @@ void prepareProcess()
     }
 }
 
-ExitStatus complain(ExitStatus status, std::string_view sentence)
-{
-    (void)std::fprintf(stderr, "quantloupe: %s\n", Span(sentence).text().c_str());
-    return status;
-}
-
-ExitStatus answerFrom(std::vector<Finding> findings, const Gates& gates)
-{
-    std::erase_if(findings, [&](const Finding& finding) { return !gates.fails(finding); });
-    if (findings.empty())
-        return Done;
-    std::ranges::stable_sort(findings, std::greater(), &Finding::severity);
-    const auto errors = std::ranges::count(findings, Severity::Error, &Finding::severity);
-    const std::string& first = findings.front().message;
-    if (findings.size() == 1)
-        return complain(AnswerIsNo, first);
-    const std::string count = errors > 0 ? countText(errors, "error") : countText(findings.size(), "warning");
-    return complain(AnswerIsNo, fmt::format("{}; the first: {}", count, first));
-}
-
 ExitStatus dispatch(std::vector<std::string> words)
 {
     if (words.empty()) {
@@ -113,8 +90,6 @@ ExitStatus dispatch(std::vector<std::string> words)
     }
 
     Console out(stdout);
-    std::vector<Finding> findings;
-    Gates gates;
     if (words.front() == "--help" || words.front() == "-h") {
         out.write(programHelp());
     } else if (words.front() == "--version") {
@@ -123,13 +98,11 @@ ExitStatus dispatch(std::vector<std::string> words)
         out.write(generatedText(std::span(words).subspan(1), commands()));
     } else {
         const Command command = findCommand(words.front());
-        if (const auto arguments = parseArguments(command, {words.begin() + 1, words.end()}, out)) {
-            findings = command.run(*arguments, out);
-            gates = arguments->gates;
-        }
+        if (auto arguments = parseArguments(command, {words.begin() + 1, words.end()}, out))
+            return runOnEachCheckpoint(command, std::move(*arguments), out);
     }
     out.flush();
-    return answerFrom(std::move(findings), gates);
+    return Done;
 }
 
 ExitStatus runProgram(std::span<char*> words)
@@ -138,17 +111,8 @@ ExitStatus runProgram(std::span<char*> words)
         prepareProcess();
         gpu::addCudaDevices();
         return dispatch({words.begin(), words.end()});
-    } catch (const Error& error) {
-        return complain(error.kind() == Error::Kind::Usage ? WrongUsage : CouldNot, error.what());
-    } catch (const WriteCancelled& cancelled) {
-        return complain(CouldNot, fmt::format("Interrupted. {}", cancelled.what()));
-    } catch (const Cancelled&) {
-        return complain(CouldNot, "Interrupted; nothing was written.");
-    } catch (const std::bad_alloc&) {
-        return complain(CouldNot,
-                        "Out of memory; fewer --threads, or fewer tensors with --include, need less.");
-    } catch (const std::exception& error) {
-        return complain(CouldNot, fmt::format("Cannot go on: {}.", error.what()));
+    } catch (const std::exception&) {
+        return Outcome::ofCurrentException().tell();
     }
 }
 

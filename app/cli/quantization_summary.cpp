@@ -108,6 +108,11 @@ void printQuantizationSummary(Console& out, const Checkpoint& input, const Outpu
 {
     const Analysis& analysis = result.analysis;
     printWrittenHeadline(out, options, result.written, seconds);
+    if (!result.written.isComplete) {
+        printWrittenFiles(out, result.written);
+        printFindings(out, analysis.findings, unfolded);
+        return;
+    }
     std::uint64_t before = 0;
     for (const auto& tensor : input.tensors)
         before += tensor->info().storedBytes;

@@ -1,5 +1,6 @@
 #include "app/cli/written_summary.h"
 
+#include "app/cli/part_option.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
 #include "core/base/byte_size.h"
@@ -13,7 +14,7 @@ WriteOptions writeOptionsFrom(const Arguments& arguments)
 {
     WriteOptions options{.output = arguments.text(Option::Output),
                          .force = arguments.has(Option::Force),
-                         .dryRun = arguments.has(Option::DryRun)};
+                         .dryRun = arguments.has(Option::DryRun), .part = arguments.part};
     if (arguments.has(Option::ShardSize))
         options.maxShardBytes = parseByteSize(arguments.text(Option::ShardSize), "--shard-size");
     return options;
@@ -23,9 +24,16 @@ void printWrittenHeadline(Console& out, const WriteOptions& options, const Write
                           double seconds)
 {
     const std::string aside = options.dryRun ? bytesText(written.freeBytes) + " free" : durationText(seconds);
-    out.line({fmt::format("{} {} to ", options.dryRun ? "Would write" : "Wrote", bytesText(written.bytes)),
+    const std::string part = options.part.isWhole() ? "" : " · " + partLabel(options.part);
+    out.line({fmt::format("{} {} {} ", options.dryRun ? "Would write" : "Wrote", bytesText(written.bytes), written.isComplete ? "to" : "of"),
               {options.output.string(), Style::Bold},
-              {" · " + aside, Style::Dim}});
+              {part + " · " + aside, Style::Dim}});
+    if (written.files.empty())
+        out.line({"There are more parts than shards; a smaller --shard-size gives each part work."});
+    else if (!written.isComplete)
+        out.line({"The output appears when the last part ends."});
+    else if (!options.part.isWhole())
+        out.line({"This part ended last and completed the output; the figures are of all parts."});
     if (written.resumedShards > 0) {
         out.line({fmt::format("{} after {} ({}) that an earlier run had finished.",
                               options.dryRun ? "Would resume" : "Resumed",

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/engine/importance.h"
+#include "core/engine/parts.h"
 #include "core/engine/sweep.h"
 #include "core/formats/dtype_traits.h"
 
@@ -125,6 +126,17 @@ private:
     std::vector<ErrorStats> m_errors;
 };
 
+std::vector<const Tensor*> matricesOfPart(std::span<const Tensor* const> matrices, Part part)
+{
+    std::vector<std::uint64_t> sizes;
+    for (const Tensor* tensor : matrices)
+        sizes.push_back(tensor->info().storedBytes);
+    std::vector<const Tensor*> share;
+    for (const std::size_t index : shareOf(sizes, part))
+        share.push_back(matrices[index]);
+    return share;
+}
+
 } // namespace
 
 void noteNonfiniteValues(Analysis& analysis)
@@ -170,6 +182,7 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
         else
             matrices.push_back(tensor);
     }
+    matrices = matricesOfPart(matrices, request.part);
     analysis.tensors =
         Measurement(matrices, request.schemes, request.onTensor, request.importance.get()).run(execution);
     noteNonfiniteValues(analysis);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/part.h"
 #include "core/analysis/result.h"
 #include "core/engine/checkpoint.h"
 #include "core/engine/execution.h"
@@ -15,6 +16,8 @@ struct AnalysisRequest {
     /// Gets each tensor's result as soon as it is known, in order, on the calling thread.
     std::function<void(const TensorAnalysis&)> onTensor;
     std::shared_ptr<const Importance> importance; ///< May be null.
+    /// Its share of the matrices is measured. Every part lists all that is skipped, and what the headers show.
+    Part part;
 };
 
 /// Why schemes do not apply to a tensor ("a vector"); nothing if they do.

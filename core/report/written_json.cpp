@@ -10,6 +10,10 @@ void addWrittenMembers(JsonStream& json, const WriteOptions& options, const Writ
 {
     json.member("output", options.output.string());
     json.member("dry_run", options.dryRun);
+    if (!options.part.isWhole()) {
+        json.member("part", Json{{"index", options.part.index}, {"count", options.part.count}});
+        json.member("complete", written.isComplete);
+    }
     json.member("bytes", written.bytes);
     json.member("free_bytes", written.freeBytes);
     json.member("resumed_shards", written.resumedShards);

@@ -3,9 +3,12 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/engine/parts.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/output_files.h"
 #include "core/writing/work_folder.h"
+
+#include <map>
 
 namespace quantloupe {
 namespace {
@@ -44,24 +47,34 @@ class CheckpointWrite {
 public:
     CheckpointWrite(const Checkpoint& input, WriteJob& job, const WriteOptions& options)
         : m_input(input), m_job(job), m_options(options), m_files(layOutFiles(input, job, options)),
-          m_key{jobDigest(job, m_files), inputDigest(input)}, m_work(options.output, m_key)
+          m_key{jobDigest(job, m_files), inputDigest(input)}, m_work(options.output, m_key),
+          m_share(shareOf(m_files.shardSizes(), options.part))
     {
     }
 
     WriteResult run(const Execution& execution)
     {
+        // It may start after the others have ended, and must not take their output for an obstacle.
+        if (m_share.empty())
+            return {.freeBytes = freeBytesAt(m_options.output), .isComplete = false};
         requireOutsideOf(m_input, m_work.path());
         claim();
+        m_work.refuseOtherParts(isPart());
         if (!m_options.dryRun) {
-            m_work.acquire();
+            if (isPart())
+                m_work.join();
+            else
+                m_work.acquire();
             claim(); // Another run may have ended in between.
         }
         WriteResult result = survey();
         if (m_options.dryRun)
-            return result;
+            return isPart() ? narrowedToShare(std::move(result)) : result;
         try {
-            m_work.discardOtherWork();
-            writeAll(execution);
+            if (!isPart())
+                m_work.discardOtherWork();
+            if (!writeAll(execution))
+                return narrowedToShare(std::move(result));
         } catch (const Cancelled&) {
             if (const std::string left = aftermath(); !left.empty())
                 throw WriteCancelled(left);
@@ -73,6 +86,20 @@ public:
     }
 
 private:
+    bool isPart() const { return !m_options.part.isWhole(); }
+
+    WriteResult narrowedToShare(WriteResult result) const
+    {
+        result.isComplete = false;
+        result.files.clear();
+        result.bytes = 0;
+        for (const std::size_t index : m_share) {
+            result.files.push_back({m_files.shards[index].name, m_files.shards[index].bytes()});
+            result.bytes += result.files.back().bytes;
+        }
+        return result;
+    }
+
     std::vector<fs::path> claim() const
     {
         return claimOutputFolder(m_input, m_options.output, m_options.force, m_work.halfCommitted());
@@ -81,10 +108,9 @@ private:
     WriteResult survey()
     {
         WriteResult result{.files = m_files.list(), .freeBytes = freeBytesAt(m_options.output)};
-        std::vector<std::uint64_t> sizes;
         for (const WrittenFile& file : result.files)
-            result.bytes += sizes.emplace_back(file.bytes);
-        m_finished = m_work.findFinished(std::span(sizes).first(m_files.shards.size()));
+            result.bytes += file.bytes;
+        m_finished = m_work.findFinished(m_files.shardSizes());
         std::tie(result.resumedShards, result.resumedBytes) = finishedShards();
 
         if (std::optional<Finding> note = noteFoldersLeftOut(m_input, m_options.output))
@@ -116,19 +142,45 @@ private:
         result.findings.push_back({"no-space", Severity::Warning, std::nullopt, shortage});
     }
 
-    void writeAll(const Execution& execution)
+    /// Whether this run has committed the output.
+    bool writeAll(const Execution& execution)
     {
         std::uint64_t cost = 0;
-        for (std::size_t index = 0; index < m_files.shards.size(); ++index)
+        for (const std::size_t index : m_share)
             cost += m_finished[index] ? 0 : m_files.shards[index].cost;
         Scheduler scheduler(execution, cost);
-        std::vector<std::string> names;
+        // Read now, since another part may commit and remove them.
+        std::map<std::size_t, std::string> records;
+        for (const std::size_t index : m_share)
+            records[index] = m_finished[index] ? m_work.recordOf(index) : writeShard(index, scheduler);
+        requireSameInput();
+
+        const bool commits = !isPart() || m_work.takeOverIfFinished(m_files.shardSizes(), execution.stop);
         for (std::size_t index = 0; index < m_files.shards.size(); ++index) {
-            const OutputShard& shard = m_files.shards[index];
-            m_job.onShard(shard.first,
-                          m_finished[index] ? m_work.recordOf(index) : writeShard(index, scheduler));
-            names.push_back(shard.name);
+            if (const auto record = records.find(index); record != records.end())
+                m_job.onShard(m_files.shards[index].first, record->second);
+            else if (commits)
+                m_job.onShard(m_files.shards[index].first, m_work.recordOf(index));
         }
+        if (commits)
+            commit(scheduler);
+        return commits;
+    }
+
+    void requireSameInput()
+    {
+        if (inputDigest(m_input) == m_key.input)
+            return;
+        m_work.discardFinished();
+        m_finished.assign(m_finished.size(), false);
+        throw inputError("{} changed while it was being read; run the command again.", m_input.title);
+    }
+
+    void commit(const Scheduler& scheduler)
+    {
+        std::vector<std::string> names;
+        for (const OutputShard& shard : m_files.shards)
+            names.push_back(shard.name);
         for (const SmallFile& small : m_files.smallFiles) {
             OutputFile file = m_work.create(names.size(), small.name);
             copyInto(file, *small.content);
@@ -136,11 +188,6 @@ private:
             names.push_back(small.name);
         }
         scheduler.throwIfStopped();
-        if (inputDigest(m_input) != m_key.input) {
-            m_work.discardFinished();
-            m_finished.clear();
-            throw inputError("{} changed while it was being read; run the command again.", m_input.title);
-        }
         // The index moves first and a shard last, so until then every loader misses a file.
         m_work.commit(names, claim());
     }
@@ -148,6 +195,7 @@ private:
     std::string writeShard(std::size_t index, Scheduler& scheduler)
     {
         const OutputShard& shard = m_files.shards[index];
+        const std::optional<Descriptor> reservation = m_work.reserve(index, shard.name);
         OutputFile file = m_work.create(index, shard.name);
         file.write(0, shard.header);
         std::string record = m_job.fillShard(shard.first, shard.units, file, scheduler);
@@ -157,13 +205,16 @@ private:
         return record;
     }
 
-    /// How many, and their bytes.
+    /// How many of this run's share, and their bytes.
     std::pair<std::size_t, std::uint64_t> finishedShards() const
     {
+        std::size_t count = 0;
         std::uint64_t bytes = 0;
-        for (std::size_t index = 0; index < m_finished.size(); ++index)
+        for (const std::size_t index : m_share) {
+            count += m_finished[index] ? 1 : 0;
             bytes += m_finished[index] ? m_files.shards[index].bytes() : 0;
-        return {std::ranges::count(m_finished, true), bytes};
+        }
+        return {count, bytes};
     }
 
     /// What a job that ends early has changed on the disk.
@@ -175,7 +226,7 @@ private:
         return fmt::format(
             "{}{}{} of {} ({}) {} kept in {}; run the same command to resume, or delete that folder.",
             m_whyAfresh, m_whyAfresh.empty() ? "" : " ", countText(shards),
-            countText(m_finished.size(), "shard"), bytesText(bytes), shards == 1 ? "is" : "are",
+            countText(m_share.size(), "shard"), bytesText(bytes), shards == 1 ? "is" : "are",
             m_work.path().string());
     }
 
@@ -185,6 +236,7 @@ private:
     OutputFiles m_files;
     WorkKey m_key;
     WorkFolder m_work;
+    std::vector<std::size_t> m_share; ///< The shards that this run writes.
     std::vector<bool> m_finished; ///< For each shard.
     std::string m_whyAfresh;
 };

@@ -2,6 +2,7 @@
 
 // What `quantize` and `dequantize` share: shards, the index, the other files, free space and resuming.
 
+#include "core/analysis/part.h"
 #include "core/base/output.h"
 #include "core/engine/checkpoint.h"
 #include "core/engine/scheduler.h"
@@ -16,6 +17,8 @@ struct WriteOptions {
     /// Replace the checkpoint in a folder that is not empty. Unrelated files in it stay.
     bool force = false;
     bool dryRun = false;
+    /// Its share of the shards is written. The part that ends last makes the output of them all.
+    Part part;
 };
 
 /// Arrays that go into one shard: a weight with its scales, or a fused set.
@@ -36,7 +39,8 @@ struct WriteJob {
     std::function<std::string(std::size_t first, std::span<const WriteUnit> units, const OutputFile& file,
                               Scheduler& scheduler)>
         fillShard;
-    /// Gets each shard's record in order, whether this run made it or the one that it resumes.
+    /// Gets each shard's record in order, whether this run made it or the one that it resumes. A part that
+    /// does not complete the output gets those of its own shards alone.
     std::function<void(std::size_t first, const std::string& record)> onShard;
 };
 
@@ -53,6 +57,8 @@ struct WriteResult {
     std::size_t resumedShards = 0; ///< Those that an earlier run had finished.
     std::uint64_t resumedBytes = 0;
     std::vector<Finding> findings;
+    /// False for a part that leaves the output to another. `files` and `bytes` are then its own shards'.
+    bool isComplete = true;
 };
 
 /// Thrown in place of Cancelled by a job that has left something on the disk. what() tells the user.

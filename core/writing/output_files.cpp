@@ -94,6 +94,15 @@ std::vector<WrittenFile> OutputFiles::list() const
     return files;
 }
 
+std::vector<std::uint64_t> OutputFiles::shardSizes() const
+{
+    std::vector<std::uint64_t> sizes;
+    sizes.reserve(shards.size());
+    for (const OutputShard& shard : shards)
+        sizes.push_back(shard.bytes());
+    return sizes;
+}
+
 OutputFiles layOutFiles(const Checkpoint& input, WriteJob& job, const WriteOptions& options)
 {
     OutputFiles files{cutIntoShards(job, options.maxShardBytes)};

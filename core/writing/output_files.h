@@ -28,6 +28,7 @@ struct OutputFiles {
     std::vector<SmallFile> smallFiles; ///< The index is the last.
 
     std::vector<WrittenFile> list() const;
+    std::vector<std::uint64_t> shardSizes() const;
 };
 
 /// Sets the offsets in the job's units, to which the result refers.

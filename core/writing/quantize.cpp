@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace quantloupe {
 namespace {
@@ -123,13 +124,14 @@ std::string fillQuantizedShard(std::span<const UnitSource> sources, std::span<co
 }
 
 /// `sources` start with the shard's.
-void takeLosses(std::span<const UnitSource> sources, const std::string& record, Analysis& analysis)
+void takeLosses(std::span<const UnitSource> sources, const std::string& record, Analysis& analysis, std::unordered_set<std::string>& measured)
 {
     const std::vector<WeightLoss> losses = parseLossRecord(record);
     auto loss = losses.begin();
     for (auto source = sources.begin(); source != sources.end() && loss != losses.end(); ++source) {
         for (std::size_t member = 0; member < source->results.size() && loss != losses.end(); ++member) {
             TensorAnalysis& tensor = analysis.tensors[source->results[member]];
+            measured.insert(tensor.name);
             tensor.values = loss->values;
             tensor.results.front().errors = loss++->errors;
         }
@@ -169,11 +171,16 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
         return fillQuantizedShard(sources.subspan(first), units, *assignments.layout, importance, file,
                                   scheduler);
     };
+    std::unordered_set<std::string> measured;
     job.onShard = [&](std::size_t first, const std::string& record) {
         if (!options.dryRun)
-            takeLosses(sources.subspan(first), record, analysis);
+            takeLosses(sources.subspan(first), record, analysis, measured);
     };
     WriteResult written = writeCheckpoint(checkpoint, std::move(job), options, execution);
+    if (!written.isComplete && !options.dryRun) {
+        // Other parts have the figures of the rest.
+        std::erase_if(analysis.tensors, [&](const TensorAnalysis& tensor) { return !measured.contains(tensor.name); });
+    }
 
     analysis.other = options.output.string();
     analysis.backend = execution.backend->name();

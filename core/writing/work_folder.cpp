@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <thread>
 
 namespace quantloupe {
 namespace {
@@ -16,8 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view lockName = "lock";
+constexpr std::string_view partsMarkName = "parts";
 /// A destination that does not exist is put together under this name, and so appears in one rename.
 constexpr std::string_view assemblyName = "whole";
+constexpr std::chrono::milliseconds lockRetryInterval(20);
 
 /// Without a closing "/" or "/.".
 fs::path trimmedPath(fs::path path)
@@ -44,19 +47,37 @@ fs::path workFolderOf(const fs::path& destination)
                : destination / fmt::format("output{}", partialMark);
 }
 
+bool isStillLinked(const Descriptor& file)
+{
+    struct stat status{};
+    return fstat(file.get(), &status) == 0 && status.st_nlink > 0;
+}
+
 /// Ends with the descriptor, or with a process that is killed. Nothing if another process has it.
-std::optional<Descriptor> lockFile(const fs::path& path)
+std::optional<Descriptor> lockFile(const fs::path& path, int mode)
 {
     // NFS locks only what is open for writing.
     Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
     if (file.get() < 0)
         throw outputError("Cannot write {}: {}.", path.string(), lastSystemError());
-    // Any other failure means a file system without locks.
-    if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return std::nullopt;
-    struct stat status{};
-    const bool wasRemovedByItsHolder = fstat(file.get(), &status) == 0 && status.st_nlink == 0;
-    return wasRemovedByItsHolder ? std::nullopt : std::optional(std::move(file));
+    if (flock(file.get(), mode | LOCK_NB) != 0) {
+        if (errno == EWOULDBLOCK)
+            return std::nullopt;
+        // Any other failure means a file system without locks, which only parts cannot do without.
+        if (mode == LOCK_SH)
+            throw outputError("Cannot lock {}, as --part must: {}.", path.string(), lastSystemError());
+    }
+    // Its holder may have removed it.
+    return isStillLinked(file) ? std::optional(std::move(file)) : std::nullopt;
+}
+
+Descriptor waitForLock(const fs::path& path)
+{
+    for (;;) {
+        if (std::optional<Descriptor> lock = lockFile(path, LOCK_EX))
+            return std::move(*lock);
+        std::this_thread::sleep_for(lockRetryInterval);
+    }
 }
 
 bool isFinishedData(fs::path file)
@@ -128,19 +149,93 @@ std::optional<WorkKey> WorkFolder::otherWork() const
     return std::nullopt;
 }
 
-void WorkFolder::acquire()
+void WorkFolder::refuseOtherParts(bool isPart) const
+{
+    for (const fs::path& entry : folderEntries(m_path)) {
+        const bool isOfParts = isTaken(entry / partsMarkName);
+        const bool clashes = isPart ? isOfParts || holdsFinishedData(entry) : isOfParts && holdsFinishedData(entry);
+        if (clashes && entry.filename() != m_job) {
+            throw outputError("{} holds the unfinished work of a job with another input, other options or "
+                              "another version of quantloupe; finish that job, or delete the folder.",
+                              m_path.string());
+        }
+    }
+}
+
+Descriptor WorkFolder::lockFolder(int mode) const
 {
     whileWriting(m_destination, [&] {
         if (fs::is_symlink(m_path))
             throw outputError("Cannot write {}: {} is a link.", m_destination.string(), m_path.string());
         fs::create_directories(m_path);
     });
-    std::optional<Descriptor> lock = lockFile(m_path / lockName);
+    std::optional<Descriptor> lock = lockFile(m_path / lockName, mode);
     if (!lock)
         throw outputError("Another run is writing {}; wait for it, or stop it.", m_destination.string());
+    return std::move(*lock);
+}
+
+void WorkFolder::acquire()
+{
+    Descriptor lock = lockFolder(LOCK_EX);
+    refuseOtherParts(false);
+    if (!isCommitted())
+        undoCommit();
+    m_lock.emplace(std::move(lock));
+}
+
+void WorkFolder::join()
+{
+    m_sharedLock.emplace(lockFolder(LOCK_SH));
+    // Two jobs that start together must not both find the folder free, nor both be refused.
+    const Descriptor turn = waitForLock(m_path / "joining");
+    refuseOtherParts(true);
+    whileWriting(m_destination, [&] {
+        if (fs::is_symlink(m_path / m_job))
+            fs::remove(m_path / m_job);
+        fs::create_directory(m_path / m_job);
+    });
+    if (!isTaken(m_path / m_job / partsMarkName))
+        writeWholeFile(m_path / m_job / partsMarkName, "", true);
+}
+
+std::optional<Descriptor> WorkFolder::reserve(std::size_t index, const std::string& name) const
+{
+    if (!m_sharedLock)
+        return std::nullopt;
+    std::optional<Descriptor> lock = lockFile(recordPath(index).replace_extension(".lock"), LOCK_EX);
+    if (!lock) {
+        throw outputError("Another run is writing {}; each part must run once, and all with the same N.",
+                          (m_destination / name).string());
+    }
+    return lock;
+}
+
+bool WorkFolder::takeOverIfFinished(std::span<const std::uint64_t> sizes, const std::stop_token& stop)
+{
+    const auto isFinished = [&] { return std::ranges::all_of(findFinished(sizes), std::identity()); };
+    // Each part marks its files before it looks, so of two that end together at least one sees them all.
+    const bool mayBeLast = isFinished();
+    std::optional<Descriptor> lock = std::move(m_sharedLock);
+    m_sharedLock.reset();
+    if (!lock || !mayBeLast)
+        return false;
+    flock(lock->get(), LOCK_UN);
+    while (flock(lock->get(), LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK && !isStillLinked(*lock))
+            return false;
+        if (errno != EWOULDBLOCK)
+            throw outputError("Cannot lock {}: {}.", m_path.string(), lastSystemError());
+        if (stop.stop_requested())
+            throw Cancelled();
+        std::this_thread::sleep_for(lockRetryInterval);
+    }
+    if (!isStillLinked(*lock) || !isFinished())
+        return false; // Another has committed.
     if (!isCommitted())
         undoCommit();
     m_lock.emplace(std::move(*lock));
+    return true;
 }
 
 void WorkFolder::discardOtherWork()
@@ -233,7 +328,7 @@ void WorkFolder::tidy()
     if (!isCommitted())
         undoCommit();
     for (const fs::path& file : folderEntries(m_path / m_job)) {
-        if (file.extension() != ".done" && !isFinishedData(file))
+        if (file.extension() != ".done" && file.filename() != partsMarkName && !isFinishedData(file))
             fs::remove(file);
     }
     for (const fs::path& entry : folderEntries(m_path)) {

@@ -5,10 +5,16 @@
 //   out.quantloupe-partial/lock
 //                         /JOB-INPUT/3.data    the output's fourth file
 //                         /JOB-INPUT/3.done    what filling it found; there once the data is on the disk
+//                         /JOB-INPUT/3.lock    held by the part that is filling it
+//                         /JOB-INPUT/parts     there if the job is written in parts
 //                         /moves               while the files get their names
+//
+// Parts share `lock` while they write. A whole job, and the part that commits, has it alone.
 
 #include "core/base/output.h"
 #include "core/writing/move_journal.h"
+
+#include <stop_token>
 
 namespace quantloupe {
 
@@ -18,7 +24,7 @@ struct WorkKey {
     std::string input;
 };
 
-/// Files are known by their index in the output. Nothing is changed on the disk before acquire().
+/// Files are known by their index in the output. Nothing is changed on the disk before acquire() or join().
 class WorkFolder {
 public:
     WorkFolder(const std::filesystem::path& destination, const WorkKey& key);
@@ -38,6 +44,16 @@ public:
     /// The key of finished files that are of no use to this job.
     std::optional<WorkKey> otherWork() const;
 
+    /// Throws an output Error rather than mix with, or discard, the work of another job, if either is in parts.
+    void refuseOtherParts(bool isPart) const;
+
+    /// As acquire(), but other parts of the job may join too.
+    void join();
+    /// Keeps a second copy of the same part off a file. Nothing is needed after acquire().
+    std::optional<Descriptor> reserve(std::size_t index, const std::string& name) const;
+    /// Leaves the other parts. True for the one that finds every file finished, which has then acquired.
+    bool takeOverIfFinished(std::span<const std::uint64_t> sizes, const std::stop_token& stop);
+
     /// Keeps other runs out, and undoes half a commit. Throws an output Error if one is at work.
     void acquire();
     void discardOtherWork();
@@ -54,6 +70,7 @@ public:
     void commit(std::span<const std::string> names, const std::vector<std::filesystem::path>& stale);
 
 private:
+    Descriptor lockFolder(int mode) const;
     std::string dataName(std::size_t index) const;
     std::filesystem::path recordPath(std::size_t index) const;
     MoveJournal journal() const;
@@ -66,6 +83,7 @@ private:
     std::filesystem::path m_existingAncestor;
     std::string m_job; ///< The name of this job's subfolder.
     std::optional<Descriptor> m_lock;
+    std::optional<Descriptor> m_sharedLock;
 };
 
 } // namespace quantloupe

@@ -23,7 +23,7 @@ private slots:
         add("analyse demo", 2, "analyze");
         add("--json inspect demo", 2, "first word");
         add("analyze", 2, "CKPT");
-        add("analyze demo extra", 2, "extra");
+        add("inspect demo extra", 2, "extra");
         add("analyze demo --nonsense", 2, "--nonsense");
         add("analyze demo --scheme", 2, "--scheme");
         add("analyze demo --scheme int9:channel", 2, "int9");

@@ -1,11 +1,13 @@
 #include "core/engine/analyze.h"
 
 #include "app/cli/analysis_summary.h"
+#include "app/cli/batch_table.h"
 #include "app/cli/job.h"
 #include "app/cli/reports.h"
 #include "app/cli/wording.h"
 #include "core/analysis/gates.h"
 #include "core/engine/pooled_maps.h"
+#include "core/engine/parts.h"
 #include "core/engine/workload.h"
 #include "core/formats/number_format.h"
 #include "core/report/json_reports.h"
@@ -19,7 +21,7 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
 {
     const std::string typed = joined(arguments.all(Option::Scheme), ",");
     AnalysisRequest request{.schemes = parseSchemes(typed.empty() ? defaultSchemes : typed),
-                            .filter = filterFrom(arguments)};
+                            .filter = filterFrom(arguments), .part = arguments.part};
     const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
     const Job job(arguments);
     Reports reports(arguments);
@@ -30,9 +32,12 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
     const double seconds =
         job.run("Analyzing", workloadOf(*checkpoint, request),
                 [&](const Execution& execution) { analysis = analyze(*checkpoint, request, execution); });
-    if (minimumDb)
+    // A part may be left with no tensor; the first only if there is none at all.
+    if (minimumDb && (!analysis.tensors.empty() || request.part.index == 0))
         std::ranges::move(gateOnSqnr(analysis, *minimumDb), std::back_inserter(analysis.findings));
     arguments.gates.allow(analysis.findings);
+    if (arguments.table != nullptr)
+        arguments.table->add(analysis);
     if (reports.wanted()) {
         reports.addInput(*checkpoint);
         reports.write(
@@ -43,7 +48,7 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
     if (arguments.has(Option::Json))
         writeAnalysisJson(analysis, out.sink());
     else if (!arguments.has(Option::Quiet))
-        printAnalysisSummary(out, analysis, seconds);
+        printAnalysisSummary(out, analysis, seconds, request.part);
     return std::move(analysis.findings);
 }
 
@@ -72,6 +77,8 @@ Examples:
   quantloupe analyze openai-community/gpt2 --scheme fp8,nvfp4,int4:group64:asym
   quantloupe analyze ./model --include '*.mlp.*' --json > analysis.json
   quantloupe analyze ./model --report analysis.html --report summary.md
+  quantloupe analyze ./model-a ./model-b --report '{{name}}.md'
+  mpirun -n 4 quantloupe analyze ./model --part auto --report 'part{{part}}.h5'
   quantloupe analyze ./model --importance imatrix.gguf
   quantloupe analyze ./model --scheme int8:channel --min-sqnr 35 --quiet
 )",
@@ -88,9 +95,10 @@ Command analyzeCommand()
             .summary = "Measure what each quantization scheme would lose",
             .options = {Option::Checkpoint, Option::Scheme, Option::Importance, Option::Include,
                         Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::Device,
-                        Option::Simd, Option::Threads, Option::Report, Option::Json, Option::Quiet},
+                        Option::Simd, Option::Threads, Option::Part, Option::Report, Option::Json, Option::Quiet},
             .details = analyzeDetails,
-            .run = runAnalyze};
+            .run = runAnalyze,
+.repeated = Option::Checkpoint};
 }
 
 } // namespace quantloupe::cli

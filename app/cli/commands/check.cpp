@@ -1,5 +1,6 @@
 #include "core/checks/check.h"
 
+#include "app/cli/batch_table.h"
 #include "app/cli/findings_summary.h"
 #include "app/cli/job.h"
 #include "app/cli/reports.h"
@@ -77,6 +78,8 @@ std::vector<Finding> runCheck(const Arguments& arguments, Console& out)
         result = check(*checkpoint, request, execution);
     });
     arguments.gates.allow(result.findings);
+    if (arguments.table != nullptr)
+        arguments.table->add(result);
     if (reports.wanted()) {
         reports.addInput(*checkpoint);
         reports.write(reports.make(result, device, job, [&](std::uint64_t bytes, const Execution& execution) {
@@ -101,6 +104,7 @@ The exit status is 1 if there is an error, and 3 only if nothing opens.
 Examples:
   quantloupe check ./model-fp8
   quantloupe check ./model-fp8 --headers-only
+  quantloupe check ./models/*
   quantloupe check openai-community/gpt2 --verify-hashes
   quantloupe check ./model --fail-on warning --allow 'missing-scale:*.mtp.*'
 )";
@@ -116,7 +120,9 @@ Command checkCommand()
                         Option::Allow, Option::Include, Option::Exclude, Option::All, Option::Device,
                         Option::Simd, Option::Threads, Option::Report, Option::Json, Option::Quiet},
             .details = checkDetails,
-            .run = runCheck};
+            .run = runCheck,
+.repeated = Option::Checkpoint,
+.whyNotInParts = "it judges scales by those of the whole model, so parts could miss faults"};
 }
 
 } // namespace quantloupe::cli

@@ -1,5 +1,6 @@
 #include "core/compare/compare.h"
 
+#include "app/cli/batch_table.h"
 #include "app/cli/comparison_summary.h"
 #include "app/cli/job.h"
 #include "app/cli/reports.h"
@@ -30,6 +31,8 @@ std::vector<Finding> runCompare(const Arguments& arguments, Console& out)
     if (minimumDb)
         std::ranges::move(gateOnSqnr(comparison, *minimumDb), std::back_inserter(comparison.findings));
     arguments.gates.allow(comparison.findings);
+    if (arguments.table != nullptr)
+        arguments.table->add(comparison);
     if (reports.wanted()) {
         reports.addInput(*original);
         reports.addInput(*other);
@@ -56,6 +59,7 @@ original. Only an SQNR well below it is suspect.
 
 Examples:
   quantloupe compare ./model ./model-fp8
+  quantloupe compare ./model ./model-fp8 ./model-int4 ./model-nvfp4
   quantloupe compare HuggingFaceTB/SmolLM2-135M-Instruct smollm2-q4_k_m.gguf
   quantloupe compare a.safetensors b.safetensors --map 'blocks\.(\d+)=layers.$1'
   quantloupe compare ./model ./model-int8 --min-sqnr 35 --fail-on warning
@@ -73,7 +77,9 @@ Command compareCommand()
                         Option::Device, Option::Simd, Option::Threads, Option::Report, Option::Json,
                         Option::Quiet},
             .details = compareDetails,
-            .run = runCompare};
+            .run = runCompare,
+.repeated = Option::Other,
+.whyNotInParts = "it tells a rotated model from a damaged one by all its layers, so parts could give wrong findings"};
 }
 
 } // namespace quantloupe::cli

@@ -24,6 +24,11 @@ void printDequantized(Console& out, const DequantizeRequest& request, const Dequ
                       double seconds)
 {
     printWrittenHeadline(out, request.writing, result.written, seconds);
+    if (!result.written.isComplete) {
+        printWrittenFiles(out, result.written);
+        printFindings(out, result.written.findings, false);
+        return;
+    }
     const std::string_view type = dtypeName(request.dtype.value_or(DType::BF16));
     const std::string decoded = result.dequantized == 0 ? "none of them quantized"
                                                         : fmt::format("{} of them dequantized to {}",
@@ -74,7 +79,7 @@ Command dequantizeCommand()
     return {.name = "dequantize",
             .summary = "Write a quantized checkpoint as plain safetensors",
             .options = {Option::Checkpoint, Option::Output, Option::Dtype, Option::Include, Option::Exclude,
-                        Option::ShardSize, Option::Force, Option::DryRun, Option::Device, Option::Simd,
+                        Option::ShardSize, Option::Part, Option::Force, Option::DryRun, Option::Device, Option::Simd,
                         Option::Threads, Option::Json, Option::Quiet},
             .details = dequantizeDetails,
             .run = runDequantize};

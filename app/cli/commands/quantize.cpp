@@ -47,7 +47,8 @@ std::vector<Finding> runQuantize(const Arguments& arguments, Console& out)
             result = quantize(*checkpoint, assignments, importance.get(), options, execution);
         });
     std::vector<Finding>& findings = result.analysis.findings;
-    if (minimumDb)
+    // A part may have nothing to measure.
+    if (minimumDb && (result.written.isComplete || !result.analysis.tensors.empty()))
         std::ranges::move(gateOnSqnr(result.analysis, *minimumDb), std::back_inserter(findings));
     arguments.gates.allow(findings);
 
@@ -84,7 +85,7 @@ Command quantizeCommand()
             .summary = "Write a quantized checkpoint that other tools load",
             .options = {Option::Checkpoint, Option::Output,    Option::OneScheme,  Option::Plan,
                         Option::Rule,       Option::Layout,    Option::Importance, Option::Include,
-                        Option::Exclude,    Option::ShardSize, Option::Force,      Option::DryRun,
+                        Option::Exclude,    Option::ShardSize, Option::Part, Option::Force,      Option::DryRun,
                         Option::MinSqnr,    Option::FailOn,    Option::Allow,      Option::All,
                         Option::Device,     Option::Simd,      Option::Threads,    Option::Json,
                         Option::Quiet},

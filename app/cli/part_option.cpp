@@ -1,0 +1,129 @@
+#include "app/cli/part_option.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/engine/parts.h"
+
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <optional>
+
+namespace quantloupe::cli {
+namespace {
+
+struct Launcher {
+    const char* rank;
+    const char* size;
+};
+
+/// The innermost first: mpirun starts its daemons with srun, and their variables reach the ranks.
+/// A batch script has SLURM_PROCID and SLURM_NTASKS too, but only srun's tasks have the step's size.
+constexpr std::array launchers{
+    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    Launcher{"PMI_RANK", "PMI_SIZE"},
+    Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+};
+
+std::optional<std::int64_t> wholeNumber(std::string_view text)
+{
+    const std::string_view digits = trimmed(text);
+    std::uint32_t value = 0;
+    const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size())
+        return std::nullopt;
+    return value;
+}
+
+std::optional<Part> validPart(std::int64_t index, std::int64_t count)
+{
+    if (index < 0 || index >= count || count > maxParts)
+        return std::nullopt;
+    return Part{static_cast<int>(index), static_cast<int>(count)};
+}
+
+std::optional<std::int64_t> numberInVariable(const char* name)
+{
+    const char* value = std::getenv(name);
+    if (value == nullptr || *value == '\0')
+        return std::nullopt;
+    if (const auto number = wholeNumber(value))
+        return number;
+    throw usageError("--part auto needs a whole number in {}, which is \"{}\".", name, excerpt(value));
+}
+
+std::optional<Part> launchedPart()
+{
+    for (const Launcher& launcher : launchers) {
+        const auto rank = numberInVariable(launcher.rank);
+        const auto size = numberInVariable(launcher.size);
+        if (!rank || !size)
+            continue;
+        if (const auto part = validPart(*rank, *size))
+            return part;
+        throw usageError("--part auto cannot take {}={} with {}={}.", launcher.rank, *rank, launcher.size,
+                         *size);
+    }
+    return std::nullopt;
+}
+
+std::optional<Part> arrayPart()
+{
+    const auto id = numberInVariable("SLURM_ARRAY_TASK_ID");
+    if (!id)
+        return std::nullopt;
+    const std::int64_t count = numberInVariable("SLURM_ARRAY_TASK_COUNT").value_or(0);
+    const std::int64_t first = numberInVariable("SLURM_ARRAY_TASK_MIN").value_or(0);
+    const std::int64_t last = numberInVariable("SLURM_ARRAY_TASK_MAX").value_or(first + count - 1);
+    const std::int64_t step = numberInVariable("SLURM_ARRAY_TASK_STEP").value_or(1);
+    const bool isEven = step > 0 && count <= maxParts && (*id - first) % step == 0 &&
+                        (count - 1) * step == last - first;
+    if (const auto part = isEven ? validPart((*id - first) / step, count) : std::nullopt)
+        return part;
+    throw usageError("--part auto needs a job array that is one range, such as --array=1-8; for a list of "
+                     "indices, give --part I/N.");
+}
+
+Part automaticPart()
+{
+    const std::optional<Part> array = arrayPart();
+    const std::optional<Part> launched = launchedPart();
+    if (!array && !launched) {
+        throw usageError("--part auto finds no Slurm job array, srun or mpirun in the environment; start it "
+                         "with one of them, or give --part I/N.");
+    }
+    // Each job of an array may start several tasks.
+    const Part outer = array.value_or(Part{});
+    const Part inner = launched.value_or(Part{});
+    if (const auto part = validPart((std::int64_t{outer.index} * inner.count) + inner.index,
+                                    std::int64_t{outer.count} * inner.count))
+        return *part;
+    throw usageError("--part auto finds more than {}.", countText(maxParts, "part"));
+}
+
+} // namespace
+
+bool isAutomaticPart(std::string_view typed)
+{
+    return lowercase(trimmed(typed)) == "auto";
+}
+
+Part parsePart(std::string_view typed)
+{
+    if (isAutomaticPart(typed))
+        return automaticPart();
+    if (const std::vector<std::string_view> fields = split(typed, '/'); fields.size() == 2) {
+        if (const auto part =
+                validPart(wholeNumber(fields[0]).value_or(-1), wholeNumber(fields[1]).value_or(0)))
+            return *part;
+    }
+    throw usageError("--part takes auto, or I/N with I from 0 to N - 1 and N up to {}, not \"{}\".",
+                     countText(maxParts), typed);
+}
+
+std::string partLabel(Part part)
+{
+    return fmt::format("part {}/{}", part.index, part.count);
+}
+
+} // namespace quantloupe::cli

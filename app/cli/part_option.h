@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/analysis/part.h"
+
+#include <string>
+
+namespace quantloupe::cli {
+
+bool isAutomaticPart(std::string_view typed);
+/// "I/N", or "auto" for what Slurm or mpirun has put into the environment. Throws a usage Error.
+Part parsePart(std::string_view typed);
+/// "part 0/3"
+std::string partLabel(Part part);
+
+} // namespace quantloupe::cli
