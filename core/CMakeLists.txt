@@ -21,6 +21,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(quantloupe_core STATIC ${sources})
 add_library(quantloupe::core ALIAS quantloupe_core)
 quantloupe_warnings(quantloupe_core)
+quantloupe_compile_by_folder(quantloupe_core)
 target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
@@ -39,10 +40,8 @@ target_link_libraries(quantloupe_shared PRIVATE ${libraries})
 
 # Unoptimised vector code is 70 times slower, so debug builds optimise it too.
 # Highway includes the file once for each target, which a unity build cannot do.
-set_source_files_properties(compute/simd/kernels.cpp compute/simd/scan_kernels.cpp PROPERTIES
-    COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(compute/simd/pairs.cpp PROPERTIES
-    COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(compute/simd/kernels.cpp compute/simd/pairs.cpp compute/simd/scan_kernels.cpp
+    PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
 
 foreach(name report.html report.css page.js tables.js plots.js)
     file(READ ${PROJECT_SOURCE_DIR}/resources/report/${name} ${name})

@@ -6,6 +6,7 @@ set(QUANTLOUPE_FIXTURES ${PROJECT_SOURCE_DIR}/../shared/fixtures CACHE PATH
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(quantloupe_test_support STATIC ${support})
 target_link_libraries(quantloupe_test_support PUBLIC quantloupe::core Qt6::Test)
+quantloupe_compile_by_folder(quantloupe_test_support)
 target_compile_options(quantloupe_test_support PUBLIC -O1)
 
 # One executable for a folder, and one CTest test for each NAME_test.cpp under it.
@@ -16,6 +17,7 @@ function(quantloupe_add_suites target)
         AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
         AUTOGEN_TARGET_DEPENDS "${sources}") # Or moc misses a suite that is added to a built tree.
     target_link_libraries(${target} PRIVATE quantloupe_test_support ${ARGN})
+    quantloupe_compile_by_folder(${target})
     target_precompile_headers(${target} PRIVATE <QTest> <QTemporaryDir> <nlohmann/json.hpp>)
     list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
     foreach(source IN LISTS sources)

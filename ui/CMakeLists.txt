@@ -9,14 +9,8 @@ quantloupe_warnings(quantloupe_ui)
 target_link_libraries(quantloupe_ui
     PUBLIC quantloupe::core Qt6::Widgets
     PRIVATE Qt6::PrintSupport QCustomPlotQt6::QCustomPlotQt6 Threads::Threads)
-
-# Parsing Qt's and QCustomPlot's headers is most of the cost, so each folder is compiled as one file.
-set_target_properties(quantloupe_ui PROPERTIES AUTOMOC ON UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-endforeach()
+set_target_properties(quantloupe_ui PROPERTIES AUTOMOC ON)
+quantloupe_compile_by_folder(quantloupe_ui)
 
 set(resources ${PROJECT_SOURCE_DIR}/resources)
 file(GLOB icons CONFIGURE_DEPENDS ${resources}/icons/*.svg)

@@ -23,20 +23,15 @@ bool isLargeBand(std::int64_t words)
     return words > bandWords / 2 && words <= bandWords;
 }
 
-struct BandRelease {
-    bool isLarge = false;
-
-    void operator()(std::uint32_t* words) const { delete[] (isLarge ? spareBand.exchange(words) : words); }
-};
-
-using BandMemory = std::unique_ptr<std::uint32_t[], BandRelease>;
+using BandMemory = std::unique_ptr<std::uint32_t[], void (*)(std::uint32_t*)>;
 
 BandMemory bandMemory(std::int64_t words)
 {
     if (!isLargeBand(words))
-        return {new std::uint32_t[words], BandRelease{false}};
+        return {new std::uint32_t[words], [](std::uint32_t* memory) { delete[] memory; }};
     std::uint32_t* spare = spareBand.exchange(nullptr);
-    return {spare != nullptr ? spare : new std::uint32_t[bandWords], BandRelease{true}};
+    return {spare != nullptr ? spare : new std::uint32_t[bandWords],
+            [](std::uint32_t* memory) { delete[] spareBand.exchange(memory); }};
 }
 
 } // namespace
