@@ -167,13 +167,14 @@ void printMeasurements(Console& out, const Analysis& analysis)
 
 } // namespace
 
-void printAnalysisSummary(Console& out, const Analysis& analysis, std::optional<double> seconds)
+void printAnalysisSummary(Console& out, const Analysis& analysis, std::optional<double> seconds, Part part)
 {
     out.line({{analysis.checkpoint, Style::Bold},
               {fmt::format(" · {} · {}", analysis.backend, seconds ? durationText(*seconds) : "saved"),
                Style::Dim}});
     if (analysis.tensors.empty()) {
-        out.line({part.index == 0 ? "There is no matrix of floats to analyze." : "No matrix is left for this part."});
+        out.line({part.index == 0 ? "There is no matrix of floats to analyze."
+                                  : "No matrix is left for this part."});
         if (!analysis.skipped.empty())
             printSkipped(out, analysis.skipped);
     } else {

@@ -7,6 +7,7 @@
 namespace quantloupe::cli {
 
 /// About a screenful, however many tensors there are.
-void printAnalysisSummary(Console& out, const Analysis& analysis, std::optional<double> seconds);
+void printAnalysisSummary(Console& out, const Analysis& analysis, std::optional<double> seconds,
+                          Part part = {});
 
 } // namespace quantloupe::cli

@@ -49,11 +49,11 @@ void BatchTable::print(Console& out) const
 {
     std::vector<Column> columns{{"Checkpoint"}, {"Result"}};
     columns.insert(columns.end(), m_columns.begin(), m_columns.end());
+    const std::vector<Line> noFigures(1, Line(m_columns.size(), noNumber));
     std::vector<Line> rows;
     for (const Entry& entry : m_entries) {
         Line start{{entry.checkpoint, Style::Bold}, entry.outcome};
-        for (const Line& figures :
-             entry.figures.empty() ? std::vector{Line(m_columns.size(), noNumber)} : entry.figures) {
+        for (const Line& figures : entry.figures.empty() ? noFigures : entry.figures) {
             Line& row = rows.emplace_back(std::exchange(start, Line(2, "")));
             row.insert(row.end(), figures.begin(), figures.end());
         }

@@ -11,9 +11,6 @@ std::uint64_t bytesToDevice(const Tensor& tensor)
     return byteCount(staged, tensor.info().elements());
 }
 
-<<<<<<< HEAD
-=======
-/// The same for every part, so that like machines choose the same device.
 Workload workloadOfPart(Workload workload, Part part)
 {
     workload.elements /= part.count;
@@ -21,9 +18,6 @@ Workload workloadOfPart(Workload workload, Part part)
     return workload;
 }
 
-} // namespace
-
->>>>>>> 19f48cb (wip)
 Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request)
 {
     Workload workload{.kind = Workload::Kind::Analysis, .schemes = request.schemes.size()};
@@ -37,41 +31,4 @@ Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request
     return workloadOfPart(workload, request.part);
 }
 
-<<<<<<< HEAD
-=======
-Workload workloadOf(const Checkpoint& checkpoint, const DequantizeRequest& request)
-{
-    Workload workload{.kind = Workload::Kind::Dequantization};
-    if (request.writing.dryRun)
-        return workload;
-    for (const auto& tensor : checkpoint.tensors) {
-        const TensorInfo& info = tensor->info();
-        const Planes* planes = tensor->planes();
-        if (planes == nullptr || !planes->scaledFp8Type() || !request.filter.accepts(info.name))
-            continue;
-        workload.elements += info.elements();
-        workload.linkBytes +=
-            info.elements() + byteCount(request.dtype.value_or(DType::BF16), info.elements());
-    }
-    return workloadOfPart(workload, request.writing.part);
-}
-
-Workload workloadOf(const Assignments& assignments, const WriteOptions& options)
-{
-    // Choosing codes with their errors is the arithmetic of analysing one scheme.
-    Workload workload{.kind = Workload::Kind::Analysis, .schemes = 1};
-    for (const Assignment& assignment : assignments.tensors) {
-        if (!assignment.scheme || options.dryRun)
-            continue;
-        const TensorInfo& info = assignment.tensor->info();
-        const std::int64_t tiles =
-            info.viewExtent().inTiles(assignment.scheme->tile).area() * info.matrices();
-        workload.elements += info.elements();
-        workload.linkBytes +=
-            bytesToDevice(*assignment.tensor) + info.elements() + (tiles * sizeof(TileScale));
-    }
-    return workloadOfPart(workload, options.part);
-}
-
->>>>>>> 19f48cb (wip)
 } // namespace quantloupe

@@ -10,6 +10,9 @@ namespace quantloupe {
 /// Backends take the types that they do not compute in as F32.
 std::uint64_t bytesToDevice(const Tensor& tensor);
 
+/// The same for every part, so that like machines choose the same device.
+Workload workloadOfPart(Workload workload, Part part);
+
 Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request);
 
 } // namespace quantloupe

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/engine/workload.h"
 #include "core/formats/dtype_traits.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_form.h"
@@ -105,7 +106,7 @@ Workload workloadOf(const Checkpoint& checkpoint, const DequantizeRequest& reque
         workload.linkBytes +=
             info.elements() + byteCount(request.dtype.value_or(DType::BF16), info.elements());
     }
-    return workload;
+    return workloadOfPart(workload, request.writing.part);
 }
 
 } // namespace quantloupe

@@ -124,7 +124,8 @@ std::string fillQuantizedShard(std::span<const UnitSource> sources, std::span<co
 }
 
 /// `sources` start with the shard's.
-void takeLosses(std::span<const UnitSource> sources, const std::string& record, Analysis& analysis, std::unordered_set<std::string>& measured)
+void takeLosses(std::span<const UnitSource> sources, const std::string& record, Analysis& analysis,
+                std::unordered_set<std::string>& measured)
 {
     const std::vector<WeightLoss> losses = parseLossRecord(record);
     auto loss = losses.begin();
@@ -179,7 +180,8 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     WriteResult written = writeCheckpoint(checkpoint, std::move(job), options, execution);
     if (!written.isComplete && !options.dryRun) {
         // Other parts have the figures of the rest.
-        std::erase_if(analysis.tensors, [&](const TensorAnalysis& tensor) { return !measured.contains(tensor.name); });
+        std::erase_if(analysis.tensors,
+                      [&](const TensorAnalysis& tensor) { return !measured.contains(tensor.name); });
     }
 
     analysis.other = options.output.string();
@@ -219,7 +221,7 @@ Workload workloadOf(const Assignments& assignments, const WriteOptions& options)
         workload.linkBytes +=
             bytesToDevice(*assignment.tensor) + info.elements() + (tiles * sizeof(TileScale));
     }
-    return workload;
+    return workloadOfPart(workload, options.part);
 }
 
 } // namespace quantloupe
