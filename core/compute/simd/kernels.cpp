@@ -27,12 +27,14 @@ namespace hn = hwy::HWY_NAMESPACE;
 // clang-format off: each part uses those before it.
 #include "core/compute/simd/vectors-inl.h"
 #include "core/compute/simd/codec-inl.h"
+#include "core/compute/simd/extremes-inl.h"
 #include "core/compute/simd/rounding-inl.h"
 #include "core/compute/simd/search-inl.h"
 #include "core/compute/simd/tiles-inl.h"
 #include "core/compute/simd/octaves-inl.h"
 #include "core/compute/simd/summer-inl.h"
 #include "core/compute/simd/summarize-inl.h"
+#include "core/compute/simd/measure-inl.h"
 #include "core/compute/simd/quantize-inl.h"
 // clang-format on
 
@@ -63,18 +65,21 @@ namespace quantloupe {
 const std::vector<VectorTarget>& vectorTargets()
 {
     static const std::vector<VectorTarget> targets = [] {
-        const std::array<std::pair<std::int64_t, const CpuKernels*>, 5> compiled{{
-            {HWY_AVX3, HWY_CHOOSE_AVX3(kernels)},
-            {HWY_AVX2, HWY_CHOOSE_AVX2(kernels)},
-            {HWY_SSE4, HWY_CHOOSE_SSE4(kernels)},
-            {HWY_SSSE3, HWY_CHOOSE_SSSE3(kernels)},
-            {HWY_NEON, HWY_CHOOSE_NEON(kernels)},
+    // Not hwy::SupportedTargets(): its library times the clock for 3 ms whenever it is loaded.
+#if HWY_ARCH_X86
+        const std::array<std::pair<const CpuKernels*, bool>, 4> compiled{{
+            {HWY_CHOOSE_AVX3(kernels), __builtin_cpu_supports("x86-64-v4") != 0},
+            {HWY_CHOOSE_AVX2(kernels), __builtin_cpu_supports("x86-64-v3") != 0},
+            {HWY_CHOOSE_SSE4(kernels), __builtin_cpu_supports("x86-64-v2") != 0},
+            {HWY_CHOOSE_SSSE3(kernels), __builtin_cpu_supports("ssse3") != 0},
         }};
-        const std::int64_t supported = hwy::SupportedTargets();
+#else
+        const std::array<std::pair<const CpuKernels*, bool>, 1> compiled{{{HWY_CHOOSE_NEON(kernels), true}}};
+#endif
         std::vector<VectorTarget> found;
-        for (const auto& [target, kernels] : compiled) {
+        for (const auto& [kernels, runs] : compiled) {
             if (kernels != nullptr)
-                found.push_back({kernels->name, (supported & target) != 0 ? kernels : nullptr});
+                found.push_back({kernels->name, runs ? kernels : nullptr});
         }
         return found;
     }();

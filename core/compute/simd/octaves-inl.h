@@ -6,7 +6,7 @@
 
 class OctaveCounter {
 public:
-    static constexpr int treeLevels = 6;
+    static constexpr int treeLevels = 7;
     static constexpr std::int64_t batch = lanes << treeLevels;
 
     HWY_INLINE OctaveCounter()
@@ -22,18 +22,21 @@ public:
         if (top <= m_top)
             return;
         for (Words& plane : m_planes)
-            plane = hn::ShiftRightSame(plane, std::min(top - m_top, 31));
+            plane =
+                hn::ShiftRightSame(hn::And(plane, splatBits((2U << topBit) - 1)), std::min(top - m_top, 31));
         m_top = top;
     }
 
     /// Counts `batch` errors, of either sign.
     HWY_INLINE void add(const float* errors)
     {
-        // A copy, which can stay in registers.
+        // A copy, which can stay in registers. std::copy_n would move it through memory in halves.
         std::array<Words, treeLevels> low; // NOLINT(*-member-init)
-        std::copy_n(m_planes.begin(), treeLevels, low.begin());
+        for (int level = 0; level < treeLevels; ++level)
+            low[level] = hn::Or(m_planes[level], hn::Zero(du));
         Words carry = addTree<treeLevels>(errors, splat(powerOfTwo(topBit - m_top)), low);
-        std::copy_n(low.begin(), treeLevels, m_planes.begin());
+        for (int level = 0; level < treeLevels; ++level)
+            m_planes[level] = hn::Or(low[level], hn::Zero(du));
 
         const int used = treeLevels + static_cast<int>(std::bit_width(++m_batches));
         for (int level = treeLevels; level < used; ++level) {
@@ -64,9 +67,9 @@ private:
     static HWY_INLINE Words addTree(const float* errors, Floats toBit, std::array<Words, treeLevels>& planes)
     {
         if constexpr (Level == 0) {
-            // A power of two, as an integer, is a single bit; below the window it truncates to none.
-            const Floats bit = hn::Mul(octaveOf(hn::Load(df, errors)), toBit);
-            return hn::BitCast(du, hn::ConvertTo(di, bit));
+            // Added to 2^23, a power of two up to that sets one of the low 24 bits, and one below 1 sets
+            // none. The higher bits are counted too, and ignored.
+            return asWords(hn::MulAdd(octaveOf(hn::Load(df, errors)), toBit, splat(0x1p23F)));
         } else {
             const Words a = addTree<Level - 1>(errors, toBit, planes);
             const Words b = addTree<Level - 1>(errors + (lanes << (Level - 1)), toBit, planes);

@@ -43,14 +43,22 @@ HWY_NOINLINE ErrorStats measurePairAs(const Panel& original, const float* decode
     const std::int64_t count = original.extent.area();
     const std::int64_t whole = count - (count % lanes);
     ErrorSummer summer;
+    Doubles signal = hn::Zero(dd);
     for (std::int64_t at = 0; at < whole; at += ErrorSummer::batch) {
         const std::int64_t length = std::min(ErrorSummer::batch, whole - at);
-        for (std::int64_t i = 0; i < length; i += lanes)
-            summer.store(i, loadValues<Type>(data, at + i), hn::LoadU(df, decoded + at + i));
+        Floats squares = hn::Zero(df);
+        for (std::int64_t i = 0; i < length; i += lanes) {
+            const Floats x = loadValues<Type>(data, at + i);
+            squares = hn::MulAdd(x, x, squares);
+            summer.store(i, x, hn::LoadU(df, decoded + at + i));
+        }
+        signal = plusLanes(signal, squares);
         if (length == ErrorSummer::batch)
             summer.sumBatch();
     }
-    ErrorStats errors = summer.finish(whole % ErrorSummer::batch, whole);
+    ErrorStats errors = summer.finish(whole % ErrorSummer::batch);
+    errors.count = whole;
+    errors.signal = totalOf(signal);
     ErrorStats rest;
     addRest(original, decoded, whole, count, rest);
     errors.merge(rest);

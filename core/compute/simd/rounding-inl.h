@@ -1,5 +1,6 @@
 // encodeValue() and decodeValue() for vectors of finite values: one class for each Coding.
-// `rounded` gives a code's value less the zero point, to be multiplied by the scale.
+// `rounded` gives a code's value less the zero point, to be multiplied by the scale. A class that
+// `roundsSizes` treats both signs alike, and has a faster `roundedSize` for magnitudes.
 
 /// A tile's TileScale, in every lane.
 struct TileLanes {
@@ -13,27 +14,35 @@ HWY_INLINE TileLanes spread(const TileScale& tile)
     return {splat(tile.scale), splat(tile.zero), splat(tile.encoder)};
 }
 
-HWY_INLINE Words truncatedToWords(Floats values)
+/// Words whose low bytes are these small integers, in two's complement. ConvertTo() takes five operations.
+HWY_INLINE Words inLowBytes(Floats integers)
 {
-    return hn::BitCast(du, hn::ConvertTo(di, values));
+    return asWords(hn::Add(integers, splat(integerRounder)));
 }
 
 class FloatRounding {
 public:
+    static constexpr bool roundsSizes = true;
+
     explicit FloatRounding(const Recipe& recipe)
-        : m_max(splat(recipe.spec.max)), m_min(splat(-recipe.spec.max)),
-          m_minNormal(splat(recipe.spec.minNormal())),
-          m_rounderPerOctave(splat(integerRounder * powerOfTwo(-recipe.spec.mantissaBits))),
-          m_spec(recipe.spec)
+        : m_max(splat(recipe.spec.max)), m_leastAnchor(splat(1.5F * recipe.spec.minNormal())),
+          m_lift(splat(powerOfTwo(23 - recipe.spec.mantissaBits))), m_spec(recipe.spec)
     {
+    }
+
+    /// Lifted, the anchor's last bit is worth one step of the format, so taking the value from it rounds the
+    /// value. At a tie that bit is 0, which makes ties go to even. Subnormals anchor in the middle of the
+    /// first octave, whose step they share. The products are exact, so they give the same bits fused or not.
+    HWY_INLINE Floats roundedSize(Floats size, const TileLanes& tile) const
+    {
+        const Floats steps = lesserSize(hn::Div(size, tile.encoder), m_max);
+        const Floats anchor = greaterSize(steps, m_leastAnchor);
+        return hn::MulSub(anchor, m_lift, hn::MulSub(anchor, m_lift, steps));
     }
 
     HWY_INLINE Floats rounded(Floats x, const TileLanes& tile) const
     {
-        // The product with a power of two is exact, so these give the same bits fused or not.
-        const Floats steps = clampTo(hn::Div(x, tile.encoder), m_min, m_max);
-        const Floats octave = hn::Max(octaveOf(steps), m_minNormal);
-        return hn::NegMulAdd(octave, m_rounderPerOctave, hn::MulAdd(octave, m_rounderPerOctave, steps));
+        return hn::CopySignToAbs(roundedSize(hn::Abs(x), tile), x);
     }
 
     HWY_INLINE Words codes(Floats x, const TileLanes& tile) const
@@ -48,14 +57,15 @@ public:
 
 private:
     Floats m_max;
-    Floats m_min;
-    Floats m_minNormal;
-    Floats m_rounderPerOctave;
+    Floats m_leastAnchor;
+    Floats m_lift;
     FloatSpec m_spec;
 };
 
 class IntegerRounding {
 public:
+    static constexpr bool roundsSizes = false;
+
     explicit IntegerRounding(const Recipe& recipe) : m_low(splat(recipe.low)), m_high(splat(recipe.high)) {}
 
     HWY_INLINE Floats rounded(Floats x, const TileLanes& tile) const
@@ -67,7 +77,7 @@ public:
 
     HWY_INLINE Words codes(Floats x, const TileLanes& tile) const
     {
-        return truncatedToWords(hn::Add(rounded(x, tile), tile.zero));
+        return inLowBytes(hn::Add(rounded(x, tile), tile.zero));
     }
 
 private:
@@ -77,6 +87,8 @@ private:
 
 class Nf4Rounding {
 public:
+    static constexpr bool roundsSizes = false;
+
     explicit Nf4Rounding(const Recipe&) {}
 
     static HWY_INLINE Floats rounded(Floats x, const TileLanes& tile)
@@ -86,7 +98,7 @@ public:
 
     static HWY_INLINE Words codes(Floats x, const TileLanes& tile)
     {
-        return truncatedToWords(entry<0, 16, true>(hn::Mul(x, tile.encoder)));
+        return inLowBytes(entry<0, 16, true>(hn::Mul(x, tile.encoder)));
     }
 
 private:
@@ -108,12 +120,14 @@ private:
 
 class GgmlQ8Rounding {
 public:
+    static constexpr bool roundsSizes = false;
+
     explicit GgmlQ8Rounding(const Recipe&) {}
 
     static HWY_INLINE Floats rounded(Floats x, const TileLanes& tile) { return hn::Trunc(shifted(x, tile)); }
     static HWY_INLINE Words codes(Floats x, const TileLanes& tile)
     {
-        return truncatedToWords(shifted(x, tile));
+        return inLowBytes(hn::Trunc(shifted(x, tile)));
     }
 
 private:
@@ -126,6 +140,8 @@ private:
 
 class GgmlQ4Rounding {
 public:
+    static constexpr bool roundsSizes = false;
+
     explicit GgmlQ4Rounding(const Recipe&) {}
 
     static HWY_INLINE Floats rounded(Floats x, const TileLanes& tile)
@@ -135,7 +151,7 @@ public:
 
     static HWY_INLINE Words codes(Floats x, const TileLanes& tile)
     {
-        return truncatedToWords(shifted(x, tile));
+        return inLowBytes(hn::Trunc(shifted(x, tile)));
     }
 
 private:

@@ -1,91 +1,67 @@
 // The sums of ErrorStats.
 
-/// Originals and their decoded values are gathered here, whatever the tile shape, and summed in batches.
+/// Originals and their decoded values are gathered here, whatever the tile shape, and summed in batches. One
+/// loop that both rounded and summed would be slower: too much would wait for its divisions.
 class ErrorSummer {
 public:
     static constexpr std::int64_t batch = OctaveCounter::batch;
 
     // NOLINTNEXTLINE(*-member-init): the buffers are filled before they are summed.
     HWY_INLINE ErrorSummer()
-        : m_signal(hn::Zero(dd)), m_noise(hn::Zero(dd)), m_product(hn::Zero(dd)),
-          m_decodedEnergy(hn::Zero(dd)), m_weightedNoise(hn::Zero(dd)), m_flushed(hn::Zero(du))
+        : m_noise(hn::Zero(dd)), m_product(m_noise), m_decodedEnergy(m_noise), m_flushed(hn::Zero(du))
     {
     }
 
-    /// Stores may run a vector past what is meant; the next ones overwrite it.
+    /// `at` is a multiple of `lanes`.
     HWY_INLINE void store(std::int64_t at, Floats original, Floats decoded)
     {
-        hn::StoreU(original, df, &m_originals[at]);
-        hn::StoreU(decoded, df, &m_decoded[at]);
+        hn::Store(original, df, &m_originals[at]);
+        hn::Store(decoded, df, &m_decoded[at]);
     }
 
-    /// Weighs the `count` errors stored from `at` on, which are of one row from `element` on. In double, as
-    /// the smallest error may have the largest weight.
-    HWY_NOINLINE void weigh(std::int64_t at, std::int64_t count, const Panel& panel, std::int64_t element)
+    /// With `AreSizes`, no stored value has its sign bit set.
+    template <bool AreSizes = false>
+    HWY_NOINLINE void sumBatch(std::int64_t count = batch)
     {
-        const auto cols = static_cast<std::uint32_t>(panel.extent.cols);
-        const float* colWeights = panel.colWeights + (static_cast<std::uint32_t>(element) % cols);
-        Doubles lowerSum = hn::Zero(dd);
-        Doubles upperSum = hn::Zero(dd);
-        for (std::int64_t i = 0; i < count; i += lanes) {
-            Floats errors = hn::Sub(hn::LoadU(df, &m_decoded[at + i]), hn::LoadU(df, &m_originals[at + i]));
-            Floats weights = hn::LoadU(df, colWeights + i);
-            if (count - i < lanes) {
-                errors = hn::IfThenElseZero(hn::FirstN(df, count - i), errors);
-                weights = hn::IfThenElseZero(hn::FirstN(df, count - i), weights);
-            }
-            const Doubles lower = lowerDoubles(errors);
-            const Doubles upper = upperDoubles(errors);
-            lowerSum = hn::MulAdd(hn::Mul(lower, lower), lowerDoubles(weights), lowerSum);
-            upperSum = hn::MulAdd(hn::Mul(upper, upper), upperDoubles(weights), upperSum);
-        }
-        const double rowWeight = panel.rowWeights[static_cast<std::uint32_t>(element) / cols];
-        m_weightedNoise = hn::MulAdd(hn::Add(lowerSum, upperSum), hn::Set(dd, rowWeight), m_weightedNoise);
-    }
-
-    HWY_NOINLINE void sumBatch()
-    {
+        // Two of each sum, as an addition must wait for the one before.
         const Floats zero = hn::Zero(df);
-        Floats signal = zero;
-        Floats noise = zero;
-        Floats product = zero;
-        Floats decodedEnergy = zero;
+        Sums even{zero, zero, zero};
+        Sums odd = even;
         Floats largest = zero;
-        Words flushed = m_flushed;
-        for (std::int64_t i = 0; i < batch; i += lanes) {
-            const Floats x = hn::Load(df, &m_originals[i]);
-            const Floats y = hn::Load(df, &m_decoded[i]);
+        auto flushed = hn::BitCast(di, m_flushed);
+        const auto add = [&](std::int64_t at, Sums& sums) HWY_ATTR {
+            const Floats x = hn::Load(df, &m_originals[at]);
+            const Floats y = hn::Load(df, &m_decoded[at]);
             const Floats error = hn::Abs(hn::Sub(y, x));
-            signal = hn::MulAdd(x, x, signal);
-            noise = hn::MulAdd(error, error, noise);
-            product = hn::MulAdd(x, y, product);
-            decodedEnergy = hn::MulAdd(y, y, decodedEnergy);
-            largest = hn::Max(largest, error);
-            const auto isFlushed = hn::RebindMask(du, hn::And(hn::Eq(y, zero), hn::Ne(x, zero)));
-            flushed = hn::Sub(flushed, hn::VecFromMask(du, isFlushed));
-            hn::Store(error, df, &m_decoded[i]);
+            sums = {hn::MulAdd(error, error, sums.noise), hn::MulAdd(x, y, sums.product),
+                    hn::MulAdd(y, y, sums.decodedEnergy)};
+            largest = greaterSize(largest, error);
+            // As integers, |y| < min(error, 1) says that y is 0 and x is not.
+            const auto size = hn::BitCast(di, AreSizes ? y : hn::Abs(y));
+            const auto isFlushed = hn::Lt(size, hn::Min(hn::BitCast(di, error), hn::Set(di, 1)));
+            flushed = hn::Sub(flushed, hn::VecFromMask(di, isFlushed));
+            hn::Store(error, df, &m_decoded[at]);
+        };
+        for (std::int64_t at = 0; at < count; at += 2 * lanes) {
+            add(at, even);
+            add(at + lanes, odd);
         }
-        m_signal = plusLanes(m_signal, signal);
-        m_noise = plusLanes(m_noise, noise);
-        m_product = plusLanes(m_product, product);
-        m_decodedEnergy = plusLanes(m_decodedEnergy, decodedEnergy);
-        m_flushed = flushed;
-        if (!hn::AllTrue(df, hn::Le(largest, splat(m_largest)))) {
-            m_largest = hn::GetLane(hn::MaxOfLanes(df, largest));
-            m_octaves.cover(m_largest);
-        }
-        m_octaves.add(m_decoded.data());
+        m_noise = plusLanes(m_noise, hn::Add(even.noise, odd.noise));
+        m_product = plusLanes(m_product, hn::Add(even.product, odd.product));
+        m_decodedEnergy = plusLanes(m_decodedEnergy, hn::Add(even.decodedEnergy, odd.decodedEnergy));
+        m_flushed = hn::BitCast(du, flushed);
+        countOctaves(largest);
     }
 
-    /// `pending` values have been stored since the last batch.
-    HWY_NOINLINE ErrorStats finish(std::int64_t pending, std::int64_t count)
+    /// `pending` values have been stored since the last batch. The count and the signal are the caller's.
+    HWY_NOINLINE ErrorStats finish(std::int64_t pending)
     {
-        std::fill(m_originals.begin() + pending, m_originals.end(), 0.0F);
-        std::fill(m_decoded.begin() + pending, m_decoded.end(), 0.0F);
-        sumBatch();
-        return {.count = static_cast<std::uint64_t>(count),
-                .flushed = hn::GetLane(hn::SumOfLanes(du, m_flushed)),
-                .signal = totalOf(m_signal),
+        if (pending > 0) {
+            std::fill(m_decoded.begin() + pending, m_decoded.end(), 0.0F);
+            hn::Store(hn::Zero(df), df, &m_originals[pending]);
+            sumBatch(pending);
+        }
+        return {.flushed = hn::GetLane(hn::SumOfLanes(du, m_flushed)),
                 .noise = totalOf(m_noise),
                 .product = totalOf(m_product),
                 .decodedEnergy = totalOf(m_decodedEnergy),
@@ -93,17 +69,28 @@ public:
                 .octaves = m_octaves.counts()};
     }
 
-    HWY_INLINE double weightedNoise() const { return totalOf(m_weightedNoise); }
-
 private:
-    HWY_ALIGN std::array<float, batch + lanes> m_originals;
-    HWY_ALIGN std::array<float, batch + lanes> m_decoded;
-    Doubles m_signal;
+    struct Sums {
+        Floats noise;
+        Floats product;
+        Floats decodedEnergy;
+    };
+
+    HWY_NOINLINE void countOctaves(Floats largest)
+    {
+        if (!hn::AllTrue(df, hn::Le(largest, splat(m_largest)))) {
+            m_largest = hn::GetLane(hn::MaxOfLanes(df, largest));
+            m_octaves.cover(m_largest);
+        }
+        m_octaves.add(m_decoded.data());
+    }
+
+    HWY_ALIGN std::array<float, batch> m_originals;
     Doubles m_noise;
     Doubles m_product;
     Doubles m_decodedEnergy;
-    Doubles m_weightedNoise;
     Words m_flushed;
+    HWY_ALIGN std::array<float, batch> m_decoded; ///< Then their errors.
     OctaveCounter m_octaves;
     float m_largest = 0;
 };

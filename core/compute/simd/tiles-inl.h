@@ -30,61 +30,69 @@ HWY_INLINE void forEachRun(const Patch& patch, std::int64_t panelCols, const Vis
     }
 }
 
-/// A vector of candidates for each tile's low and high; after collapse(), a float for each tile.
 struct PatchRanges {
-    HWY_ALIGN std::array<float, (patchTiles + 1) * lanes> lows;
-    HWY_ALIGN std::array<float, (patchTiles + 1) * lanes> highs;
+    HWY_ALIGN std::array<float, patchTiles> lows;
+    HWY_ALIGN std::array<float, patchTiles> highs;
+};
 
-    /// Halves the arrays until each tile has one entry. That takes three operations for a tile, where
-    /// reducing each vector alone would take two for each halving.
-    HWY_INLINE void collapse(std::int64_t tiles)
-    {
-        for (std::int64_t count = tiles * lanes; count > tiles; count /= 2) {
-            for (std::int64_t i = 0; i < count; i += 2 * lanes) {
-                const Floats low0 = hn::Load(df, &lows[i]);
-                const Floats low1 = hn::Load(df, &lows[i + lanes]);
-                const Floats high0 = hn::Load(df, &highs[i]);
-                const Floats high1 = hn::Load(df, &highs[i + lanes]);
-                hn::Store(hn::Min(hn::ConcatEven(df, low1, low0), hn::ConcatOdd(df, low1, low0)), df,
-                          &lows[i / 2]);
-                hn::Store(hn::Max(hn::ConcatEven(df, high1, high0), hn::ConcatOdd(df, high1, high0)), df,
-                          &highs[i / 2]);
-            }
+/// A vector of stored values for each tile, and one more, which collapse() reads when their count is odd.
+using TileWords = std::array<std::uint32_t, (patchTiles + 1) * lanes>;
+
+/// Halves the array until each tile has one word, and gives their values. That takes three operations for a
+/// tile, where reducing each vector alone would take two for each halving.
+template <DType Type, typename Choose>
+HWY_INLINE void collapse(TileWords& words, std::int64_t tiles, const Choose& choose, float* values)
+{
+    for (std::int64_t count = tiles * lanes; count > tiles; count /= 2) {
+        for (std::int64_t i = 0; i < count; i += 2 * lanes) {
+            const Words first = hn::Load(du, &words[i]);
+            const Words second = hn::Load(du, &words[i + lanes]);
+            hn::Store(choose(hn::ConcatEven(du, second, first), hn::ConcatOdd(du, second, first)), du,
+                      &words[i / 2]);
         }
     }
-};
+    // Adding 0 turns -0 into 0.
+    for (std::int64_t i = 0; i < tiles; i += lanes)
+        hn::Store(hn::Add(chosenValues<Type>(hn::Load(du, &words[i]), choose), hn::Zero(df)), df, values + i);
+}
 
 template <DType Type>
 HWY_NOINLINE void findRanges(const Panel& panel, const Patch& patch, PatchRanges& ranges)
 {
-    // One vector more, which collapse() reads when the count is odd.
+    // Ranges hold 0, so lows start from -0 and highs from 0.
+    constexpr std::uint32_t negativeZeros = Type == DType::F32 ? 0x80000000 : 0x80008000;
+    constexpr std::int64_t step = storedLanes<Type>;
     const std::int64_t tiles = patch.tiles.area();
-    std::fill_n(ranges.lows.begin(), (tiles + 1) * lanes, 0.0F);
-    std::fill_n(ranges.highs.begin(), (tiles + 1) * lanes, 0.0F);
+    HWY_ALIGN TileWords lows;  // NOLINT(*-member-init)
+    HWY_ALIGN TileWords highs; // NOLINT(*-member-init)
+    std::fill_n(lows.begin(), (tiles + 1) * lanes, negativeZeros);
+    std::fill_n(highs.begin(), (tiles + 1) * lanes, 0);
 
     const std::byte* data = panel.data;
-    forEachRun(patch, panel.extent.cols,
-               [&](std::int64_t at, std::int64_t length, std::int64_t tile) HWY_ATTR {
-                   Floats low = hn::Load(df, &ranges.lows[tile * lanes]);
-                   Floats high = hn::Load(df, &ranges.highs[tile * lanes]);
-                   const std::int64_t end = at + length;
-                   for (; at + (2 * lanes) <= end; at += 2 * lanes) {
-                       const Floats first = loadValues<Type>(data, at);
-                       const Floats second = loadValues<Type>(data, at + lanes);
-                       low = hn::Min(low, hn::Min(first, second));
-                       high = hn::Max(high, hn::Max(first, second));
-                   }
-                   for (; at < end; at += lanes) {
-                       Floats values = loadValues<Type>(data, at);
-                       if (end - at < lanes)
-                           values = hn::IfThenElseZero(hn::FirstN(df, end - at), values);
-                       low = hn::Min(low, values);
-                       high = hn::Max(high, values);
-                   }
-                   hn::Store(low, df, &ranges.lows[tile * lanes]);
-                   hn::Store(high, df, &ranges.highs[tile * lanes]);
-               });
-    ranges.collapse(tiles);
+    const auto includeRun = [&](std::int64_t at, std::int64_t length, std::int64_t tile) HWY_ATTR {
+        Words low = hn::Load(du, &lows[tile * lanes]);
+        Words high = hn::Load(du, &highs[tile * lanes]);
+        const auto include = [&](Words stored) HWY_ATTR {
+            low = moreNegative<Type>(low, stored);
+            high = morePositive<Type>(high, stored);
+        };
+        const std::int64_t end = at + length;
+        for (; at + (2 * step) <= end; at += 2 * step) {
+            include(loadStored<Type>(data, at));
+            include(loadStored<Type>(data, at + step));
+        }
+        if (at + step <= end) {
+            include(loadStored<Type>(data, at));
+            at += step;
+        }
+        if (at < end)
+            include(firstStored<Type>(loadStored<Type>(data, at), end - at));
+        hn::Store(low, du, &lows[tile * lanes]);
+        hn::Store(high, du, &highs[tile * lanes]);
+    };
+    forEachRun(patch, panel.extent.cols, includeRun);
+    collapse<Type>(lows, tiles, moreNegative<Type>, ranges.lows.data());
+    collapse<Type>(highs, tiles, morePositive<Type>, ranges.highs.data());
 }
 
 /// See favouring(). Q4_0's tiles are one row high.

@@ -38,6 +38,17 @@ HWY_INLINE Floats clampTo(Floats values, Floats low, Floats high)
     return hn::Min(hn::Max(values, low), high);
 }
 
+/// Magnitudes compare as their bits do, and processors have more units for integers than for floats.
+HWY_INLINE Floats greaterSize(Floats a, Floats b)
+{
+    return hn::BitCast(df, hn::Max(hn::BitCast(di, a), hn::BitCast(di, b)));
+}
+
+HWY_INLINE Floats lesserSize(Floats a, Floats b)
+{
+    return hn::BitCast(df, hn::Min(hn::BitCast(di, a), hn::BitCast(di, b)));
+}
+
 /// The power of two at or below each magnitude; 0 for subnormals.
 HWY_INLINE Floats octaveOf(Floats values)
 {
@@ -116,6 +127,33 @@ HWY_INLINE Floats loadValues(const std::byte* data, std::int64_t index)
     } else {
         const hn::Rebind<hwy::float16_t, decltype(df)> halves;
         return hn::PromoteTo(df, hn::BitCast(halves, loadBytes(d16, data + (2 * index))));
+    }
+}
+
+/// As loadValues(), with zeros after the first `count`.
+template <DType Type>
+HWY_INLINE Floats loadFirst(const std::byte* data, std::int64_t index, std::int64_t count)
+{
+    const Floats values = loadValues<Type>(data, index);
+    return HWY_LIKELY(count >= lanes) ? values : hn::IfThenElseZero(hn::FirstN(df, count), values);
+}
+
+struct FloatPair {
+    Floats first;
+    Floats second;
+};
+
+/// Two vectors' worth of elements from `index` on, or their magnitudes, in whichever order loads fastest.
+template <DType Type, bool AsSizes = false>
+HWY_INLINE FloatPair loadPair(const std::byte* data, std::int64_t index)
+{
+    if constexpr (Type == DType::BF16) {
+        const Words stored = loadBytes(du, data + (2 * index));
+        const Words words = AsSizes ? hn::And(stored, splatBits(0x7FFF7FFF)) : stored;
+        return {asFloats(hn::ShiftLeft<16>(words)), asFloats(hn::And(words, splatBits(0xFFFF0000)))};
+    } else {
+        const FloatPair pair{loadValues<Type>(data, index), loadValues<Type>(data, index + lanes)};
+        return AsSizes ? FloatPair{hn::Abs(pair.first), hn::Abs(pair.second)} : pair;
     }
 }
 
