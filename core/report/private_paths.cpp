@@ -14,7 +14,11 @@ constexpr std::string_view endsOfPath = " \t\r\n\"'`";
 
 bool startsAPath(std::string_view text, std::size_t at)
 {
-    return at == 0 || contains(" \t\r\n\"'`([=", text.substr(at - 1, 1));
+    if (at == 0)
+        return true;
+    if (text[at - 1] == ':') // file:///home, but not https://host
+        return !text.substr(at).starts_with("//") || text.substr(at).starts_with("///");
+    return contains(" \t\r\n\"'`([{=,;", text.substr(at - 1, 1));
 }
 
 /// Unless nothing follows it, since it is then the last component.

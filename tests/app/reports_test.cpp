@@ -72,15 +72,17 @@ private slots:
                                      "c.weight": "three.safetensors"}})");
         std::filesystem::create_directory_symlink(model, program / "link");
         for (const std::filesystem::path& typed :
-             {model, model / "", model / "../model/.", model / "model.safetensors.index.json", program / "link"}) {
-            const Outcome outcome = program.run(
-                QString(R"(check "%1" --report "%2" --report a.csv --report a.md)")
-                    .arg(typed.c_str(), (program / "a.json").c_str()));
+             {model, model / "", model / "../model/.", model / "model.safetensors.index.json",
+              program / "link"}) {
+            const Outcome outcome =
+                program.run(QString(R"(check "%1" --report "%2" --report a.csv --report a.md)")
+                                .arg(typed.c_str(), (program / "a.json").c_str()));
             QCOMPARE(outcome.status, 1);
             for (const char* name : {"a.json", "a.csv", "a.md"}) {
                 const QString text = reportText(program, name);
                 VERIFY_CONTAINS(text, "two.safetensors");
-                QVERIFY2(!text.contains("secret") && !text.contains(model.parent_path().parent_path().filename().c_str()),
+                QVERIFY2(!text.contains("secret") &&
+                             !text.contains(model.parent_path().parent_path().filename().c_str()),
                          qPrintable(text));
             }
         }

@@ -127,7 +127,7 @@ QString drawPlot(Sheet& sheet, const document::Grid& grid, const QRectF& box)
             widest = std::max(widest, sheet.widthOf(printed(name), type));
         return std::min(widest, 260.0) + 2;
     };
-    const double left = widestOf(grid.rows);
+    const double left = std::max(widestOf(grid.rows), widestOf({"layer"}));
     const double across = box.width() - left - 12 - colourBarRoom;
     // Numbers of layers stay level, and are thinned out instead.
     const double widest = widestOf(grid.columns) + 12;
@@ -140,6 +140,7 @@ QString drawPlot(Sheet& sheet, const document::Grid& grid, const QRectF& box)
     QString key = drawCells(sheet, map, shading, area);
     drawColourBar(sheet, shading, map.overall(), printed(grid.unit), area);
 
+    sheet.label("layer", type, {box.left(), area.bottom(), left, tickRoom}, Qt::AlignRight);
     const QSizeF cell(area.width() / static_cast<double>(size.cols),
                       area.height() / static_cast<double>(size.rows));
     for (int row = 0; row < size.rows; row += qCeil(type.size / cell.height()))
@@ -268,7 +269,7 @@ void drawFigures(Sheet& sheet, std::span<const document::Figure> figures)
         sheet.skip(height + 36);
     }
     if (shown < figures.size())
-        sheet.paragraph("Left out: " + qt(countText(figures.size() - shown, "more figure")) +
+        sheet.paragraph("Left out: " + qt(countText(figures.size() - shown, "more plot")) +
                             ". The HTML report has room for more.",
                         {32, sheet.colours().muted});
 }

@@ -15,6 +15,25 @@ constexpr double pageMargin = 190;
 constexpr double footerRoom = 50;
 constexpr int mostParagraphLines = 40;
 
+QFont printingFont()
+{
+    return QFontDatabase::hasFamily("Inter") ? QFont("Inter") : QFont("sans-serif");
+}
+
+/// A letter that no font here has would be an empty box, and two names could look the same.
+QString withMissingLettersSpelled(const QString& text)
+{
+    if (std::ranges::all_of(text, [](QChar letter) { return letter.unicode() < 0x80; }))
+        return text;
+    const QFontMetrics metrics(printingFont());
+    QString spelled;
+    for (const char32_t letter : text.toUcs4()) {
+        spelled += metrics.inFontUcs4(letter) ? QString::fromUcs4(&letter, 1)
+                                              : QString::asprintf("\\u{%x}", static_cast<unsigned>(letter));
+    }
+    return spelled;
+}
+
 } // namespace
 
 QString printed(std::string_view text)
@@ -23,12 +42,11 @@ QString printed(std::string_view text)
     QString whole = qt(printableText(text));
     if (whole.size() > longest)
         whole = whole.left(longest / 2) + "…" + whole.right(longest / 2);
-    return whole.replace('\n', "\\n").replace('\t', "\\t");
+    return withMissingLettersSpelled(whole.replace('\n', "\\n").replace('\t', "\\t"));
 }
 
 Sheet::Sheet(QIODevice& device, const QString& title, std::stop_token stop)
-    : m_title(title), m_stop(std::move(stop)),
-      m_font(QFontDatabase::hasFamily("Inter") ? QFont("Inter") : QFont("sans-serif")), m_writer(&device)
+    : m_title(title), m_stop(std::move(stop)), m_font(printingFont()), m_writer(&device)
 {
     // Ligatures would spoil searching and copying, and turn the x of 128x128 into a times sign.
     m_font.setStyleStrategy(QFont::PreferNoShaping);
@@ -41,6 +59,7 @@ Sheet::Sheet(QIODevice& device, const QString& title, std::stop_token stop)
     if (!m_painter.begin(&m_writer))
         throw outputError("Cannot start a PDF.");
     m_painter.setRenderHint(QPainter::LosslessImageRendering);
+    m_painter.setLayoutDirection(Qt::LeftToRight); // Whichever script a name starts in.
     m_painter.translate(pageMargin, pageMargin);
     m_size = {m_writer.width() - (2 * pageMargin), m_writer.height() - (2 * pageMargin) - footerRoom};
     drawFooter();
@@ -104,13 +123,14 @@ QStringList Sheet::wrap(const QString& text, const Type& type, double room, int 
             break;
         }
         line.setLineWidth(room);
-        // A name too long for a line breaks after one of its dots.
+        // Qt would break --report after its dashes. A name too long for a line breaks after a dot.
         const QString piece = text.mid(line.textStart(), line.textLength());
-        const bool cutsWord = !piece.contains(' ') && line.textStart() + piece.size() < text.size();
-        if (const auto dot = static_cast<int>(piece.lastIndexOf('.')); cutsWord && dot > piece.size() / 3) {
-            lines << piece.left(dot + 1);
+        const bool cutsWord = !piece.endsWith(' ') && line.textStart() + piece.size() < text.size();
+        const qsizetype cut = piece.lastIndexOf(piece.contains(' ') ? ' ' : '.');
+        if (cutsWord && cut > piece.size() / 3) {
+            lines << piece.left(cut + 1).trimmed();
             layout.endLayout();
-            return lines + wrap(text.mid(line.textStart() + dot + 1), type, room,
+            return lines + wrap(text.mid(line.textStart() + cut + 1), type, room,
                                 mostLines - static_cast<int>(lines.size()));
         }
         lines << piece.trimmed();
