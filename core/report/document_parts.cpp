@@ -101,6 +101,8 @@ Cell decimalCell(std::optional<double> number, int decimals)
 
 Cell magnitudeCell(std::optional<double> number)
 {
+    if (number && *number >= 999.5 && *number < 1e7) // 7,303 reads better than 7.3e+03.
+        return {countText(static_cast<std::uint64_t>(std::llround(*number))), number};
     return {number ? fmt::format("{:.3g}", *number) : std::string(noNumber), number};
 }
 

@@ -46,8 +46,11 @@ Section plannedTensors(const Plan& plan)
                               magnitudeCell(tensor.error)});
     }
     return {.title = "Tensors",
-            .paragraphs = {fmt::format("Error is what the plan minimises: {}, {:.3g} in all.", plan.measure,
-                                       plan.error)},
+            .paragraphs = {fmt::format("Error is {}. The plan minimises the sum, which is {}.",
+                                       plan.measure == weightedMeasure
+                                           ? "a tensor's squared error, weighted by the importance file"
+                                           : "a tensor's squared error over the mean square of its weights",
+                                       magnitudeCell(plan.error).text)},
             .table = std::move(table)};
 }
 

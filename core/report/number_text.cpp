@@ -13,7 +13,10 @@ std::string decimalText(std::optional<double> number, int decimals)
 
 std::string shareText(double part, double whole)
 {
-    return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : std::string(noNumber);
+    if (!(whole > 0))
+        return std::string(noNumber);
+    const double percent = 100 * part / whole;
+    return part > 0 && percent < 0.05 ? "<0.1%" : fmt::format("{:.1f}%", percent);
 }
 
 std::string decibelText(std::optional<double> db)

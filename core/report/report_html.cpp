@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/report/html_data.h"
 #include "core/report/html_resources.h"
+#include "core/report/number_text.h"
 #include "core/report/printable.h"
 
 #include <fmt/core.h>
@@ -36,6 +37,15 @@ std::string htmlElements(std::string_view tag, std::span<const std::string> text
     for (const std::string& text : texts)
         html += fmt::format("<{0}>{1}</{0}>\n", tag, htmlText(text));
     return html;
+}
+
+/// Options are kept whole, since a browser would break --report after its dashes.
+std::string htmlWords(std::string_view text)
+{
+    std::vector<std::string> words;
+    for (const std::string_view word : split(text, ' '))
+        words.push_back(word.starts_with('-') ? "<span>" + htmlText(word) + "</span>" : htmlText(word));
+    return joined(words, " ");
 }
 
 /// How a Content-Security-Policy names the one script or style that it lets run.
@@ -110,7 +120,7 @@ void writeReportHtml(const Report& report, const TextSink& sink)
     const document::Document content = document::compose(report);
     std::string facts;
     for (const auto& [name, value] : content.facts)
-        facts += fmt::format("<dt>{}</dt><dd>{}</dd>\n", htmlText(name), htmlText(value));
+        facts += fmt::format("<dt>{}</dt><dd>{}</dd>\n", htmlText(name), htmlWords(value));
     std::string links;
     std::string sections;
     for (const document::Section& section : content.sections) {

@@ -147,7 +147,8 @@ function heatmap(map) {
     return `${placeText(map.rows, Math.floor(cell / map.width), "row")}, ${named ? "layer " : ""}` +
       `${placeText(map.columns, cell % map.width, "column")}\n${value === "inf" ? "NaN or infinity" : withUnit(value)}`;
   });
-  return [frame, legend(map.values.includes("inf") ? [[cssColour(data.nonfinite), "NaN or infinity"]] : [])];
+  const offTheBar = [["inf", cssColour(data.nonfinite), "NaN or infinity"], [null, "var(--border)", "No value"]];
+  return [frame, legend(offTheBar.filter(([value]) => map.values.includes(value)).map((entry) => entry.slice(1)))];
 }
 
 function svgElement(tag, attributes) {
