@@ -9,6 +9,7 @@
 #include <QLabel>
 #include <QProcess>
 #include <QStandardPaths>
+#include <QStatusBar>
 #include <QTest>
 
 using namespace quantloupe;
@@ -71,6 +72,7 @@ private slots:
         const QString verdict = textOf("verdict");
         const double noise = session().detail()->analysis.results.at(1).errors.noise;
         exportTo("a.h5");
+        VERIFY_CONTAINS(m_window->statusBar()->currentMessage(), "a.h5");
         QVERIFY(
             readSavedReport(m_scratch / "a.h5").command.starts_with("quantloupe analyze model.safetensors"));
         std::filesystem::remove(m_scratch / "model.safetensors");
@@ -112,6 +114,8 @@ private slots:
         open(m_scratch / "compare.h5");
         QCOMPARE(textOf("verdict"), verdict);
         QVERIFY(session().detail()->savedSqnr);
+        const auto isOfOriginal = [](const QLabel* label) { return label->text().startsWith("Original: "); };
+        QVERIFY(std::ranges::any_of(m_window->findChildren<QLabel*>(), isOfOriginal));
         open(m_scratch / "check.h5");
         QVERIFY(findings > 0);
         QCOMPARE(m_window->checker().list()->findings().size(), findings);

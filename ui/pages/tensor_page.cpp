@@ -106,7 +106,9 @@ void TensorPage::refresh()
     const TensorInfo& info = m_session.checkpoint()->tensors[*selected]->info();
     const TensorDetail* detail = m_session.detail();
     m_name->setText(qt(info.name));
-    m_facts->setText(factsText(info, detail));
+    // A saved comparison is named after the copy, but describes the original's tensors.
+    const bool ofOriginal = m_session.saved() && m_session.comparing() && !info.dtype.empty();
+    m_facts->setText((ofOriginal ? "Original: " : "") + factsText(info, detail));
     if (detail == nullptr) {
         const TensorPair* pair = m_session.selectedPair();
         if (const auto reason = skipReason(info); reason && (pair == nullptr || !linesUp(*pair)))

@@ -18,11 +18,15 @@
 
 #include <QFileDialog>
 #include <QLabel>
+#include <QMainWindow>
 #include <QProgressDialog>
 #include <QRegularExpression>
+#include <QStatusBar>
 
 namespace quantloupe {
 namespace {
+
+constexpr int confirmationMs = 8000;
 
 PrivatePaths privatePathsOf(const Session& session)
 {
@@ -58,7 +62,7 @@ QString suggestedReportName(const Session& session, ReportExport::Subject subjec
 } // namespace
 
 ReportExport::ReportExport(Session& session, const Checker& checker, const Planning& planning,
-                           QWidget& window)
+                           QMainWindow& window)
     : QObject(&window), m_session(session), m_checker(checker), m_planning(planning), m_window(window)
 {
     connect(&m_lane, &JobLane::failed, &session, &Session::failed);
@@ -149,7 +153,7 @@ void ReportExport::start(const Maker& make, const QString& file)
     const ProgressMeter meter;
     std::vector<std::filesystem::path> inUse = m_session.checkpoint()->files;
     inUse.emplace_back(m_session.checkpointName());
-    m_lane.start([make, meter, inUse, device = m_session.saved() ? "cpu" : m_session.device(),
+    m_lane.start([this, make, file, meter, inUse, device = m_session.saved() ? "cpu" : m_session.device(),
                   path = QFile::encodeName(file).toStdString()](const std::stop_token& stop) {
         requireReportPath(path, inUse);
         const auto report = make(reportFormatOf(path).mapBytes,
@@ -158,7 +162,7 @@ void ReportExport::start(const Maker& make, const QString& file)
             writeReport(*report, path, [&](const Report& drawn, const std::filesystem::path& staged) {
                 writePdfReport(drawn, staged, stop);
             });
-        return [] {};
+        return [this, file] { m_window.statusBar()->showMessage("Wrote " + file, confirmationMs); };
     });
 
     m_progress = new QProgressDialog(&m_window);

@@ -5,8 +5,8 @@
 
 #include <QPointer>
 
+class QMainWindow;
 class QProgressDialog;
-class QWidget;
 
 namespace quantloupe {
 
@@ -22,7 +22,7 @@ public:
     /// An open saved report is exported as it is, whichever is asked for.
     enum class Subject : std::uint8_t { Analysis, Check, Plan };
 
-    ReportExport(Session& session, const Checker& checker, const Planning& planning, QWidget& window);
+    ReportExport(Session& session, const Checker& checker, const Planning& planning, QMainWindow& window);
 
     /// Asks where to, and writes in the background.
     void ask(Subject subject);
@@ -39,7 +39,7 @@ private:
     Session& m_session;
     const Checker& m_checker;
     const Planning& m_planning;
-    QWidget& m_window;
+    QMainWindow& m_window;
     QString m_filter; ///< The last one chosen.
     QPointer<QProgressDialog> m_progress;
     JobLane m_lane{JobLane::Priority::Background};
