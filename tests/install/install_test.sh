@@ -22,6 +22,11 @@ example/worst_tensors absent.safetensors || status=$?
 
 # The headers need nothing that is not installed.
 if grep -rh '#include' "$prefix/include" | grep -vE '<(quantloupe/\w+\.h|\w+)>'; then false; fi
+# Each compiles alone, under strict warnings.
+for header in "$prefix"/include/quantloupe/*.h; do
+    "$CXX" -std=c++20 -fsyntax-only -Wall -Wextra -Wconversion -Werror -I"$prefix/include" -x c++ - \
+        <<<"#include <quantloupe/${header##*/}>"
+done
 
 # completions WORD...: what bash offers for the last word.
 completions() {
