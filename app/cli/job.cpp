@@ -4,6 +4,7 @@
 #include "app/cli/part_option.h"
 #include "app/cli/progress_bar.h"
 #include "core/base/error.h"
+#include "core/engine/parallel.h"
 
 #include <cmath>
 
@@ -33,6 +34,7 @@ Job::Job(const Arguments& arguments)
                              arguments.text(Option::Threads));
         }
         m_choice.threads = static_cast<int>(*threads);
+        setDefaultThreads(m_choice.threads);
     }
     openBackend(m_choice); // Refuses before any file is read.
 }

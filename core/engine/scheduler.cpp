@@ -1,8 +1,8 @@
 #include "core/engine/scheduler.h"
 
-#include <quantloupe/error.h>
+#include "core/engine/parallel.h"
 
-#include <omp.h>
+#include <quantloupe/error.h>
 
 #include <numeric>
 
@@ -11,7 +11,7 @@ namespace {
 
 int threadCount(const Execution& execution)
 {
-    return std::clamp(execution.backend->threadsFor(execution.threads, omp_get_max_threads()), 1,
+    return std::clamp(execution.backend->threadsFor(execution.threads, defaultThreads()), 1,
                       Execution::maxThreads);
 }
 
@@ -49,32 +49,14 @@ bool Scheduler::isFullWave(std::size_t items, std::int64_t elements) const
 void Scheduler::run(std::span<const std::int64_t> sizes, const Work& work)
 {
     const std::vector<std::size_t> bounds = batchBounds(sizes, m_execution.backend->batchElements());
-    const std::size_t batches = bounds.size() - 1;
-    std::atomic<std::size_t> firstFailed = batches;
-    std::exception_ptr failure;
-
-#pragma omp parallel for schedule(dynamic) num_threads(m_threads.size()) if (batches > 1)
-    for (std::size_t batch = 0; batch < batches; ++batch) {
-        if (batch > firstFailed.load(std::memory_order_relaxed))
-            continue;
-        try {
-            if (m_execution.beforeBatch)
-                m_execution.beforeBatch();
-            throwIfStopped();
-            work(bounds[batch], bounds[batch + 1], stateOfThread(omp_get_thread_num()));
-            const auto done = sizes.subspan(bounds[batch], bounds[batch + 1] - bounds[batch]);
-            advance(std::reduce(done.begin(), done.end()));
-        } catch (...) {
-            // An exception that left the loop would end the process.
-            const std::scoped_lock lock(m_reporting);
-            if (batch < firstFailed) {
-                firstFailed = batch;
-                failure = std::current_exception();
-            }
-        }
-    }
-    if (failure)
-        std::rethrow_exception(failure);
+    inParallel(bounds.size() - 1, static_cast<int>(m_threads.size()), [&](std::size_t batch, int thread) {
+        if (m_execution.beforeBatch)
+            m_execution.beforeBatch();
+        throwIfStopped();
+        work(bounds[batch], bounds[batch + 1], stateOfThread(thread));
+        const auto done = sizes.subspan(bounds[batch], bounds[batch + 1] - bounds[batch]);
+        advance(std::reduce(done.begin(), done.end()));
+    });
     advance(0);
 }
 

@@ -8,8 +8,8 @@
 
 namespace quantloupe {
 
-/// What one thread of a job keeps from batch to batch.
-struct ThreadState {
+/// What one thread of a job keeps from batch to batch. It shares no cache line with the next thread's.
+struct alignas(128) ThreadState {
     std::unique_ptr<Worker> worker;
     DecodeContext decoding;
 };

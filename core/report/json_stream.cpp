@@ -1,6 +1,7 @@
 #include "core/report/json_stream.h"
 
 #include "core/checks/rule.h"
+#include "core/engine/parallel.h"
 
 #include <nlohmann/json.hpp>
 
@@ -29,6 +30,11 @@ Json findingJson(const Finding& finding)
     return json;
 }
 
+std::string asciiLine(const Json& value)
+{
+    return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
 } // namespace
 
 JsonStream::JsonStream(TextSink sink, std::string_view schema, std::string_view programVersion)
@@ -54,6 +60,28 @@ void JsonStream::finish()
     m_sink("\n}\n");
 }
 
+void JsonStream::writeRows(std::string_view key, std::size_t count,
+                           const std::function<Json(std::size_t)>& rowAt)
+{
+    // A small tensor's numbers take as long to print as to measure, so threads share this too.
+    constexpr std::size_t pieceRows = 32;
+    std::vector<std::string> pieces(std::size_t{16} * defaultThreads());
+    startMember(key);
+    for (std::size_t first = 0; first < count; first += pieces.size() * pieceRows) {
+        pieces.resize(std::min(pieces.size(), (count - first + pieceRows - 1) / pieceRows));
+        inParallel(pieces.size(), 0, [&](std::size_t piece, int) {
+            const std::size_t begin = first + (piece * pieceRows);
+            std::string text;
+            for (std::size_t row = begin; row < std::min(begin + pieceRows, count); ++row)
+                text.append(row == 0 ? "[\n    " : ",\n    ").append(asciiLine(rowAt(row)));
+            pieces[piece] = std::move(text);
+        });
+        for (const std::string& text : pieces)
+            m_sink(text);
+    }
+    m_sink(count == 0 ? "[]" : "\n  ]");
+}
+
 void JsonStream::startMember(std::string_view key)
 {
     write(",\n  ", key);
@@ -63,7 +91,7 @@ void JsonStream::startMember(std::string_view key)
 void JsonStream::write(std::string_view before, const Json& value)
 {
     m_sink(before);
-    m_sink(value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
+    m_sink(asciiLine(value));
 }
 
 Json numberOrNull(std::optional<double> number)

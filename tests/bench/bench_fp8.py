@@ -27,8 +27,8 @@ def run(bench):
     assert math.isclose(*answers, rel_tol=1e-5), f"The two disagree on the SQNR: {answers}"
 
     print(f"  backend {ours.document['backend']}; both find {answers[0]:.3f} dB")
-    bench.figure("times as fast as PyTorch", torch.seconds / ours.seconds, at_least=12)
-    bench.figure("times as long as only reading", ours.seconds / reading.seconds)
-    bench.figure("times as long for ten times the bytes", ours_larger.seconds / ours.seconds)
+    bench.figure("times as fast as PyTorch", torch.seconds / ours.seconds, at_least=30)
+    bench.figure("times as long as only reading", ours.seconds / reading.seconds, at_most=3)
+    bench.figure("times as long for ten times the bytes", ours_larger.seconds / ours.seconds, at_most=12)
     bench.figure("peak MiB", ours.peak_mib, at_most=256)
     bench.figure("peak MiB for ten times the bytes", ours_larger.peak_mib, at_most=256)

@@ -29,7 +29,7 @@ def beside_fp8(bench):
 
 def repeated(bench, count, matrix):
     tensors = {f"layers.{i}.weight": matrix for i in range(count)}
-    return save(bench.scratch / f"{count}-of-{matrix.size}.safetensors", tensors)
+    return save(bench.scratch / f"{count}x{matrix.size}.safetensors", tensors)
 
 
 def two_threads(bench, name, path):
