@@ -11,6 +11,14 @@ namespace quantloupe {
 struct PooledMap {
     enum class Kind : std::uint8_t { Scale, Sqnr };
 
+    /// In cells along each side.
+    static constexpr std::int64_t finestSide = 256;
+    static constexpr std::int64_t coarsestSide = 16;
+    static constexpr std::int64_t chosenSide = 64; ///< Where only some tensors get maps.
+
+    /// Against a budget. A map's name and sizes count too, or tiny maps would come by the million.
+    static std::uint64_t bytesOf(Extent cells) { return 256 + (sizeof(float) * cells.area()); }
+
     std::string tensor;
     std::int64_t matrix = 0;
     Kind kind = Kind::Scale;

@@ -7,12 +7,6 @@
 namespace quantloupe {
 namespace {
 
-/// In cells along each side of a map.
-constexpr std::int64_t finestMapSide = 256;
-constexpr std::int64_t coarsestMapSide = 16;
-constexpr std::int64_t chosenMapSide = 64; ///< Where only some tensors get maps.
-/// A map's name and sizes count too, or tiny maps would come by the million.
-constexpr std::uint64_t mapOverheadBytes = 256;
 /// A larger matrix is shared among the threads; smaller ones go to one each.
 constexpr std::int64_t mostElementsForOneThread = std::int64_t{1} << 24;
 
@@ -58,7 +52,7 @@ std::uint64_t mapBytesOf(const TensorToMap& item, std::int64_t side)
     const Extent matrix = item.tensor->info().viewExtent();
     const auto bytesOfOne = [&](Extent tile) {
         const Extent tiles = matrix.inTiles(tile);
-        return mapOverheadBytes + (sizeof(float) * tiles.inTiles(tiles.inTiles({side, side})).area());
+        return PooledMap::bytesOf(tiles.inTiles(tiles.inTiles({side, side})));
     };
     std::uint64_t bytes = 0;
     for (const Scheme& scheme : item.schemes)
@@ -69,7 +63,7 @@ std::uint64_t mapBytesOf(const TensorToMap& item, std::int64_t side)
 
 std::optional<std::int64_t> sideThatFitsAll(std::span<const TensorToMap> tensors, std::uint64_t bytes)
 {
-    for (std::int64_t side = finestMapSide; side >= coarsestMapSide; side /= 2) {
+    for (std::int64_t side = PooledMap::finestSide; side >= PooledMap::coarsestSide; side /= 2) {
         std::uint64_t total = 0;
         for (const TensorToMap& item : tensors)
             total += mapBytesOf(item, side) * item.tensor->info().matrices();
@@ -85,8 +79,9 @@ std::vector<MatrixToMap> chooseMatrices(std::span<const TensorToMap> tensors, st
     std::vector<MatrixToMap> chosen;
     for (const TensorToMap& item : tensors) {
         const std::int64_t matrices = item.tensor->info().matrices();
-        const bool isRoomy = matrices == 1 && mapBytesOf(item, chosenMapSide) <= bytes;
-        const std::int64_t side = commonSide.value_or(isRoomy ? chosenMapSide : coarsestMapSide);
+        const bool isRoomy = matrices == 1 && mapBytesOf(item, PooledMap::chosenSide) <= bytes;
+        const std::int64_t side =
+            commonSide.value_or(isRoomy ? PooledMap::chosenSide : PooledMap::coarsestSide);
         const std::uint64_t each = mapBytesOf(item, side);
         for (std::int64_t matrix = 0; matrix < matrices && each > 0; ++matrix, bytes -= each) {
             if (each > bytes)

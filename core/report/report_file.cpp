@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/containers/container.h"
 #include "core/engine/file_names.h"
+#include "core/report/fit_maps.h"
 #include "core/report/report_format.h"
 #include "core/report/saved_report.h"
 
@@ -83,11 +84,16 @@ void writeReport(const Report& report, const fs::path& path, const ReportWriter&
     const fs::path folder = fs::absolute(path).parent_path();
     const fs::path staged =
         folder / fmt::format("{}-{:08x}{}", partialMark, std::random_device()(), format.extension);
+    std::optional<Report> fitted;
+    if (format.mapBytes > 0 && !mapsFit(report.maps, format.mapBytes)) {
+        fitted = report;
+        fitted->maps = fitMaps(report.maps, format.mapBytes);
+    }
     std::error_code ignored;
     try {
         whileWriting(path, [&] {
             fs::create_directories(folder);
-            (format.write != nullptr ? format.write : drawPdf)(report, staged);
+            (format.write != nullptr ? format.write : drawPdf)(fitted ? *fitted : report, staged);
             fs::rename(staged, path);
         });
     } catch (const Error& error) {
