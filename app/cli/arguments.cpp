@@ -94,7 +94,8 @@ OptionRow optionRow(Option option)
     case Option::Simd:
         return {"--simd", "NAME", "auto (default), or one that `quantloupe hardware` lists"};
     case Option::Part:
-        return {"--part", "I/N", "Do one share of the job, I counting from 0; auto takes\nit from Slurm or mpirun"};
+        return {"--part", "I/N",
+                "Do one share of the job, I counting from 0; auto takes\nit from Slurm or mpirun"};
     case Option::Threads:
         return {"--threads", "N", "Default: one for each core. No result depends on it"};
     case Option::Report:
@@ -122,7 +123,10 @@ public:
         return takesValue ? " " + option->get_type_name() : "";
     }
 
-    std::string make_option_usage(const CLI::Option* option) const override { return option->get_name() + (option->get_allow_extra_args() ? "..." : ""); }
+    std::string make_option_usage(const CLI::Option* option) const override
+    {
+        return option->get_name() + (option->get_allow_extra_args() ? "..." : "");
+    }
 };
 
 CLI::Option* addOption(CLI::App& parser, const OptionRow& row)

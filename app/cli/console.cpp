@@ -43,6 +43,13 @@ bool setsDirection(wchar_t character)
     throw outputError("Cannot write the output: {}.", std::generic_category().message(cause));
 }
 
+/// Open MPI gives each rank a pseudo-terminal, even where its own output goes to a log.
+bool isUsersTerminal(std::FILE* stream)
+{
+    return isatty(fileno(stream)) == 1 && environment("TERM") != "dumb" &&
+           environment("OMPI_COMM_WORLD_RANK").empty();
+}
+
 } // namespace
 
 Span::Span(std::string_view text, Style style) : m_style(style)
@@ -74,7 +81,7 @@ std::string repeated(std::string_view text, int count)
 }
 
 Console::Console(std::FILE* stream)
-    : m_stream(stream), m_interactive(isatty(fileno(stream)) == 1 && environment("TERM") != "dumb"),
+    : m_stream(stream), m_interactive(isUsersTerminal(stream)),
       m_colored(m_interactive && environment("NO_COLOR").empty())
 {
 }

@@ -18,11 +18,10 @@ struct Launcher {
 };
 
 /// The innermost first: mpirun starts its daemons with srun, and their variables reach the ranks.
-/// A batch script has SLURM_PROCID and SLURM_NTASKS too, but only srun's tasks have the step's size.
 constexpr std::array launchers{
-    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    Launcher{"PMI_RANK", "PMI_SIZE"},
+    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, Launcher{"PMI_RANK", "PMI_SIZE"},
     Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+    Launcher{"SLURM_PROCID", "SLURM_NTASKS"}, // All that many wrappers pass into a container.
 };
 
 std::optional<std::int64_t> wholeNumber(std::string_view text)
@@ -52,9 +51,18 @@ std::optional<std::int64_t> numberInVariable(const char* name)
     throw usageError("--part auto needs a whole number in {}, which is \"{}\".", name, excerpt(value));
 }
 
+/// Outside srun, a job's script has a rank and a number of tasks too, but runs once.
+bool isSlurmScript()
+{
+    const auto has = [](const char* name) { return std::getenv(name) != nullptr; };
+    return (has("SLURM_JOB_ID") || has("SLURM_ARRAY_TASK_ID")) && !has("SLURM_STEP_ID");
+}
+
 std::optional<Part> launchedPart()
 {
     for (const Launcher& launcher : launchers) {
+        if (std::string_view(launcher.size) == "SLURM_NTASKS" && isSlurmScript())
+            continue;
         const auto rank = numberInVariable(launcher.rank);
         const auto size = numberInVariable(launcher.size);
         if (!rank || !size)
@@ -76,8 +84,8 @@ std::optional<Part> arrayPart()
     const std::int64_t first = numberInVariable("SLURM_ARRAY_TASK_MIN").value_or(0);
     const std::int64_t last = numberInVariable("SLURM_ARRAY_TASK_MAX").value_or(first + count - 1);
     const std::int64_t step = numberInVariable("SLURM_ARRAY_TASK_STEP").value_or(1);
-    const bool isEven = step > 0 && count <= maxParts && (*id - first) % step == 0 &&
-                        (count - 1) * step == last - first;
+    const bool isEven =
+        step > 0 && count <= maxParts && (*id - first) % step == 0 && (count - 1) * step == last - first;
     if (const auto part = isEven ? validPart((*id - first) / step, count) : std::nullopt)
         return part;
     throw usageError("--part auto needs a job array that is one range, such as --array=1-8; for a list of "

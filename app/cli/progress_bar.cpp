@@ -57,12 +57,11 @@ void ProgressBar::drawBar(double share, const std::string& timeLeft)
         return;
     }
     const int filled = static_cast<int>(share * length);
-    m_console.overwrite(
-        {activity,
-         {repeated("━", filled), Style::Accent},
-         {repeated("─", length - filled), Style::Dim},
-         percent,
-         {"  " + timeLeft, Style::Dim}});
+    m_console.overwrite({activity,
+                         {repeated("━", filled), Style::Accent},
+                         {repeated("─", length - filled), Style::Dim},
+                         percent,
+                         {"  " + timeLeft, Style::Dim}});
 }
 
 } // namespace quantloupe::cli

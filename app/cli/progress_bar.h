@@ -11,7 +11,10 @@ namespace quantloupe::cli {
 /// object; in a log it is a line now and then, which names `subject`.
 class ProgressBar {
 public:
-    ProgressBar(std::string activity, std::string subject) : m_activity(std::move(activity)), m_subject(std::move(subject)) {}
+    ProgressBar(std::string activity, std::string subject)
+        : m_activity(std::move(activity)), m_subject(std::move(subject))
+    {
+    }
     ~ProgressBar();
     ProgressBar(const ProgressBar&) = delete;
     ProgressBar& operator=(const ProgressBar&) = delete;

@@ -110,7 +110,8 @@ void printQuantizationSummary(Console& out, const Checkpoint& input, const Outpu
     printWrittenHeadline(out, options, result.written, seconds);
     if (!result.written.isComplete) {
         printWrittenFiles(out, result.written);
-        printFindings(out, analysis.findings, unfolded);
+        if (options.dryRun) // Otherwise the last part prints them.
+            printFindings(out, analysis.findings, unfolded);
         return;
     }
     std::uint64_t before = 0;

@@ -16,6 +16,13 @@ std::vector<std::filesystem::path> typedReportFiles(const Arguments& arguments)
     return {typed.begin(), typed.end()};
 }
 
+/// The merge holds all parts' maps at once. Each may take more than an even share, since it may need to.
+std::uint64_t mapBytesOfPart(std::uint64_t wholeBytes, Part part)
+{
+    constexpr int evenShares = 4;
+    return wholeBytes * std::min(evenShares, part.count) / part.count;
+}
+
 } // namespace
 
 Reports::Reports(const Arguments& arguments) : Reports(arguments, typedReportFiles(arguments)) {}
@@ -38,7 +45,7 @@ Reports::Reports(const Arguments& arguments, std::vector<std::filesystem::path> 
     for (const std::filesystem::path& file : m_files) {
         requireReportPath(file, inUse);
         const ReportFormat& format = reportFormatOf(file);
-        m_mapBytes = std::max(m_mapBytes, format.mapBytes);
+        m_mapBytes = std::max(m_mapBytes, mapBytesOfPart(format.mapBytes, arguments.part));
         if (format.write == nullptr)
             m_desktopProgram = findDesktopProgram("A PDF is drawn by");
     }

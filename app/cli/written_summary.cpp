@@ -14,7 +14,8 @@ WriteOptions writeOptionsFrom(const Arguments& arguments)
 {
     WriteOptions options{.output = arguments.text(Option::Output),
                          .force = arguments.has(Option::Force),
-                         .dryRun = arguments.has(Option::DryRun), .part = arguments.part};
+                         .dryRun = arguments.has(Option::DryRun),
+                         .part = arguments.part};
     if (arguments.has(Option::ShardSize))
         options.maxShardBytes = parseByteSize(arguments.text(Option::ShardSize), "--shard-size");
     return options;
@@ -25,7 +26,8 @@ void printWrittenHeadline(Console& out, const WriteOptions& options, const Write
 {
     const std::string aside = options.dryRun ? bytesText(written.freeBytes) + " free" : durationText(seconds);
     const std::string part = options.part.isWhole() ? "" : " · " + partLabel(options.part);
-    out.line({fmt::format("{} {} {} ", options.dryRun ? "Would write" : "Wrote", bytesText(written.bytes), written.isComplete ? "to" : "of"),
+    out.line({fmt::format("{} {} {} ", options.dryRun ? "Would write" : "Wrote", bytesText(written.bytes),
+                          written.isComplete ? "to" : "of"),
               {options.output.string(), Style::Bold},
               {part + " · " + aside, Style::Dim}});
     if (written.files.empty())

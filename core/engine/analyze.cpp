@@ -186,6 +186,13 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
     analysis.tensors =
         Measurement(matrices, request.schemes, request.onTensor, request.importance.get()).run(execution);
     noteNonfiniteValues(analysis);
+    if (!request.part.isWhole()) {
+        analysis.findings.push_back(
+            {"missing-parts", Severity::Note, std::nullopt,
+             fmt::format("This is part {}/{} of an analysis, so its figures leave out "
+                         "the tensors of the other parts.",
+                         request.part.index, request.part.count)});
+    }
     return analysis;
 }
 

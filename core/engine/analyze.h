@@ -16,7 +16,8 @@ struct AnalysisRequest {
     /// Gets each tensor's result as soon as it is known, in order, on the calling thread.
     std::function<void(const TensorAnalysis&)> onTensor;
     std::shared_ptr<const Importance> importance; ///< May be null.
-    /// Its share of the matrices is measured. Every part lists all that is skipped, and what the headers show.
+    /// Its share of the matrices is measured. Every part lists all that is skipped, and what the headers
+    /// show.
     Part part;
 };
 

@@ -1,5 +1,6 @@
 #include "core/engine/parts.h"
 
+#include "core/base/byte_source.h"
 #include "core/base/version.h"
 #include "core/engine/analyze.h"
 #include "core/engine/importance.h"
@@ -33,6 +34,13 @@ private:
 
     std::uint64_t m_state = 0xCBF29CE484222325U;
 };
+
+void addWholeFile(JobDigest& digest, const ByteSource& file)
+{
+    constexpr std::uint64_t pieceBytes = std::uint64_t{1} << 20;
+    for (std::uint64_t offset = 0; offset < file.size(); offset += pieceBytes)
+        digest.add(file.readText(offset, std::min(pieceBytes, file.size() - offset)));
+}
 
 /// Fine-tunes of one model have the same headers, so a few values tell them apart.
 void addSampleOfValues(JobDigest& digest, const Checkpoint& checkpoint)
@@ -85,10 +93,8 @@ std::string analysisJobDigest(const Checkpoint& checkpoint, const AnalysisReques
         digest.add(scheme.text);
     for (const std::string& gate : gates)
         digest.add(gate);
-    if (request.importance) {
-        std::error_code ignored;
-        digest.add(std::to_string(file_size(request.importance->path(), ignored)));
-    }
+    if (request.importance)
+        addWholeFile(digest, *openFile(request.importance->path()));
     for (const Tensor* tensor : request.filter.select(checkpoint)) {
         const TensorInfo& info = tensor->info();
         digest.add(info.name);

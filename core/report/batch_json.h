@@ -4,7 +4,7 @@
 
 namespace quantloupe {
 
-/// `quantloupe.batch/1` of docs/batch.md, written as each checkpoint ends.
+/// `quantloupe.batch/1` of docs/commands.md, written as each checkpoint ends.
 class BatchJson {
 public:
     BatchJson(TextSink sink, std::string_view command);

@@ -125,6 +125,8 @@ Report mergeReports(std::vector<NamedReport> parts)
     for (std::size_t index = 1; index < parts.size(); ++index)
         absorbPart(whole, parts[index].report);
     auto& analysis = std::get<Analysis>(whole.result);
+    // Each part has a note that it is one.
+    std::erase_if(analysis.findings, [](const Finding& finding) { return finding.code == "missing-parts"; });
     restoreOrder(analysis, whole.maps);
     if (!absent.empty()) {
         const bool isOne = std::ssize(parts) + 1 == whole.part.count;

@@ -237,7 +237,7 @@ private:
     WorkKey m_key;
     WorkFolder m_work;
     std::vector<std::size_t> m_share; ///< The shards that this run writes.
-    std::vector<bool> m_finished; ///< For each shard.
+    std::vector<bool> m_finished;     ///< For each shard.
     std::string m_whyAfresh;
 };
 

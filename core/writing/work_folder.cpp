@@ -153,7 +153,8 @@ void WorkFolder::refuseOtherParts(bool isPart) const
 {
     for (const fs::path& entry : folderEntries(m_path)) {
         const bool isOfParts = isTaken(entry / partsMarkName);
-        const bool clashes = isPart ? isOfParts || holdsFinishedData(entry) : isOfParts && holdsFinishedData(entry);
+        const bool clashes =
+            isPart ? isOfParts || holdsFinishedData(entry) : isOfParts && holdsFinishedData(entry);
         if (clashes && entry.filename() != m_job) {
             throw outputError("{} holds the unfinished work of a job with another input, other options or "
                               "another version of quantloupe; finish that job, or delete the folder.",

@@ -44,7 +44,8 @@ public:
     /// The key of finished files that are of no use to this job.
     std::optional<WorkKey> otherWork() const;
 
-    /// Throws an output Error rather than mix with, or discard, the work of another job, if either is in parts.
+    /// Throws an output Error rather than mix with, or discard, the work of another job, if either is in
+    /// parts.
     void refuseOtherParts(bool isPart) const;
 
     /// As acquire(), but other parts of the job may join too.

@@ -118,7 +118,9 @@ private slots:
             << "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 OMPI_COMM_WORLD_RANK=4 OMPI_COMM_WORLD_SIZE=6"
             << "part 4/6";
         QTest::newRow("MPICH") << "PMI_RANK=1 PMI_SIZE=3" << "part 1/3";
-        QTest::newRow("batch script") << "SLURM_PROCID=0 SLURM_NTASKS=8" << "finds no Slurm job array";
+        QTest::newRow("container") << "SLURM_PROCID=2 SLURM_NTASKS=8" << "part 2/8";
+        QTest::newRow("batch script")
+            << "SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=8" << "finds no Slurm job array";
         QTest::newRow("beyond") << "PMI_RANK=3 PMI_SIZE=3" << "PMI_RANK=3";
     }
 
@@ -137,8 +139,9 @@ private slots:
     void wrongPartsAreRefused()
     {
         Program program;
-        for (const QString line : {"analyze demo --part 3/3", "analyze demo --part 0/0", "analyze demo --part 1",
-                                   "check demo --part 0/2", "compare demo demo --part 0/2"}) {
+        for (const QString line :
+             {"analyze demo --part 3/3", "analyze demo --part 0/0", "analyze demo --part 1",
+              "check demo --part 0/2", "compare demo demo --part 0/2"}) {
             const Outcome outcome = program.run(line);
             QCOMPARE(outcome.status, 2);
             VERIFY_CONTAINS(outcome.err, "--part");
@@ -150,7 +153,8 @@ private slots:
         Program program;
         writeModelToShare(program / "m");
         for (int index = 0; index < 4; ++index) {
-            const nlohmann::json part = program.run(QString("analyze m --json --part %1/4").arg(index)).json();
+            const nlohmann::json part =
+                program.run(QString("analyze m --json --part %1/4").arg(index)).json();
             int rows = 0;
             for (const nlohmann::json& tensor : part.at("tensors"))
                 rows += tensor.at("shape").at(0).get<int>();
@@ -175,9 +179,54 @@ private slots:
             QCOMPARE(part.status, index < 7 ? 1 : 0);
             parts.prepend(QString(" p%1.h5").arg(index));
         }
-        COMPARE_JSON(program.run("report --json" + parts).json(), program.run("analyze m --json" + request).json());
-        program.run("analyze tuned/m --part 1/9 --report p1.h5" + request);
-        QVERIFY(program.run("report --json" + parts).status > 1);
+        COMPARE_JSON(program.run("report --json" + parts).json(),
+                     program.run("analyze m --json" + request).json());
+        for (const QString other : {"tuned/m", "m --exclude *.12.*", "m --allow nonfinite-input"}) {
+            QCOMPARE(program.run("analyze --part 1/9 --report p1.h5 " + other + request).status, 1);
+            const Outcome mixed = program.run("report --json" + parts);
+            QCOMPARE(mixed.status, 3);
+            VERIFY_CONTAINS(mixed.err, "differ in checkpoint, options or version");
+        }
+    }
+
+    void partsWeighedByAnotherImportanceDoNotMerge()
+    {
+        Program program;
+        writeModelToShare(program / "m");
+        for (const int index : {0, 1}) {
+            writeFile(program / "importance",
+                      safetensorsBytes({floatTensor("model.layers.0.mlp.down_proj.weight.in_sq", {128},
+                                                    std::vector(128, index == 0 ? 1.0F : 2.0F))}));
+            QCOMPARE(program
+                         .run(QString("analyze m --importance importance --part %1/2 --report {part}.h5")
+                                  .arg(index))
+                         .status,
+                     0);
+        }
+        QCOMPARE(program.run("report 0.h5 1.h5").status, 3);
+    }
+
+    void aPartSaysThatItIsOne()
+    {
+        Program program;
+        writeModelToShare(program / "m");
+        QCOMPARE(program.run("analyze m --part 1/3 --fail-on warning --report r.md --report r.h5").status, 0);
+        VERIFY_CONTAINS(QString::fromStdString(readFile(program / "r.md")), "part 1/3 of an analysis");
+        const Outcome alone = program.run("report r.h5 --json");
+        QCOMPARE(alone.status, 1);
+        VERIFY_CONTAINS(alone.err, "parts 0, 2 of 3 are missing");
+        COMPARE_JSON(alone.json().at("findings").size(), 1);
+    }
+
+    void theLastPartAppliesTheGateToAll()
+    {
+        Program program;
+        writeModelToShare(program / "m");
+        const Outcome direct = program.run(writeInShards + "direct --min-sqnr 99");
+        QCOMPARE(program.run(writeInShards + "out --min-sqnr 99 --part 1/2").status, 0);
+        const Outcome last = program.run(writeInShards + "out --min-sqnr 99 --part 0/2");
+        QCOMPARE(last.status, 1);
+        COMPARE_JSON(last.json().at("findings"), direct.json().at("findings"));
     }
 
     void theLastPartCommitsTheDirectRunsBytes()
@@ -188,7 +237,8 @@ private slots:
             const nlohmann::json direct = program.run(command + "direct").json();
             for (const int index : {2, 0, 1}) {
                 QVERIFY(!program.entries().contains("out"));
-                const nlohmann::json part = program.run(command + QString("out --part %1/3").arg(index)).json();
+                const nlohmann::json part =
+                    program.run(command + QString("out --part %1/3").arg(index)).json();
                 COMPARE_JSON(part.at("complete"), index == 1);
                 QCOMPARE(part.at("files") == direct.at("files"), index == 1);
                 if (index == 1 && direct.contains("tensors"))
@@ -247,7 +297,8 @@ private slots:
         Program doomed;
         doomed.setPrelude(QString("cd '%1'").arg((program / "").c_str()));
         doomed.setVariable("LD_PRELOAD", QUANTLOUPE_SIGNAL_AT_CHANGE);
-        doomed.setVariable("ASAN_OPTIONS", qEnvironmentVariable("ASAN_OPTIONS") + ":verify_asan_link_order=0");
+        doomed.setVariable("ASAN_OPTIONS",
+                           qEnvironmentVariable("ASAN_OPTIONS") + ":verify_asan_link_order=0");
         doomed.setVariable("QUANTLOUPE_TEST_SIGNAL", QString::number(SIGKILL));
         int change = 1;
         for (bool isCommitted = false; !isCommitted; change += 2) {
@@ -272,14 +323,18 @@ private slots:
         const auto underMpi = [&](const QString& line) {
             const QString own = std::exchange(program.executable, "mpirun.openmpi");
             const Outcome outcome = program.run(
-                QString(R"(--allow-run-as-root --host localhost:3 --bind-to none -n 3 "%1" %2 --part auto)").arg(own, line));
+                QString(R"(--allow-run-as-root --host localhost:3 --bind-to none -n 3 "%1" %2 --part auto)")
+                    .arg(own, line));
             program.executable = own;
-            return outcome.status;
+            return outcome;
         };
-        QCOMPARE(underMpi("analyze m --report r.h5"), 0);
+        program.setVariable("TERM", "xterm");
+        const Outcome logged = underMpi("analyze m --report r.h5");
+        QCOMPARE(logged.status, 0);
+        QVERIFY(logged.out.contains("part 2/3") && !logged.out.contains('\x1b'));
         COMPARE_JSON(program.run("report r-part0.h5 r-part1.h5 r-part2.h5 --json").json(),
                      program.run("analyze m --json").json());
-        QCOMPARE(underMpi(writeInShards + "out"), 0);
+        QCOMPARE(underMpi(writeInShards + "out").status, 0);
         QCOMPARE(program.run(writeInShards + "direct").status, 0);
         QVERIFY(holdTheSameFiles(program / "out", program / "direct"));
     }

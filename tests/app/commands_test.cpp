@@ -268,7 +268,7 @@ private slots:
         program.executable = "./quantloupe";
         const Outcome missing = program.run("gui");
         QCOMPARE(missing.status, 3);
-        VERIFY_CONTAINS(missing.err, "quantloupe-gui, is missing");
+        VERIFY_CONTAINS(missing.err, "quantloupe-gui is missing");
 
         writeFile(program / "quantloupe-gui", "#!/bin/sh\nprintf '<%s>' \"$@\"\nexit 7\n");
         std::filesystem::permissions(program / "quantloupe-gui", std::filesystem::perms::owner_all);

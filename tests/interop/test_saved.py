@@ -1,10 +1,13 @@
 """A saved analysis reads in h5py as docs/saved-analyses.md says, and `report` gives it back."""
 
+import filecmp
+import shutil
 import subprocess
 
 import h5py
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 
 from support.command_line import BINARY, quantloupe
@@ -45,7 +48,6 @@ def test_h5py_reads_results_and_maps(tmp_path):
         np.testing.assert_allclose(file["lists/map_values"][:250], largest / 127, rtol=1e-6)
 
 
-@pytest.mark.skipif("--part" not in run("analyze", "--help").stdout, reason="analyze takes no --part")
 def test_parts_merge_into_the_direct_run(tmp_path):
     words = ["analyze", "demo", "--min-sqnr", "25"]
     direct = run(*words, "--json", "--report", tmp_path / "direct.h5")
@@ -62,3 +64,50 @@ def test_parts_merge_into_the_direct_run(tmp_path):
     assert "part 1 of 3 is missing" in lacking.stderr
     assert "both are part 0/3" in run("report", parts[0], parts[0]).stderr
     assert "not a part" in run("report", parts[0], tmp_path / "direct.h5").stderr
+
+
+@pytest.fixture(scope="module")
+def model():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    for file in ("config.json", "model.safetensors"):
+        hf_hub_download(name, file)
+    return name
+
+
+def run_on_three_ranks(*arguments):
+    if not shutil.which("mpirun.openmpi"):
+        pytest.skip("Open MPI (Debian's openmpi-bin) is not installed")
+    launcher = [
+        "mpirun.openmpi",
+        "--allow-run-as-root",
+        "--host",
+        "localhost:3",
+        "--bind-to",
+        "none",
+        "-n",
+        "3",
+    ]
+    subprocess.run(
+        [*launcher, BINARY, *map(str, arguments), "--part", "auto", "--quiet"], check=True, timeout=600
+    )
+
+
+def test_mpirun_analyses_a_real_model_as_one_run_does(model, tmp_path):
+    direct = quantloupe("analyze", model, "--report", tmp_path / "direct.h5")
+    assert quantloupe("report", tmp_path / "direct.h5") == direct
+    run_on_three_ranks("analyze", model, "--report", tmp_path / "loss.h5")
+    parts = [tmp_path / f"loss-part{index}.h5" for index in range(3)]
+    assert quantloupe("report", *parts, "--report", tmp_path / "merged.h5") == direct
+    with h5py.File(tmp_path / "direct.h5") as one, h5py.File(tmp_path / "merged.h5") as other:
+        np.testing.assert_array_equal(one["lists/map_values"][:], other["lists/map_values"][:])
+
+
+def test_mpirun_writes_a_real_model_as_one_run_does(model, tmp_path):
+    for words in (["quantize", model, "--scheme", "fp8"], ["dequantize", tmp_path / "quantize"]):
+        direct, shared = tmp_path / words[0], tmp_path / f"{words[0]}-in-parts"
+        quantloupe(*words, "--shard-size", "30MB", "-o", direct)
+        run_on_three_ranks(*words, "--shard-size", "30MB", "-o", shared)
+        names = sorted(path.name for path in direct.iterdir())
+        assert sum(name.endswith(".safetensors") for name in names) > 3
+        assert sorted(path.name for path in shared.iterdir()) == names
+        assert filecmp.cmpfiles(direct, shared, names, shallow=False)[0] == names

@@ -6,8 +6,8 @@
 #include "app/cli/reports.h"
 #include "app/cli/wording.h"
 #include "core/analysis/gates.h"
-#include "core/engine/pooled_maps.h"
 #include "core/engine/parts.h"
+#include "core/engine/pooled_maps.h"
 #include "core/engine/workload.h"
 #include "core/formats/number_format.h"
 #include "core/report/json_reports.h"
@@ -17,11 +17,21 @@
 namespace quantloupe::cli {
 namespace {
 
+std::vector<std::string> gatesThatChangeFindings(const Arguments& arguments)
+{
+    std::vector<std::string> gates = arguments.all(Option::Allow);
+    std::ranges::sort(gates);
+    if (const std::optional<double> minimumDb = arguments.number(Option::MinSqnr))
+        gates.push_back(fmt::format("{}", *minimumDb));
+    return gates;
+}
+
 std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
 {
     const std::string typed = joined(arguments.all(Option::Scheme), ",");
     AnalysisRequest request{.schemes = parseSchemes(typed.empty() ? defaultSchemes : typed),
-                            .filter = filterFrom(arguments), .part = arguments.part};
+                            .filter = filterFrom(arguments),
+                            .part = arguments.part};
     const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
     const Job job(arguments);
     Reports reports(arguments);
@@ -40,9 +50,13 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
         arguments.table->add(analysis);
     if (reports.wanted()) {
         reports.addInput(*checkpoint);
-        reports.write(
+        Report report =
             reports.make(analysis, analysis.backend, job,
-                         std::bind_front(poolAnalysisMaps, std::cref(*checkpoint), std::cref(analysis))));
+                         std::bind_front(poolAnalysisMaps, std::cref(*checkpoint), std::cref(analysis)));
+        report.part = request.part;
+        if (!request.part.isWhole())
+            report.job = analysisJobDigest(*checkpoint, request, gatesThatChangeFindings(arguments));
+        reports.write(report);
     }
 
     if (arguments.has(Option::Json))
@@ -95,10 +109,11 @@ Command analyzeCommand()
             .summary = "Measure what each quantization scheme would lose",
             .options = {Option::Checkpoint, Option::Scheme, Option::Importance, Option::Include,
                         Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::Device,
-                        Option::Simd, Option::Threads, Option::Part, Option::Report, Option::Json, Option::Quiet},
+                        Option::Simd, Option::Threads, Option::Part, Option::Report, Option::Json,
+                        Option::Quiet},
             .details = analyzeDetails,
             .run = runAnalyze,
-.repeated = Option::Checkpoint};
+            .repeated = Option::Checkpoint};
 }
 
 } // namespace quantloupe::cli

@@ -121,8 +121,8 @@ Command checkCommand()
                         Option::Simd, Option::Threads, Option::Report, Option::Json, Option::Quiet},
             .details = checkDetails,
             .run = runCheck,
-.repeated = Option::Checkpoint,
-.whyNotInParts = "it judges scales by those of the whole model, so parts could miss faults"};
+            .repeated = Option::Checkpoint,
+            .whyNotInParts = "it judges scales by those of the whole model, so parts could miss faults"};
 }
 
 } // namespace quantloupe::cli

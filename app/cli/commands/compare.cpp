@@ -78,8 +78,9 @@ Command compareCommand()
                         Option::Quiet},
             .details = compareDetails,
             .run = runCompare,
-.repeated = Option::Other,
-.whyNotInParts = "it tells a rotated model from a damaged one by all its layers, so parts could give wrong findings"};
+            .repeated = Option::Other,
+            .whyNotInParts = "it tells a rotated model from a damaged one by all its layers, so parts could "
+                             "give wrong findings"};
 }
 
 } // namespace quantloupe::cli

@@ -26,7 +26,8 @@ void printDequantized(Console& out, const DequantizeRequest& request, const Dequ
     printWrittenHeadline(out, request.writing, result.written, seconds);
     if (!result.written.isComplete) {
         printWrittenFiles(out, result.written);
-        printFindings(out, result.written.findings, false);
+        if (request.writing.dryRun) // Otherwise the last part prints them.
+            printFindings(out, result.written.findings, false);
         return;
     }
     const std::string_view type = dtypeName(request.dtype.value_or(DType::BF16));
@@ -79,8 +80,8 @@ Command dequantizeCommand()
     return {.name = "dequantize",
             .summary = "Write a quantized checkpoint as plain safetensors",
             .options = {Option::Checkpoint, Option::Output, Option::Dtype, Option::Include, Option::Exclude,
-                        Option::ShardSize, Option::Part, Option::Force, Option::DryRun, Option::Device, Option::Simd,
-                        Option::Threads, Option::Json, Option::Quiet},
+                        Option::ShardSize, Option::Part, Option::Force, Option::DryRun, Option::Device,
+                        Option::Simd, Option::Threads, Option::Json, Option::Quiet},
             .details = dequantizeDetails,
             .run = runDequantize};
 }

@@ -47,8 +47,9 @@ std::vector<Finding> runQuantize(const Arguments& arguments, Console& out)
             result = quantize(*checkpoint, assignments, importance.get(), options, execution);
         });
     std::vector<Finding>& findings = result.analysis.findings;
-    // A part may have nothing to measure.
-    if (minimumDb && (result.written.isComplete || !result.analysis.tensors.empty()))
+    // The last part answers for all: mpirun would kill the others if an earlier one said no.
+    const bool answers = result.written.isComplete || options.dryRun;
+    if (minimumDb && answers)
         std::ranges::move(gateOnSqnr(result.analysis, *minimumDb), std::back_inserter(findings));
     arguments.gates.allow(findings);
 
@@ -58,6 +59,8 @@ std::vector<Finding> runQuantize(const Arguments& arguments, Console& out)
         printQuantizationSummary(out, *checkpoint, *assignments.layout, options, result, seconds,
                                  arguments.has(Option::All));
     }
+    if (!answers)
+        return {};
     return std::move(findings);
 }
 
@@ -74,6 +77,7 @@ Examples:
   quantloupe quantize ./model --scheme int4:group128 -o ./out --dry-run
   quantloupe quantize ./model --scheme nvfp4 --rule '*.down_proj.*=e4m3:channel' -o ./out
   quantloupe quantize ./model --plan plan.json --importance imatrix.gguf -o ./out
+  mpirun -n 4 quantloupe quantize ./model --scheme fp8 --part auto -o ./out
 )";
 }
 
@@ -85,10 +89,10 @@ Command quantizeCommand()
             .summary = "Write a quantized checkpoint that other tools load",
             .options = {Option::Checkpoint, Option::Output,    Option::OneScheme,  Option::Plan,
                         Option::Rule,       Option::Layout,    Option::Importance, Option::Include,
-                        Option::Exclude,    Option::ShardSize, Option::Part, Option::Force,      Option::DryRun,
-                        Option::MinSqnr,    Option::FailOn,    Option::Allow,      Option::All,
-                        Option::Device,     Option::Simd,      Option::Threads,    Option::Json,
-                        Option::Quiet},
+                        Option::Exclude,    Option::ShardSize, Option::Part,       Option::Force,
+                        Option::DryRun,     Option::MinSqnr,   Option::FailOn,     Option::Allow,
+                        Option::All,        Option::Device,    Option::Simd,       Option::Threads,
+                        Option::Json,       Option::Quiet},
             .details = quantizeDetails,
             .run = runQuantize};
 }
