@@ -220,8 +220,8 @@ void addMaps(Document& document, std::span<const PooledMap> maps)
          "Tensors with findings or the most loss come first; past those that the report names, the "
          "order is no ranking."}};
     if (maps.size() > mostMapFigures) {
-        section.paragraphs.push_back(fmt::format("These are the first {} of {}.", countText(mostMapFigures),
-                                                 countText(maps.size(), "map")));
+        section.paragraphs.push_back(fmt::format("Of {}, a report takes at most the first {}.",
+                                                 countText(maps.size(), "map"), countText(mostMapFigures)));
     }
     for (const PooledMap& map : maps.first(std::min(maps.size(), mostMapFigures))) {
         if (!map.values.empty())

@@ -178,6 +178,15 @@ def test_a_pdf_says_where_it_came_from(tmp_path, line):
     assert "not its accuracy" in text
 
 
+def test_a_pdf_comes_to_its_plots_however_many_tensors_stand_out(tmp_path):
+    usual = np.random.default_rng(0).normal(size=(64, 128)).astype(np.float32)
+    peaked = usual.copy()
+    peaked[0, 0] = 60
+    save(tmp_path / "m", {f"w{index}": peaked if index < 200 else usual for index in range(1000)})
+    text = printed_text(tmp_path, "analyze", "m", "--scheme", "int8:tensor")
+    assert text.index("160 more rows") < text.index("by absolute error") < text.index("Page 3")
+
+
 def test_names_stay_text_in_a_pdf(tmp_path):
     spelled = {
         name: name.replace("\n", r"\n").replace("\t", r"\t").strip() for name in HOSTILE if name.isascii()

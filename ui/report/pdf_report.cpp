@@ -15,6 +15,9 @@ namespace {
 constexpr double barIndent = 32;
 /// A heading stays with at least this much of what follows it.
 constexpr double leastAfterHeading = 260;
+constexpr std::size_t mostTableRows = 500;
+/// Or a large model's plots would start on page 18.
+constexpr std::size_t mostRowsBeforePlots = 40;
 
 void drawOpening(Sheet& sheet, const document::Document& content)
 {
@@ -47,7 +50,7 @@ void drawCause(Sheet& sheet, const document::Cause& cause)
     sheet.skip(30);
 }
 
-void drawSection(Sheet& sheet, const document::Section& section)
+void drawSection(Sheet& sheet, const document::Section& section, bool plotsFollow)
 {
     constexpr double paragraphRoom = 110;
     const bool onlyFigures = !section.figures.empty() && !section.table && section.causes.empty();
@@ -62,7 +65,7 @@ void drawSection(Sheet& sheet, const document::Section& section)
     for (const document::Cause& cause : section.causes)
         drawCause(sheet, cause);
     if (section.table)
-        drawTable(sheet, *section.table);
+        drawTable(sheet, *section.table, plotsFollow ? mostRowsBeforePlots : mostTableRows);
     drawFigures(sheet, section.figures);
 }
 
@@ -76,8 +79,9 @@ void writePdfReport(const Report& report, const std::filesystem::path& path, con
     bytes.open(QIODevice::WriteOnly);
     Sheet sheet(bytes, printed(content.title), stop);
     drawOpening(sheet, content);
-    for (const document::Section& section : content.sections)
-        drawSection(sheet, section);
+    const auto hasPlots = [](const document::Section& section) { return !section.figures.empty(); };
+    for (std::span rest = content.sections; !rest.empty(); rest = rest.subspan(1))
+        drawSection(sheet, rest.front(), std::ranges::any_of(rest, hasPlots));
     if (!sheet.finish())
         throw outputError("Cannot draw {}.", path.string());
     OutputFile file(path, path.string());

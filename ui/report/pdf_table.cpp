@@ -7,7 +7,6 @@
 namespace quantloupe {
 namespace {
 
-constexpr std::size_t mostPrintedRows = 500;
 constexpr int tableTypeSize = 30;
 constexpr int mostCellLines = 8;
 constexpr double cellPadding = 14;
@@ -120,9 +119,9 @@ void drawColumns(Sheet& sheet, const document::Table& table, Rows rows, std::vec
 
 } // namespace
 
-void drawTable(Sheet& sheet, const document::Table& table)
+void drawTable(Sheet& sheet, const document::Table& table, std::size_t mostRows)
 {
-    const Rows rows = Rows(table.rows).first(std::min(table.rows.size(), mostPrintedRows));
+    const Rows rows = Rows(table.rows).first(std::min(table.rows.size(), mostRows));
     std::vector<PrintedColumn> columns;
     double width = 0;
     for (std::size_t index = 0; index < table.columns.size(); ++index) {
