@@ -185,7 +185,8 @@ private:
         const bool mayCompensate =
             isMild && pair.copy->info().layout.starts_with("ct-") && pair.model.relativeNoise == 0;
         if (pair.model.scheme && (m_intent.movesWeights() || mayCompensate))
-            return movedOnPurpose(m_tensor.name, figures + ", as when GPTQ or AWQ moves weights on purpose");
+            return movedOnPurpose(m_tensor.name,
+                                  figures + ", as when a calibrated quantizer moves weights on purpose");
         if (pair.original->info().quantized && pair.model.scheme && !isLocal && m_excess < 1000)
             return warning("requantized", figures + ", and its original is quantized too", all, {});
         if (!isLocal && showsCoarserCodes(evidence))

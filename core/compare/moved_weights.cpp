@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/engine/model_config.h"
+#include "core/layouts/own_metadata.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -259,8 +260,11 @@ Intent declaredIntent(const Checkpoint& copy)
     bool ordersByActivations = false;
     for (const Config& group : configMember(settings, "config_groups"))
         ordersByActivations |= configMember(configMember(group, "weights"), "actorder").is_string();
-    return {.compensates = hasLayout("gptq") || ordersByActivations || contains(recipe, "GPTQModifier") ||
-                           contains(recipe, "AutoRoundModifier"),
+    // Such a search clips the weights that matter little.
+    const bool weighsErrors =
+        copy.metadata.contains(searchKey) && copy.metadata.at(searchKey) == weightedSearch;
+    return {.compensates = hasLayout("gptq") || ordersByActivations || weighsErrors ||
+                           contains(recipe, "GPTQModifier") || contains(recipe, "AutoRoundModifier"),
             .rescales = hasLayout("awq") || contains(recipe, "AWQModifier") ||
                         contains(recipe, "SmoothQuantModifier"),
             .rotates = !configMember(settings, "transform_config").empty() ||

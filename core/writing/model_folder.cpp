@@ -5,6 +5,7 @@
 #include "core/base/version.h"
 #include "core/containers/gguf.h"
 #include "core/engine/file_names.h"
+#include "core/layouts/own_metadata.h"
 
 namespace quantloupe {
 namespace {
@@ -54,8 +55,6 @@ bool isCompanionFolder(const fs::path& folder)
 {
     return std::ranges::none_of(folderEntries(folder), holdsWeights);
 }
-
-constexpr const char* writerKey = "written_by";
 
 bool isOurWeightFile(const fs::path& file)
 {

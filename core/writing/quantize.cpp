@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/engine/workload.h"
+#include "core/layouts/own_metadata.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_form.h"
 #include "core/writing/quantize_record.h"
@@ -71,6 +72,8 @@ Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments
             job.units.push_back({{plainArray(kept)}, conversionCost({&kept, 1})});
             continue;
         }
+        if (assignment.scheme->recipe.searches)
+            job.metadata[searchKey] = standardSearch;
         const auto [entry, isNew] = unitOfSet.try_emplace(assignment.fusedSet, sources.size());
         if (isNew) {
             sources.push_back({.set = {&*assignment.scheme}});
@@ -162,6 +165,8 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     }
     Quantization prepared = prepareQuantization(checkpoint, assignments);
     WriteJob& job = prepared.job;
+    if (importance != nullptr && job.metadata.contains(searchKey))
+        job.metadata[searchKey] = weightedSearch;
     Analysis analysis = sizedAnalysis(checkpoint, assignments);
     const std::span<const UnitSource> sources = prepared.sources;
     for (std::size_t index = 0; index < sources.size(); ++index)

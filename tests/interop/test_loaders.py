@@ -137,6 +137,24 @@ def test_whole_model_by_a_plan(whole, folder):
     assert_loads(whole, folder, "--plan", plan)
 
 
+def test_a_weighted_search_is_not_taken_for_a_fault(excerpt, folder):
+    """Real inputs differ by many orders of magnitude, so such a search clips whole columns."""
+    torch.manual_seed(0)
+    inputs = {
+        f"{name}.in_sq": (4 * torch.randn(value.shape[1])).exp()
+        for name, value in load_file(excerpt / "model.safetensors").items()
+        if name.endswith("_proj.weight")
+    }
+    save_file(inputs, folder / "importance.safetensors")
+    assert_loads(
+        excerpt, folder, "--scheme", "int4:group64:search", "--importance", folder / "importance.safetensors"
+    )
+    causes = {
+        t["results"][0]["cause"] for t in quantloupe("compare", excerpt, folder / "quantized")["tensors"]
+    }
+    assert "moved-weights" in causes
+
+
 def test_whole_model_in_nvfp4_as_bf16(whole, folder):
     assert_loads(whole, folder, "--scheme", "nvfp4", dtype=torch.bfloat16)
 
