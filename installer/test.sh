@@ -20,6 +20,9 @@ for argument; do
 done
 
 install_packages "${cli_packages[@]}" "${gui_packages[@]}"
+if $interop; then
+    install_packages chromium openmpi-bin poppler-utils
+fi
 configure "${settings[@]}"
 compile
 
