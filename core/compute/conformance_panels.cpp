@@ -24,10 +24,18 @@ float sometimesNonfinite(float x, std::int64_t index)
     return index % 37 == 0 ? odd.at(index % 3) : x;
 }
 
-constexpr std::array<SampleKind, 13> sampleKinds{{
+/// Within 20 steps of F32 of a tie or of a power of two, in any format that is not scaled.
+float nearlyTied(float x, std::int64_t index)
+{
+    const float tie = std::ldexp(std::round(x * 4), static_cast<int>(index % 13) - 12);
+    return tie == 0 ? 0 : floatOf(bitsOf(tie) + static_cast<std::uint32_t>(index % 41) - 20);
+}
+
+constexpr std::array<SampleKind, 14> sampleKinds{{
     {"weights", [](float x, std::int64_t) { return 0.02F * x; }},
     {"heavy-tailed", [](float x, std::int64_t) { return x * x * x * x * x; }},
     {"tied", [](float x, std::int64_t) { return clamped(std::round(x * 8) / 2, -7, 7); }},
+    {"nearly tied", nearlyTied},
     {"positive", [](float x, std::int64_t) { return 10 + x; }},
     {"negative", [](float x, std::int64_t) { return -0.001F - (x * x); }},
     {"sparse", [](float x, std::int64_t i) { return i % 211 == 5 ? x : 0 * x; }},

@@ -3,7 +3,11 @@
 import json
 import math
 
+import numpy as np
+
+from bench.bench_check import block_fp8
 from bench.bench_window import DRIVER
+from support.tensor_files import DTYPES
 
 SHARDS = 163
 HIDDEN, VOCABULARY, LAYERS, DENSE_LAYERS, EXPERTS = 7168, 129280, 61, 3, 256
@@ -101,6 +105,22 @@ def stand_in(folder):
     return folder
 
 
+def extrapolate(bench):
+    """From 64 experts' worth of real values in the page cache, since holes read and round faster."""
+    values = bench.matrices[0].ravel()[: 2048 * HIDDEN].reshape(2048, HIDDEN).astype(np.float32)
+    codes = (values * 3500).clip(-448, 448).astype(DTYPES["F8_E4M3"])
+    path = block_fp8(bench.scratch / "experts", [f"experts.{i}.up_proj" for i in range(64)], codes)
+    jobs = {
+        "check": lambda: bench.quantloupe("check", path.parent),
+        "analyze --scheme fp8": lambda: bench.quantloupe("analyze", path.parent, "--scheme", "fp8"),
+        "analyze": lambda: bench.quantloupe("analyze", path.parent),
+    }
+    share = 64 * codes.size / sum(math.prod(shape) for _, _, shape in arrays())
+    for name, sample in zip(jobs, bench.race(jobs), strict=True):
+        bench.figure(f"minutes for the whole model: {name}", sample.seconds / share / 60)
+    path.unlink()
+
+
 def run(bench):
     folder = stand_in(bench.scratch / "deepseek")
     inspection, check = bench.race(
@@ -121,3 +141,4 @@ def run(bench):
         bench.figure(
             f"peak MiB to analyse {len(sweep.document['tensors'])} tensors", sweep.peak_mib, at_most=256
         )
+    extrapolate(bench)
