@@ -23,6 +23,8 @@ public:
     /// Fills all of `out`, or throws Error.
     void read(std::uint64_t offset, std::span<std::byte> out) const;
     std::string readText(std::uint64_t offset, std::size_t length) const;
+    /// The first `most` bytes, or all of a shorter source.
+    std::string readStart(std::uint64_t most) const { return readText(0, most < m_size ? most : m_size); }
 
 private:
     /// The range is known to lie within size().

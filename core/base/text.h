@@ -10,6 +10,7 @@ namespace quantloupe {
 /// Lowers ASCII letters only.
 std::string lowercase(std::string_view text);
 std::string_view trimmed(std::string_view text);
+std::string_view withoutByteOrderMark(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
 bool isAmong(std::string_view word, std::initializer_list<std::string_view> words);
 std::vector<std::string_view> split(std::string_view text, char separator);

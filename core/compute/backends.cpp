@@ -1,13 +1,12 @@
 #include "core/compute/backends.h"
 
 #include "core/base/error.h"
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/compute/cpu_backend.h"
 #include "core/compute/hardware.h"
 
 #include <fmt/format.h>
-
-#include <charconv>
 
 namespace quantloupe {
 namespace {
@@ -63,9 +62,7 @@ std::optional<Device> parseDevice(std::string_view text)
         return Device::cuda();
     constexpr std::string_view prefix = "cuda:";
     if (name.starts_with(prefix)) {
-        int index = -1;
-        const char* end = name.data() + name.size();
-        if (std::from_chars(name.data() + prefix.size(), end, index).ptr == end && index >= 0)
+        if (const int index = parseInteger<int>(name.substr(prefix.size())).value_or(-1); index >= 0)
             return Device::cuda(index);
     }
     throw usageError("\"{}\" is not a device; give auto, cpu, cuda or cuda:N.", text);

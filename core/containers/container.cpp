@@ -31,7 +31,7 @@ const std::vector<ContainerFormat>& containerFormats()
 const ContainerFormat& identifyContainer(const std::shared_ptr<const ByteSource>& source)
 {
     const ByteSource& file = *source;
-    const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 1024));
+    const std::string start = file.readStart(1024);
     for (const ContainerFormat& format : containerFormats()) {
         if (format.recognizes(start, source))
             return format;

@@ -34,9 +34,7 @@ constexpr std::array<ForeignSignature, 11> foreignSignatures{{
 
 std::optional<std::string> diagnoseText(const ByteSource& file, std::string_view start)
 {
-    constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
-    const std::string_view text =
-        trimmed(start.substr(start.starts_with(byteOrderMark) ? byteOrderMark.size() : 0));
+    const std::string_view text = trimmed(withoutByteOrderMark(start));
     const std::string lower = lowercase(text);
     if (const std::optional<std::uint64_t> bytes = lfsPointerSize(text)) {
         return fmt::format(
@@ -92,7 +90,7 @@ std::optional<std::uint64_t> lfsPointerSize(std::string_view text)
 
 void requireDownloadedJson(const ByteSource& file)
 {
-    const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 1024));
+    const std::string start = file.readStart(1024);
     if (trimmed(start).empty() && file.size() < 1024)
         throw inputError("{} is empty; a download may have failed.", file.name());
     if (!trimmed(start).starts_with('<') && !start.starts_with("version "))

@@ -1,13 +1,13 @@
 #include "core/containers/gguf.h"
 
 #include "core/base/error.h"
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/containers/gguf_header.h"
 #include "core/containers/gguf_types.h"
 #include "core/containers/truncated_file.h"
 
 #include <bit>
-#include <charconv>
 #include <unordered_set>
 
 namespace quantloupe {
@@ -64,9 +64,8 @@ std::optional<std::uint32_t> ggufCountAt(const ByteSource& file, const Metadata&
     if (entry == metadata.end())
         return std::nullopt;
     const std::string& text = entry->second;
-    std::uint32_t count = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-    if (error != std::errc() || end != text.data() + text.size())
+    const auto count = parseInteger<std::uint32_t>(text);
+    if (!count)
         throw inputError("{} is damaged: its {} is {}, which is no count.", file.name(), key, excerpt(text));
     return count;
 }

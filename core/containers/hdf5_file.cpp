@@ -66,7 +66,7 @@ void requireWholeHdf5(const ByteSource& file)
 bool looksLikeSavedReport(const ByteSource& file)
 {
     // The root's attributes come first.
-    const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 1024));
+    const std::string start = file.readStart(1024);
     return start.starts_with(hdf5Magic) && contains(start, savedReportMark);
 }
 

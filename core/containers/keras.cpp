@@ -1,13 +1,12 @@
 #include "core/containers/keras.h"
 
 #include "core/base/error.h"
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/containers/hdf5_file.h"
 #include "core/containers/numpy.h"
 #include "core/containers/zip_archive.h"
 #include "core/formats/dtype_traits.h"
-
-#include <charconv>
 
 namespace quantloupe {
 namespace {
@@ -78,13 +77,11 @@ void markKerasKernels(std::vector<StoredTensor>& tensors, bool isLegacy, const s
             continue;
         const std::string_view leaf = lastPart(path);
         const std::size_t vars = path.rfind("/vars/");
-        int number = 0;
-        const auto [end, error] = std::from_chars(leaf.data(), leaf.data() + leaf.size(), number);
+        const std::optional<int> number = parseInteger<int>(leaf);
         if (isLegacy)
             markNamedKernel(tensor, file);
-        else if (vars != path.npos && path.substr(vars + 6) == leaf && error == std::errc() &&
-                 end == leaf.data() + leaf.size())
-            layers[path.substr(0, vars)][number] = &tensor;
+        else if (vars != path.npos && path.substr(vars + 6) == leaf && number)
+            layers[path.substr(0, vars)][*number] = &tensor;
     }
     for (const auto& [path, variables] : layers) {
         refuseQuantizedLayer(variables, file);

@@ -93,7 +93,7 @@ private:
 NpyHeader readNpyHeader(const ByteSource& file, const std::string& what)
 {
     constexpr std::size_t lengthAt = 8;
-    const std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 12));
+    const std::string start = file.readStart(12);
     if (!start.starts_with(npyMagic))
         throw inputError("{} is damaged: it does not start as a .npy file does.", what);
     if (start.size() < 12)

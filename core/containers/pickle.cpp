@@ -1,10 +1,10 @@
 #include "core/containers/pickle.h"
 
 #include "core/base/error.h"
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 
 #include <bit>
-#include <charconv>
 #include <cstring>
 
 namespace quantloupe {
@@ -404,12 +404,10 @@ private:
     Value decimalInteger()
     {
         const std::string digits = m_input.line();
-        Value value{Kind::Integer};
-        const char* end = digits.data() + digits.size();
-        const auto parsed = std::from_chars(digits.data(), end, value.bits);
-        if (parsed.ec != std::errc() || parsed.ptr != end || digits.size() > 20)
+        const auto number = parseInteger<std::int64_t>(digits);
+        if (!number || digits.size() > 20)
             throw m_input.damage("has an integer that is none");
-        return value;
+        return {Kind::Integer, 0, *number};
     }
 
     static constexpr Value unset{Kind::None, 0, 1};

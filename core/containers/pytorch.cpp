@@ -12,11 +12,6 @@ namespace {
 
 constexpr std::string_view torchPickleMember = "data.pkl";
 
-std::string firstBytes(const ByteSource& file, std::uint64_t count)
-{
-    return file.readText(0, std::min(file.size(), count));
-}
-
 bool startsLikePickle(std::string_view start)
 {
     return start.size() > 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5 && start[2] != '\0';
@@ -31,7 +26,7 @@ bool hasLegacyTorchMagic(std::string_view start)
 
 bool isTorchTar(const ByteSource& file)
 {
-    const std::string start = firstBytes(file, 2048);
+    const std::string start = file.readStart(2048);
     return start.find("ustar") == 257 && contains(start, "sys_info");
 }
 
@@ -104,7 +99,7 @@ std::endian torchByteOrder(const ZipArchive& archive, const std::string& member)
     if (!archive.contains(member))
         return std::endian::little;
     const std::shared_ptr<const ByteSource> source = archive.open(member);
-    const std::string order = firstBytes(*source, 16);
+    const std::string order = source->readStart(16);
     if (order != "little" && order != "big")
         throw inputError("{} is damaged: its byte order is neither little nor big.", source->name());
     return order == "big" ? std::endian::big : std::endian::little;
@@ -207,7 +202,7 @@ bool looksLikePytorch(std::string_view start, const std::shared_ptr<const ByteSo
 
 ContainerContents readPytorch(const std::shared_ptr<const ByteSource>& file)
 {
-    const std::string start = firstBytes(*file, 32);
+    const std::string start = file->readStart(32);
     if (looksLikeZip(start))
         return readTorchZip(file);
     if (hasLegacyTorchMagic(start))

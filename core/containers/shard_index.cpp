@@ -25,12 +25,9 @@ bool staysInFolder(std::string_view shard)
 
 bool looksLikeShardIndex(const ByteSource& file)
 {
-    constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
-    std::string start = file.readText(0, std::min<std::uint64_t>(file.size(), 256));
-    if (start.starts_with(byteOrderMark))
-        start.erase(0, byteOrderMark.size());
+    const std::string start = file.readStart(256);
     // The length that a safetensors file starts with may spell "{" too, but it holds zeros.
-    return trimmed(start).starts_with('{') && start.find('\0') == std::string::npos;
+    return trimmed(withoutByteOrderMark(start)).starts_with('{') && start.find('\0') == std::string::npos;
 }
 
 ShardIndex readShardIndex(const ByteSource& file)

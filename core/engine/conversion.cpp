@@ -186,4 +186,15 @@ void convertTensors(std::span<const Conversion> conversions, Scheduler& schedule
     flush();
 }
 
+std::vector<std::byte> convertedBytes(const Conversion& conversion, const Execution& execution)
+{
+    std::vector<std::byte> all(byteCount(conversion.dtype, conversion.tensor->info().elements()));
+    Scheduler scheduler(execution, conversionCost({&conversion, 1}));
+    convertTensors({&conversion, 1}, scheduler,
+                   [&](std::size_t, std::uint64_t offset, std::span<const std::byte> bytes) {
+                       std::ranges::copy(bytes, &all[offset]);
+                   });
+    return all;
+}
+
 } // namespace quantloupe

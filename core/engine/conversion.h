@@ -21,4 +21,7 @@ std::uint64_t conversionCost(std::span<const Conversion> conversions);
 void convertTensors(std::span<const Conversion> conversions, Scheduler& scheduler,
                     const ConvertedBytes& sink);
 
+/// All of one conversion, for a tensor that fits in memory.
+std::vector<std::byte> convertedBytes(const Conversion& conversion, const Execution& execution);
+
 } // namespace quantloupe

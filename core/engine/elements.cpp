@@ -1,5 +1,6 @@
 #include "core/engine/elements.h"
 
+#include "core/base/transpose.h"
 #include "core/engine/quantize_window.h"
 
 #include <cmath>
@@ -23,9 +24,7 @@ void readPlane(const Tensor& tensor, const Rect& rect, Value* out, const Read& r
     }
     std::vector<Value> stored(rect.area());
     read(rect.transposed(), stored.data());
-    for (std::int64_t row = 0; row < rect.rows; ++row)
-        for (std::int64_t col = 0; col < rect.cols; ++col)
-            out[(row * rect.cols) + col] = stored[(col * rect.rows) + row];
+    transposeInto(stored.data(), rect.extent().transposed(), out);
 }
 
 /// Calls visit(tile's column, begin, end) for each tile that a row of `part` crosses, counting from its left.

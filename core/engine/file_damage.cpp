@@ -3,10 +3,9 @@
 #include "core/analysis/name_folding.h"
 #include "core/base/error.h"
 #include "core/base/json_walk.h"
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/containers/diagnosis.h"
-
-#include <charconv>
 
 namespace quantloupe {
 namespace {
@@ -27,7 +26,7 @@ std::optional<std::uint64_t> bytesBehindPointer(const fs::path& path)
 {
     try {
         const auto file = openFile(path);
-        return lfsPointerSize(file->readText(0, std::min<std::uint64_t>(file->size(), 1024)));
+        return lfsPointerSize(file->readStart(1024));
     } catch (const Error&) {
         return std::nullopt;
     }
@@ -49,10 +48,8 @@ std::uint64_t totalSizeInIndex(const fs::path& indexFile)
 /// 0 if it does not say.
 std::size_t tensorsInAllGgufParts(const Metadata& metadata)
 {
-    std::size_t count = 0;
-    if (const auto entry = metadata.find("split.tensors.count"); entry != metadata.end())
-        std::from_chars(entry->second.data(), entry->second.data() + entry->second.size(), count);
-    return count;
+    const auto entry = metadata.find("split.tensors.count");
+    return entry == metadata.end() ? 0 : parseInteger<std::size_t>(entry->second).value_or(0);
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "core/engine/file_names.h"
 
+#include "core/base/output.h"
 #include "core/base/text.h"
 #include "core/containers/container.h"
 
@@ -24,8 +25,7 @@ std::vector<fs::path> folderEntries(const fs::path& folder)
 
 fs::path inAnyCase(const fs::path& path)
 {
-    std::error_code ignored;
-    if (fs::exists(fs::symlink_status(path, ignored)))
+    if (isTaken(path))
         return path;
     const std::vector<fs::path> entries = folderEntries(path.has_parent_path() ? path.parent_path() : ".");
     const auto match = std::ranges::find(entries, lowerName(path), lowerName);

@@ -32,8 +32,8 @@ std::tuple<int, bool, bool, bool, int> precedence(const fs::path& file)
     const bool isIndex = hasShardIndexName(file);
     const std::optional<ShardName> shard = parseShardName(name);
     const std::string stem = (shard ? shard->before.substr(0, shard->before.size() - 1) : name);
-    constexpr std::array usualStems{"model", "pytorch_model", "diffusion_pytorch_model"};
-    const bool isUsual = std::ranges::find(usualStems, stem.substr(0, stem.find('.'))) != usualStems.end();
+    const bool isUsual =
+        isAmong(stem.substr(0, stem.find('.')), {"model", "pytorch_model", "diffusion_pytorch_model"});
     const bool isVariant = isUsual && std::ranges::count(name, '.') > (isIndex ? 3 : 1);
     // A projector serves the model beside it.
     return {(isUsual ? 0 : 1) + (contains(name, "mmproj") ? 1 : 0), !contains(name, ".safetensors"),

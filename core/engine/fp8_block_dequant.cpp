@@ -41,16 +41,8 @@ TensorBuffer Fp8BlockDequant::dequant(const TensorView& weight, const TensorView
     const ScaledFp8Tensor tensor({.shape = weight.shape}, borrowed("weight", weight),
                                  borrowed("scale", scaleInv), tile);
 
-    TensorBuffer result{outDtype, weight.shape,
-                        std::vector<std::byte>(byteCount(outDtype, tensor.info().elements()))};
     const Execution execution{.backend = openBackend({.device = deviceText(device)})};
-    const std::array conversions{Conversion{&tensor, outDtype}};
-    Scheduler scheduler(execution, conversionCost(conversions));
-    convertTensors(conversions, scheduler,
-                   [&](std::size_t, std::uint64_t offset, std::span<const std::byte> bytes) {
-                       std::ranges::copy(bytes, &result.bytes[offset]);
-                   });
-    return result;
+    return {outDtype, weight.shape, convertedBytes({&tensor, outDtype}, execution)};
 }
 
 } // namespace quantloupe

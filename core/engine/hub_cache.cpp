@@ -43,7 +43,7 @@ std::optional<fs::path> snapshotOf(const fs::path& model, const std::string& rev
     const fs::path ref = model / "refs" / (revision.empty() ? "main" : revision);
     if (fs::is_regular_file(ref, ignored)) {
         const auto file = openFile(ref);
-        commit = trimmed(file->readText(0, std::min<std::uint64_t>(file->size(), 256)));
+        commit = trimmed(file->readStart(256));
     }
     // A download by commit leaves no ref, and with one snapshot there is no doubt which is meant.
     std::vector<fs::path> snapshots = folderEntries(model / "snapshots");

@@ -120,7 +120,7 @@ std::vector<ImportanceEntry> entriesOfLegacyImatrix(const std::shared_ptr<const 
 std::vector<ImportanceEntry> readImportanceFile(const std::filesystem::path& path)
 {
     const auto file = openFile(path);
-    const std::string start = file->readText(0, std::min<std::uint64_t>(file->size(), 1024));
+    const std::string start = file->readStart(1024);
     std::vector<ImportanceEntry> entries;
     if (looksLikeGguf(start, file))
         entries = entriesOfGguf(readGguf(file));

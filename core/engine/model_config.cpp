@@ -1,6 +1,7 @@
 #include "core/engine/model_config.h"
 
 #include "core/base/error.h"
+#include "core/base/output.h"
 #include "core/containers/diagnosis.h"
 #include "core/engine/file_names.h"
 
@@ -13,7 +14,7 @@ namespace {
 Config readObjectIfThere(const std::filesystem::path& wanted)
 {
     const std::filesystem::path path = inAnyCase(wanted);
-    if (std::error_code ignored; !std::filesystem::exists(std::filesystem::symlink_status(path, ignored)))
+    if (!isTaken(path))
         return nullptr;
     requireDownloadedJson(*openFile(path));
     Config object = readConfig(path);

@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/text.h"
-#include "core/containers/container.h"
+#include "core/containers/gguf.h"
 #include "core/engine/folder_survey.h"
 #include "core/engine/hub_cache.h"
 
@@ -216,9 +216,10 @@ void locateInFolder(ModelFiles& model, const fs::path& folder, OnDamage onDamage
 }
 
 /// llama.cpp is given one part too. And shards that are not what their folder opens have no other name.
-bool standsForItsSet(const ByteSource& file, const ShardName& shard, const fs::path& folder)
+bool standsForItsSet(const std::shared_ptr<const ByteSource>& file, const ShardName& shard,
+                     const fs::path& folder)
 {
-    if (file.size() >= 4 && file.readText(0, 4) == "GGUF")
+    if (looksLikeGguf(file->readStart(4), file))
         return true;
     const std::vector<fs::path> models = modelsIn(folder);
     if (models.empty())
@@ -246,7 +247,7 @@ void locateFromFile(ModelFiles& model, const fs::path& path, OnDamage onDamage)
     ModelPart part{.weights = {path}};
     if (looksLikeShardIndex(*file) && !hasContainerExtension(path)) {
         part = indexedShards(path);
-    } else if (shard && standsForItsSet(*file, *shard, folder)) {
+    } else if (shard && standsForItsSet(file, *shard, folder)) {
         part = numberedShards(path, *shard);
     } else if (shard && shard->count > 1) {
         part.isLoneShard = true;

@@ -7,7 +7,6 @@
 #include "core/engine/analyze.h"
 #include "core/engine/conversion.h"
 #include "core/engine/synthetic.h"
-#include "core/formats/dtype_traits.h"
 
 namespace quantloupe {
 namespace {
@@ -85,14 +84,7 @@ private:
 
     std::vector<std::byte> bytesOn(const Execution& execution) const
     {
-        std::vector<std::byte> all(byteCount(DType::BF16, quantized().info().elements()));
-        const std::array conversions{Conversion{&quantized(), DType::BF16}};
-        Scheduler scheduler(execution, conversionCost(conversions));
-        convertTensors(conversions, scheduler,
-                       [&all](std::size_t, std::uint64_t offset, std::span<const std::byte> bytes) {
-                           std::ranges::copy(bytes, &all[offset]);
-                       });
-        return all;
+        return convertedBytes({&quantized(), DType::BF16}, execution);
     }
 
     std::stop_token m_stop;

@@ -1,11 +1,11 @@
 #include "core/formats/scheme.h"
 
 #include "core/base/error.h"
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/formats/number_format.h"
 
 #include <array>
-#include <charconv>
 
 namespace quantloupe {
 namespace {
@@ -56,10 +56,8 @@ Error badScheme(const Scheme& scheme, const std::string& cause)
 std::int64_t parseTileSide(const Scheme& scheme, std::string_view digits)
 {
     constexpr std::int64_t largest = std::int64_t{1} << 31;
-    std::int64_t side = 0;
-    const char* end = std::to_address(digits.end());
-    const auto parsed = std::from_chars(std::to_address(digits.begin()), end, side);
-    if (parsed.ec != std::errc() || parsed.ptr != end || side < 1 || side > largest) {
+    const std::int64_t side = parseInteger<std::int64_t>(digits).value_or(0);
+    if (side < 1 || side > largest) {
         throw badScheme(scheme,
                         fmt::format("write a tile as group128 or block128x128, with sizes from 1 to {}",
                                     countText(largest)));

@@ -67,18 +67,9 @@ CompressedScheme schemeOfWeights(const Config& weights)
 
 bool isReadFormat(const std::string& format)
 {
-    constexpr std::array formats{"",
-                                 "dense",
-                                 "fakequant",
-                                 "mixed-precision",
-                                 "naive-quantized",
-                                 "float-quantized",
-                                 "int-quantized",
-                                 "pack-quantized",
-                                 "nvfp4-pack-quantized",
-                                 "mxfp4-pack-quantized",
-                                 "mxfp8-quantized"};
-    return std::ranges::find(formats, lowercase(format)) != formats.end();
+    return isAmong(lowercase(format), {"", "dense", "fakequant", "mixed-precision", "naive-quantized",
+                                       "float-quantized", "int-quantized", "pack-quantized",
+                                       "nvfp4-pack-quantized", "mxfp4-pack-quantized", "mxfp8-quantized"});
 }
 
 } // namespace

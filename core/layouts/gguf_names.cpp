@@ -1,11 +1,11 @@
 #include "core/layouts/gguf_names.h"
 
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 
 #include <nlohmann/json.hpp>
 
 #include <array>
-#include <charconv>
 
 namespace quantloupe {
 namespace {
@@ -93,10 +93,8 @@ constexpr auto ggufNames = std::to_array<GgufName>({
 /// 0 if it is absent, or a list.
 std::int64_t ggufHeadCount(const Metadata& metadata, const std::string& key)
 {
-    std::int32_t count = 0;
-    if (const auto entry = metadata.find(key); entry != metadata.end())
-        std::from_chars(entry->second.data(), entry->second.data() + entry->second.size(), count);
-    return std::max(count, 0);
+    const auto entry = metadata.find(key);
+    return entry == metadata.end() ? 0 : std::max(parseInteger<std::int32_t>(entry->second).value_or(0), 0);
 }
 
 } // namespace

@@ -12,9 +12,8 @@ namespace {
 
 bool isReadAlgorithm(const std::string& name)
 {
-    constexpr std::array algorithms{
-        "", "fp8", "fp8_per_channel_per_token", "nvfp4", "w4a16_nvfp4", "mxfp8", "mixed_precision"};
-    return std::ranges::find(algorithms, lowercase(name)) != algorithms.end();
+    return isAmong(lowercase(name), {"", "fp8", "fp8_per_channel_per_token", "nvfp4", "w4a16_nvfp4", "mxfp8",
+                                     "mixed_precision"});
 }
 
 /// Stacked experts have no `.weight`, and their scale is `gate_up_proj_weight_scale`.

@@ -100,7 +100,7 @@ std::vector<std::string> modulesWith(const Assembly& assembly, std::initializer_
 {
     std::set<std::string> modules;
     for (const StoredTensor* stored : assembly.remaining()) {
-        if (std::ranges::find(leaves, leafName(stored->name)) != leaves.end())
+        if (isAmong(leafName(stored->name), leaves))
             modules.insert(modulePrefix(stored->name));
     }
     return {modules.begin(), modules.end()};
@@ -146,7 +146,7 @@ void requireKnownVariant(const Config& settings, std::string_view method, std::s
 {
     const Config& value = configMember(settings, key);
     const std::string text = value.is_string() ? value.get<std::string>() : configText(value, -1);
-    if (!value.is_null() && std::ranges::find(known, lowercase(text)) == known.end()) {
+    if (!value.is_null() && !isAmong(lowercase(text), known)) {
         throw inputError("The quantization config declares {} with {} {}, which quantloupe does not read.",
                          method, key, excerpt(text));
     }

@@ -18,15 +18,6 @@ test::RawTensor fp8Weight(const std::string& name, const Shape& shape)
     return {name, "F8_E4M3", shape, std::string(elementCount(shape), e4m3OneAndAHalf)};
 }
 
-std::shared_ptr<const Checkpoint> openQuantized(const std::vector<test::RawTensor>& tensors,
-                                                const std::string& settings)
-{
-    const test::Scratch folder;
-    test::writeFile(folder / "config.json", R"({"quantization_config": )" + settings + "}");
-    test::writeFile(folder / "model.safetensors", test::safetensorsBytes(tensors));
-    return Checkpoint::open(folder.path());
-}
-
 float valueAt(const Tensor& tensor, std::int64_t matrix, std::int64_t row, std::int64_t col)
 {
     float value = 0;
@@ -51,10 +42,10 @@ class Fp8Test : public QObject {
 private slots:
     void edgeBlocksAreSmaller()
     {
-        const auto model =
-            openQuantized({fp8Weight("p.weight", {130, 260}),
-                           test::floatTensor("p.weight_scale_inv", {2, 3}, {1, 2, 3, 4, 5, 6}, DType::F16)},
-                          blockSettings);
+        const auto model = test::openQuantized(
+            {fp8Weight("p.weight", {130, 260}),
+             test::floatTensor("p.weight_scale_inv", {2, 3}, {1, 2, 3, 4, 5, 6}, DType::F16)},
+            blockSettings);
         QCOMPARE(model->tensors.size(), 1U);
         const Tensor& weight = *model->tensors[0];
         QCOMPARE(weight.info().layout, "fp8-block");
@@ -68,19 +59,20 @@ private slots:
     {
         const std::vector tensors{fp8Weight("p.weight", {3, 4}),
                                   test::floatTensor("p.weight_scale_inv", {2, 1}, {1, 2})};
-        const auto model = openQuantized(tensors, R"({"quant_method": "FP8", "weight_block_size": [2, 4]})");
+        const auto model =
+            test::openQuantized(tensors, R"({"quant_method": "FP8", "weight_block_size": [2, 4]})");
         QCOMPARE(valueAt(*model->tensors[0], 0, 2, 0), 3.0F);
-        const auto openBad = [&] { openQuantized(tensors, R"({"weight_block_size": [0, 4]})"); };
+        const auto openBad = [&] { test::openQuantized(tensors, R"({"weight_block_size": [0, 4]})"); };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Input, openBad), "weight_block_size");
     }
 
     void scalesMayBePerTensorOrPerExpert()
     {
-        const auto model =
-            openQuantized({fp8Weight("p.weight", {2, 2}), test::floatTensor("p.weight_scale", {}, {2}),
-                           test::floatTensor("p.input_scale", {}, {9}), fp8Weight("experts.up", {2, 1, 200}),
-                           test::floatTensor("experts.up_scale_inv", {2, 1, 1}, {2, 4})},
-                          R"({"quant_method": "fp8"})");
+        const auto model = test::openQuantized(
+            {fp8Weight("p.weight", {2, 2}), test::floatTensor("p.weight_scale", {}, {2}),
+             test::floatTensor("p.input_scale", {}, {9}), fp8Weight("experts.up", {2, 1, 200}),
+             test::floatTensor("experts.up_scale_inv", {2, 1, 1}, {2, 4})},
+            R"({"quant_method": "fp8"})");
         QCOMPARE(model->tensors.size(), 2U);
         QCOMPARE(model->find("p.weight")->info().layout, "fp8-tensor");
         QCOMPARE(valueAt(*model->find("p.weight"), 0, 1, 1), 3.0F);
@@ -90,9 +82,9 @@ private slots:
     void aScaleIsNeverGuessed()
     {
         const auto model =
-            openQuantized({fp8Weight("a.weight", {130, 260}), fp8Weight("b.weight", {2, 2}),
-                           test::floatTensor("a.weight_scale_inv", {3, 2}, {1, 2, 3, 4, 5, 6})},
-                          blockSettings);
+            test::openQuantized({fp8Weight("a.weight", {130, 260}), fp8Weight("b.weight", {2, 2}),
+                                 test::floatTensor("a.weight_scale_inv", {3, 2}, {1, 2, 3, 4, 5, 6})},
+                                blockSettings);
         VERIFY_CONTAINS(model->find("a.weight")->info().unreadable.c_str(),
                         "[3, 2], but a weight of [130, 260]");
         VERIFY_CONTAINS(model->find("b.weight")->info().unreadable.c_str(), "scale is missing");
@@ -102,7 +94,7 @@ private slots:
     void anUnknownLayoutIsRefused()
     {
         const auto byConfig = [] {
-            openQuantized({fp8Weight("p.w", {2, 2})}, R"({"quant_method": "quip"})");
+            test::openQuantized({fp8Weight("p.w", {2, 2})}, R"({"quant_method": "quip"})");
         };
         VERIFY_CONTAINS(test::refusal(Error::Kind::Input, byConfig), "quip");
     }
@@ -111,29 +103,31 @@ private slots:
     {
         for (const char* scale : {"wq.qscale_weight", "wq.weight._scale", "scales.wq.weight"}) {
             const auto open = [&] {
-                openQuantized({fp8Weight("wq.weight", {2, 2}), test::floatTensor(scale, {}, {2})}, "null");
+                test::openQuantized({fp8Weight("wq.weight", {2, 2}), test::floatTensor(scale, {}, {2})},
+                                    "null");
             };
             VERIFY_CONTAINS(test::refusal(Error::Kind::Input, open), scale);
         }
-        const auto unscaled =
-            openQuantized({fp8Weight("qkv.weight", {2, 2}), fp8Weight("key_norm.scale", {2}),
-                           fp8Weight("text_projection", {2, 2}), test::floatTensor("logit_scale", {}, {2})},
-                          "null");
+        const auto unscaled = test::openQuantized(
+            {fp8Weight("qkv.weight", {2, 2}), fp8Weight("key_norm.scale", {2}),
+             fp8Weight("text_projection", {2, 2}), test::floatTensor("logit_scale", {}, {2})},
+            "null");
         QCOMPARE(valueAt(*unscaled->find("qkv.weight"), 0, 0, 0), 1.5F);
     }
 
     void aFloatWeightThatKeptItsScaleIsNotRead()
     {
-        const auto model = openQuantized({test::floatTensor("p.weight", {1, 1}, {448}),
-                                          test::floatTensor("p.weight_scale_inv", {1, 1}, {2})},
-                                         "null");
+        const auto model = test::openQuantized({test::floatTensor("p.weight", {1, 1}, {448}),
+                                                test::floatTensor("p.weight_scale_inv", {1, 1}, {2})},
+                                               "null");
         VERIFY_CONTAINS(model->find("p.weight")->info().unreadable.c_str(), "not FP8");
     }
 
     void partsThatTheConfigImpliesMustBeThere()
     {
         const auto unreadable = [](const std::vector<test::RawTensor>& tensors, const std::string& settings) {
-            return QString::fromStdString(openQuantized(tensors, settings)->tensors.at(0)->info().unreadable);
+            return QString::fromStdString(
+                test::openQuantized(tensors, settings)->tensors.at(0)->info().unreadable);
         };
         const std::string reordered =
             R"({"quant_method": "compressed-tensors", "config_groups": {"g": {"weights":
@@ -152,7 +146,7 @@ private slots:
 
     void learnedScalesStay()
     {
-        const auto model = openQuantized(
+        const auto model = test::openQuantized(
             {test::floatTensor("a.q_scale", {2}, {1, 2}), test::floatTensor("a.v_scale", {}, {2})},
             blockSettings);
         QCOMPARE(model->tensors.size(), 1U);
@@ -190,3 +184,4 @@ private slots:
 
 QUANTLOUPE_SUITE(Fp8Test)
 #include "fp8_test.moc"
+#include "tests/support/models.h"

@@ -194,11 +194,7 @@ PackedSample mlxSample(int bits, std::int64_t groupSize, Shape shape = {5, 128})
 /// `settings` are the members of the quantization config; without any there is no config.
 std::shared_ptr<const Checkpoint> openSample(const PackedSample& sample, const std::string& settings = "")
 {
-    const test::Scratch folder;
-    if (!settings.empty())
-        test::writeFile(folder / "config.json", "{\"quantization_config\": {" + settings + "}}");
-    test::writeFile(folder / "model.safetensors", test::safetensorsBytes(sample.arrays));
-    return Checkpoint::open(folder.path());
+    return test::openQuantized(sample.arrays, settings.empty() ? "" : '{' + settings + '}');
 }
 
 /// Decodes each matrix whole and in random rectangles, and gives the first difference, or "".
@@ -448,3 +444,4 @@ private slots:
 
 QUANTLOUPE_SUITE(GroupedTest)
 #include "grouped_test.moc"
+#include "tests/support/models.h"

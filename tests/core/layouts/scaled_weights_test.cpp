@@ -31,19 +31,11 @@ std::string compressedGroup(const std::string& weights)
     return R"({"quant_method": "compressed-tensors", "config_groups": {"a": {"weights": )" + weights + "}}}";
 }
 
-std::shared_ptr<const Checkpoint> openArrays(const Arrays& arrays, const std::string& settings = "null")
-{
-    const test::Scratch folder;
-    test::writeFile(folder / "config.json", R"({"quantization_config": )" + settings + "}");
-    test::writeFile(folder / "model.safetensors", test::safetensorsBytes(arrays));
-    return Checkpoint::open(folder.path());
-}
-
 /// The layout and last value of the only tensor, or why there is none.
 QString outcomeOf(const Arrays& arrays, const std::string& settings = "null")
 {
     try {
-        const auto model = openArrays(arrays, settings);
+        const auto model = test::openQuantized(arrays, settings);
         if (model->tensors.size() != 1)
             return QString("%1 tensors").arg(model->tensors.size());
         const TensorInfo& info = model->tensors[0]->info();
@@ -205,3 +197,4 @@ private slots:
 
 QUANTLOUPE_SUITE(ScaledWeightsTest)
 #include "scaled_weights_test.moc"
+#include "tests/support/models.h"
