@@ -34,8 +34,9 @@ std::size_t literalLength(std::string_view text)
     return std::min(end + 1, text.size());
 }
 
-/// Enforces the limits before any tree is built, and quotes the numbers that only Python writes.
-std::string screened(std::string_view text, const std::string& source)
+} // namespace
+
+std::string withPythonNumbersQuoted(std::string_view text, const std::string& source)
 {
     std::string strict;
     int depth = 0;
@@ -65,18 +66,11 @@ std::string screened(std::string_view text, const std::string& source)
     return strict;
 }
 
-} // namespace
-
-std::string withPythonNumbersQuoted(std::string_view text, const std::string& source)
-{
-    return screened(text, source);
-}
-
 Config parseConfig(std::string_view text, const std::string& source)
 {
     requireConfigSize(text.size(), source);
     try {
-        return Config::parse(screened(text, source));
+        return Config::parse(withPythonNumbersQuoted(text, source));
     } catch (const Config::exception& error) {
         throw inputError("{} is not valid JSON: {}.", source, syntaxErrorText(error));
     }
@@ -87,11 +81,6 @@ Config readConfig(const std::filesystem::path& path)
     const auto file = openFile(path);
     requireConfigSize(file->size(), file->name());
     return parseConfig(file->readText(0, file->size()), file->name());
-}
-
-std::string jsonText(const Json& value)
-{
-    return value.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 std::string configText(const Config& value, int indent)
@@ -109,6 +98,15 @@ std::string configText(const Config& value, int indent)
         text = restored.append(text, copied);
     }
     return text;
+}
+
+void appendJsonString(std::string& text, std::string_view value)
+{
+    const auto standsForItself = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+    if (std::ranges::all_of(value, standsForItself))
+        text.append(1, '"').append(value).append(1, '"');
+    else
+        text += Config(value).dump(-1, ' ', false, Config::error_handler_t::replace);
 }
 
 const Config& configMember(const Config& object, std::string_view key)

@@ -18,15 +18,20 @@ inline constexpr std::size_t maxConfigBytes = std::size_t{16} << 20;
 inline constexpr std::size_t maxConfigValues = 1'000'000;
 inline constexpr int maxJsonDepth = 64;
 
+/// Quotes Python's NaN and Infinity, which are not JSON, and enforces the limits on depth and values before
+/// any tree is built. `source` names the text in an Error.
+std::string withPythonNumbersQuoted(std::string_view text, const std::string& source);
+
 /// Parses a config or descriptor. `source` names it in the Error thrown for bad or oversized text.
 /// Python's NaN and Infinity become marked strings, which configText() turns back.
 Config parseConfig(std::string_view text, const std::string& source);
 Config readConfig(const std::filesystem::path& path);
 
-/// Indented text that ends in a newline. Bytes that are not UTF-8 become U+FFFD.
-std::string jsonText(const Json& value);
-/// With an indent of -1, one line and no newline.
+/// Indented text that ends in a newline; with an indent of -1, one line and no newline. Bytes that are not
+/// UTF-8 become U+FFFD.
 std::string configText(const Config& value, int indent = 2);
+/// Adds `value` in quotes. Quick, for the names of a header or an index, which come by the 100,000.
+void appendJsonString(std::string& text, std::string_view value);
 
 /// The member `key`, or null if `object` has none or is no object.
 const Config& configMember(const Config& object, std::string_view key);

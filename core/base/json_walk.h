@@ -10,9 +10,6 @@
 
 namespace quantloupe {
 
-/// Quotes Python's NaN and Infinity, which are not JSON. `source` names the text in an Error.
-std::string withPythonNumbersQuoted(std::string_view text, const std::string& source);
-
 struct JsonEvent {
     /// Count is an integer that is not negative. End closes the Object or Array at the same path.
     enum class Kind : std::uint8_t { Object, Array, End, String, Count, Null, Other };

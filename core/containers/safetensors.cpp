@@ -4,7 +4,6 @@
 #include "core/base/json.h"
 #include "core/base/json_walk.h"
 #include "core/base/text.h"
-#include "core/containers/json_string.h"
 #include "core/containers/truncated_file.h"
 
 #include <nlohmann/json.hpp>

@@ -5,9 +5,6 @@
 #include "core/base/json_walk.h"
 #include "core/base/text.h"
 #include "core/containers/diagnosis.h"
-#include "core/containers/json_string.h"
-
-#include <nlohmann/json.hpp>
 
 namespace quantloupe {
 namespace {

@@ -95,7 +95,6 @@ public:
                 m_uncovered.emplace_back(tensor->info().name,
                                          kindOfWeight(tensor->info().name, tensor->info().shape));
         }
-        m_findings = findingsFor({});
     }
 
     bool covers(const TensorInfo& tensor) const override { return m_matches.contains(tensor.name); }
@@ -119,7 +118,6 @@ public:
     }
 
     const std::filesystem::path& path() const override { return m_path; }
-    std::span<const Finding> findings() const override { return m_findings; }
 
     std::vector<Finding> findingsFor(const TensorFilter& filter) const override
     {
@@ -180,7 +178,6 @@ private:
     std::map<std::size_t, std::vector<float>> m_standIns; ///< By entry, for its rows with a count of 0.
     std::vector<std::pair<std::string, WeightKind>> m_uncovered;
     std::vector<std::string> m_unreached;
-    std::vector<Finding> m_findings;
 };
 
 } // namespace

@@ -28,9 +28,7 @@ public:
     virtual std::shared_ptr<const MatrixImportance> of(const TensorInfo& tensor,
                                                        std::int64_t matrix) const = 0;
     virtual const std::filesystem::path& path() const = 0;
-    /// What matching it showed.
-    virtual std::span<const Finding> findings() const = 0;
-    /// The same, about the accepted tensors alone.
+    /// What matching it showed about the accepted tensors.
     virtual std::vector<Finding> findingsFor(const TensorFilter& filter) const = 0;
 };
 

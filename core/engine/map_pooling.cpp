@@ -1,8 +1,8 @@
 #include "core/engine/map_pooling.h"
 
 #include "core/base/error.h"
+#include "core/engine/maps.h"
 #include "core/engine/quantize_window.h"
-#include "core/engine/scheme_maps.h"
 
 namespace quantloupe {
 namespace {

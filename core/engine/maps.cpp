@@ -3,7 +3,6 @@
 #include "core/base/error.h"
 #include "core/engine/quantize_window.h"
 #include "core/engine/scheduler.h"
-#include "core/engine/scheme_maps.h"
 
 #include <cmath>
 #include <map>

@@ -27,8 +27,17 @@ TileMap storedScaleMap(const Tensor& tensor, const MapRequest& request, const Ex
 TileMap tileSqnrMap(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
                     const Execution& execution);
 
-/// The same from a source's elements, as for a copy against its original. A tile whose original is all zero,
-/// and whose copy is not, counts as 0 dB.
+struct SchemeMaps {
+    TileMap scales;
+    TileMap sqnr;
+};
+
+/// schemeScaleMap() and tileSqnrMap(), for the cost of one.
+SchemeMaps schemeMaps(const Tensor& tensor, const Scheme& scheme, const MapRequest& request,
+                      const Execution& execution);
+
+/// As tileSqnrMap(), from a source's elements, as for a copy against its original. A tile whose original is
+/// all zero, and whose copy is not, counts as 0 dB.
 TileMap elementSqnrMap(const ElementSource& source, const MapRequest& request, const Execution& execution);
 
 /// A map whose tiles are single elements, with their signs.

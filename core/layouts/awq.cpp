@@ -1,6 +1,7 @@
 // AWQ's GEMM packing: `qweight` and `qzeros` have inputs or groups as rows, and eight outputs in each word.
 
 #include "core/layouts/layout.h"
+#include "core/layouts/settings.h"
 #include "core/layouts/weight_parts.h"
 #include "core/layouts/word_columns.h"
 

@@ -12,22 +12,29 @@
 namespace quantloupe {
 namespace {
 
+/// A convention for which arrays make one weight.
+struct Layout {
+    std::string_view method; ///< The `quant_method` of the configs that declare it.
+    void (*assemble)(Assembly& assembly);
+    /// Names what the config declares of this layout that is not read, or gives "". May be null.
+    std::string (*unreadVariant)(const Assembly& assembly) = nullptr;
+};
+
 /// Where layouts share names, the one with the surer sign comes first.
 constexpr auto layoutRows = std::to_array<Layout>({
-    {"", "PyTorch's sparse, quantized and subclassed tensors, which are only listed", assemblePytorchUnread},
-    {"", "GGUF's block types (llama.cpp)", assembleGguf},
-    {"gptq", "GPTQ in 2, 3, 4 or 8 bits, with or without act-order", assembleGptq},
-    {"awq", "AWQ in its GEMM packing", assembleAwq},
-    {"bitsandbytes", "bitsandbytes NF4, FP4 and INT8", assembleBitsandbytes},
-    {"mlx", "MLX in its affine, MXFP4, NVFP4 and MXFP8 modes", assembleMlx},
-    {"", "ComfyUI's scaled FP8, older and current, and its NVFP4", assembleComfyUi},
-    {"modelopt", "ModelOpt FP8, MXFP8 and NVFP4", assembleModelOpt, unreadModelOptVariant},
-    {"compressed-tensors", "compressed-tensors FP8, INT8, packed INT, NVFP4, MXFP4 and MXFP8",
-     assembleCompressedTensors, unreadCompressedVariant},
-    {"fbgemm_fp8", "fbgemm FP8, with a scale for each channel", assembleFbgemm},
-    {"mxfp4", "gpt-oss's MXFP4 experts", assembleGptOss},
-    {"", "FP8 and MXFP4 under DeepSeek's own names", assembleDeepSeek},
-    {"fp8", "FP8 with a scale for each block (DeepSeek, Qwen) or tensor (AutoFP8, vLLM)", assembleFp8},
+    {"", assemblePytorchUnread},
+    {"", assembleGguf},
+    {"gptq", assembleGptq},
+    {"awq", assembleAwq},
+    {"bitsandbytes", assembleBitsandbytes},
+    {"mlx", assembleMlx},
+    {"", assembleComfyUi},
+    {"modelopt", assembleModelOpt, unreadModelOptVariant},
+    {"compressed-tensors", assembleCompressedTensors, unreadCompressedVariant},
+    {"fbgemm_fp8", assembleFbgemm},
+    {"mxfp4", assembleGptOss},
+    {"", assembleDeepSeek},
+    {"fp8", assembleFp8},
 });
 
 /// The method or variant that the config declares, if it is not read; else "".
@@ -91,11 +98,6 @@ void addPlain(Assembly& assembly, const StoredTensor& stored, bool expectsScales
 }
 
 } // namespace
-
-std::span<const Layout> layouts()
-{
-    return layoutRows;
-}
 
 void assembleTensors(Assembly& assembly, const std::string& source)
 {

@@ -4,21 +4,11 @@
 
 namespace quantloupe {
 
-/// A convention for which arrays make one weight.
-struct Layout {
-    std::string_view method; ///< The `quant_method` of the configs that declare it.
-    std::string_view description;
-    void (*assemble)(Assembly& assembly);
-    /// Names what the config declares of this layout that is not read, or gives "". May be null.
-    std::string (*unreadVariant)(const Assembly& assembly) = nullptr;
-};
-
-std::span<const Layout> layouts();
-
 /// Lets each layout take its arrays; the rest are plain. Throws Error, with `source` in its message, for
 /// quantized storage that no layout knows, whose codes must never pass for values.
 void assembleTensors(Assembly& assembly, const std::string& source);
 
+// The rows of the table in layout.cpp. Each is defined in the file of its layout.
 void assemblePytorchUnread(Assembly& assembly);
 void assembleGguf(Assembly& assembly);
 void assembleGptq(Assembly& assembly);

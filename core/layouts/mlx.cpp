@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/readers.h"
+#include "core/layouts/settings.h"
 #include "core/layouts/weight_parts.h"
 
 #include <nlohmann/json.hpp>

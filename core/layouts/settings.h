@@ -19,4 +19,11 @@ int declaredGptqVersion(const Config& settings);
 /// The first of `keys` that is a count, in the config of the language model or else in the whole.
 std::optional<std::int64_t> declaredCount(const Config& config, std::initializer_list<std::string_view> keys);
 
+/// A count of bits or a group size under the first of `keys` that the settings have: -1, or positive.
+std::optional<std::int64_t> declaredSize(const Config& settings,
+                                         std::initializer_list<std::string_view> keys);
+/// Throws Error if the settings give `key` a value, in any letter case, that is not one of `known`.
+void requireKnownVariant(const Config& settings, std::string_view method, std::string_view key,
+                         std::initializer_list<std::string_view> known);
+
 } // namespace quantloupe

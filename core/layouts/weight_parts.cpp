@@ -1,10 +1,9 @@
 #include "core/layouts/weight_parts.h"
 
-#include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/dtype_traits.h"
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
 
 #include <set>
 
@@ -123,33 +122,6 @@ Extent requireMatrix(const StoredTensor& part)
                      fmt::format("{} is {}, and not a matrix", part.name, shapeText(part.shape)),
                      {"a matrix", shapeText(part.shape)});
     return {part.shape[0], part.shape[1]};
-}
-
-std::optional<std::int64_t> declaredSize(const Config& settings, std::initializer_list<std::string_view> keys)
-{
-    for (const std::string_view key : keys) {
-        const Config& size = configMember(settings, key);
-        if (size.is_null())
-            continue;
-        const double value = size.is_number() ? size.get<double>() : 0;
-        if (value != -1 && (value < 1 || value > INT32_MAX || value != std::floor(value))) {
-            throw inputError("The {} in the quantization config is {}, and not a size.", key,
-                             excerpt(configText(size, -1)));
-        }
-        return static_cast<std::int64_t>(value);
-    }
-    return std::nullopt;
-}
-
-void requireKnownVariant(const Config& settings, std::string_view method, std::string_view key,
-                         std::initializer_list<std::string_view> known)
-{
-    const Config& value = configMember(settings, key);
-    const std::string text = value.is_string() ? value.get<std::string>() : configText(value, -1);
-    if (!value.is_null() && !isAmong(lowercase(text), known)) {
-        throw inputError("The quantization config declares {} with {} {}, which quantloupe does not read.",
-                         method, key, excerpt(text));
-    }
 }
 
 } // namespace quantloupe

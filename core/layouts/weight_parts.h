@@ -53,11 +53,4 @@ std::vector<std::string> modulesWith(const Assembly& assembly,
 void requireShape(const StoredTensor& part, const Shape& shape, std::string_view reason);
 Extent requireMatrix(const StoredTensor& part);
 
-/// A count of bits or a group size under the first of `keys` that the settings have: -1, or positive.
-std::optional<std::int64_t> declaredSize(const Config& settings,
-                                         std::initializer_list<std::string_view> keys);
-/// Throws Error if the settings give `key` a value, in any letter case, that is not one of `known`.
-void requireKnownVariant(const Config& settings, std::string_view method, std::string_view key,
-                         std::initializer_list<std::string_view> known);
-
 } // namespace quantloupe

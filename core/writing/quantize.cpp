@@ -193,7 +193,8 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     analysis.backend = execution.backend->name();
     analysis.findings = checkpoint.findings;
     std::ranges::copy(assignments.findings, std::back_inserter(analysis.findings));
-    for (const Finding& finding : importance != nullptr ? importance->findings() : std::span<Finding>()) {
+    for (const Finding& finding :
+         importance != nullptr ? importance->findingsFor({}) : std::vector<Finding>()) {
         // As a mere note, this is about embeddings and the like, which are kept.
         if (finding.code != Importance::uncoveredCode || finding.severity != Severity::Note)
             analysis.findings.push_back(finding);
