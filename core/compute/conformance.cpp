@@ -234,7 +234,7 @@ ConformanceResult checkDequantization(const Backend& backend)
     const auto reference = cpuBackend(referenceKernels());
     Disagreement check;
     for (DequantizeTask task : shapes) {
-        for (const DType codeType : {DType::F8E4M3, DType::F8E5M2, DType::F8E4M3Fnuz, DType::F8E5M2Fnuz}) {
+        for (const DType codeType : fp8Types()) {
             for (const DType outType : {DType::BF16, DType::F16, DType::F32}) {
                 task.codeType = codeType;
                 task.outType = outType;

@@ -17,8 +17,12 @@ const std::vector<ContainerFormat>& containerFormats()
     static const std::vector<ContainerFormat> formats{
         // Before safetensors, which has no magic: a count of 123 tensors spells its "{".
         {ggufFormatName, {".gguf"}, looksLikeGguf, readGguf},
-        {"safetensors", {".safetensors", ".sft"}, looksLikeSafetensors, readSafetensors},
-        {"pytorch", {".bin", ".pt", ".pth", ".ckpt"}, looksLikePytorch, readPytorch},
+        {"safetensors",
+         {".safetensors", ".sft"},
+         looksLikeSafetensors,
+         readSafetensors,
+         /*takesConfig=*/true},
+        {"pytorch", {".bin", ".pt", ".pth", ".ckpt"}, looksLikePytorch, readPytorch, /*takesConfig=*/true},
         {"npy", {".npy"}, looksLikeNpy, readNpy},
         {"keras", {".keras"}, looksLikeKeras, readKeras},
         {"npz", {".npz"}, looksLikeNpz, readNpz},

@@ -23,6 +23,9 @@ struct ContainerFormat {
     bool (*recognizes)(std::string_view start, const std::shared_ptr<const ByteSource>& file);
     /// Validates the headers, and throws Error for a damaged file.
     ContainerContents (*read)(const std::shared_ptr<const ByteSource>& file);
+    /// Whether a config.json beside such a file describes it. Other files describe themselves, and a config
+    /// beside them is that of the model they were made from.
+    bool takesConfig = false;
 };
 
 const std::vector<ContainerFormat>& containerFormats();

@@ -65,6 +65,12 @@ bool isErrorFinding(const Finding& finding)
     return finding.severity == Severity::Error;
 }
 
+bool containerTakesConfig(std::string_view name)
+{
+    const auto format = std::ranges::find(containerFormats(), name, &ContainerFormat::name);
+    return format != containerFormats().end() && format->takesConfig;
+}
+
 void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPart& part,
                   const std::string& name, OnDamage onDamage, const std::stop_token& stop)
 {
@@ -76,8 +82,7 @@ void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPa
     }
     auto config = std::make_shared<Config>(Config::object());
     try {
-        // Other files describe themselves; a config beside them is that of the model they were made from.
-        if (isAmong(checkpoint.container, {"safetensors", "pytorch"}) || !part.index.empty())
+        if (containerTakesConfig(checkpoint.container) || !part.index.empty())
             *config = readModelConfig(part.folder, read.contents.metadata);
     } catch (const Error& error) {
         reportOrRethrow(checkpoint, error, onDamage == OnDamage::Report);

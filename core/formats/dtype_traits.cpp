@@ -50,7 +50,7 @@ struct DTypeRow {
     Widen widen;
 };
 
-constexpr std::array<DTypeRow, 24> dtypeRows{{
+constexpr auto dtypeRows = std::to_array<DTypeRow>({
     {DType::Bool, "BOOL", 8, false, widenNumber<std::uint8_t>},
     {DType::U8, "U8", 8, false, widenNumber<std::uint8_t>},
     {DType::I8, "I8", 8, false, widenNumber<std::int8_t>},
@@ -75,7 +75,7 @@ constexpr std::array<DTypeRow, 24> dtypeRows{{
     {DType::F4, "F4", 4, true, nullptr},
     {DType::I4, "I4", 4, false, nullptr},
     {DType::U4, "U4", 4, false, nullptr},
-}};
+});
 
 static_assert(std::ranges::is_sorted(dtypeRows, {}, &DTypeRow::dtype) &&
                   static_cast<std::size_t>(dtypeRows.back().dtype) + 1 == dtypeRows.size(),

@@ -17,7 +17,7 @@ constexpr NumberFormat ocpFormat(Fp8Format format, Specials specials, std::strin
     return {format.name(), description, 8, spec, format.dtype()};
 }
 
-constexpr std::array<NumberFormat, 12> formatRows{{
+constexpr auto formatRows = std::to_array<NumberFormat>({
     ocpFormat(Fp8Format::E4M3, Specials::Nan, "FP8 for weights (OCP; \"fn\" in PyTorch)"),
     ocpFormat(Fp8Format::E5M2, Specials::Ieee, "FP8 with more range and less precision (OCP)"),
     {"e4m3fnuz", "E4M3 as AMD's MI300 has it", 8, FloatSpec{4, 3, 8, 240, Specials::Unsigned},
@@ -32,7 +32,7 @@ constexpr std::array<NumberFormat, 12> formatRows{{
     {"int6", "6-bit integer", 6, std::nullopt, std::nullopt},
     {"int7", "7-bit integer", 7, std::nullopt, std::nullopt},
     {"int8", "8-bit integer", 8, std::nullopt, DType::I8},
-}};
+});
 
 } // namespace
 
@@ -54,6 +54,16 @@ std::optional<FloatSpec> fp8Spec(DType dtype)
             return format.floating;
     }
     return std::nullopt;
+}
+
+std::vector<DType> fp8Types()
+{
+    std::vector<DType> types;
+    for (const NumberFormat& format : formatRows) {
+        if (format.dtype && fp8Spec(*format.dtype))
+            types.push_back(*format.dtype);
+    }
+    return types;
 }
 
 } // namespace quantloupe

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace quantloupe {
 
@@ -25,7 +26,9 @@ struct NumberFormat {
 std::span<const NumberFormat> numberFormats();
 const NumberFormat* findNumberFormat(std::string_view name);
 
-/// Nothing unless `dtype` is one of the four signed 8-bit floats.
+/// Nothing unless `dtype` is one of the signed 8-bit floats.
 std::optional<FloatSpec> fp8Spec(DType dtype);
+/// The types that have an fp8Spec().
+std::vector<DType> fp8Types();
 
 } // namespace quantloupe

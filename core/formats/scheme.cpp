@@ -10,7 +10,7 @@
 namespace quantloupe {
 namespace {
 
-constexpr std::array<Preset, 7> presetRows{{
+constexpr auto presetRows = std::to_array<Preset>({
     {"fp8", "E4M3 in blocks of 128x128, as DeepSeek and Qwen ship it", "e4m3:block128x128",
      ScaleRule::Symmetric, 32},
     {"mxfp8", "E4M3 in groups of 32 with power-of-two scales (OCP MX)", "e4m3:group32", ScaleRule::Mx, 8},
@@ -20,7 +20,7 @@ constexpr std::array<Preset, 7> presetRows{{
     {"nf4", "bitsandbytes' 4-bit NormalFloat in blocks of 64", "int4:group64", ScaleRule::Nf4, 32},
     {"q8_0", "ggml's 8-bit integers in groups of 32 with F16 scales", "int8:group32", ScaleRule::GgmlQ8, 16},
     {"q4_0", "ggml's 4-bit integers in groups of 32 with F16 scales", "int4:group32", ScaleRule::GgmlQ4, 16},
-}};
+});
 
 constexpr std::array<SchemeWord, 5> granularityRows{{
     {"tensor", "one scale for the matrix"},

@@ -1,5 +1,6 @@
 #include "core/layouts/scaled_fp8.h"
 
+#include "core/formats/number_format.h"
 #include "core/layouts/plain.h"
 
 #include <array>
@@ -14,7 +15,7 @@ std::span<const float> fp8CodeValues(DType dtype)
         for (std::size_t code = 0; code < codes.size(); ++code)
             codes[code] = static_cast<std::byte>(code);
         std::map<DType, std::array<float, 256>> made;
-        for (const DType type : {DType::F8E4M3, DType::F8E5M2, DType::F8E4M3Fnuz, DType::F8E5M2Fnuz})
+        for (const DType type : fp8Types())
             scalarCodec().widen(type, codes.data(), codes.size(), made[type].data());
         return made;
     }();
