@@ -18,6 +18,14 @@ bool staysInFolder(std::string_view shard)
     return !shard.empty() && !shard.starts_with('/') && !shard.starts_with("../") && !contains(shard, "/../");
 }
 
+void walkShardIndex(const ByteSource& file, const std::function<void(const JsonEvent&)>& visit)
+{
+    std::string text = file.readText(0, file.size());
+    if (contains(text, "NaN") || contains(text, "Infinity"))
+        text = withPythonNumbersQuoted(text, file.name());
+    walkJson(text, file.name(), visit);
+}
+
 } // namespace
 
 bool looksLikeShardIndex(const ByteSource& file)
@@ -35,11 +43,9 @@ ShardIndex readShardIndex(const ByteSource& file)
     }
     requireDownloadedJson(file);
     ShardIndex index;
-    std::string text = file.readText(0, file.size());
-    if (contains(text, "NaN") || contains(text, "Infinity"))
-        text = withPythonNumbersQuoted(text, file.name());
+
     std::size_t entries = 0;
-    walkJson(text, file.name(), [&](const JsonEvent& event) {
+    walkShardIndex(file, [&](const JsonEvent& event) {
         if (event.path.size() != 2 || event.path[0] != "weight_map")
             return;
         if (event.path[1].starts_with('/') && event.path[1].ends_with("/vars")) {
@@ -60,6 +66,17 @@ ShardIndex readShardIndex(const ByteSource& file)
         throw inputError("{} is JSON, but no shard index: it has no \"weight_map\" that names tensors.",
                          file.name());
     return index;
+}
+
+std::uint64_t readIndexedBytes(const ByteSource& file)
+{
+    std::uint64_t total = 0;
+    walkShardIndex(file, [&](const JsonEvent& event) {
+        if (event.kind == JsonEvent::Kind::Count && event.path.size() == 2 && event.path[0] == "metadata" &&
+            event.path[1] == "total_size")
+            total = event.count;
+    });
+    return total;
 }
 
 std::string shardIndexText(std::span<const ShardIndexEntry> entries, std::uint64_t tensorBytes)

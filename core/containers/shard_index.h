@@ -14,6 +14,8 @@ using ShardIndex = std::map<std::string, std::string, std::less<>>;
 /// Whether a file starts as a JSON object does.
 bool looksLikeShardIndex(const ByteSource& file);
 ShardIndex readShardIndex(const ByteSource& file);
+/// Its `total_size`, or 0 if it does not say.
+std::uint64_t readIndexedBytes(const ByteSource& file);
 
 using ShardIndexEntry = std::pair<std::string_view, std::string_view>;
 

@@ -2,7 +2,6 @@
 
 #include "core/analysis/name_folding.h"
 #include "core/base/error.h"
-#include "core/base/json_walk.h"
 #include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/containers/diagnosis.h"
@@ -30,19 +29,6 @@ std::optional<std::uint64_t> bytesBehindPointer(const fs::path& path)
     } catch (const Error&) {
         return std::nullopt;
     }
-}
-
-/// 0 if it does not say.
-std::uint64_t totalSizeInIndex(const fs::path& indexFile)
-{
-    std::uint64_t total = 0;
-    const auto file = openFile(indexFile);
-    walkJson(file->readText(0, file->size()), file->name(), [&](const JsonEvent& event) {
-        if (event.kind == JsonEvent::Kind::Count && event.path.size() == 2 && event.path[0] == "metadata" &&
-            event.path[1] == "total_size")
-            total = event.count;
-    });
-    return total;
 }
 
 /// 0 if it does not say.
@@ -127,7 +113,7 @@ Finding FileDamage::missingFiles(std::span<const Unopened* const> files, const M
     std::string message = fmt::format("{} {} missing", namesOf(files), files.size() == 1 ? "is" : "are");
     // Totals tell what these held only if every other header was read.
     if (files.size() == m_unopened.size()) {
-        const std::uint64_t bytes = m_part.index.empty() ? 0 : totalSizeInIndex(m_part.indexFile);
+        const std::uint64_t bytes = m_part.index.empty() ? 0 : readIndexedBytes(*openFile(m_part.indexFile));
         if (bytes > m_declaredBytes && m_unheld.empty())
             message += fmt::format(": {} by the index's total", countText(bytes - m_declaredBytes, "byte"));
         if (const std::size_t arrays = tensorsInAllGgufParts(metadata); arrays > m_declaredArrays)

@@ -1,6 +1,7 @@
 #include "core/engine/file_names.h"
 
 #include "core/base/output.h"
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/containers/container.h"
 
@@ -69,7 +70,9 @@ std::optional<ShardName> parseShardName(const fs::path& file)
     const std::size_t start = name.find_last_not_of(numerals, of - 1) + 1;
     ShardName shard{name.substr(0, start), name.substr(of), 0, name[start] == '0' ? of - start : 1};
     std::from_chars(name.data() + of + 4, name.data() + name.size(), shard.count);
-    return shard.count > 0 && shard.count <= maxShards ? std::optional(shard) : std::nullopt;
+    const std::optional<int> number = parseInteger<int>(name.substr(start, of - start));
+    const bool isShard = shard.count > 0 && shard.count <= maxShards && number && *number <= shard.count;
+    return isShard ? std::optional(shard) : std::nullopt;
 }
 
 std::string fileNamesText(const std::vector<fs::path>& files)

@@ -162,7 +162,7 @@ bool locatePipeline(ModelFiles& model, const fs::path& folder, OnDamage onDamage
             components.push_back(entry);
             addPart(model, likeliestPart(model, candidates, onDamage), entry,
                     entry.filename().string() + '.');
-        } else if (fs::exists(entry / "config.json", ignored)) {
+        } else if (fs::exists(inAnyCase(entry / "config.json"), ignored)) {
             weightless.push_back(entry);
         }
     }

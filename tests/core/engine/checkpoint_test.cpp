@@ -87,6 +87,38 @@ private slots:
         QCOMPARE(Checkpoint::open(folder.path())->findings.at(0).code, "unindexed-shards");
     }
 
+    void aNumberAboveItsCountIsNoShard()
+    {
+        for (const char* name :
+             {"100000-of-2048.safetensors", "top-3-of-2.safetensors", "99999999999-of-2.safetensors"}) {
+            const test::Scratch folder;
+            writeNamed(folder / name, {"a"});
+            QCOMPARE(namesIn(folder / name), "a");
+            QCOMPARE(namesIn(folder.path()), "a");
+            QVERIFY(Checkpoint::open(folder / name)->findings.empty());
+        }
+    }
+
+    void aMissingShardIsToldBesideAnIndexWithNan()
+    {
+        const test::Scratch folder;
+        writeNamed(folder / "a.safetensors", {"a"});
+        test::writeFile(folder / "model.safetensors.index.json",
+                        R"({"metadata": {"loss": NaN, "total_size": 20},
+                            "weight_map": {"a": "a.safetensors", "b": "b.safetensors"}})");
+        VERIFY_CONTAINS(Checkpoint::salvage(folder.path())->findings.at(0).message.c_str(),
+                        "b.safetensors is missing: 12 bytes");
+    }
+
+    void aComponentsConfigMayHaveAnyLetterCase()
+    {
+        const test::Scratch folder;
+        test::writeFile(folder / "model_index.json", R"({"unet": [], "vae": []})");
+        writeNamed(folder / "unet/model.safetensors", {"a"});
+        test::writeFile(folder / "vae/Config.JSON", "{}");
+        QCOMPARE(Checkpoint::open(folder.path())->findings.at(0).code, "missing-component");
+    }
+
     void aBadFirstChoiceNamesTheOthers()
     {
         const test::Scratch folder;
