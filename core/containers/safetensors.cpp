@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cstring>
+#include <unordered_set>
 
 namespace quantloupe {
 namespace {
@@ -92,7 +93,7 @@ private:
     {
         const std::string& field = event.path[1];
         if (event.path.size() == 2 && event.kind == Kind::Array) {
-            list.emplace();
+            list.emplace().reserve(2);
         } else if (event.path.size() == 3 && event.kind == Kind::Count && event.count <= INT64_MAX && list) {
             if (list->size() == maxRank)
                 throw damage(fmt::format("has more than the limit of {} numbers in its {}", maxRank, field));
@@ -116,7 +117,8 @@ private:
                                      dtypeName(*m_dtype), shapeText(*m_shape), static_cast<double>(bits) / 8,
                                      shapeText(*m_offsets), span));
         }
-        m_contents.tensors.push_back({m_name, *m_dtype, *m_shape, m_file, m_dataStart + m_offsets->front()});
+        m_contents.tensors.push_back(
+            {std::move(m_name), *m_dtype, std::move(*m_shape), m_file, m_dataStart + m_offsets->front()});
     }
 
     std::shared_ptr<const ByteSource> m_file;
@@ -135,12 +137,14 @@ Error cutShort(const ByteSource& file, std::uint64_t needed)
         file.name(), countText(file.size(), "byte"), countText(needed - file.size()));
 }
 
-void requireDistinctNames(const ByteSource& file, std::vector<StoredTensor>& tensors)
+void requireDistinctNames(const ByteSource& file, const std::vector<StoredTensor>& tensors)
 {
-    std::ranges::sort(tensors, {}, &StoredTensor::name);
-    const auto twin = std::ranges::adjacent_find(tensors, {}, &StoredTensor::name);
-    if (twin != tensors.end())
-        throw inputError("{} is damaged: it has two tensors named \"{}\".", file.name(), excerpt(twin->name));
+    std::unordered_set<std::string_view> names(tensors.size());
+    for (const StoredTensor& tensor : tensors) {
+        if (!names.insert(tensor.name).second)
+            throw inputError("{} is damaged: it has two tensors named \"{}\".", file.name(),
+                             excerpt(tensor.name));
+    }
 }
 
 void requireTensorsToFillData(const ByteSource& file, ContainerContents& contents, std::uint64_t start)

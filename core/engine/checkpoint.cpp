@@ -18,13 +18,12 @@ void abandonIfStopped(const std::stop_token& stop)
         throw Cancelled();
 }
 
+/// The arrays are sorted by name.
 void addTensors(Checkpoint& checkpoint, ContainerContents contents, CheckpointPart part,
                 const std::string& source, bool hasUnseenArrays)
 {
-    part.arrays = contents.tensors;
-    if (!std::ranges::is_sorted(part.arrays, {}, &StoredTensor::name))
-        std::ranges::sort(part.arrays, {}, &StoredTensor::name);
-    Assembly assembly(std::move(contents.tensors), *part.config, contents.metadata, hasUnseenArrays);
+    part.arrays = std::move(contents.tensors);
+    Assembly assembly(part.arrays, *part.config, contents.metadata, hasUnseenArrays);
     assembleTensors(assembly, source);
     std::ranges::move(assembly.takeTensors(), std::back_inserter(checkpoint.tensors));
     std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint.findings));
@@ -127,6 +126,7 @@ void generateDemo(Checkpoint& checkpoint, Demo demo)
     checkpoint.config = demo.config;
     for (const StoredTensor& tensor : demo.contents.tensors)
         checkpoint.fileBytes += tensor.bytes();
+    std::ranges::sort(demo.contents.tensors, {}, &StoredTensor::name);
     addTensors(checkpoint, std::move(demo.contents), {.config = checkpoint.config}, checkpoint.title, false);
 }
 
@@ -144,7 +144,8 @@ std::shared_ptr<const Checkpoint> openCheckpoint(const std::string& name, OnDama
     else
         readModel(*checkpoint, name, onDamage, stop);
     abandonIfStopped(stop);
-    std::ranges::sort(checkpoint->tensors, naturalLess, nameOfTensor);
+    // They are in long sorted runs already, which suits merging.
+    std::ranges::stable_sort(checkpoint->tensors, naturalLess, nameOfTensor);
     return checkpoint;
 }
 

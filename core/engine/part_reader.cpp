@@ -98,7 +98,8 @@ private:
         m_checkpoint.files.push_back(m_part.weights[index]);
         m_checkpoint.fileBytes += file->size();
         m_all.metadata.merge(contents.metadata);
-        std::ranges::move(contents.tensors, std::back_inserter(m_all.tensors));
+        m_all.tensors.insert(m_all.tensors.end(), std::move_iterator(contents.tensors.begin()),
+                             std::move_iterator(contents.tensors.end()));
     }
 
     bool isWhereIndexed(const StoredTensor& array) const
@@ -113,6 +114,7 @@ private:
     {
         std::ranges::stable_sort(m_all.tensors, {}, &StoredTensor::name);
         std::vector<StoredTensor> distinct;
+        distinct.reserve(m_all.tensors.size());
         for (StoredTensor& array : m_all.tensors) {
             if (distinct.empty() || distinct.back().name != array.name) {
                 distinct.push_back(std::move(array));

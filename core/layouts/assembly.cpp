@@ -9,9 +9,9 @@
 
 namespace quantloupe {
 
-Assembly::Assembly(std::vector<StoredTensor> stored, const Config& config, const Metadata& metadata,
+Assembly::Assembly(std::span<const StoredTensor> stored, const Config& config, const Metadata& metadata,
                    bool isLoneShard)
-    : m_stored(std::move(stored)), m_taken(m_stored.size()), m_config(config), m_metadata(metadata),
+    : m_stored(stored), m_taken(m_stored.size()), m_config(config), m_metadata(metadata),
       m_isLoneShard(isLoneShard), m_modelType(lowercase(configString(config, "model_type")))
 {
     m_byName.reserve(m_stored.size());

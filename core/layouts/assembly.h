@@ -19,8 +19,8 @@ struct Discrepancy {
 /// A checkpoint's arrays on their way to being logical tensors. Each layout takes those that are its own.
 class Assembly {
 public:
-    /// The names are distinct.
-    Assembly(std::vector<StoredTensor> stored, const Config& config, const Metadata& metadata,
+    /// The names are distinct. The arrays, config and metadata must outlive the assembly.
+    Assembly(std::span<const StoredTensor> stored, const Config& config, const Metadata& metadata,
              bool isLoneShard);
 
     /// One shard of several was opened, so a weight's scale may be in another.
@@ -33,7 +33,7 @@ public:
     /// Its `quant_method` in lower case, or "".
     std::string method() const;
 
-    /// The arrays that no layout has taken yet. They live as long as the assembly.
+    /// The arrays that no layout has taken yet.
     std::vector<const StoredTensor*> remaining() const;
     /// Null if the array is absent or taken.
     const StoredTensor* find(std::string_view name) const;
@@ -55,7 +55,7 @@ public:
     std::vector<Finding> takeFindings() { return std::move(m_findings); }
 
 private:
-    std::vector<StoredTensor> m_stored;
+    std::span<const StoredTensor> m_stored;
     std::vector<bool> m_taken;
     std::unordered_map<std::string_view, std::size_t> m_byName;
     const Config& m_config;

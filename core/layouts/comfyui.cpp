@@ -7,6 +7,7 @@
 #include "core/formats/number_format.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/scaled_weight.h"
+#include "core/layouts/weight_parts.h"
 
 #include <nlohmann/json.hpp>
 
@@ -139,6 +140,8 @@ bool isUnitScale(const StoredTensor& scale)
 void assembleComfyUi(Assembly& assembly)
 {
     const Config layers = comfyLayers(assembly);
+    if (layers.is_null() && modulesWith(assembly, {"scaled_fp8", "comfy_quant", "scale_weight"}).empty())
+        return;
     for (const StoredTensor* array : assembly.remaining()) {
         const std::string_view leaf = leafName(array->name);
         if (leaf == "scaled_fp8" && elementCount(array->shape) <= 2)

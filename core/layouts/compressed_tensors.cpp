@@ -299,10 +299,9 @@ bool holdsCompressedCodes(const Assembly& assembly, const StoredTensor& array, b
         return isDeclared && array.shape.size() == 2 && (leaf.ends_with("_packed") || fp8Spec(array.dtype)) &&
                assembly.find(weightNameOfCodes(array) + "_scale") != nullptr;
     }
-    if (!has("_scale"))
-        return false;
-    return array.dtype == DType::I8 ||
-           (fp8Spec(array.dtype) && (isDeclared || has("_zero_point") || has("_g_idx")));
+    const bool mayBeCodes = array.dtype == DType::I8 ||
+                            (fp8Spec(array.dtype) && (isDeclared || has("_zero_point") || has("_g_idx")));
+    return mayBeCodes && has("_scale");
 }
 
 void dropCalibration(Assembly& assembly, const StoredTensor& weight)

@@ -109,7 +109,7 @@ void takeLeftoverScales(Assembly& assembly)
     std::set<std::string> reportedModules;
     for (const StoredTensor* stored : assembly.remaining()) {
         const std::string& name = stored->name;
-        if (assembly.find(name) == nullptr)
+        if (!(contains(name, "scale") || contains(name, "zero_point")) || assembly.find(name) == nullptr)
             continue;
         const bool isWeightScale = name.ends_with("_scale_inv") || name.ends_with("weight_scale");
         const bool isOfAnotherShard =
@@ -166,9 +166,11 @@ const StoredTensor* signOfQuantization(std::span<const StoredTensor* const> arra
         }
     }
     for (const StoredTensor* stored : arrays) {
+        if (!couldHoldCodes(*stored))
+            continue;
         for (const std::string& module : {modulePrefix(stored->name), stored->name + '.'}) {
             const auto scale = scaleOfModule.find(module);
-            if (scale != scaleOfModule.end() && scale->second != stored && couldHoldCodes(*stored))
+            if (scale != scaleOfModule.end() && scale->second != stored)
                 return scale->second;
         }
     }

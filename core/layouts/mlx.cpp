@@ -141,10 +141,11 @@ Packing mlxPacking(const WeightParts& parts, const std::optional<MlxMode>& decla
 void assembleMlx(Assembly& assembly)
 {
     const Config& settings = mlxSettings(assembly);
-    for (const std::string& module : modulesWith(assembly, {"weight"})) {
-        const StoredTensor* codes = assembly.find(module + "weight");
-        if (codes == nullptr || codes->dtype != DType::U32 || codes->shape.size() < 2 ||
-            (settings.is_null() && assembly.find(module + "scales") == nullptr))
+    for (const StoredTensor* codes : assembly.remaining()) {
+        if (codes->dtype != DType::U32 || codes->shape.size() < 2 || leafName(codes->name) != "weight")
+            continue;
+        const std::string module = modulePrefix(codes->name);
+        if (settings.is_null() && assembly.find(module + "scales") == nullptr)
             continue;
         const auto declared =
             settings.is_null() ? std::nullopt : std::optional(declaredMlxMode(settings, module));

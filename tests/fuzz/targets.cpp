@@ -29,7 +29,7 @@ void assembleAndDecode(ContainerContents contents, const Config& config)
     std::set<std::string> names;
     std::erase_if(contents.tensors,
                   [&](const StoredTensor& stored) { return !names.insert(stored.name).second; });
-    Assembly assembly(std::move(contents.tensors), config, contents.metadata, false);
+    Assembly assembly(contents.tensors, config, contents.metadata, false);
     assembleTensors(assembly, "input");
     for (const auto& tensor : assembly.takeTensors())
         test::exerciseTensor(*tensor);
