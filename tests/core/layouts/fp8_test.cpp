@@ -1,6 +1,5 @@
-#include "core/engine/checkpoint.h"
 #include "core/formats/codec.h"
-#include "tests/support/files.h"
+#include "tests/support/models.h"
 #include "tests/support/suite.h"
 
 #include <quantloupe/fp8_block_dequant.h>
@@ -184,4 +183,3 @@ private slots:
 
 QUANTLOUPE_SUITE(Fp8Test)
 #include "fp8_test.moc"
-#include "tests/support/models.h"

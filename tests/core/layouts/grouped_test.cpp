@@ -1,7 +1,6 @@
 // GPTQ, AWQ, bitsandbytes and MLX, packed here bit by bit from their descriptions.
 
-#include "core/engine/checkpoint.h"
-#include "tests/support/files.h"
+#include "tests/support/models.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
@@ -444,4 +443,3 @@ private slots:
 
 QUANTLOUPE_SUITE(GroupedTest)
 #include "grouped_test.moc"
-#include "tests/support/models.h"

@@ -1,5 +1,4 @@
-#include "core/engine/checkpoint.h"
-#include "tests/support/files.h"
+#include "tests/support/models.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
@@ -197,4 +196,3 @@ private slots:
 
 QUANTLOUPE_SUITE(ScaledWeightsTest)
 #include "scaled_weights_test.moc"
-#include "tests/support/models.h"
