@@ -43,6 +43,16 @@ private slots:
         QCOMPARE(readFile(program / "it's a plan.json"), first);
     }
 
+    void neverReplacesTheConfig()
+    {
+        const Program program;
+        writeFile(program / "m/model.safetensors",
+                  safetensorsBytes({floatTensor("fc.weight", {2, 32}, gaussian(64, 1))}));
+        writeFile(program / "m/Config.json", "{}");
+        VERIFY_CONTAINS(program.run("plan m --bits 9 -o m/Config.json --force").err, "an input");
+        QCOMPARE(readFile(program / "m/Config.json"), "{}");
+    }
+
     void refusesAndWritesNothing()
     {
         Program program;

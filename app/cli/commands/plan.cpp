@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 #include "core/base/output.h"
 #include "core/base/shell_word.h"
+#include "core/engine/file_names.h"
 #include "core/planning/plan_file.h"
 
 namespace quantloupe::cli {
@@ -29,7 +30,7 @@ void requirePlanOutputs(const Arguments& arguments, const Checkpoint& checkpoint
 {
     std::vector<std::filesystem::path> inUse = checkpoint.files;
     if (!checkpoint.folder.empty())
-        inUse.push_back(checkpoint.folder / "config.json");
+        inUse.push_back(inAnyCase(checkpoint.folder / "config.json"));
     if (arguments.has(Option::Importance))
         inUse.emplace_back(arguments.text(Option::Importance));
     const auto resolved = [](const std::filesystem::path& path) {
