@@ -7,6 +7,7 @@
 
 #include <QTemporaryDir>
 
+#include <cmath>
 #include <cstring>
 #include <filesystem>
 #include <map>
@@ -44,6 +45,12 @@ RawTensor floatTensor(std::string name, Shape shape, const std::vector<float>& v
 
 /// Seeded draws from N(0, deviation²).
 std::vector<float> gaussian(std::int64_t count, unsigned seed, float deviation = 1);
+
+/// Equal, or both NaN.
+inline bool sameValue(float a, float b)
+{
+    return a == b || (std::isnan(a) && std::isnan(b));
+}
 
 /// Creates the folders above `path` too.
 void writeFile(const std::filesystem::path& path, const std::string& bytes);

@@ -13,11 +13,6 @@ using namespace quantloupe;
 
 namespace {
 
-bool sameValue(float a, float b)
-{
-    return a == b || (std::isnan(a) && std::isnan(b));
-}
-
 test::RawTensor withLastAxesSwapped(const test::RawTensor& stack)
 {
     const std::vector<float> values = stack.as<float>();
@@ -78,7 +73,7 @@ private slots:
             QVERIFY(dtype == DType::F32 || !isFloat(dtype));
             std::vector<float> values(elementCount(found.shape));
             widenScalar(dtype, std::as_bytes(std::span(found.bytes)).data(), values.size(), values.data());
-            QVERIFY2(std::ranges::equal(values, truth.as<float>(), sameValue), tensor.c_str());
+            QVERIFY2(std::ranges::equal(values, truth.as<float>(), test::sameValue), tensor.c_str());
         }
     }
 
@@ -101,8 +96,9 @@ private slots:
                 for (std::int64_t row = 0; row < rect.rows; ++row) {
                     const float* wanted =
                         &truth[(rect.matrix * matrix.area()) + ((rect.row + row) * matrix.cols) + rect.col];
-                    QVERIFY2(std::equal(wanted, wanted + rect.cols, &values[row * rect.cols], sameValue),
-                             info.name.c_str());
+                    QVERIFY2(
+                        std::equal(wanted, wanted + rect.cols, &values[row * rect.cols], test::sameValue),
+                        info.name.c_str());
                 }
             }
         }

@@ -118,11 +118,6 @@ std::shared_ptr<const Checkpoint> openGgufOf(const test::Scratch& folder, const 
     return Checkpoint::open(folder / "m.gguf");
 }
 
-bool sameGgufValue(float a, float b)
-{
-    return a == b || (std::isnan(a) && std::isnan(b));
-}
-
 } // namespace
 
 class GgufBlocksTest : public QObject {
@@ -181,8 +176,8 @@ private slots:
                                                        static_cast<int>(flat % type.elements));
                 const bool isRight =
                     codes[at] == truth.code &&
-                    sameGgufValue(values[at], (truth.scale * truth.level) + truth.bias) &&
-                    sameGgufValue(scales[(row * tiles.cols) + (col / type.run) - tiles.col], truth.scale);
+                    test::sameValue(values[at], (truth.scale * truth.level) + truth.bias) &&
+                    test::sameValue(scales[(row * tiles.cols) + (col / type.run) - tiles.col], truth.scale);
                 wrong += isRight ? 0 : 1;
             }
             QCOMPARE(wrong, 0);
