@@ -6,6 +6,7 @@
 #include "core/checks/files/twins.h"
 #include "core/checks/rule.h"
 #include "core/checks/scan.h"
+#include "core/checks/structure/part_view.h"
 #include "core/checks/tensor_parallel.h"
 
 namespace quantloupe {
@@ -14,15 +15,16 @@ namespace {
 std::vector<Finding> judgeHeaders(const Checkpoint& checkpoint, const std::stop_token& stop)
 {
     std::vector<Finding> findings = checkpoint.findings;
-    std::vector<HeaderRule*> done; // One function may stand in the rows of several codes.
+    compareTwinHeaders(checkpoint, findings);
+    const std::vector<PartView> views = viewParts(checkpoint);
     for (const Rule& rule : rules()) {
-        if (rule.fromHeaders == nullptr || std::ranges::find(done, rule.fromHeaders) != done.end())
+        if (rule.fromHeaders == nullptr)
             continue;
         if (stop.stop_requested())
             throw Cancelled();
-        done.push_back(rule.fromHeaders);
         try {
-            rule.fromHeaders(checkpoint, findings);
+            for (const PartView& view : views)
+                rule.fromHeaders(view, findings);
         } catch (const Error& error) {
             findings.push_back({"damaged-file", Severity::Error, std::nullopt, error.what()});
         }

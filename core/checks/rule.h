@@ -4,15 +4,17 @@
 
 namespace quantloupe {
 
+struct PartView;
 struct TensorScan;
 
-/// Reads no more than headers, configs and arrays of a few elements.
-using HeaderRule = void(const Checkpoint& checkpoint, std::vector<Finding>& findings);
+/// Called for each part. Reads no more than headers, configs and arrays of a few elements.
+using HeaderRule = void(const PartView& view, std::vector<Finding>& findings);
 /// Judges what the one reading of all values has gathered.
 using ValueRule = void(const Checkpoint& checkpoint, std::span<const TensorScan> scans,
                        std::vector<Finding>& findings);
 
-/// A code of findings. One that opening, analysing or comparing reports has no function of its own.
+/// A code of findings. A function that reports several stands in the row of the first, and the codes that
+/// other jobs report have none.
 struct Rule {
     std::string_view code;
     std::string_view title;  ///< "NaN codes"

@@ -5,36 +5,21 @@
 #include <algorithm>
 #include <array>
 
+// Each declares the function that it names, so a check needs no header: its file and its row are all.
+#define FROM_HEADERS(function)                                                                               \
+    [] {                                                                                                     \
+        HeaderRule function;                                                                                 \
+        return &function;                                                                                    \
+    }()
+#define FROM_VALUES(function)                                                                                \
+    nullptr, [] {                                                                                            \
+        ValueRule function;                                                                                  \
+        return &function;                                                                                    \
+    }()
+
 namespace quantloupe {
 
-// Files
-HeaderRule compareTwinHeaders;
-
-// Structure
-HeaderRule checkGptqVersion;
-HeaderRule checkActivationScalesPresent;
-HeaderRule checkCacheScalesPresent;
-HeaderRule checkActivationScaleValues;
-HeaderRule checkStorageIsDeclared;
-HeaderRule checkIgnoreList;
-HeaderRule checkHead;
-HeaderRule checkDeclaredCounts;
-HeaderRule checkRepeatedSegments;
-HeaderRule checkFusedSets;
-
-// Values
-ValueRule findFailedReads;
-ValueRule findNanCodes;
-ValueRule findNonfiniteScales;
-ValueRule findNonfiniteWeights;
-ValueRule findZeroScales;
-ValueRule findReciprocalScales;
-ValueRule findUnscaledUpcasts;
-ValueRule findRoundedScales;
-ValueRule findZeroWeights;
-
-namespace {
-
+// Not in an unnamed namespace, where those functions would be declared too.
 constexpr auto ruleRows = std::to_array<Rule>({
     // Files
     {"missing-file", "Missing files", "Download or copy the model again; only these files are needed."},
@@ -45,7 +30,7 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"stale-index", "Indexed tensors in no shard",
      "Take the index and all shards from one revision, or export the model anew."},
     {"shards-disagree", "Two different copies of a tensor",
-     "Export into an empty folder, so that no shard of an earlier save remains.", compareTwinHeaders},
+     "Export into an empty folder, so that no shard of an earlier save remains."},
     {"hash-mismatch", "Files that differ from their hashes",
      "Fetch the file again with `hf download --force-download`."},
     {"unindexed-shards", "Shards that the index leaves out",
@@ -79,67 +64,68 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"gptq-version-assumed", "GPTQ's version is not stated",
      "Put the model's quantize_config.json beside the weights."},
     {"gptq-wrong-version", "Zero points of the other GPTQ version",
-     "Set checkpoint_format to the version that the zero points show.", checkGptqVersion},
+     "Set checkpoint_format to the version that the zero points show.", FROM_HEADERS(checkGptqVersion)},
     {"missing-activation-scale", "No scale for static activations",
      "Calibrate again with data that reaches every expert, or declare dynamic activations.",
-     checkActivationScalesPresent},
+     FROM_HEADERS(checkActivationScalesPresent)},
     {"missing-cache-scale", "No scale for the KV cache",
-     "Calibrate the KV cache, or remove its scheme from the config.", checkCacheScalesPresent},
+     "Calibrate the KV cache, or remove its scheme from the config.", FROM_HEADERS(checkCacheScalesPresent)},
     {"bad-activation-scale", "An unusable activation scale",
-     "Calibrate again with data that reaches every layer and expert.", checkActivationScaleValues},
+     "Calibrate again with data that reaches every layer and expert.",
+     FROM_HEADERS(checkActivationScaleValues)},
     {"undeclared-storage", "Quantized, but not declared",
      "Restore the quantization_config, or the marker, that was saved with these weights.",
-     checkStorageIsDeclared},
+     FROM_HEADERS(checkStorageIsDeclared)},
     {"unused-ignore", "Ignore patterns that match nothing",
-     "Correct the patterns to the modules' names, or remove them.", checkIgnoreList},
+     "Correct the patterns to the modules' names, or remove them.", FROM_HEADERS(checkIgnoreList)},
     {"not-ignored", "Neither quantized nor ignored",
      "Add the module to the config's list of ignored modules."},
     {"ignored-but-quantized", "Ignored, yet quantized",
      "Narrow or remove the entry in the config's list of ignored modules."},
     {"missing-head", "Untied embeddings and no head",
-     "Restore lm_head.weight, or set tie_word_embeddings if the model is tied.", checkHead},
+     "Restore lm_head.weight, or set tie_word_embeddings if the model is tied.", FROM_HEADERS(checkHead)},
     {"tied-head-quantized", "A quantized head in a tied model",
      "Remove the head's tensors and ignore lm_head, or untie the embeddings."},
     {"missing-layers", "Fewer layers than declared",
-     "Export the missing layers, or correct the count in the config.", checkDeclaredCounts},
+     "Export the missing layers, or correct the count in the config.", FROM_HEADERS(checkDeclaredCounts)},
     {"missing-experts", "Fewer experts than declared",
      "Export the missing experts, or correct the count in the config."},
     {"missing-mtp", "No multi-token-prediction layer",
      "Copy the layer from the original, or set its count in the config to 0."},
     {"repeated-segment", "A repeated part of a name",
-     "Rename the tensors, or save again without the wrapper.", checkRepeatedSegments},
+     "Rename the tensors, or save again without the wrapper.", FROM_HEADERS(checkRepeatedSegments)},
     {"partly-quantized", "A fused set is partly quantized", "Quantize all of the set, or ignore all of it.",
-     checkFusedSets},
+     FROM_HEADERS(checkFusedSets)},
     {"fused-scales-differ", "A fused set has several global scales",
      "Quantize again with one global scale for each fused set."},
 
     // Values
     {"read-failed", "Data that cannot be read",
-     "Download or copy the file again. If the copy is whole, export the checkpoint again.", nullptr,
-     findFailedReads},
+     "Download or copy the file again. If the copy is whole, export the checkpoint again.",
+     FROM_VALUES(findFailedReads)},
     {"nan-code", "NaN codes",
-     "Quantize again with a tool that guards against tiles of zeros and clamps before it casts.", nullptr,
-     findNanCodes},
+     "Quantize again with a tool that guards against tiles of zeros and clamps before it casts.",
+     FROM_VALUES(findNanCodes)},
     {"nonfinite-scale", "NaN or infinite scales",
      "Check the original for NaN and overflow, and quantize again. In a download, verify the file's hash.",
-     nullptr, findNonfiniteScales},
+     FROM_VALUES(findNonfiniteScales)},
     {"nonfinite-weight", "NaN or infinity in a weight",
-     "Go back to an earlier checkpoint. If a cast to F16 overflowed, convert to BF16 instead.", nullptr,
-     findNonfiniteWeights},
+     "Go back to an earlier checkpoint. If a cast to F16 overflowed, convert to BF16 instead.",
+     FROM_VALUES(findNonfiniteWeights)},
     {"zero-scale", "Scales of zero",
-     "Quantize again with F32 scales, and calibrate on data that reaches every expert.", nullptr,
-     findZeroScales},
+     "Quantize again with F32 scales, and calibrate on data that reaches every expert.",
+     FROM_VALUES(findZeroScales)},
     {"reciprocal-scale", "Scales stored as reciprocals",
-     "Store what the layout expects: despite its name, weight_scale_inv multiplies the codes.", nullptr,
-     findReciprocalScales},
+     "Store what the layout expects: despite its name, weight_scale_inv multiplies the codes.",
+     FROM_VALUES(findReciprocalScales)},
     {"unscaled-upcast", "FP8 codes cast without their scale",
-     "Convert the FP8 checkpoint again, with `quantloupe dequantize`.", nullptr, findUnscaledUpcasts},
+     "Convert the FP8 checkpoint again, with `quantloupe dequantize`.", FROM_VALUES(findUnscaledUpcasts)},
     {"rounded-scale", "Scales rounded after the codes were chosen",
-     "Quantize again from the original: round each scale up first, and then choose the codes.", nullptr,
-     findRoundedScales},
+     "Quantize again from the original: round each scale up first, and then choose the codes.",
+     FROM_VALUES(findRoundedScales)},
     {"zero-weight", "Weights that are all zero",
-     "Export again, and see that offloaded or sharded weights are gathered before they are saved.", nullptr,
-     findZeroWeights},
+     "Export again, and see that offloaded or sharded weights are gathered before they are saved.",
+     FROM_VALUES(findZeroWeights)},
     {"nonfinite-input", "NaN or infinite weights", "Run `quantloupe check` to see where they are."},
 
     // Importance
@@ -224,8 +210,6 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"no-gpu", "No GPU was tested",
      "Nothing is needed unless you expect one; `quantloupe hardware` says more."},
 });
-
-} // namespace
 
 std::span<const Rule> rules()
 {

@@ -5,8 +5,9 @@
 
 namespace quantloupe {
 
-/// Reads both copies of each name that two shards hold. Those whose types or shapes differ are left to the
-/// rule that reads headers.
+/// Reports each name that two shards hold with different types or shapes.
+void compareTwinHeaders(const Checkpoint& checkpoint, std::vector<Finding>& findings);
+/// Reads both copies of the others.
 void compareTwinBytes(const Checkpoint& checkpoint, const TensorFilter& filter, const Execution& execution,
                       std::vector<Finding>& findings);
 

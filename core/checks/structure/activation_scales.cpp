@@ -67,8 +67,22 @@ std::string expertSiblings(std::string_view name)
     return place.expert ? fmt::format("{}.{}.{}", place.stack, place.layer, place.path) : "";
 }
 
-void findMissingInputScales(const PartView& view, std::vector<Finding>& findings)
+/// `side` is "k" or "v", whose projection has the module `prefix` + side + "_proj".
+bool hasCacheScale(const PartView& view, const std::string& prefix, const std::string& side)
 {
+    return hasArrayAmong(view, prefix, {"kv_scale", "k_proj.kv_scale"}) ||
+           std::ranges::any_of(
+               std::array{side + "_scale", side + "_proj." + side + "_scale", side + "_proj.output_scale",
+                          "attn." + side + "_scale"},
+               [&](const std::string& leaf) { return view.part.find(prefix + leaf) != nullptr; });
+}
+
+} // namespace
+
+void checkActivationScalesPresent(const PartView& view, std::vector<Finding>& findings)
+{
+    if (view.part.isPartial)
+        return;
     const bool hasAny = std::ranges::any_of(view.part.arrays, isActivationScale);
     std::map<int, bool> isStaticForBits;
     std::set<std::string> scaledSiblings;
@@ -98,27 +112,16 @@ void findMissingInputScales(const PartView& view, std::vector<Finding>& findings
     }
 }
 
-/// `side` is "k" or "v", whose projection has the module `prefix` + side + "_proj".
-bool hasCacheScale(const PartView& view, const std::string& prefix, const std::string& side)
-{
-    return hasArrayAmong(view, prefix, {"kv_scale", "k_proj.kv_scale"}) ||
-           std::ranges::any_of(
-               std::array{side + "_scale", side + "_proj." + side + "_scale", side + "_proj.output_scale",
-                          "attn." + side + "_scale"},
-               [&](const std::string& leaf) { return view.part.find(prefix + leaf) != nullptr; });
-}
-
-void findMissingCacheScales(const PartView& view, std::vector<Finding>& findings)
+void checkCacheScalesPresent(const PartView& view, std::vector<Finding>& findings)
 {
     const Config& scheme = configMember(view.settings, "kv_cache_scheme");
     bool isDeclared = scheme == "static" || isStaticScheme(scheme);
     if (view.method == "modelopt") {
-        // It also exports caches that are cast with no scale, so only some layers' having one implies the
-        // rest.
+        // It also exports caches with no scales, so one is missing only where other layers have theirs.
         isDeclared = std::ranges::any_of(
             view.part.arrays, [](const StoredTensor& array) { return array.name.ends_with(".k_scale"); });
     }
-    if (!isDeclared)
+    if (!isDeclared || view.part.isPartial)
         return;
     const bool hasCodes = view.hasQuantizedWeights();
     constexpr std::string_view suffix = "k_proj.weight";
@@ -139,52 +142,30 @@ void findMissingCacheScales(const PartView& view, std::vector<Finding>& findings
     }
 }
 
-} // namespace
-
-void checkActivationScalesPresent(const Checkpoint& checkpoint, std::vector<Finding>& findings)
-{
-    for (const PartView& view : viewParts(checkpoint)) {
-        if (!view.part.isPartial)
-            findMissingInputScales(view, findings);
-    }
-}
-
-void checkCacheScalesPresent(const Checkpoint& checkpoint, std::vector<Finding>& findings)
-{
-    for (const PartView& view : viewParts(checkpoint)) {
-        if (!view.part.isPartial)
-            findMissingCacheScales(view, findings);
-    }
-}
-
-void checkActivationScaleValues(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+void checkActivationScaleValues(const PartView& view, std::vector<Finding>& findings)
 {
     const auto isUnusable = [](float value) { return value == 0 || !std::isfinite(value); };
-    for (const PartView& view : viewParts(checkpoint)) {
-        const bool readsNoInputScales =
-            lowercase(configString(view.settings, "activation_scheme")) == "dynamic";
-        for (const StoredTensor& array : view.part.arrays) {
-            const std::string_view leaf = leafName(array.name);
-            // One that is a tensor of its own is a parameter of an unquantized model.
-            if (!(leaf.ends_with("_scale") || leaf == "scale_input") || !isActivationScale(array) ||
-                (readsNoInputScales && contains(leaf, "input")) || checkpoint.find(array.name) != nullptr)
-                continue;
-            const std::vector<float> values = readSmallArray(array);
-            const auto first = std::ranges::find_if(values, isUnusable);
-            if (first == values.end())
-                continue;
-            const std::string weight = modulePrefix(array.name) + "weight";
-            const std::string where =
-                values.size() == 1
-                    ? ""
-                    : fmt::format(" at index {} ({} of {} are unusable)", first - values.begin(),
-                                  std::ranges::count_if(values, isUnusable), values.size());
-            findings.push_back(
-                {"bad-activation-scale", Severity::Error,
-                 checkpoint.find(weight) != nullptr ? weight : array.name,
-                 fmt::format("{} is {}{}, and activations are divided by it.", array.name, *first, where),
-                 "finite and not 0", fmt::format("{}", *first)});
-        }
+    const bool readsNoInputScales = lowercase(configString(view.settings, "activation_scheme")) == "dynamic";
+    for (const StoredTensor& array : view.part.arrays) {
+        const std::string_view leaf = leafName(array.name);
+        // One that is a tensor of its own is a parameter of an unquantized model.
+        if (!(leaf.ends_with("_scale") || leaf == "scale_input") || !isActivationScale(array) ||
+            (readsNoInputScales && contains(leaf, "input")) || view.checkpoint.find(array.name) != nullptr)
+            continue;
+        const std::vector<float> values = readSmallArray(array);
+        const auto first = std::ranges::find_if(values, isUnusable);
+        if (first == values.end())
+            continue;
+        const std::string weight = modulePrefix(array.name) + "weight";
+        const std::string where =
+            values.size() == 1 ? ""
+                               : fmt::format(" at index {} ({} of {} are unusable)", first - values.begin(),
+                                             std::ranges::count_if(values, isUnusable), values.size());
+        findings.push_back(
+            {"bad-activation-scale", Severity::Error,
+             view.checkpoint.find(weight) != nullptr ? weight : array.name,
+             fmt::format("{} is {}{}, and activations are divided by it.", array.name, *first, where),
+             "finite and not 0", fmt::format("{}", *first)});
     }
 }
 

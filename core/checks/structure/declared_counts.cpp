@@ -1,10 +1,10 @@
-// Layers, experts and prediction layers that the config or GGUF's metadata counts, against those in the
-// files.
+// The layers, experts and prediction layers that a config or a GGUF declares, against those in the files.
 
 #include "core/analysis/tensor_place.h"
 #include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/checks/structure/part_view.h"
+#include "core/layouts/gguf_names.h"
 #include "core/layouts/settings.h"
 
 #include <fmt/format.h>
@@ -39,8 +39,8 @@ Shortfall shortfallOf(const Numbers& present, std::int64_t declared)
 
 class CountCheck {
 public:
-    CountCheck(const Checkpoint& checkpoint, const PartView& view, std::vector<Finding>& findings)
-        : m_metadata(checkpoint.metadata), m_view(view), m_findings(findings),
+    CountCheck(const PartView& view, std::vector<Finding>& findings)
+        : m_view(view), m_findings(findings),
           m_experts(declared("expert_count", {"n_routed_experts", "num_local_experts", "num_experts"}))
     {
     }
@@ -66,14 +66,11 @@ private:
 
     std::int64_t declared(const char* ggufKey, std::initializer_list<std::string_view> keys) const
     {
-        const auto architecture = m_metadata.find("general.architecture");
-        const auto entry = architecture == m_metadata.end()
-                               ? architecture
-                               : m_metadata.find(architecture->second + '.' + ggufKey);
-        return std::max<std::int64_t>(
-            (entry != m_metadata.end() ? layerNumber(entry->second) : declaredCount(m_view.config, keys))
-                .value_or(0),
-            0);
+        const Metadata& metadata = m_view.checkpoint.metadata;
+        const auto entry = metadata.find(ggufArchitecture(metadata) + '.' + ggufKey);
+        const auto count =
+            entry != metadata.end() ? layerNumber(entry->second) : declaredCount(m_view.config, keys);
+        return std::max<std::int64_t>(count.value_or(0), 0);
     }
 
     void gather(const TensorInfo& info, std::string_view name)
@@ -156,7 +153,6 @@ private:
         return prefix.empty() ? "" : prefix.substr(0, prefix.size() - 1) + ' ';
     }
 
-    const Metadata& m_metadata;
     const PartView& m_view;
     std::vector<Finding>& m_findings;
     std::int64_t m_experts;
@@ -168,12 +164,10 @@ private:
 
 } // namespace
 
-void checkDeclaredCounts(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+void checkDeclaredCounts(const PartView& view, std::vector<Finding>& findings)
 {
-    for (const PartView& view : viewParts(checkpoint)) {
-        if (!view.part.isPartial)
-            CountCheck(checkpoint, view, findings).run();
-    }
+    if (!view.part.isPartial)
+        CountCheck(view, findings).run();
 }
 
 } // namespace quantloupe

@@ -69,24 +69,21 @@ void findDifferentGlobalScales(const PartView& view, const FusedMembers& members
 
 } // namespace
 
-void checkFusedSets(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+void checkFusedSets(const PartView& view, std::vector<Finding>& findings)
 {
-    for (const PartView& view : viewParts(checkpoint)) {
-        std::unordered_map<std::string, std::size_t> indexOfSet;
-        std::vector<FusedMembers> sets;
-        for (const Tensor* tensor : view.tensors) {
-            const TensorInfo& info = tensor->info();
-            std::optional<std::string> fused =
-                info.shape.size() == 2 ? fusedModuleOf(info.name) : std::nullopt;
-            if (!fused)
-                continue;
-            const auto [entry, isNew] = indexOfSet.emplace(std::move(*fused), sets.size());
-            (isNew ? sets.emplace_back() : sets[entry->second]).push_back(&info);
-        }
-        for (const FusedMembers& members : sets) {
-            findPartlyQuantized(members, findings);
-            findDifferentGlobalScales(view, members, findings);
-        }
+    std::unordered_map<std::string, std::size_t> indexOfSet;
+    std::vector<FusedMembers> sets;
+    for (const Tensor* tensor : view.tensors) {
+        const TensorInfo& info = tensor->info();
+        std::optional<std::string> fused = info.shape.size() == 2 ? fusedModuleOf(info.name) : std::nullopt;
+        if (!fused)
+            continue;
+        const auto [entry, isNew] = indexOfSet.emplace(std::move(*fused), sets.size());
+        (isNew ? sets.emplace_back() : sets[entry->second]).push_back(&info);
+    }
+    for (const FusedMembers& members : sets) {
+        findPartlyQuantized(members, findings);
+        findDifferentGlobalScales(view, members, findings);
     }
 }
 

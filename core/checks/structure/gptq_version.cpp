@@ -21,31 +21,29 @@ std::optional<int> commonZeroPoint(const StoredTensor& zeros, int bits, std::int
 
 } // namespace
 
-void checkGptqVersion(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+void checkGptqVersion(const PartView& view, std::vector<Finding>& findings)
 {
-    for (const PartView& view : viewParts(checkpoint)) {
-        if (view.method != "gptq" || configMember(view.settings, "sym") == false)
+    if (view.method != "gptq" || configMember(view.settings, "sym") == false)
+        return;
+    const int version = declaredGptqVersion(view.settings);
+    for (const Tensor* tensor : view.tensors) {
+        const TensorInfo& info = tensor->info();
+        if (info.layout != "gptq" || tensor->planes() == nullptr)
             continue;
-        const int version = declaredGptqVersion(view.settings);
-        for (const Tensor* tensor : view.tensors) {
-            const TensorInfo& info = tensor->info();
-            if (info.layout != "gptq" || tensor->planes() == nullptr)
-                continue;
-            const StoredTensor* zeros = view.part.find(modulePrefix(info.name) + "qzeros");
-            const int bits = tensor->planes()->codeBits();
-            const int middle = 1 << (bits - 1);
-            const int expected = version == 1 ? middle - 1 : middle;
-            const int ofOtherVersion = version == 1 ? middle : middle - 1;
-            if (zeros == nullptr || commonZeroPoint(*zeros, bits, info.shape[0]) != ofOtherVersion)
-                continue;
-            findings.push_back(
-                {"gptq-wrong-version", Severity::Error, info.name,
-                 fmt::format("{} holds {}, as symmetric GPTQ v{} does, but the config declares v{}, which "
-                             "stores {}; every weight will be read one step too {}.",
-                             zeros->name, ofOtherVersion, 3 - version, version, expected,
-                             version == 1 ? "low" : "high"),
-                 std::to_string(expected), std::to_string(ofOtherVersion)});
-        }
+        const StoredTensor* zeros = view.part.find(modulePrefix(info.name) + "qzeros");
+        const int bits = tensor->planes()->codeBits();
+        const int middle = 1 << (bits - 1);
+        const int expected = version == 1 ? middle - 1 : middle;
+        const int ofOtherVersion = version == 1 ? middle : middle - 1;
+        if (zeros == nullptr || commonZeroPoint(*zeros, bits, info.shape[0]) != ofOtherVersion)
+            continue;
+        findings.push_back(
+            {"gptq-wrong-version", Severity::Error, info.name,
+             fmt::format("{} holds {}, as symmetric GPTQ v{} does, but the config declares v{}, which "
+                         "stores {}; every weight will be read one step too {}.",
+                         zeros->name, ofOtherVersion, 3 - version, version, expected,
+                         version == 1 ? "low" : "high"),
+             std::to_string(expected), std::to_string(ofOtherVersion)});
     }
 }
 

@@ -70,15 +70,13 @@ void findLeftoverHead(const PartView& view, std::vector<Finding>& findings)
 
 } // namespace
 
-void checkHead(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+void checkHead(const PartView& view, std::vector<Finding>& findings)
 {
-    for (const PartView& view : viewParts(checkpoint)) {
-        const std::optional<bool> isTied = view.tiesEmbeddings();
-        if (isTied == true)
-            findLeftoverHead(view, findings);
-        else if (const TensorInfo* embedding = isTied ? wrappedTokenEmbedding(view) : nullptr)
-            findMissingHead(view, *embedding, findings);
-    }
+    const std::optional<bool> isTied = view.tiesEmbeddings();
+    if (isTied == true)
+        findLeftoverHead(view, findings);
+    else if (const TensorInfo* embedding = isTied ? wrappedTokenEmbedding(view) : nullptr)
+        findMissingHead(view, *embedding, findings);
 }
 
 } // namespace quantloupe

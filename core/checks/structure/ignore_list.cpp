@@ -258,13 +258,11 @@ private:
 
 } // namespace
 
-void checkIgnoreList(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+void checkIgnoreList(const PartView& view, std::vector<Finding>& findings)
 {
-    for (const PartView& view : viewParts(checkpoint)) {
-        if (isAmong(view.method, {"fp8", "fbgemm_fp8", "mxfp4", "compressed-tensors", "modelopt", "awq",
-                                  "gptq", "bitsandbytes"}))
-            IgnoreListCheck(view, findings).run();
-    }
+    if (isAmong(view.method, {"fp8", "fbgemm_fp8", "mxfp4", "compressed-tensors", "modelopt", "awq", "gptq",
+                              "bitsandbytes"}))
+        IgnoreListCheck(view, findings).run();
 }
 
 } // namespace quantloupe

@@ -38,8 +38,8 @@ std::vector<PartView> viewParts(const Checkpoint& checkpoint)
 {
     std::vector<PartView> views;
     for (const CheckpointPart& part : checkpoint.parts) {
-        PartView view{
-            part, *part.config, quantizationSettings(*part.config), quantizationMethod(*part.config), {}};
+        PartView view{checkpoint, part, *part.config, quantizationSettings(*part.config),
+                      quantizationMethod(*part.config)};
         for (const auto& tensor : checkpoint.tensors) {
             if (tensor->info().name.starts_with(part.prefix))
                 view.tensors.push_back(tensor.get());

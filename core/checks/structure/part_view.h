@@ -6,6 +6,7 @@ namespace quantloupe {
 
 /// A part of a checkpoint with its logical tensors, as the rules of structure see it.
 struct PartView {
+    const Checkpoint& checkpoint;
     const CheckpointPart& part;
     const Config& config;
     const Config& settings; ///< Of quantization; null if there are none.

@@ -38,26 +38,23 @@ std::string_view repeatedSegment(std::string_view name, bool hasOneModelLevel, b
 
 } // namespace
 
-void checkRepeatedSegments(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+void checkRepeatedSegments(const PartView& view, std::vector<Finding>& findings)
 {
-    for (const PartView& view : viewParts(checkpoint)) {
-        const std::string type = configString(view.config, "model_type");
-        const bool hasOneModelLevel =
-            std::ranges::any_of(std::array{"llama", "qwen", "mistral", "mixtral", "gemma", "deepseek_v3",
-                                           "phi3", "glm4", "gpt_oss"},
-                                [&](const char* family) { return type.starts_with(family); });
-        // A model with code of its own may wrap another, and so may a state dict with no config.
-        const bool isStockModel = !view.config.empty() && !view.config.contains("auto_map");
-        for (const Tensor* tensor : view.tensors) {
-            const std::string_view segment =
-                repeatedSegment(view.localName(*tensor), hasOneModelLevel, isStockModel);
-            if (segment.empty())
-                continue;
-            const std::string& name = tensor->info().name;
-            findings.push_back({"repeated-segment", Severity::Warning, name,
-                                fmt::format("{} repeats \"{}\", so loaders will not find it.", name, segment),
-                                std::string(segment), fmt::format("{0}.{0}", segment)});
-        }
+    const std::string type = configString(view.config, "model_type");
+    const bool hasOneModelLevel = std::ranges::any_of(
+        std::array{"llama", "qwen", "mistral", "mixtral", "gemma", "deepseek_v3", "phi3", "glm4", "gpt_oss"},
+        [&](const char* family) { return type.starts_with(family); });
+    // A model with code of its own may wrap another, and so may a state dict with no config.
+    const bool isStockModel = !view.config.empty() && !view.config.contains("auto_map");
+    for (const Tensor* tensor : view.tensors) {
+        const std::string_view segment =
+            repeatedSegment(view.localName(*tensor), hasOneModelLevel, isStockModel);
+        if (segment.empty())
+            continue;
+        const std::string& name = tensor->info().name;
+        findings.push_back({"repeated-segment", Severity::Warning, name,
+                            fmt::format("{} repeats \"{}\", so loaders will not find it.", name, segment),
+                            std::string(segment), fmt::format("{0}.{0}", segment)});
     }
 }
 

@@ -26,24 +26,21 @@ bool isStorageDeclared(const PartView& view, const std::string& layout, bool has
 
 } // namespace
 
-void checkStorageIsDeclared(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+void checkStorageIsDeclared(const PartView& view, std::vector<Finding>& findings)
 {
-    for (const PartView& view : viewParts(checkpoint)) {
-        if (view.part.isPartial && view.config.empty())
+    if (view.part.isPartial && view.config.empty())
+        return;
+    const bool hasMarker = std::ranges::any_of(
+        view.part.arrays, [](const StoredTensor& array) { return array.name.ends_with("scaled_fp8"); });
+    for (const Tensor* tensor : view.tensors) {
+        const TensorInfo& info = tensor->info();
+        if (tensor->planes() == nullptr || isStorageDeclared(view, info.layout, hasMarker))
             continue;
-        const bool hasMarker = std::ranges::any_of(
-            view.part.arrays, [](const StoredTensor& array) { return array.name.ends_with("scaled_fp8"); });
-        for (const Tensor* tensor : view.tensors) {
-            const TensorInfo& info = tensor->info();
-            if (tensor->planes() == nullptr || isStorageDeclared(view, info.layout, hasMarker))
-                continue;
-            findings.push_back(
-                {"undeclared-storage", Severity::Warning, info.name,
-                 fmt::format("{} is stored as {}, which no config or marker declares, so loaders "
-                             "will take its codes for values or refuse them.",
-                             info.name, info.layout),
-                 "a declaration of " + info.layout, view.method.empty() ? "none" : view.method});
-        }
+        findings.push_back({"undeclared-storage", Severity::Warning, info.name,
+                            fmt::format("{} is stored as {}, which no config or marker declares, so loaders "
+                                        "will take its codes for values or refuse them.",
+                                        info.name, info.layout),
+                            "a declaration of " + info.layout, view.method.empty() ? "none" : view.method});
     }
 }
 

@@ -1,5 +1,6 @@
 // Each fault of structure is planted in a small sound model, in every layout where it can occur.
 
+#include "core/checks/check.h"
 #include "core/checks/rule.h"
 #include "core/checks/tensor_parallel.h"
 #include "tests/support/files.h"
@@ -104,11 +105,7 @@ const std::vector<PlantedLayout>& plantedLayouts()
 
 QStringList structureFindings(const Checkpoint& checkpoint, std::vector<Finding>& findings)
 {
-    findings = checkpoint.findings;
-    for (const Rule& rule : rules()) {
-        if (rule.fromHeaders != nullptr)
-            rule.fromHeaders(checkpoint, findings);
-    }
+    findings = check(checkpoint, {.headersOnly = true}, {}).findings;
     QStringList lines;
     for (const Finding& finding : findings) {
         if (finding.severity != Severity::Note || findRule(finding.code) == nullptr) {
