@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/gates.h"
+#include "core/checks/gates.h"
 
 namespace quantloupe::cli {
 

@@ -5,29 +5,16 @@
 #include "core/base/json_walk.h"
 #include "core/base/text.h"
 #include "core/formats/scheme.h"
-#include "core/report/json_stream.h"
-
-#include <nlohmann/json.hpp>
 
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 namespace quantloupe {
 namespace {
 
 constexpr std::uint64_t maxPlanBytes = std::uint64_t{256} << 20;
 constexpr std::size_t maxPlannedTensors = 1'000'000;
-
-Json plannedTensorJson(const PlannedTensor& tensor)
-{
-    Json json;
-    json["name"] = tensor.name;
-    json["scheme"] = tensor.scheme;
-    json["elements"] = tensor.elements;
-    json["bytes"] = tensor.bytes;
-    json["error"] = tensor.error;
-    return json;
-}
 
 /// A newer plan may differ anywhere, so its schema is looked at before all else.
 void requirePlanSchema(std::string_view text, const std::string& source)
@@ -157,27 +144,6 @@ private:
 };
 
 } // namespace
-
-void addPlanMembers(JsonStream& json, const Plan& plan)
-{
-    json.member("checkpoint", plan.checkpoint);
-    json.member("backend", plan.backend);
-    json.member("layout", plan.layout);
-    json.member("target", plan.target.empty() ? Json() : Json(plan.target));
-    json.member("bytes", plan.bytes);
-    json.member("bits_per_weight", plan.bitsPerWeight);
-    json.member("measure", plan.measure);
-    json.member("error", plan.error);
-    json.rows("tensors", plan.tensors, plannedTensorJson);
-    json.findings(plan.findings);
-}
-
-void writePlanJson(const Plan& plan, const TextSink& sink)
-{
-    JsonStream json(sink, planSchema);
-    addPlanMembers(json, plan);
-    json.finish();
-}
 
 Plan readPlan(const std::filesystem::path& path)
 {

@@ -1,10 +1,10 @@
 #include "core/report/report_json.h"
 
-#include "core/planning/plan_file.h"
 #include "core/report/check_json.h"
 #include "core/report/json_reports.h"
 #include "core/report/json_stream.h"
 #include "core/report/make_report.h"
+#include "core/report/plan_json.h"
 
 #include <nlohmann/json.hpp>
 

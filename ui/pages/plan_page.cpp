@@ -1,6 +1,7 @@
 #include "ui/pages/plan_page.h"
 
-#include "core/planning/plan_file.h"
+#include "core/report/plan_json.h"
+#include "core/report/plan_recipe.h"
 #include "ui/models/command_line.h"
 #include "ui/models/plan_views.h"
 #include "ui/models/wording.h"

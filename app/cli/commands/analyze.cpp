@@ -5,7 +5,7 @@
 #include "app/cli/job.h"
 #include "app/cli/reports.h"
 #include "app/cli/wording.h"
-#include "core/analysis/gates.h"
+#include "core/checks/gates.h"
 #include "core/engine/parts.h"
 #include "core/engine/pooled_maps.h"
 #include "core/engine/workload.h"

@@ -7,7 +7,8 @@
 #include "core/base/output.h"
 #include "core/base/shell_word.h"
 #include "core/engine/file_names.h"
-#include "core/planning/plan_file.h"
+#include "core/report/plan_json.h"
+#include "core/report/plan_recipe.h"
 
 namespace quantloupe::cli {
 namespace {

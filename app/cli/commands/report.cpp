@@ -4,10 +4,10 @@
 #include "app/cli/reports.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/planning/plan_file.h"
 #include "core/report/check_json.h"
 #include "core/report/json_reports.h"
 #include "core/report/merge_reports.h"
+#include "core/report/plan_json.h"
 #include "core/report/saved_report.h"
 
 namespace quantloupe::cli {

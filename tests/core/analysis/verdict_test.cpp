@@ -1,7 +1,7 @@
 #include "core/analysis/verdict.h"
 
-#include "core/analysis/gates.h"
 #include "core/analysis/result.h"
+#include "core/checks/gates.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/compute/backends.h"
 #include "core/engine/analyze.h"
-#include "core/planning/plan_file.h"
+#include "core/report/plan_json.h"
 #include "core/writing/quantize.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"

@@ -1,4 +1,4 @@
-#include "core/analysis/gates.h"
+#include "core/checks/gates.h"
 
 #include "core/analysis/result.h"
 #include "core/base/error.h"
