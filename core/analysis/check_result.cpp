@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace quantloupe {
 
@@ -24,11 +24,8 @@ std::string checkVerdict(const CheckResult& result)
 
 std::string tensorParallelText(const std::vector<int>& sizes)
 {
-    std::string list;
-    for (const int size : sizes)
-        list += (list.empty() ? "" : ", ") + std::to_string(size);
     return fmt::format("Tensor-parallel sizes that leave blocks and groups whole: {}.",
-                       list.empty() ? "none" : list);
+                       sizes.empty() ? "none" : fmt::to_string(fmt::join(sizes, ", ")));
 }
 
 } // namespace quantloupe

@@ -60,4 +60,18 @@ std::string tensorKey(std::string_view name)
     return key;
 }
 
+std::vector<std::string> wordsOfTensorName(std::string_view name)
+{
+    std::vector<std::string> words(1);
+    for (const char letter : lowercase(name)) {
+        if (letter >= 'a' && letter <= 'z')
+            words.back() += letter;
+        else if (!words.back().empty())
+            words.emplace_back();
+    }
+    if (words.back().empty())
+        words.pop_back();
+    return words;
+}
+
 } // namespace quantloupe

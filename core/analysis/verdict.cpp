@@ -1,5 +1,6 @@
 #include "core/analysis/verdict.h"
 
+#include "core/analysis/quantile.h"
 #include "core/base/text.h"
 #include "core/formats/scheme.h"
 
@@ -40,11 +41,7 @@ struct Loss {
 
 double medianOf(std::vector<double> values)
 {
-    if (values.empty())
-        return 0;
-    const auto upper = values.begin() + (std::ssize(values) / 2);
-    std::ranges::nth_element(values, upper);
-    return values.size() % 2 == 1 ? *upper : (*std::max_element(values.begin(), upper) + *upper) / 2;
+    return values.empty() ? 0 : interpolatedQuantile(values, 0.5);
 }
 
 double flushedShareOf(const ErrorStats& errors)

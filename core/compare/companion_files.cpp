@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/containers/gguf.h"
 #include "core/engine/file_names.h"
 
 #include <nlohmann/json.hpp>
@@ -41,7 +42,7 @@ void CompanionChanges::addEntry(std::string_view place, std::string_view key, st
 
 bool isGgufFile(const Checkpoint& checkpoint)
 {
-    return checkpoint.container == "gguf";
+    return checkpoint.container == ggufFormatName;
 }
 
 bool hasCompanionFiles(const Checkpoint& checkpoint)

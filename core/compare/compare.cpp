@@ -2,6 +2,7 @@
 
 #include "core/compare/companions.h"
 #include "core/compare/moved_weights.h"
+#include "core/compare/tensor_view.h"
 #include "core/compute/cpu_backend.h"
 #include "core/engine/analyze.h"
 #include "core/engine/importance.h"

@@ -1,6 +1,7 @@
 #include "core/compare/comparison_maps.h"
 
-#include "core/compare/judge.h"
+#include "core/analysis/tensor_concern.h"
+#include "core/compare/tensor_view.h"
 #include "core/engine/map_pooling.h"
 
 namespace quantloupe {

@@ -9,7 +9,6 @@ namespace {
 Rect surroundingsOf(const MeasuredPair& pair, const Rect& anchor)
 {
     const Extent matrix = pair.copy->info().storedExtent();
-
     const std::int64_t rows = pair.rowUnit();
     const std::int64_t cols = pair.columnsFor(32768 / rows);
     return Rect::whole(matrix, anchor.matrix)

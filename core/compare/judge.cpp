@@ -1,5 +1,6 @@
 #include "core/compare/judge.h"
 
+#include "core/analysis/list_text.h"
 #include "core/base/text.h"
 #include "core/compare/causes.h"
 #include "core/layouts/places.h"
@@ -46,20 +47,14 @@ Whereabouts locateSuspects(const MeasuredPair& pair, const PairSurvey& survey)
     const TensorInfo& tensor = pair.original->info();
     const std::int64_t cells = tensor.storedExtent().inTiles(pair.model.cell).area();
     const std::int64_t suspects = survey.review.suspects;
-    const auto& matrices = survey.suspectsOfMatrices;
+    const auto& matrices = survey.suspectMatrices;
     const bool fillsMatrices = 2 * suspects > cells * std::ssize(matrices);
     if (suspects == 0 || (fillsMatrices && std::ssize(matrices) == tensor.matrices()))
         return {};
+    if (fillsMatrices)
+        return {"in " + expertsText(matrices), Rect::whole(tensor.viewExtent(), matrices.front())};
     std::string names;
     std::int64_t named = 0;
-    if (fillsMatrices) {
-        for (; named < std::min<std::int64_t>(std::ssize(matrices), PanelReview::namedCells); ++named)
-            names += fmt::format("{}{}", named > 0 ? ", " : "", matrices[named].first);
-        const std::int64_t rest = std::ssize(matrices) - named;
-        return {fmt::format("in expert{} {}{}", named > 1 ? "s" : "", names,
-                            rest > 0 ? fmt::format(" and {} more", countText(rest)) : ""),
-                Rect::whole(tensor.viewExtent(), matrices.front().first)};
-    }
     for (const Rect& cell : survey.review.firstSuspects)
         names += (named++ > 0 ? "; " : "") + rectText(tensor, cell);
     return {fmt::format("in {} of {} ({}{})", countText(suspects),
@@ -126,7 +121,7 @@ public:
         const bool isLocal = m_where.place.has_value();
         // A mild fault of the whole tensor lifts only some of its cells over the threshold.
         if (isLocal && 10 * review.suspects > matrices * matrix.inTiles(m_examiner.pair.model.cell).area() &&
-            std::ssize(m_survey.suspectsOfMatrices) == matrices) {
+            std::ssize(m_survey.suspectMatrices) == matrices) {
             const Evidence wide(m_examiner, m_intent, spread, false);
             const auto proof = wide.specimens().size() > 1 ? explainExcess(wide) : std::nullopt;
             if (proof && !isAmong(proof->code, {"tile-gains", "wrong-scales"}))
@@ -272,12 +267,6 @@ std::optional<Finding> unscaledLoss(const MeasuredPair& pair, const PairSurvey& 
                    found};
 }
 
-Shape withoutOnes(Shape shape)
-{
-    std::erase(shape, 1);
-    return shape;
-}
-
 } // namespace
 
 void PairSurvey::add(const PanelMeasure& measure, const PanelReview& simulated)
@@ -300,9 +289,8 @@ void PairSurvey::add(const PanelMeasure& measure, const PanelReview& simulated)
             review.firstSuspects.push_back(cell);
     }
     lastSuspect = simulated.worstSuspect;
-    if (suspectsOfMatrices.empty() || suspectsOfMatrices.back().first != measure.rect.matrix)
-        suspectsOfMatrices.emplace_back(measure.rect.matrix, 0);
-    suspectsOfMatrices.back().second += simulated.suspects;
+    if (suspectMatrices.empty() || suspectMatrices.back() != measure.rect.matrix)
+        suspectMatrices.push_back(measure.rect.matrix);
 }
 
 std::optional<double> PairSurvey::expectedSqnrDb(const MeasuredPair& pair) const
@@ -313,12 +301,6 @@ std::optional<double> PairSurvey::expectedSqnrDb(const MeasuredPair& pair) const
         pair.original->info().dtype == pair.copy->info().dtype)
         return std::nullopt;
     return decibels(1, mantissaNoise(pair.model.castType == DType::F16 ? 10 : 7));
-}
-
-bool haveSameMatrices(const TensorInfo& original, const TensorInfo& copy)
-{
-    return withoutOnes(original.shape) == withoutOnes(copy.shape) && original.matrices() == copy.matrices() &&
-           original.storedExtent() == copy.storedExtent();
 }
 
 Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const Intent& intent)

@@ -16,8 +16,7 @@ struct PairSurvey {
     /// A plainly fine panel adds its formula's noise, and has no suspects.
     PanelReview review;
     Rect lastSuspect;
-    /// How many suspects each matrix has, if any.
-    std::vector<std::pair<std::int64_t, std::int64_t>> suspectsOfMatrices;
+    std::vector<std::int64_t> suspectMatrices; ///< Those that have any, rising.
 
     /// In the order of the panels.
     void add(const PanelMeasure& measure, const PanelReview& simulated);
@@ -29,9 +28,6 @@ struct Judgement {
     std::optional<Finding> finding; ///< Unless it is identical or noise.
     bool isRescaled = false;        ///< It is the original with a gain for each row and column.
 };
-
-/// Whether the two can be compared element by element.
-bool haveSameMatrices(const TensorInfo& original, const TensorInfo& copy);
 
 Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const Intent& intent);
 /// For a pair without haveSameMatrices().

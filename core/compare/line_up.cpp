@@ -76,12 +76,6 @@ std::shared_ptr<const Tensor> firstRows(const Candidate& candidate, std::int64_t
         {MatrixStack::of(info), {{candidate.tensor, candidate.stack}}, {{0, {0, 0, rows}, {0, 0, rows}}}});
 }
 
-Shape squeezed(Shape shape)
-{
-    std::erase(shape, 1);
-    return shape;
-}
-
 /// Meta's and Mistral's own checkpoints are in GGUF's order already.
 bool isInRotaryOrder(const Candidate& candidate)
 {
@@ -171,8 +165,7 @@ TensorPair lineUp(const Candidate& original, const Candidate& other, bool trimsV
         addCopies(plan, 0, rowsInOrder(other.stack, permutes ? other.permutedHeads : 0),
                   rowsInOrder(original.stack, permutes ? original.permutedHeads : 0));
     } else if ((ours.shape != theirs.shape || ours.inputsFirst != theirs.inputsFirst) &&
-               squeezed(ours.shape) == squeezed(theirs.shape) &&
-               isSameStack(MatrixStack::of(ours), MatrixStack::of(theirs))) {
+               haveSameMatrices(ours, theirs)) {
         // Only the labels differ.
         plan.stack = plan.sources.front().stack = MatrixStack::of(ours);
         addCopies(plan, 0, rowsInOrder(plan.stack, 0), rowsInOrder(plan.stack, 0));

@@ -1,8 +1,9 @@
 #include "core/compare/moved_weights.h"
 
 #include "core/base/text.h"
-#include "core/engine/model_config.h"
+#include "core/compare/tensor_view.h"
 #include "core/layouts/own_metadata.h"
+#include "core/layouts/settings.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

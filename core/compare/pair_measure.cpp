@@ -117,12 +117,9 @@ std::vector<Rect> MeasuredPair::panels() const
     const TensorInfo& info = original->info();
     if (info.elements() == 0)
         return {};
-
     const Extent matrix = info.storedExtent();
     const std::int64_t rows = std::min(matrix.rows, roundUp(ceilDiv(usualPairPanel, matrix.cols), rowUnit()));
-
     const Extent size{rows, std::min(matrix.cols, columnsFor(largestPairPanel / rows))};
-
     std::vector<Rect> rects;
     for (std::int64_t index = 0; index < info.matrices(); ++index) {
         for (std::int64_t piece = 0; piece < matrix.inTiles(size).area(); ++piece)

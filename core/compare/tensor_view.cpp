@@ -7,6 +7,12 @@
 namespace quantloupe {
 namespace {
 
+Shape withoutOnes(Shape shape)
+{
+    std::erase(shape, 1);
+    return shape;
+}
+
 /// The part of a folded tensor's row that holds the rows of `rect`, at their full width.
 Rect foldedSpan(const MatrixStack& stack, const Rect& rect)
 {
@@ -188,6 +194,12 @@ private:
 };
 
 } // namespace
+
+bool haveSameMatrices(const TensorInfo& original, const TensorInfo& copy)
+{
+    return withoutOnes(original.shape) == withoutOnes(copy.shape) && original.matrices() == copy.matrices() &&
+           original.storedExtent() == copy.storedExtent();
+}
 
 std::shared_ptr<const Tensor> makeView(const TensorInfo& like, ViewPlan plan)
 {

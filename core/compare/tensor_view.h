@@ -18,6 +18,9 @@ struct MatrixStack {
     Extent extent() const { return isTurned ? stored.transposed() : stored; }
 };
 
+/// Whether the two can be compared element by element.
+bool haveSameMatrices(const TensorInfo& original, const TensorInfo& copy);
+
 /// Evenly spaced rows of one matrix.
 struct RowRun {
     std::int64_t matrix = 0;

@@ -2,6 +2,7 @@
 
 #include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
+#include "core/layouts/settings.h"
 
 #include <nlohmann/json.hpp>
 
@@ -54,8 +55,8 @@ bool isLeftOutOfGguf(const Candidate& candidate, const Checkpoint& holder)
     // A layer for multi-token prediction follows the declared ones.
     std::int64_t layer = -1;
     std::from_chars(words[1].data(), words[1].data() + words[1].size(), layer);
-    const Config& layers = languageSetting(holder, "num_hidden_layers");
-    return words[0] == "layers" && layers.is_number_integer() && layer >= layers.get<std::int64_t>();
+    const auto layers = declaredCount(*holder.config, {"num_hidden_layers"});
+    return words[0] == "layers" && layers && layer >= *layers;
 }
 
 } // namespace

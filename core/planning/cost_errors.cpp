@@ -1,3 +1,4 @@
+#include "core/analysis/quantile.h"
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
 #include "core/planning/cost_table.h"
@@ -20,14 +21,6 @@ constexpr std::string_view weightsOnlyMeasure = "relative_error";
 double weightsOnlyError(const ErrorStats& errors)
 {
     return errors.signal > 0 ? errors.noise / errors.signal * static_cast<double>(errors.count) : 0;
-}
-
-/// Reorders `values`, of which there are some.
-double quantileOf(std::vector<double>& values, double share)
-{
-    const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
-    std::ranges::nth_element(values, at);
-    return *at;
 }
 
 class ErrorSurvey {
@@ -135,7 +128,7 @@ private:
     /// Unweighted errors are on another scale, and would draw all the bits or none.
     void weighUncovered()
     {
-        const double weight = quantileOf(m_meanWeights, 0.5);
+        const double weight = interpolatedQuantile(m_meanWeights, 0.5);
         for (CostTable::Layer* layer : m_uncovered) {
             for (ChoiceCost& cost : layer->costs)
                 cost.error *= weight;
@@ -175,7 +168,8 @@ private:
         }
         if (densities.size() < 2)
             return;
-        const double spreadDb = 10 * std::log10(quantileOf(densities, 0.95) / quantileOf(densities, 0.05));
+        const double spreadDb =
+            10 * std::log10(interpolatedQuantile(densities, 0.95) / interpolatedQuantile(densities, 0.05));
         if (spreadDb < leastTellingSpreadDb) {
             m_table.findings.push_back(
                 {"layers-alike", Severity::Note, std::nullopt,

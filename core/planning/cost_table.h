@@ -22,8 +22,8 @@ struct CostTable {
     struct Layer {
         std::size_t place = 0; ///< Among the checkpoint's tensors.
         std::size_t set = 0;
-        std::vector<ChoiceCost>
-            costs; ///< For each choice. Only those that its set is open to have a meaning.
+        /// For each choice. Only those that its set is open to have a meaning.
+        std::vector<ChoiceCost> costs;
     };
 
     /// Layers that take one scheme together.

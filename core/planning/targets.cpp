@@ -60,6 +60,14 @@ constexpr auto planTargets = std::to_array<PlanTarget>({
     {"transformers", "the layouts compressed-tensors and fp8", true, transformersAccepts},
 });
 
+const PlanTarget& findPlanTarget(std::string_view name)
+{
+    const auto* target = std::ranges::find(planTargets, lowercase(trimmed(name)), &PlanTarget::name);
+    if (target == planTargets.end())
+        throw usageError("The target is vllm or transformers, not \"{}\".", excerpt(name));
+    return *target;
+}
+
 std::vector<Scheme> defaultCandidates(const PlanTarget& target, const OutputLayout& layout,
                                       std::string_view modelType)
 {
@@ -83,14 +91,6 @@ std::vector<Scheme> defaultCandidates(const PlanTarget& target, const OutputLayo
 }
 
 } // namespace
-
-const PlanTarget& findPlanTarget(std::string_view name)
-{
-    const auto* target = std::ranges::find(planTargets, lowercase(trimmed(name)), &PlanTarget::name);
-    if (target == planTargets.end())
-        throw usageError("The target is vllm or transformers, not \"{}\".", excerpt(name));
-    return *target;
-}
 
 PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
                                 std::string_view modelType)

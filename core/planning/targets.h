@@ -16,17 +16,14 @@ struct PlanTarget {
     bool (*accepts)(const Scheme& scheme, const OutputLayout& layout, bool forExperts) = nullptr;
 };
 
-/// Throws a usage Error for an unknown name.
-const PlanTarget& findPlanTarget(std::string_view name);
-
 struct PlanCandidates {
     const PlanTarget* target = nullptr;
     const OutputLayout* layout = nullptr;
     std::vector<Scheme> schemes;
 };
 
-/// Without `schemes`, a range that the target loads, with scales of `modelType`. Throws a usage Error for a
-/// scheme that the layout cannot hold or the target cannot load.
+/// Without `schemes`, a range that the target loads, with scales of `modelType`. Throws a usage Error for an
+/// unknown target, and for a scheme that the layout cannot hold or the target cannot load.
 PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
                                 std::string_view modelType);
 

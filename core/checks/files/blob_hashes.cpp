@@ -4,6 +4,7 @@
 #include "core/engine/file_names.h"
 #include "core/engine/scheduler.h"
 
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
 #include <array>
@@ -54,10 +55,7 @@ std::string hashOfBlob(const ByteSource& file, bool asGitObject,
     std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
     unsigned length = 0;
     require(EVP_DigestFinal_ex(context.get(), digest.data(), &length));
-    std::string text;
-    for (const unsigned char byte : std::span(digest).first(length))
-        text += fmt::format("{:02x}", byte);
-    return text;
+    return fmt::format("{:02x}", fmt::join(std::span(digest).first(length), ""));
 }
 
 std::optional<Finding> verifyBlob(const fs::path& file, const std::function<void(std::uint64_t)>& afterBytes)

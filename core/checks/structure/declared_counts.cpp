@@ -1,5 +1,6 @@
 // The layers, experts and prediction layers that a config or a GGUF declares, against those in the files.
 
+#include "core/analysis/list_text.h"
 #include "core/analysis/tensor_place.h"
 #include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
@@ -7,7 +8,7 @@
 #include "core/layouts/gguf_names.h"
 #include "core/layouts/settings.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <set>
@@ -19,22 +20,18 @@ using Numbers = std::set<std::int64_t>;
 
 struct Shortfall {
     std::int64_t count = 0;
-    std::int64_t first = 0;
-    std::string text; ///< "3, 7 and 2 more"
+    std::vector<std::int64_t> first;
 };
 
 Shortfall shortfallOf(const Numbers& present, std::int64_t declared)
 {
     constexpr std::int64_t mostNamed = 6;
-    const std::int64_t count = declared - std::distance(present.begin(), present.lower_bound(declared));
-    std::vector<std::int64_t> named;
-    for (std::int64_t number = 0; std::ssize(named) < std::min(count, mostNamed); ++number) {
+    Shortfall lack{declared - std::distance(present.begin(), present.lower_bound(declared))};
+    for (std::int64_t number = 0; std::ssize(lack.first) < std::min(lack.count, mostNamed); ++number) {
         if (!present.contains(number))
-            named.push_back(number);
+            lack.first.push_back(number);
     }
-    return {count, named.empty() ? 0 : named.front(),
-            fmt::format("{}{}", fmt::join(named, ", "),
-                        count > mostNamed ? fmt::format(" and {} more", count - mostNamed) : "")};
+    return lack;
 }
 
 class CountCheck {
@@ -104,8 +101,8 @@ private:
         if (const Shortfall lack = shortfallOf(m_layers, layers); lack.count > 0) {
             m_findings.push_back(
                 {"missing-layers", Severity::Warning, std::nullopt,
-                 fmt::format("The {}model declares {}, but no tensor is of layer{} {}.", partName(),
-                             countText(layers, "layer"), lack.count > 1 ? "s" : "", lack.text),
+                 fmt::format("The {}model declares {}, but no tensor is of {}.", partName(),
+                             countText(layers, "layer"), numberedText("layer", lack.first, lack.count)),
                  countText(layers, "layer"), countText(layers - lack.count, "layer")});
         }
         const auto extra =
@@ -130,10 +127,10 @@ private:
             const std::size_t number = name.find_first_of("0123456789", name.rfind("expert"));
             if (number != std::string::npos)
                 name.replace(number, name.find_first_not_of("0123456789", number) - number,
-                             std::to_string(lack.first));
+                             std::to_string(lack.first.front()));
             addMissingExperts(name, m_experts - lack.count,
-                              fmt::format("{} is absent: this weight is missing for expert{} {}", name,
-                                          lack.count > 1 ? "s" : "", lack.text));
+                              fmt::format("{} is absent: this weight is missing for {}", name,
+                                          numberedText("expert", lack.first, lack.count)));
         }
         for (const TensorInfo* stack : m_shortStacks)
             addMissingExperts(stack->name, stack->shape[0],

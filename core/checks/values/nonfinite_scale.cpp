@@ -1,4 +1,3 @@
-#include "core/base/text.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -12,13 +11,8 @@ void findNonfiniteScales(const Checkpoint&, std::span<const TensorScan> scans, s
         const TensorInfo& info = scan.tensor->info();
         const Spot& first = scales.first.front();
         const std::string value(nonfiniteName(first.value));
-        const std::string opening =
-            scales.count == 1
-                ? "In " + info.name + ","
-                : fmt::format("{} has {} that are not finite:", info.name, countText(scales.count, "scale"));
         findings.push_back({"nonfinite-scale", Severity::Error, info.name,
-                            fmt::format("{} the {} of {} is {}.{}", opening, first.part,
-                                        tileText(info, first), value, otherTilesText(info, scales)),
+                            faultyScalesText(info, scales, "that are not finite", value),
                             fmt::format("a finite {}", first.part), value, placeInView(info, first.place)});
     }
 }

@@ -1,3 +1,4 @@
+#include "core/analysis/tensor_key.h"
 #include "core/base/text.h"
 #include "core/checks/values/spot_text.h"
 

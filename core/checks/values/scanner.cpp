@@ -34,9 +34,7 @@ std::unique_ptr<const Scanner> scannerFor(const Tensor& tensor)
 
 void addNonfiniteElement(const Rect& strip, std::int64_t offset, float value, TensorScan& found)
 {
-    const Rect place{strip.matrix, strip.row + (offset / strip.cols), strip.col + (offset % strip.cols), 1,
-                     1};
-    found.nonfiniteElements.add({.place = place, .value = value});
+    found.nonfiniteElements.add({.place = strip.piece({1, 1}, offset), .value = value});
     found.infiniteElements += std::isinf(value) ? 1 : 0;
 }
 

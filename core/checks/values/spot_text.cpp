@@ -7,17 +7,6 @@
 namespace quantloupe {
 namespace {
 
-/// "a, b and c", or "a, b, c and 7 more".
-std::string firstFewText(std::vector<std::string> items, std::int64_t total)
-{
-    if (total > std::ssize(items))
-        items.push_back(countText(total - std::ssize(items)) + " more");
-    std::string text = items.front();
-    for (std::size_t index = 1; index < items.size(); ++index)
-        text += (index + 1 == items.size() ? " and " : ", ") + items[index];
-    return text;
-}
-
 bool spansMatrix(const TensorInfo& tensor, const Spot& tile)
 {
     return tile.place.extent() == tensor.storedExtent();
@@ -41,15 +30,6 @@ std::string_view nonfiniteKind(const TensorScan& scan)
     if (scan.infiniteElements == 0)
         return "NaN";
     return scan.infiniteElements == scan.nonfiniteElements.count ? "infinite" : "NaN or infinite";
-}
-
-std::string expertsText(std::span<const std::int64_t> matrices)
-{
-    constexpr std::size_t named = 8;
-    std::vector<std::string> numbers;
-    for (const std::int64_t matrix : matrices.first(std::min(matrices.size(), named)))
-        numbers.push_back(std::to_string(matrix));
-    return (matrices.size() == 1 ? "expert " : "experts ") + firstFewText(numbers, std::ssize(matrices));
 }
 
 std::string elementIndexText(const TensorInfo& tensor, const Rect& element)
@@ -87,18 +67,15 @@ std::string otherTilesText(const TensorInfo& tensor, const Spots& tiles)
                        firstFewText(others, tiles.count - 1));
 }
 
-std::vector<std::string> wordsOfTensorName(std::string_view name)
+std::string faultyScalesText(const TensorInfo& tensor, const Spots& scales, std::string_view kind,
+                             std::string_view fault)
 {
-    std::vector<std::string> words(1);
-    for (const char letter : lowercase(name)) {
-        if (letter >= 'a' && letter <= 'z')
-            words.back() += letter;
-        else if (!words.back().empty())
-            words.emplace_back();
-    }
-    if (words.back().empty())
-        words.pop_back();
-    return words;
+    const Spot& first = scales.first.front();
+    const std::string opening =
+        scales.count == 1 ? "In " + tensor.name + ","
+                          : fmt::format("{} has {} {}:", tensor.name, countText(scales.count, "scale"), kind);
+    return fmt::format("{} the {} of {} is {}.{}", opening, first.part, tileText(tensor, first), fault,
+                       otherTilesText(tensor, scales));
 }
 
 } // namespace quantloupe

@@ -2,6 +2,7 @@
 
 // How the rules on values say where something is. Rows and columns are those of the view.
 
+#include "core/analysis/list_text.h"
 #include "core/checks/rule.h"
 #include "core/checks/values/tensor_scan.h"
 #include "core/layouts/places.h"
@@ -14,16 +15,15 @@ namespace quantloupe {
 std::string_view nonfiniteName(float value);
 /// "NaN", "infinite" or "NaN or infinite", as its elements are.
 std::string_view nonfiniteKind(const TensorScan& scan);
-/// "expert 3", "experts 0, 1, 2, 3 and 12 more"
-std::string expertsText(std::span<const std::int64_t> matrices);
 /// "[3, 0, 2]": the index into the tensor's own shape.
 std::string elementIndexText(const TensorInfo& tensor, const Rect& element);
 /// "tile [1, 2] of expert 3 (rows 128 to 255, columns 256 to 259)", or "expert 3" for a tile that spans it.
 std::string tileText(const TensorInfo& tensor, const Spot& tile);
 /// Those after the first: " Also tiles [0, 1], [2, 2], [2, 3] and 7 more." Empty if there are none.
 std::string otherTilesText(const TensorInfo& tensor, const Spots& tiles);
-
-/// The words of a name in lower case, without digits: "blocks.0.adaLN_1" has "blocks" and "adaln".
-std::vector<std::string> wordsOfTensorName(std::string_view name);
+/// "NAME has 3 scales `kind`: the scale of TILE is `fault`. Also tiles ...", or "In NAME, the scale ..." for
+/// one.
+std::string faultyScalesText(const TensorInfo& tensor, const Spots& scales, std::string_view kind,
+                             std::string_view fault);
 
 } // namespace quantloupe

@@ -1,4 +1,3 @@
-#include "core/base/text.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -11,15 +10,11 @@ void findZeroScales(const Checkpoint&, std::span<const TensorScan> scans, std::v
             continue;
         const TensorInfo& info = scan.tensor->info();
         const Spot& first = scales.first.front();
-        const std::string opening =
-            scales.count == 1 ? "In " + info.name + ","
-                              : fmt::format("{} has {} of 0:", info.name, countText(scales.count, "scale"));
-        const std::string_view effect = first.part == "scale"
-                                            ? "over codes that are not, so its weights are lost"
-                                            : "so no weight there can be recovered";
+        const std::string_view fault = first.part == "scale"
+                                           ? "0, over codes that are not, so its weights are lost"
+                                           : "0, so no weight there can be recovered";
         findings.push_back({"zero-scale", Severity::Warning, info.name,
-                            fmt::format("{} the {} of {} is 0, {}.{}", opening, first.part,
-                                        tileText(info, first), effect, otherTilesText(info, scales)),
+                            faultyScalesText(info, scales, "of 0", fault),
                             fmt::format("a {} above 0", first.part), "0", placeInView(info, first.place)});
     }
 }
