@@ -11,18 +11,15 @@ namespace {
 
 using Explained = std::optional<Explanation>;
 
-/// The scale of each element; 1 where the copy shows none.
-std::vector<float> scalesOfElements(const Evidence& evidence, const Rect& rect)
+/// For each element of `rect`, what `readGrid(tiles, out)` gives its tile.
+template <typename ReadGrid>
+std::vector<float> spreadOverTiles(Extent tile, const Rect& rect, const ReadGrid& readGrid)
 {
-    std::vector<float> scales(rect.area(), 1);
-    const Planes* planes = evidence.examiner().pair.copy->planes();
-    if (planes == nullptr)
-        return scales;
-    const Extent tile = planes->tile();
     const Rect tiles = rect.inTiles(tile);
     std::vector<float> grid(tiles.area());
-    planes->readScales(tiles, grid.data());
-    auto out = scales.begin();
+    readGrid(tiles, grid.data());
+    std::vector<float> values(rect.area());
+    auto out = values.begin();
     for (std::int64_t row = rect.row; row < rect.endRow(); ++row) {
         const float* gridRow = &grid[((row / tile.rows) - tiles.row) * tiles.cols];
         for (std::int64_t col = rect.col; col < rect.endCol();) {
@@ -31,7 +28,16 @@ std::vector<float> scalesOfElements(const Evidence& evidence, const Rect& rect)
             col += count;
         }
     }
-    return scales;
+    return values;
+}
+
+/// The scale of each element; 1 where the copy shows none.
+std::vector<float> scalesOfElements(const Evidence& evidence, const Rect& rect)
+{
+    const Planes* planes = evidence.examiner().pair.copy->planes();
+    if (planes == nullptr)
+        return std::vector<float>(rect.area(), 1); // NOLINT(modernize-return-braced-init-list)
+    return spreadOverTiles(planes->tile(), rect, std::bind_front(&Planes::readScales, planes));
 }
 
 /// For a fault that `mend(value, scale)` undoes in each element.
@@ -58,12 +64,35 @@ bool isAbout(double value, double target)
     return std::abs((value / target) - 1) < 0.04;
 }
 
+/// MLX adds a bias after the scale, which inverting the scale leaves as it was. The copy's values have lost
+/// it to rounding, so they are made again from the codes.
+std::vector<float> invertedUnderBiases(const Evidence& evidence, const Specimen& specimen)
+{
+    const Planes& planes = *evidence.examiner().pair.copy->planes();
+    const std::vector<float> zeros =
+        spreadOverTiles(planes.tile(), specimen.rect, std::bind_front(&Planes::readZeroPoints, &planes));
+    std::vector<std::uint8_t> codes(zeros.size());
+    planes.readCodes(specimen.rect, codes.data());
+    const std::span<const float> levels = planes.codeValues();
+    std::vector<float> values = scalesOfElements(evidence, specimen.rect);
+    for (std::size_t at = 0; at < values.size(); ++at) {
+        const float scale = values[at];
+        values[at] =
+            std::isnormal(scale) ? (levels[codes[at]] / scale) - (zeros[at] * scale) : specimen.copy[at];
+    }
+    return values;
+}
+
 Explained invertedScales(const Evidence& evidence)
 {
-    if (evidence.examiner().pair.copy->planes() == nullptr)
+    const Tensor& copy = *evidence.examiner().pair.copy;
+    if (copy.planes() == nullptr)
         return std::nullopt;
-    const auto trial = evidence.provesDespiteIntent(mendingByScale(
-        evidence, [](float value, float scale) { return scale == 0 ? 0 : value / scale / scale; }));
+    const auto trial = evidence.provesDespiteIntent(
+        copy.info().layout == "mlx-affine" ? std::bind_front(invertedUnderBiases, std::cref(evidence))
+                                           : mendingByScale(evidence, [](float value, float scale) {
+                                                 return scale == 0 ? 0 : value / scale / scale;
+                                             }));
     if (!trial)
         return std::nullopt;
     return Explanation{"inverted-scales", Severity::Error, "has its scales stored as reciprocals",

@@ -170,15 +170,17 @@ private:
                (contains(m_view.method, "fp8") && replacesDefault("modules_to_not_convert"));
     }
 
-    /// DeepSeek's router and those made after it are no linear layers.
+    /// DeepSeek's router and those made after it are no linear layers. Nor is any in transformers 5, so an
+    /// FP8 config that lists nothing is not held to list them.
     bool quantizesRouters() const
     {
         const auto namesRouter = [](const std::string& entry) {
             return isClassName(entry) && (contains(entry, "Router") || contains(entry, "Gate"));
         };
-        const bool isKnownMixture = declaredCount(m_view.config, {"num_experts", "num_local_experts"}) ||
-                                    !m_ignored.entries().empty();
-        return isKnownMixture && !isAmong(m_view.method, {"gptq", "mxfp4"}) &&
+        const bool mayListRouters =
+            !m_ignored.entries().empty() ||
+            (m_view.method != "fp8" && declaredCount(m_view.config, {"num_experts", "num_local_experts"}));
+        return mayListRouters && !isAmong(m_view.method, {"gptq", "mxfp4"}) &&
                !declaredCount(m_view.config, {"n_routed_experts"}) &&
                !declaredCount(m_view.config, {"n_group"}) &&
                configString(m_view.config, "model_type") != "gpt_oss" &&

@@ -122,6 +122,9 @@ private:
             found.zeroScales.add(spot());
             return;
         }
+        // Some writers of integers give the scale a sign, to use the one code that has no opposite.
+        if (scale < 0 && m_dtype != DType::I8)
+            found.negativeScales.add(spot());
         const float size = std::abs(scale);
         ScaleCensus& census = found.scales;
         ++census.tiles;

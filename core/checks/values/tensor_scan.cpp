@@ -60,6 +60,7 @@ void TensorScan::merge(const TensorScan& later)
     nonfiniteTiles.merge(later.nonfiniteTiles);
     nonfiniteScales.merge(later.nonfiniteScales);
     zeroScales.merge(later.zeroScales);
+    negativeScales.merge(later.negativeScales);
     scales.merge(later.scales);
     largest = std::max(largest, later.largest);
     leavesE4m3Grid = leavesE4m3Grid || later.leavesE4m3Grid;

@@ -66,7 +66,8 @@ struct TensorScan {
     std::int64_t infiniteElements = 0;
     Spots nonfiniteTiles; ///< Those that hold such codes.
     Spots nonfiniteScales;
-    Spots zeroScales; ///< Over codes that are not zero.
+    Spots zeroScales;     ///< Over codes that are not zero.
+    Spots negativeScales; ///< Over such FP8 codes.
     ScaleCensus scales;
     std::vector<std::int64_t> zeroMatrices;
 

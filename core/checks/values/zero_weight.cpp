@@ -5,12 +5,19 @@
 namespace quantloupe {
 namespace {
 
-bool isWeightMatrix(const TensorInfo& tensor)
+bool isNamedAsWeight(std::string_view name)
+{
+    return contains(name, "weight") || contains(name, "kernel") || name.ends_with("vars/0");
+}
+
+/// Where `namesWeights`, a matrix of another name may be a buffer, such as a cache, that is saved empty.
+bool isWeightMatrix(const TensorInfo& tensor, bool namesWeights)
 {
     const Extent matrix = tensor.storedExtent();
-    const bool isNamedSo =
-        contains(tensor.name, "weight") || contains(tensor.name, "kernel") || tensor.name.ends_with("vars/0");
-    return matrix.rows > 1 && matrix.cols > 1 && (isNamedSo || tensor.quantized || tensor.matrices() > 1);
+    const bool isProjection = tensor.name.ends_with("proj") || tensor.name.ends_with("projection");
+    return matrix.rows > 1 && matrix.cols > 1 &&
+           (!namesWeights || isNamedAsWeight(tensor.name) || isProjection || tensor.quantized ||
+            tensor.matrices() > 1);
 }
 
 /// What training starts at 0 and may leave there, or what is no layer's weight.
@@ -34,11 +41,14 @@ bool mayStayZero(const TensorInfo& tensor)
 
 } // namespace
 
-void findZeroWeights(const Checkpoint&, std::span<const TensorScan> scans, std::vector<Finding>& findings)
+void findZeroWeights(const Checkpoint& checkpoint, std::span<const TensorScan> scans,
+                     std::vector<Finding>& findings)
 {
+    const bool namesWeights = std::ranges::any_of(
+        checkpoint.tensors, [](const auto& tensor) { return isNamedAsWeight(tensor->info().name); });
     for (const TensorScan& scan : scans) {
         const TensorInfo& info = scan.tensor->info();
-        if (scan.zeroMatrices.empty() || !isWeightMatrix(info) || mayStayZero(info))
+        if (scan.zeroMatrices.empty() || !isWeightMatrix(info, namesWeights) || mayStayZero(info))
             continue;
         const bool isWhole = std::ssize(scan.zeroMatrices) == info.matrices();
         findings.push_back(

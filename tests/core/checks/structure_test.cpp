@@ -319,6 +319,16 @@ private slots:
         QCOMPARE(model.faults(), "");
     }
 
+    void fp8RoutersNeedAnEntryOnlyInAList()
+    {
+        PlantedModel model("fp8-block");
+        model.config["model_type"] = "qwen3_moe";
+        model.addValues("model.layers.0.mlp.gate");
+        QCOMPARE(model.faults(), "");
+        model.ignore("lm_head");
+        QCOMPARE(model.faults(), "warning not-ignored mlp.gate.weight");
+    }
+
     void hostilePatternsEnd()
     {
         PlantedModel model("ct-fp8");

@@ -385,6 +385,25 @@ private slots:
                  "warning zero-scale m.weight 0:0,0+4x64");
     }
 
+    void findsNegativeFp8Scales()
+    {
+        const ScanSpecimen flipped = blockSpecimen().with("scale", 4, -3e-4F, 2);
+        QCOMPARE(flipped.report(), "warning negative-scale m.weight 0:128,128+2x128");
+        QCOMPARE(flipped.message(),
+                 "m.weight has 2 scales below 0: the scale of tile [1, 1] (rows 128 to 129, columns 128 to "
+                 "255) is -0.0003, which flips the sign of its weights. Also tile [1, 2].");
+        QCOMPARE(flipped.with("weight", std::int64_t{128} * 260, 0, 520).report(), "");
+        QCOMPARE(fp8Specimen({130, 260}, {}, "F8_E5M2").withAll("scale", -3e-4F).report(),
+                 "warning negative-scale m.weight 0:0,0+130x260");
+
+        ScanSpecimen integers = fp8Specimen({130, 260}, {130, 1}, "I8").withAll("scale", -3e-4F);
+        integers.config =
+            R"({"quantization_config": {"quant_method": "compressed-tensors", "format": "int-quantized"}})";
+        QCOMPARE(integers.report(), "");
+        VERIFY_CONTAINS(integers.with("scale", 0, plantedNan).report(), "nonfinite-scale");
+        QCOMPARE(gptqSpecimen().withAll("scales", -0.01F).report(), "");
+    }
+
     void findsReciprocals()
     {
         const QString expected = "warning reciprocal-scale m.weight";
@@ -442,6 +461,10 @@ private slots:
                                  "experts.down_proj_bias", "token_type_embeddings.weight", "pos_embed"})
             QCOMPARE(zeros(name), "");
         QCOMPARE(zeros("o_proj.weight", {8}), "");
+        QCOMPARE(zeros("dense_1/w"), "warning zero-weight dense_1/w 0:0,0+8x8");
+        const ScanSpecimen named{{filledFloats("m.weight", {8, 8}, 1), filledFloats("k_cache", {8, 8}, 0),
+                                  filledFloats("text_projection", {8, 8}, 0)}};
+        QCOMPARE(named.report(), "warning zero-weight text_projection 0:0,0+8x8");
         constexpr std::int64_t expert = std::int64_t{130} * 260;
         QCOMPARE(expertSpecimen().with("down_proj", expert, 0, expert).report(),
                  "warning zero-weight experts.down_proj 1:0,0+130x260");

@@ -197,6 +197,19 @@ private slots:
         }
     }
 
+    void invertedScalesAreNamedUnderBiases()
+    {
+        const TestMatrix matrix = normalMatrix();
+        const auto found = [&](const TestMatrix& encoded, const TestFault& fault = {}) {
+            return tensorFindingsOf(
+                compareModels(plainModelOf(matrix), encodeForTest(encoded, "mlx", fault)));
+        };
+        const TestFault inverted{[](float scale, std::int64_t) { return 1 / scale; }};
+        QCOMPARE(found(matrix), "");
+        QCOMPARE(found(matrix, inverted), aboutUpProjection("error inverted-scales"));
+        QCOMPARE(found(normalMatrix(matrix.shape, 2), inverted), aboutUpProjection("error other-weights"));
+    }
+
     void oneBadTileIsPlaced()
     {
         const TestMatrix matrix = normalMatrix({1024, 1024});

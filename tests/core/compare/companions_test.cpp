@@ -112,6 +112,20 @@ private slots:
         QVERIFY2(!found.contains('\n'), qPrintable(found));
     }
 
+    void comfyUiNeedsNoConfig()
+    {
+        const Scratch scratch;
+        const auto original = openWithCompanions(scratch / "older", olderCompanions());
+        const std::string marker = R"({"format": "float8_e4m3fn"})";
+        CompanionFiles files = olderCompanions();
+        files.erase("config.json");
+        files["model.safetensors"] =
+            safetensorsBytes({{"m.weight", "F8_E4M3", {2, 2}, "8888"},
+                              floatTensor("m.weight_scale", {}, {1}),
+                              {"m.comfy_quant", "U8", {std::ssize(marker)}, marker}});
+        QCOMPARE(companionWarnings(*original, *openWithCompanions(scratch / "comfy", files)), "");
+    }
+
     void readsGgufMetadata()
     {
         const Scratch scratch;

@@ -161,6 +161,15 @@ inline TestModel encodeForTest(const TestMatrix& matrix, const std::string& layo
              {name + "_shape", "I64", {2}, bytesOf(matrix.shape)}},
             compressed("pack-quantized", R"("type":"int","num_bits":4,"strategy":"group","group_size":128)")};
     }
+    if (layout == "mlx") {
+        std::vector<float> biases = codesForTest(matrix, layout, {}).scales;
+        for (float& bias : biases)
+            bias *= -8;
+        return {{{name, "U32", {rows, cols / 8}, packed(std::identity())},
+                 floatTensor(module + "scales", scales.shape, scales.values, DType::F16),
+                 floatTensor(module + "biases", scales.shape, biases, DType::F16)},
+                R"({"bits":4,"group_size":128})"};
+    }
     if (layout == "q4_0") {
         const std::string nibbles =
             packed([](std::int64_t i) { return (i / 32 * 32) + (i % 2 * 16) + (i % 32 / 2); });
