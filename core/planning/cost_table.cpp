@@ -53,6 +53,27 @@ private:
     std::vector<std::size_t> m_parents;
 };
 
+/// findNameCatches() passes over experts while there are too many to list by name, but a plan may keep few
+/// enough. A layer's first expert stands for them all.
+std::vector<NameCatch> findCatchesOfExperts(std::span<const Assignment> tensors)
+{
+    std::map<std::string_view, std::size_t> placeOfModule;
+    for (std::size_t place = 0; place < tensors.size(); ++place) {
+        const TensorInfo& info = tensors[place].tensor->info();
+        if (const auto module = expertsModuleOf(info.name);
+            module && kindOfWeight(info.name, info.shape) == WeightKind::Linear)
+            placeOfModule.emplace(*module, place);
+    }
+    std::vector<NameCatch> catches;
+    for (const auto& [module, place] : placeOfModule) {
+        for (std::size_t start = 1; start < module.size(); ++start) {
+            if (const auto kept = placeOfModule.find(module.substr(start)); kept != placeOfModule.end())
+                catches.push_back({kept->second, place});
+        }
+    }
+    return catches;
+}
+
 class SizeSurvey {
 public:
     SizeSurvey(const Checkpoint& checkpoint, const PlanRequest& request) : m_checkpoint(checkpoint)
@@ -129,7 +150,9 @@ private:
             partition.join(layer.place, isTied ? allExperts : tensors[layer.place].schemeSet);
         }
         if (keptNamesCatch(*layout, *m_checkpoint.config)) {
-            for (const auto& [kept, caught] : findNameCatches(tensors)) {
+            std::vector<NameCatch> catches = findNameCatches(tensors);
+            std::ranges::copy(findCatchesOfExperts(tensors), std::back_inserter(catches));
+            for (const auto& [kept, caught] : catches) {
                 if (isPlanned(caught))
                     partition.join(caught, isPlanned(kept) ? kept : unplanned);
             }

@@ -243,6 +243,22 @@ private slots:
         VERIFY_CONTAINS(refusal(Error::Kind::Usage, [&] { planner->solve(bitsBudget(9)); }), "No plan fits");
     }
 
+    void keptExpertsCatchOthersHoweverManyThereAre()
+    {
+        const Scratch scratch;
+        std::vector<RawTensor> layers{layerToPlan("l.0.o_proj", {8, 8}, 0)};
+        for (unsigned expert = 0; expert < 1100; ++expert) {
+            const std::string module = "l.0.experts." + std::to_string(expert) + ".down_proj";
+            layers.push_back(layerToPlan(module, {8, 8}, expert));
+            layers.push_back(layerToPlan("talker." + module, {8, 8}, expert, 30));
+        }
+        const auto model = modelToPlan(scratch, layers);
+        const Plan plan =
+            Planner::measure(model, {.layout = "fp8"}, planningExecution())->solve(bitsBudget(12.5));
+        QVERIFY(std::ranges::count(plan.tensors, "keep", &PlannedTensor::scheme) <= 1);
+        QVERIFY(!planNotes(plan, "does-not-fit"));
+    }
+
     void saysWhatItCannotKnow()
     {
         const Scratch scratch;
