@@ -4,7 +4,6 @@
 #include "core/formats/dtype_traits.h"
 
 #include <cmath>
-#include <cstring>
 
 namespace quantloupe {
 namespace {

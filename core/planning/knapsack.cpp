@@ -9,7 +9,6 @@
 #include <limits>
 #include <numeric>
 #include <optional>
-#include <ranges>
 #include <tuple>
 
 namespace quantloupe {

@@ -1,4 +1,3 @@
-#include "core/base/text.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
