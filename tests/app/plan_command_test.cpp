@@ -45,7 +45,7 @@ private slots:
 
     void neverReplacesTheConfig()
     {
-        const Program program;
+        Program program;
         writeFile(program / "m/model.safetensors",
                   safetensorsBytes({floatTensor("fc.weight", {2, 32}, gaussian(64, 1))}));
         writeFile(program / "m/Config.json", "{}");
