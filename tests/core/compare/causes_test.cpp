@@ -409,7 +409,7 @@ private slots:
         };
         VERIFY_CONTAINS(verdict(plainModelOf(matrix)), "exactly");
         VERIFY_CONTAINS(verdict(encodeForTest(matrix, "fp8-block")), "only by the noise");
-        VERIFY_CONTAINS(verdict(plainModelOf(matrix.transposed())), "the error \"Transposed weights\"");
+        VERIFY_CONTAINS(verdict(plainModelOf(matrix.transposed())), "The error: Transposed weights");
     }
 };
 

@@ -1,5 +1,6 @@
 #include "core/report/json_stream.h"
 
+#include "core/engine/parallel.h"
 #include "tests/support/suite.h"
 
 #include <nlohmann/json.hpp>
@@ -8,6 +9,8 @@
 #include <QJsonDocument>
 #include <QJsonObject>
 #include <QTest>
+
+#include <numeric>
 
 namespace quantloupe::test {
 
@@ -31,13 +34,21 @@ private slots:
         QCOMPARE(document["findings"], QJsonArray());
     }
 
-    void eachRowIsWrittenBeforeTheNextIsMade()
+    void rowsAreWrittenInOrderWhileLaterOnesAreMade()
     {
+        setDefaultThreads(4);
         std::string text;
         JsonStream json([&text](std::string_view piece) { text += piece; }, "test/1");
-        json.rows("rows", std::vector{1, 2},
-                  [&text](int row) { return Json(row == 1 ? "first" : text.substr(text.size() - 6, 5)); });
-        QVERIFY2(text.ends_with("\"first\",\n    \"first\"\n  ]"), text.c_str());
+        std::vector<int> numbers(10'000);
+        std::iota(numbers.begin(), numbers.end(), 0);
+        json.rows("rows", numbers, [&text](int row) { return Json{row, text.size()}; });
+        json.finish();
+
+        const QJsonArray rows = QJsonDocument::fromJson(QByteArray::fromStdString(text))["rows"].toArray();
+        QCOMPARE(rows.size(), std::ssize(numbers));
+        for (const int row : numbers)
+            QCOMPARE(rows[row][0].toInt(), row);
+        QVERIFY(rows.last()[1].toInteger() > std::ssize(text) / 2);
     }
 };
 
