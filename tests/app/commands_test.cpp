@@ -266,6 +266,7 @@ private slots:
         Program program;
         std::filesystem::copy_file(program.executable.toStdString(), program / "quantloupe");
         program.executable = "./quantloupe";
+        program.setPrelude("PATH=/absent");
         const Outcome missing = program.run("gui");
         QCOMPARE(missing.status, 3);
         VERIFY_CONTAINS(missing.err, "quantloupe-gui is missing");

@@ -1,6 +1,7 @@
 // `--report`: what it may overwrite, and what it must keep to itself. Other programs read the formats in
 // tests/interop/test_reports.py.
 
+#include "core/report/report_format.h"
 #include "tests/app/program.h"
 #include "tests/support/suite.h"
 
@@ -51,6 +52,14 @@ private slots:
         for (const char* key : {"command", "device", "caveat"})
             QCOMPARE(report.erase(key), 1U);
         COMPARE_JSON(report, printed);
+    }
+
+    void theHelpListsEveryFormat()
+    {
+        Program program;
+        const QString help = program.run("plan --help").out;
+        for (const ReportFormat& format : reportFormats())
+            VERIFY_CONTAINS(help, QString::fromStdString(' ' + std::string(format.extension)));
     }
 
     void aPlansReportIsAPlan()
@@ -124,9 +133,29 @@ private slots:
         Program program;
         std::filesystem::copy_file(program.executable.toStdString(), program / "quantloupe");
         program.executable = (program / "quantloupe").c_str();
+        program.setPrelude("PATH=/absent");
         const Outcome outcome = program.run("analyze absent --report a.pdf");
         QCOMPARE(outcome.status, 3);
         VERIFY_CONTAINS(outcome.err, "quantloupe-gui is missing");
+    }
+
+    void theTarballTakesTheDesktopApplicationFromThePath()
+    {
+        Program program;
+        writeFile(program / "tarball/glibc/ld.so", "");
+        std::filesystem::create_directory(program / "tarball/lib");
+        std::filesystem::copy_file(program.executable.toStdString(), program / "tarball/lib/quantloupe");
+        program.executable = "tarball/lib/quantloupe";
+        writeFile(program / "bin/quantloupe-gui", "#!/bin/sh\nprintf %s \"$LD_LIBRARY_PATH\" >\"$3\"\n");
+        std::filesystem::permissions(program / "bin/quantloupe-gui", std::filesystem::perms::owner_all);
+        writeFile(program / "model.safetensors", oneSmallWeight());
+
+        program.setPrelude("PATH=bin");
+        QCOMPARE(program.run("analyze . --report a.pdf").status, 3);
+        program.setPrelude(
+            "PATH=$PWD/bin; LD_LIBRARY_PATH=$(pwd -P)/tarball/lib:/mine; export LD_LIBRARY_PATH");
+        QCOMPARE(program.run("analyze . --report a.pdf").status, 0);
+        QCOMPARE(reportText(program, "a.pdf"), "/mine");
     }
 
     void aFailedWriteKeepsTheEarlierReportAndSparesTheOthers()
