@@ -1,7 +1,6 @@
 #include "ui/main_window.h"
 
 #include "core/compute/hardware.h"
-#include "ui/models/wording.h"
 #include "ui/pages/findings_page.h"
 #include "ui/pages/hardware_page.h"
 #include "ui/pages/overview_page.h"
@@ -13,6 +12,7 @@
 #include "ui/shell/report_export.h"
 #include "ui/shell/workspace.h"
 #include "ui/shell/write_dialog.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/drop_zone.h"
 #include "ui/widgets/status_strip.h"
 #include "ui/widgets/tensor_browser.h"

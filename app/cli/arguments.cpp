@@ -6,7 +6,6 @@
 #include "app/cli/part_option.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/formats/scheme.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -16,99 +15,6 @@
 #include <cmath>
 
 namespace quantloupe::cli {
-
-OptionRow optionRow(Option option)
-{
-    switch (option) {
-    case Option::Checkpoint:
-        return {"CKPT", "PATH",
-                "A file, a shard index, a folder, the owner/name of a\n"
-                "model in the Hugging Face cache, or demo",
-                true};
-    case Option::Original:
-        return {"ORIGINAL", "PATH", "The model as it was; named as any other checkpoint is", true};
-    case Option::Other:
-        return {"OTHER", "PATH", "Its quantized or converted copy", true};
-    case Option::Saved:
-        return {"SAVED", "FILE...", "An .h5 that --report wrote, or the parts of one", true};
-    case Option::Map:
-        return {"--map", "REGEX=TEXT", "Rename tensors so that they pair; repeatable"};
-    case Option::Output:
-        return {"-o,--output", "DIR", "The folder to write", true};
-    case Option::Scheme:
-        return {"--scheme", "S[,S...]", fmt::format("Default: {}", defaultSchemes)};
-    case Option::OneScheme:
-        return {"--scheme", "S", "The scheme of every linear layer"};
-    case Option::Plan:
-        return {"--plan", "FILE", "A scheme for each tensor, as `quantloupe plan` writes"};
-    case Option::Rule:
-        return {"--rule", "GLOB=S",
-                "Another scheme, or keep, for the tensors that match;\nrepeatable, and the last match wins"};
-    case Option::Layout:
-        return {"--layout", "NAME", "fp8, compressed-tensors or comfyui"};
-    case Option::Dtype:
-        return {"--dtype", "TYPE", "Convert every float to bf16, f16 or f32"};
-    case Option::Importance:
-        return {"--importance", "FILE",
-                "Weigh errors by a llama.cpp imatrix, or by the file\nthat collect_importance.py writes"};
-    case Option::Include:
-        return {"--include", "GLOB", "Only the tensors whose whole name matches; repeatable"};
-    case Option::Exclude:
-        return {"--exclude", "GLOB", "Leave out the tensors that match; repeatable"};
-    case Option::Bits:
-        return {"--bits", "B", "The budget, in bits per weight of the planned tensors"};
-    case Option::Size:
-        return {"--size", "SIZE", "The budget, as the size of the whole output: 6GB, 6GiB"};
-    case Option::Candidates:
-        return {"--scheme", "S[,S...]", "The schemes to choose from; default: the target's"};
-    case Option::Target:
-        return {"--target", "NAME", "Keep to what vllm or transformers loads"};
-    case Option::PlanOutput:
-        return {"-o,--output", "FILE", "Save the plan, as JSON"};
-    case Option::Recipe:
-        return {"--recipe", "FILE", "Save it as a YAML recipe for llm-compressor's GPTQ"};
-    case Option::Replace:
-        return {"--force", "", "Replace files that exist"};
-    case Option::MinSqnr:
-        return {"--min-sqnr", "DB", "Exit with status 1 if any tensor keeps less than this"};
-    case Option::FailOn:
-        return {"--fail-on", "LEVEL", "error (default), or warning to exit with 1 on those too"};
-    case Option::Allow:
-        return {"--allow", "CODE[:GLOB]", "Make notes of these findings, which fail nothing;\nrepeatable"};
-    case Option::HeadersOnly:
-        return {"--headers-only", "", "Read no values: answer at once, with less"};
-    case Option::VerifyHashes:
-        return {"--verify-hashes", "", "Hash the files that are in the Hugging Face cache"};
-    case Option::All:
-        return {"--all", "", "List everything, folding nothing"};
-    case Option::ShardSize:
-        return {"--shard-size", "SIZE", "The most in one file of weights: 5GB (default), 500MiB"};
-    case Option::Force:
-        return {"--force", "", "Replace the checkpoint in a folder that is not empty"};
-    case Option::DryRun:
-        return {"--dry-run", "", "Say what would be written, and write nothing"};
-    case Option::Measure:
-        return {"--measure", "", "Time each device, and rank the schemes by the result"};
-    case Option::Device:
-        return {"--device", "DEVICE", "auto (default), cpu, cuda or cuda:N"};
-    case Option::Simd:
-        return {"--simd", "NAME", "auto (default), or one that `quantloupe hardware` lists"};
-    case Option::Part:
-        return {"--part", "I/N",
-                "Do one share of the job, I counting from 0; auto takes\nit from Slurm or mpirun"};
-    case Option::Threads:
-        return {"--threads", "N", "Default: one for each core. No result depends on it"};
-    case Option::Report:
-        return {
-            "--report", "FILE",
-            "Write a report; repeatable. The name's end picks its\nformat: .html .pdf .md .csv .json .h5"};
-    case Option::Json:
-        return {"--json", "", "Print a JSON document, and nothing else, on stdout"};
-    case Option::Quiet:
-        return {"--quiet", "", "Print no progress bar and no summary"};
-    }
-    return {};
-}
 
 namespace {
 
@@ -141,12 +47,6 @@ CLI::Option* addOption(CLI::App& parser, const OptionRow& row)
 }
 
 } // namespace
-
-bool takesPath(Option option)
-{
-    const std::string value = optionRow(option).value;
-    return value.starts_with("PATH") || value.starts_with("FILE") || value.starts_with("DIR");
-}
 
 std::vector<std::string> Arguments::all(Option option) const
 {

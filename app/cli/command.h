@@ -55,8 +55,6 @@ enum class Option : std::uint8_t {
     Quiet,
 };
 
-bool takesPath(Option option);
-
 /// What the user typed.
 struct Arguments {
     std::string command;

@@ -6,6 +6,7 @@
 #include "core/analysis/breakdown.h"
 #include "core/base/text.h"
 #include "core/compare/compare.h"
+#include "core/report/finding_text.h"
 
 #include <fmt/core.h>
 
@@ -16,7 +17,7 @@ constexpr std::size_t worstTensorsShown = 5;
 
 Style causeStyle(std::string_view cause)
 {
-    return isAmong(cause, {"identical", "noise"}) ? Style::Plain : Style::Warning;
+    return isFault(cause) ? Style::Warning : Style::Plain;
 }
 
 void printCauses(Console& out, const Analysis& comparison)
@@ -89,12 +90,8 @@ void printComparisonSummary(Console& out, const Analysis& comparison, std::optio
     }
     printFindings(out, comparison.findings, unfolded);
 
-    Severity gravest = Severity::Note;
-    for (const Finding& finding : comparison.findings)
-        gravest = std::max(gravest, finding.severity);
     out.line();
-    out.paragraph({}, comparisonVerdict(comparison),
-                  gravest == Severity::Note ? Style::Good : severityStyle(gravest));
+    out.paragraph({}, comparisonVerdict(comparison), verdictStyle(comparison.findings));
 }
 
 } // namespace quantloupe::cli

@@ -12,15 +12,6 @@
 namespace quantloupe::cli {
 namespace {
 
-template <typename Row>
-std::string wordsOfColumn(std::span<const Row> table, std::string_view Row::* column)
-{
-    std::vector<std::string> words;
-    for (const Row& row : table)
-        words.emplace_back(row.*column);
-    return joined(words, " ");
-}
-
 /// Values worth offering, with spaces between them. The option may take others too.
 std::string suggestedValues(Option option)
 {
@@ -28,11 +19,11 @@ std::string suggestedValues(Option option)
     case Option::Scheme:
     case Option::OneScheme:
     case Option::Candidates:
-        return wordsOfColumn(presets(), &Preset::name);
+        return joined(columnOf(presets(), &Preset::name), " ");
     case Option::Layout:
-        return wordsOfColumn(outputLayouts(), &OutputLayout::name);
+        return joined(columnOf(outputLayouts(), &OutputLayout::name), " ");
     case Option::Allow:
-        return wordsOfColumn(rules(), &Rule::code);
+        return joined(columnOf(rules(), &Rule::code), " ");
     case Option::Dtype:
         return "bf16 f16 f32";
     case Option::Target:
@@ -121,7 +112,7 @@ _quantloupe() {{
 }}
 complete -F _quantloupe quantloupe
 )sh",
-                       cases, wordsOfColumn(commands, &Command::name));
+                       cases, joined(columnOf(commands, &Command::name), " "));
 }
 
 std::string zshCompletion(std::span<const Command> commands)

@@ -16,6 +16,13 @@ constexpr std::size_t fewFindings = 3;
 /// Findings about files have no names to fold.
 constexpr std::size_t namelessFindingsShown = 8;
 
+Style severityStyle(Severity severity)
+{
+    if (severity == Severity::Error)
+        return Style::Bad;
+    return severity == Severity::Warning ? Style::Warning : Style::Accent;
+}
+
 void printFoldedNames(Console& out, std::span<const FoldedName> names)
 {
     std::size_t others = 0;
@@ -62,11 +69,12 @@ void printFindingGroup(Console& out, const FindingGroup& group, std::span<const 
 
 } // namespace
 
-Style severityStyle(Severity severity)
+Style verdictStyle(std::span<const Finding> findings)
 {
-    if (severity == Severity::Error)
-        return Style::Bad;
-    return severity == Severity::Warning ? Style::Warning : Style::Accent;
+    Severity gravest = Severity::Note;
+    for (const Finding& finding : findings)
+        gravest = std::max(gravest, finding.severity);
+    return gravest == Severity::Note ? Style::Good : severityStyle(gravest);
 }
 
 void printFindings(Console& out, std::span<const Finding> findings, bool unfolded)

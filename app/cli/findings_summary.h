@@ -7,7 +7,8 @@
 
 namespace quantloupe::cli {
 
-Style severityStyle(Severity severity);
+/// That of the gravest finding, or Good if there are only notes.
+Style verdictStyle(std::span<const Finding> findings);
 
 /// A paragraph for each code, the gravest first. Unless `unfolded`, its length does not grow with the
 /// number of findings.

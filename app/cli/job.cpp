@@ -3,6 +3,7 @@
 #include "app/cli/interruption.h"
 #include "app/cli/part_option.h"
 #include "app/cli/progress_bar.h"
+#include "core/base/byte_size.h"
 #include "core/base/error.h"
 #include "core/engine/parallel.h"
 
@@ -20,6 +21,17 @@ std::shared_ptr<const Importance> importanceFrom(const Arguments& arguments, con
     return arguments.has(Option::Importance)
                ? Importance::open(arguments.text(Option::Importance), checkpoint)
                : nullptr;
+}
+
+WriteOptions writeOptionsFrom(const Arguments& arguments)
+{
+    WriteOptions options{.output = arguments.text(Option::Output),
+                         .force = arguments.has(Option::Force),
+                         .dryRun = arguments.has(Option::DryRun),
+                         .part = arguments.part};
+    if (arguments.has(Option::ShardSize))
+        options.maxShardBytes = parseByteSize(arguments.text(Option::ShardSize), "--shard-size");
+    return options;
 }
 
 Job::Job(const Arguments& arguments)

@@ -5,12 +5,14 @@
 #include "core/engine/checkpoint.h"
 #include "core/engine/execution.h"
 #include "core/engine/importance.h"
+#include "core/writing/checkpoint_writer.h"
 
 namespace quantloupe::cli {
 
 TensorFilter filterFrom(const Arguments& arguments);
 /// Null without `--importance`.
 std::shared_ptr<const Importance> importanceFrom(const Arguments& arguments, const Checkpoint& checkpoint);
+WriteOptions writeOptionsFrom(const Arguments& arguments);
 
 /// Long work on a checkpoint, where the options put it, with a progress bar and a clean stop on Ctrl+C.
 class Job {

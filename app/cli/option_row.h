@@ -15,5 +15,6 @@ struct OptionRow {
 };
 
 OptionRow optionRow(Option option);
+bool takesPath(Option option);
 
 } // namespace quantloupe::cli

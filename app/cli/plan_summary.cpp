@@ -5,6 +5,7 @@
 #include "app/cli/wording.h"
 #include "core/analysis/breakdown.h"
 #include "core/base/text.h"
+#include "core/report/plan_rival.h"
 
 #include <fmt/core.h>
 
@@ -48,16 +49,11 @@ void printPlannedNames(Console& out, const SchemeShare& share)
 
 std::string gainOverUniform(const Plan& plan, const Planner& planner, const Budget& budget)
 {
-    auto plans = planner.uniformPlans();
-    std::erase_if(plans, [&](const auto& uniform) {
-        const FrontierPoint& point = uniform.second;
-        const bool inBytes = budget.kind == Budget::Kind::Bytes;
-        return (inBytes ? static_cast<double>(point.bytes) : point.bitsPerWeight) > budget.limit;
-    });
-    if (plans.empty())
+    const std::vector<UniformPlan> plans = planner.uniformPlans();
+    const UniformPlan* fitting = rivalWithin(budget, plans);
+    if (fitting == nullptr)
         return "No single candidate fits this budget.";
-    const auto [scheme, best] =
-        std::ranges::min(plans, {}, [](const auto& uniform) { return uniform.second.error; });
+    const auto& [scheme, best] = *fitting;
     const std::string rival =
         fmt::format("the best single scheme that fits, {} at {:.2f} bits", scheme, best.bitsPerWeight);
     if (plan.error >= best.error)

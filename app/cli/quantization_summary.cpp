@@ -57,7 +57,7 @@ void printWrittenSchemes(Console& out, const Analysis& analysis, bool measured)
         if (measured)
             row.insert(row.end(), {{sqnrText(errors), Style::Bold}, decimalText(total.worstDb, 1)});
         if (weighted)
-            row.emplace_back(errors.weightedNoise ? fmt::format("{:.3g}", *errors.weightedNoise) : noNumber);
+            row.emplace_back(weightedErrorText(errors));
     };
     for (const auto& [scheme, total] : schemes)
         addRow({scheme, Style::Accent}, total);

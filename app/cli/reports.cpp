@@ -3,18 +3,13 @@
 #include "app/cli/desktop.h"
 #include "app/cli/interruption.h"
 #include "app/cli/job.h"
+#include "app/cli/option_row.h"
 #include "core/base/error.h"
 #include "core/report/report_file.h"
 #include "core/report/report_format.h"
 
 namespace quantloupe::cli {
 namespace {
-
-std::vector<std::filesystem::path> typedReportFiles(const Arguments& arguments)
-{
-    const std::vector<std::string> typed = arguments.all(Option::Report);
-    return {typed.begin(), typed.end()};
-}
 
 /// The merge holds all parts' maps at once. Each may take more than an even share, since it may need to.
 std::uint64_t mapBytesOfPart(std::uint64_t wholeBytes, Part part)
@@ -25,10 +20,8 @@ std::uint64_t mapBytesOfPart(std::uint64_t wholeBytes, Part part)
 
 } // namespace
 
-Reports::Reports(const Arguments& arguments) : Reports(arguments, typedReportFiles(arguments)) {}
-
-Reports::Reports(const Arguments& arguments, std::vector<std::filesystem::path> files)
-    : m_files(std::move(files)), m_words{arguments.command}
+Reports::Reports(const Arguments& arguments)
+    : m_files(arguments.all(Option::Report)), m_words{arguments.command}
 {
     if (!wanted())
         return;
@@ -42,7 +35,7 @@ Reports::Reports(const Arguments& arguments, std::vector<std::filesystem::path> 
         if (option != Option::Report)
             inUse.insert(inUse.end(), values.begin(), values.end());
     }
-    for (const std::filesystem::path& file : m_files) {
+    for (const std::string& file : m_files) {
         requireReportPath(file, inUse);
         const ReportFormat& format = reportFormatOf(file);
         m_mapBytes = std::max(m_mapBytes, mapBytesOfPart(format.mapBytes, arguments.part));
@@ -65,7 +58,7 @@ void Reports::write(const Report& report) const
     // A signal waits until no half-written file is left.
     const InterruptionGuard interruption;
     std::exception_ptr firstFailure;
-    for (const std::filesystem::path& file : m_files) {
+    for (const std::string& file : m_files) {
         try {
             writeReport(report, file, std::bind_front(drawPdfOnDesktop, m_desktopProgram));
         } catch (const Error&) {

@@ -21,8 +21,6 @@ public:
 
     /// Throws for a file that could not be written, so make it before any work.
     explicit Reports(const Arguments& arguments);
-    /// The same, for other names than those typed.
-    Reports(const Arguments& arguments, std::vector<std::filesystem::path> files);
 
     bool wanted() const { return !m_files.empty(); }
     /// Keeps the checkpoint's folders out of the reports.
@@ -34,7 +32,7 @@ public:
     void write(const Report& report) const;
 
 private:
-    std::vector<std::filesystem::path> m_files;
+    std::vector<std::string> m_files;
     std::vector<std::string> m_words;
     PrivatePaths m_private;
     std::uint64_t m_mapBytes = 0;

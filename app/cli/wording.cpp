@@ -1,10 +1,24 @@
 #include "app/cli/wording.h"
 
+#include "core/base/text.h"
+#include "core/engine/checkpoint.h"
+
 #include <fmt/core.h>
 
 #include <cmath>
 
 namespace quantloupe::cli {
+
+void printCheckpointTitle(Console& out, const Checkpoint& checkpoint, const std::string& lastFact)
+{
+    std::vector<std::string> facts{"", checkpoint.container};
+    if (checkpoint.files.size() > 1)
+        facts.push_back(countText(checkpoint.files.size(), "file"));
+    facts.push_back(bytesText(checkpoint.fileBytes));
+    if (!lastFact.empty())
+        facts.push_back(lastFact);
+    out.line({{checkpoint.title, Style::Bold}, {joined(facts, " · "), Style::Dim}});
+}
 
 std::string durationText(double seconds)
 {

@@ -3,23 +3,11 @@
 #include "app/cli/part_option.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
-#include "core/base/byte_size.h"
 #include "core/base/text.h"
 
 #include <fmt/core.h>
 
 namespace quantloupe::cli {
-
-WriteOptions writeOptionsFrom(const Arguments& arguments)
-{
-    WriteOptions options{.output = arguments.text(Option::Output),
-                         .force = arguments.has(Option::Force),
-                         .dryRun = arguments.has(Option::DryRun),
-                         .part = arguments.part};
-    if (arguments.has(Option::ShardSize))
-        options.maxShardBytes = parseByteSize(arguments.text(Option::ShardSize), "--shard-size");
-    return options;
-}
 
 void printWrittenHeadline(Console& out, const WriteOptions& options, const WriteResult& written,
                           double seconds)

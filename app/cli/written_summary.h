@@ -1,14 +1,11 @@
 #pragma once
 
-// What the commands that write a checkpoint share.
+// What the commands that write a checkpoint say of it.
 
-#include "app/cli/command.h"
+#include "app/cli/console.h"
 #include "core/writing/checkpoint_writer.h"
 
 namespace quantloupe::cli {
-
-/// From `--output`, `--shard-size`, `--force` and `--dry-run`.
-WriteOptions writeOptionsFrom(const Arguments& arguments);
 
 /// "Wrote 1.2 GiB to DIR", and what an earlier run had done of it.
 void printWrittenHeadline(Console& out, const WriteOptions& options, const WriteResult& written,

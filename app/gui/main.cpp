@@ -5,9 +5,9 @@
 #include "core/report/report_file.h"
 #include "core/report/saved_report.h"
 #include "ui/main_window.h"
-#include "ui/models/wording.h"
 #include "ui/report/pdf_report.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 #include <quantloupe/gpu.h>
 

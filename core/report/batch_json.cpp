@@ -6,14 +6,6 @@
 #include <nlohmann/json.hpp>
 
 namespace quantloupe {
-namespace {
-
-std::string asciiJson(const Json& value)
-{
-    return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
-}
-
-} // namespace
 
 BatchJson::BatchJson(TextSink sink, std::string_view command)
     : m_sink(std::move(sink)), m_stream(m_sink, "quantloupe.batch/1")
@@ -25,8 +17,8 @@ BatchJson::BatchJson(TextSink sink, std::string_view command)
 void BatchJson::add(std::string_view name, int status, std::string_view error, std::string_view document)
 {
     m_sink(std::exchange(m_isFirst, false) ? "\n" : ",\n");
-    m_sink(fmt::format(R"(    {{"name":{},"status":{},"error":{},"document":)", asciiJson(name), status,
-                       asciiJson(error.empty() ? Json() : Json(error))));
+    m_sink(fmt::format(R"(    {{"name":{},"status":{},"error":{},"document":)", asciiLine(name), status,
+                       asciiLine(error.empty() ? Json() : Json(error))));
     m_sink(document.empty() ? "null" : trimmed(document));
     m_sink("}");
 }

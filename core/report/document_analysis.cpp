@@ -1,6 +1,7 @@
 #include "core/analysis/verdict.h"
 #include "core/base/text.h"
 #include "core/report/document_parts.h"
+#include "core/report/number_text.h"
 
 #include <fmt/core.h>
 

@@ -2,6 +2,8 @@
 #include "core/base/text.h"
 #include "core/compare/compare.h"
 #include "core/report/document_parts.h"
+#include "core/report/finding_text.h"
+#include "core/report/number_text.h"
 
 #include <fmt/core.h>
 
@@ -13,19 +15,14 @@ namespace {
 
 constexpr std::size_t mostCauseSeries = 8;
 
-bool isSuspectCause(std::string_view cause)
-{
-    return !isAmong(cause, {"", "identical", "noise"});
-}
-
 Cell causeCell(std::string_view cause)
 {
-    return {std::string(cause), {}, isSuspectCause(cause) ? std::optional(Severity::Warning) : std::nullopt};
+    return {std::string(cause), {}, isFault(cause) ? std::optional(Severity::Warning) : std::nullopt};
 }
 
 Cell pairSqnrCell(const ErrorStats& errors, std::string_view cause)
 {
-    return isSuspectCause(cause) ? suspectSqnrCell(errors) : sqnrCell(errors);
+    return isFault(cause) ? suspectSqnrCell(errors) : sqnrCell(errors);
 }
 
 const Counterpart& counterpartOf(const TensorAnalysis& tensor)
@@ -93,6 +90,11 @@ Section causeHistograms(std::span<const CauseTotal> totals)
     return section;
 }
 
+bool isMoreThanNoise(std::string_view cause)
+{
+    return !isAmong(cause, {"", "identical", "noise"});
+}
+
 Section pairedTensors(const Analysis& comparison)
 {
     std::vector<const TensorAnalysis*> order;
@@ -101,8 +103,8 @@ Section pairedTensors(const Analysis& comparison)
         order.push_back(&tensor);
     std::ranges::stable_sort(order, {}, [](const TensorAnalysis* tensor) {
         const ErrorStats& errors = tensor->results.front().errors;
-        const bool suspect = isSuspectCause(counterpartOf(*tensor).cause);
-        return std::tuple(errors.nonfiniteDecoded == 0, !suspect, suspect ? errors.sqnrDb().value_or(0) : 0);
+        const bool differs = isMoreThanNoise(counterpartOf(*tensor).cause);
+        return std::tuple(errors.nonfiniteDecoded == 0, !differs, differs ? errors.sqnrDb().value_or(0) : 0);
     });
     Table table{{"Tensor", "Cause", "SQNR", "Expected", "Max error", "Copy's layout", "Shape"}};
     for (const TensorAnalysis* tensor : order) {

@@ -5,6 +5,7 @@
 #include "core/analysis/verdict.h"
 #include "core/base/text.h"
 #include "core/checks/rule.h"
+#include "core/report/finding_text.h"
 #include "core/report/number_text.h"
 
 #include <fmt/core.h>
@@ -19,12 +20,6 @@ namespace {
 constexpr std::size_t messagesPerCause = 5;
 constexpr std::size_t longestFoldedNames = 400;
 constexpr std::size_t mostMapFigures = 2000;
-
-std::string findingMessage(const Finding& finding)
-{
-    const bool lacksName = finding.tensor && !contains(finding.message, *finding.tensor);
-    return lacksName ? *finding.tensor + ": " + finding.message : finding.message;
-}
 
 std::string restOfCause(const FindingGroup& group)
 {
@@ -44,11 +39,11 @@ std::string restOfCause(const FindingGroup& group)
 Cause causeOf(const FindingGroup& group, std::span<const Finding> findings)
 {
     const Rule* rule = findRule(group.code);
-    Cause cause{group.severity, group.code, rule != nullptr ? std::string(rule->title) : group.code};
+    Cause cause{group.severity, group.code, std::string(causeTitle(group.code))};
     const bool folds = group.members.size() > messagesPerCause + 1;
     for (const std::size_t member :
          std::span(group.members).first(folds ? messagesPerCause : group.members.size()))
-        cause.messages.push_back(findingMessage(findings[member]));
+        cause.messages.push_back(namedMessage(findings[member]));
     if (folds)
         cause.messages.push_back(restOfCause(group));
     // A note asks for nothing to be done.

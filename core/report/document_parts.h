@@ -9,9 +9,6 @@
 
 namespace quantloupe::document {
 
-inline constexpr std::string_view sqnrExplained =
-    "SQNR is the power of the weights over that of their errors: more is better, and 6 dB is worth a bit.";
-
 /// "210 tensors with 134,479,872 weights; 62 skipped"
 std::string measuredScope(const Analysis& analysis);
 

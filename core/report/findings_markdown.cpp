@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "core/checks/rule.h"
+#include "core/report/finding_text.h"
 #include "core/report/markdown.h"
 #include "core/report/private_paths.h"
 
@@ -25,7 +26,7 @@ PrivatePaths privatePathsOf(std::span<const std::filesystem::path> files)
 std::string findingBullet(const Finding& finding, const PrivatePaths& paths)
 {
     std::string bullet = "- ";
-    if (finding.tensor && !contains(finding.message, *finding.tensor))
+    if (omitsItsTensor(finding))
         bullet += markdownCode(*finding.tensor) + ": ";
     bullet += markdownText(paths.scrub(finding.message)) + '\n';
     if (!finding.expected.empty())
@@ -52,7 +53,7 @@ std::string findingsMarkdown(std::span<const Finding> findings,
     std::string text;
     for (const FindingGroup& group : groupFindings(findings)) {
         const Rule* rule = findRule(group.code);
-        text += fmt::format("### {} ({}, {})\n\n", markdownText(rule != nullptr ? rule->title : group.code),
+        text += fmt::format("### {} ({}, {})\n\n", markdownText(causeTitle(group.code)),
                             countText(group.members.size(), severityName(group.severity)),
                             markdownCode(group.code));
         for (std::size_t index = 0; index < std::min(group.members.size(), spelledPerCause); ++index)

@@ -30,11 +30,6 @@ Json findingJson(const Finding& finding)
     return json;
 }
 
-std::string asciiLine(const Json& value)
-{
-    return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
-}
-
 } // namespace
 
 JsonStream::JsonStream(TextSink sink, std::string_view schema, std::string_view programVersion)
@@ -97,6 +92,11 @@ void JsonStream::write(std::string_view before, const Json& value)
 Json numberOrNull(std::optional<double> number)
 {
     return number ? Json(*number) : Json();
+}
+
+std::string asciiLine(const Json& value)
+{
+    return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 } // namespace quantloupe

@@ -37,5 +37,7 @@ private:
 };
 
 Json numberOrNull(std::optional<double> number);
+/// As a JsonStream writes a value.
+std::string asciiLine(const Json& value);
 
 } // namespace quantloupe

@@ -13,6 +13,9 @@ struct ErrorStats;
 /// Stands for a number that is undefined.
 inline constexpr std::string_view noNumber = "–";
 
+inline constexpr std::string_view sqnrExplained =
+    "SQNR is the power of the weights over that of their errors: more is better, and 6 dB is worth a bit.";
+
 std::string decimalText(std::optional<double> number, int decimals);
 /// "12.5%"
 std::string shareText(double part, double whole);

@@ -61,11 +61,15 @@ void requireReplaceable(const fs::path& path)
 
 } // namespace
 
+bool isAmongPaths(const fs::path& path, std::span<const fs::path> others)
+{
+    return std::ranges::find(others, resolvedPath(path), resolvedPath) != others.end();
+}
+
 void requireReportPath(const fs::path& path, std::span<const fs::path> inUse)
 {
     reportFormatOf(path);
-    const fs::path whole = resolvedPath(path);
-    if (std::ranges::find(inUse, whole, resolvedPath) != inUse.end())
+    if (isAmongPaths(path, inUse))
         throw usageError("Cannot write {}: it is an input, or another output.", path.string());
     std::error_code ignored;
     if (fs::exists(path, ignored))

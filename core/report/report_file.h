@@ -9,6 +9,9 @@ namespace quantloupe {
 
 struct Report;
 
+/// However they are spelled or linked, and whether or not they exist.
+bool isAmongPaths(const std::filesystem::path& path, std::span<const std::filesystem::path> others);
+
 /// To call before the work. Throws an Error for an unknown extension, a folder that cannot be written, and
 /// a path that is among `inUse` or belongs to any checkpoint. Any other file may be replaced.
 void requireReportPath(const std::filesystem::path& path, std::span<const std::filesystem::path> inUse = {});

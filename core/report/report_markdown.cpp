@@ -4,9 +4,9 @@
 #include "core/analysis/finding_groups.h"
 #include "core/analysis/verdict.h"
 #include "core/base/text.h"
-#include "core/checks/rule.h"
 #include "core/compare/compare.h"
 #include "core/planning/planner.h"
+#include "core/report/finding_text.h"
 #include "core/report/make_report.h"
 #include "core/report/markdown.h"
 #include "core/report/number_text.h"
@@ -65,16 +65,14 @@ std::string cardTable(const CardRow& columns, std::size_t textColumns, const std
 
 std::string causeBullet(const FindingGroup& group, std::span<const Finding> findings)
 {
-    const Rule* rule = findRule(group.code);
     const Finding& first = findings[group.members.front()];
-    const bool namesTensor = first.tensor && !contains(first.message, *first.tensor);
     constexpr std::size_t longestMessage = 400;
-    return fmt::format(
-        "- **{}** ({}, {}){} {}{}{}", markdownText(rule != nullptr ? rule->title : excerpt(group.code)),
-        countText(group.members.size(), severityName(group.severity)), cardCode(group.code),
-        group.members.size() > 1 ? ". The first:" : ":", namesTensor ? cardCode(*first.tensor) + ": " : "",
-        markdownText(first.message.substr(0, longestMessage)),
-        first.message.size() > longestMessage ? "..." : "");
+    return fmt::format("- **{}** ({}, {}){} {}{}{}", markdownText(causeTitle(excerpt(group.code))),
+                       countText(group.members.size(), severityName(group.severity)), cardCode(group.code),
+                       group.members.size() > 1 ? ". The first:" : ":",
+                       omitsItsTensor(first) ? cardCode(*first.tensor) + ": " : "",
+                       markdownText(first.message.substr(0, longestMessage)),
+                       first.message.size() > longestMessage ? "..." : "");
 }
 
 std::string cardFindings(std::span<const Finding> findings)
@@ -130,15 +128,12 @@ std::string cardSchemeVerdicts(const Analysis& analysis)
         firstLines(bullets, cardSchemes - 1, "- The full report judges {} more schemes.", std::identity()));
 }
 
-constexpr std::string_view cardSqnrNote =
-    "SQNR is the power of the weights over that of their errors: more is better, and 6 dB is worth a bit.";
-
 std::string comparisonCard(const Analysis& comparison)
 {
     std::string text =
         fmt::format("## {} against {}\n\n**{}**\n\n{} {}\n\n", cardCode(comparison.other),
                     cardCode(comparison.checkpoint), markdownText(comparisonVerdict(comparison)),
-                    cardScope(comparison, "Paired"), cardSqnrNote);
+                    cardScope(comparison, "Paired"), sqnrExplained);
     if (comparison.tensors.empty())
         return text;
     std::vector<CauseTotal> totals = causeTotals(comparison);
@@ -172,7 +167,7 @@ std::string cardOf(const Analysis& analysis)
         return comparisonCard(analysis) + cardFindings(analysis.findings);
     const std::string body = analysis.tensors.empty()
                                  ? "There is no matrix of floats to analyze.\n\n"
-                                 : fmt::format("{} {}\n\n{}", cardScope(analysis, "Measured"), cardSqnrNote,
+                                 : fmt::format("{} {}\n\n{}", cardScope(analysis, "Measured"), sqnrExplained,
                                                cardSchemeVerdicts(analysis));
     return fmt::format("## What quantizing {} would lose\n\n{}{}", cardCode(analysis.checkpoint), body,
                        cardFindings(analysis.findings));

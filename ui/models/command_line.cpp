@@ -1,9 +1,9 @@
 #include "ui/models/command_line.h"
 
 #include "core/base/shell_word.h"
-#include "ui/models/wording.h"
 #include "ui/session/planning.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 
 #include <QLocale>
 #include <QRegularExpression>

@@ -1,9 +1,9 @@
 #include "ui/models/comparison_wording.h"
 
 #include "core/base/text.h"
-#include "core/checks/rule.h"
-#include "ui/models/wording.h"
+#include "core/report/finding_text.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 
 namespace quantloupe {
 namespace {
@@ -30,8 +30,7 @@ QString causeText(const TensorAnalysis& compared, const std::vector<Finding>& fi
         return qt(message.starts_with(compared.name + ' ') ? "It" + message.substr(compared.name.size())
                                                            : message);
     }
-    const Rule* rule = findRule(cause);
-    return "Cause: " + qt(rule != nullptr ? rule->title : cause) + '.';
+    return "Cause: " + qt(causeTitle(cause)) + '.';
 }
 
 QString lossText(const TensorAnalysis& compared, const QString& counterpart,

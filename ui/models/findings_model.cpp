@@ -1,10 +1,11 @@
 #include "ui/models/findings_model.h"
 
 #include "core/base/text.h"
+#include "core/report/finding_text.h"
 #include "ui/models/column_header.h"
 #include "ui/models/roles.h"
-#include "ui/models/wording.h"
 #include "ui/session/discard.h"
+#include "ui/style/wording.h"
 
 #include <array>
 

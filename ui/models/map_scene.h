@@ -2,7 +2,6 @@
 
 // What the heatmap shows at one moment, and the arithmetic of moving about in it.
 
-#include "core/analysis/pooled_map.h"
 #include "core/engine/maps.h"
 
 namespace quantloupe {
@@ -56,9 +55,6 @@ struct MapScene {
     /// The colours that suit what is visible, if anything is.
     std::optional<ColourRange> fittedColours() const;
 };
-
-/// With a tile for each of its cells.
-TileMap tileMapOf(const PooledMap& pooled);
 
 bool covers(const Rect& outer, const Rect& inner);
 /// Moved, and then cut, to lie within the matrix. It keeps a few elements along each side.

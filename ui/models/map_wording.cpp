@@ -1,6 +1,6 @@
 #include "ui/models/map_wording.h"
 
-#include "ui/models/wording.h"
+#include "ui/style/wording.h"
 
 #include <QStringList>
 

@@ -1,7 +1,7 @@
 #include "ui/models/overview_metric.h"
 
 #include "core/analysis/verdict.h"
-#include "ui/models/wording.h"
+#include "ui/style/wording.h"
 
 #include <cmath>
 

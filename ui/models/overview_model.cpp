@@ -4,8 +4,8 @@
 #include "core/analysis/quantile.h"
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
-#include "ui/models/wording.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 
 #include <cmath>
 

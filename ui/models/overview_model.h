@@ -2,7 +2,7 @@
 
 #include "core/analysis/tensor_grid.h"
 #include "ui/models/overview_metric.h"
-#include "ui/plots/plot_export.h"
+#include "ui/models/plot_table.h"
 #include "ui/session/job_lane.h"
 
 namespace quantloupe {

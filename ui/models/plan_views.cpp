@@ -4,7 +4,9 @@
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "ui/models/wording.h"
+#include "core/report/finding_text.h"
+#include "core/report/plan_rival.h"
+#include "ui/style/wording.h"
 
 #include <QRegularExpression>
 
@@ -37,13 +39,7 @@ QString shareText(double share)
 
 QString againstUniform(const PlanSolution& solution)
 {
-    const std::pair<std::string, FrontierPoint>* best = nullptr;
-    const bool bySize = solution.budget.kind == Budget::Kind::Bytes;
-    for (const auto& entry : solution.basis->uniform) {
-        const double cost = bySize ? static_cast<double>(entry.second.bytes) : entry.second.bitsPerWeight;
-        if (cost <= solution.budget.limit && (best == nullptr || entry.second.error < best->second.error))
-            best = &entry;
-    }
+    const UniformPlan* best = rivalWithin(solution.budget, solution.basis->uniform);
     if (best == nullptr || best->second.error == 0)
         return {};
     const double gain = 1 - (solution.plan->error / best->second.error);
@@ -89,10 +85,7 @@ QString notesText(std::span<const Finding> findings)
 {
     QStringList lines;
     for (const FindingGroup& group : groupFindings(findings)) {
-        const Finding& first = findings[group.members.front()];
-        lines << qt(first.message);
-        if (first.tensor && !contains(first.message, *first.tensor))
-            lines.back().prepend(qt(*first.tensor) + ": ");
+        lines << qt(namedMessage(findings[group.members.front()]));
         if (group.members.size() > 1)
             lines.back() += " (And " + qt(countText(group.members.size() - 1)) + " more.)";
     }
@@ -108,8 +101,7 @@ QString shortSchemeText(const PlanBasis& basis, const std::string& scheme)
 
 std::optional<std::size_t> colourOfScheme(const PlanBasis& basis, const std::string& scheme)
 {
-    const auto found =
-        std::ranges::find(basis.uniform, scheme, &std::pair<std::string, FrontierPoint>::first);
+    const auto found = std::ranges::find(basis.uniform, scheme, &UniformPlan::first);
     if (scheme == keepScheme || found == basis.uniform.end())
         return std::nullopt;
     return found - basis.uniform.begin();

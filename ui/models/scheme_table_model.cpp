@@ -4,8 +4,8 @@
 #include "ui/models/column_header.h"
 #include "ui/models/map_wording.h"
 #include "ui/models/roles.h"
-#include "ui/models/wording.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 
 #include <array>
 

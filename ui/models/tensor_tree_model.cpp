@@ -2,12 +2,13 @@
 
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
+#include "core/report/finding_text.h"
 #include "ui/models/column_header.h"
 #include "ui/models/roles.h"
-#include "ui/models/wording.h"
 #include "ui/session/discard.h"
 #include "ui/session/finding_list.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 
 #include <algorithm>
 #include <array>
@@ -365,7 +366,7 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const
     case Qt::ToolTipRole:
         return tooltip(node);
     case Qt::TextAlignmentRole:
-        return (Qt::AlignVCenter | (column == Name ? Qt::AlignLeft : Qt::AlignRight)).toInt();
+        return headerData(column, Qt::Horizontal, role);
     case BarRole:
         return bar(node, column);
     case AlertRole:

@@ -2,9 +2,10 @@
 
 #include "core/base/text.h"
 #include "core/checks/rule.h"
+#include "core/report/finding_text.h"
 #include "ui/models/findings_model.h"
-#include "ui/models/wording.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 #include <QGridLayout>
 #include <QPushButton>

@@ -1,14 +1,15 @@
 #include "ui/pages/findings_page.h"
 
 #include "core/base/text.h"
+#include "core/report/finding_text.h"
 #include "core/report/findings_markdown.h"
 #include "ui/models/command_line.h"
 #include "ui/models/findings_model.h"
-#include "ui/models/wording.h"
 #include "ui/pages/finding_card.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/cell_delegate.h"
 #include "ui/widgets/copy_command.h"
 

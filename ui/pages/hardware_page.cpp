@@ -3,9 +3,9 @@
 #include "core/base/text.h"
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
-#include "ui/models/wording.h"
 #include "ui/plots/speed_plot.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/copy_command.h"
 #include "ui/widgets/parts.h"
 

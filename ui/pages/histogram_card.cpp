@@ -4,10 +4,10 @@
 #include "ui/models/map_wording.h"
 #include "ui/models/matrix_view.h"
 #include "ui/models/scheme_table_model.h"
-#include "ui/models/wording.h"
 #include "ui/plots/distribution_plot.h"
 #include "ui/plots/histogram_plot.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/cell_delegate.h"
 
 #include <QBoxLayout>

@@ -3,10 +3,10 @@
 #include "core/base/text.h"
 #include "ui/models/map_wording.h"
 #include "ui/models/matrix_view.h"
-#include "ui/models/wording.h"
 #include "ui/plots/heatmap_plot.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 #include <QAction>
 #include <QApplication>

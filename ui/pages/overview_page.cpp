@@ -1,11 +1,12 @@
 #include "ui/pages/overview_page.h"
 
 #include "ui/models/command_line.h"
-#include "ui/models/wording.h"
 #include "ui/plots/layer_map_plot.h"
+#include "ui/plots/plot_export.h"
 #include "ui/plots/tradeoff_plot.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/copy_command.h"
 #include "ui/widgets/parts.h"
 

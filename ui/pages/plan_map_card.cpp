@@ -2,9 +2,10 @@
 
 #include "core/base/text.h"
 #include "ui/models/plan_views.h"
-#include "ui/models/wording.h"
 #include "ui/plots/layer_map_plot.h"
+#include "ui/plots/plot_export.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 #include <QBoxLayout>
 #include <QMenu>

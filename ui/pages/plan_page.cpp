@@ -4,11 +4,12 @@
 #include "core/report/plan_recipe.h"
 #include "ui/models/command_line.h"
 #include "ui/models/plan_views.h"
-#include "ui/models/wording.h"
 #include "ui/pages/plan_map_card.h"
 #include "ui/plots/frontier_plot.h"
+#include "ui/plots/plot_export.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/copy_command.h"
 #include "ui/widgets/parts.h"
 

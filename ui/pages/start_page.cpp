@@ -2,9 +2,9 @@
 
 #include "core/base/text.h"
 #include "ui/models/roles.h"
-#include "ui/models/wording.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/cell_delegate.h"
 #include "ui/widgets/drop_zone.h"
 #include "ui/widgets/parts.h"

@@ -5,11 +5,11 @@
 #include "ui/models/command_line.h"
 #include "ui/models/comparison_wording.h"
 #include "ui/models/matrix_view.h"
-#include "ui/models/wording.h"
 #include "ui/pages/histogram_card.h"
 #include "ui/pages/map_card.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/copy_command.h"
 
 #include <QBoxLayout>

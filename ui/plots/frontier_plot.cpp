@@ -1,9 +1,9 @@
 #include "ui/plots/frontier_plot.h"
 
 #include "ui/models/plan_views.h"
-#include "ui/models/wording.h"
 #include "ui/plots/plot_style.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 namespace quantloupe {
 

@@ -1,7 +1,7 @@
 #include "ui/plots/heatmap_layer.h"
 
-#include "ui/models/wording.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 namespace quantloupe {
 namespace {

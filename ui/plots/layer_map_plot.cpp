@@ -1,8 +1,8 @@
 #include "ui/plots/layer_map_plot.h"
 
-#include "ui/models/wording.h"
 #include "ui/plots/plot_style.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 namespace quantloupe {
 namespace {

@@ -12,18 +12,6 @@ namespace {
 /// Sharp on a dense screen and in print.
 constexpr double exportedImageScale = 2;
 
-QString csvField(const QVariant& cell)
-{
-    QString text = cell.toString();
-    if (cell.typeId() != QMetaType::QString)
-        return text;
-    static const QRegularExpression formula(R"(^(\s*[=+\-@]|[\t\r]))");
-    static const QRegularExpression special("[\",;\t\r\n]");
-    if (text.contains(formula))
-        text.prepend('\'');
-    return text.contains(special) ? '"' + text.replace('"', "\"\"") + '"' : text;
-}
-
 QImage imageOfPlot(QWidget& plot)
 {
     if (auto* custom = plot.findChild<QCustomPlot*>())
@@ -90,21 +78,6 @@ void askWhereToSave(QWidget* owner, const QString& name, const QString& suffix,
         }
     });
     dialog->open();
-}
-
-QByteArray csvOf(const PlotTable& table)
-{
-    QByteArray csv;
-    const auto addLine = [&csv](const auto& cells) {
-        QStringList fields;
-        for (const auto& cell : cells)
-            fields << csvField(cell);
-        csv += fields.join(',').toUtf8() + "\r\n";
-    };
-    addLine(table.columns);
-    for (const QVariantList& row : table.rows)
-        addLine(row);
-    return csv;
 }
 
 void makeExportable(QWidget* plot, const QString& name, const std::function<PlotTable()>& table)

@@ -1,22 +1,12 @@
 #pragma once
 
-#include <QStringList>
-#include <QVariantList>
+#include "ui/models/plot_table.h"
 
 #include <functional>
 
 class QWidget;
 
 namespace quantloupe {
-
-/// The numbers behind a plot. A cell is a number, a QString, or null where there is no value.
-struct PlotTable {
-    QStringList columns;
-    QList<QVariantList> rows;
-};
-
-/// RFC 4180, in UTF-8. Numbers read back exactly. Text that a spreadsheet would run gets a leading '.
-QByteArray csvOf(const PlotTable& table);
 
 /// Saves `bytes` where the user says, or tells why it cannot.
 void askWhereToSave(QWidget* owner, const QString& name, const QString& suffix,

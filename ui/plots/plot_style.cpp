@@ -1,5 +1,6 @@
 #include "ui/plots/plot_style.h"
 
+#include "core/analysis/colour_map.h"
 #include "ui/style/theme.h"
 
 #include <cmath>
@@ -117,12 +118,10 @@ void addDrawing(QCustomPlot& plot, const QString& layer, std::function<void(QPai
 
 QCPColorGradient sequentialGradient()
 {
-    // Evenly spaced samples of viridis, by van der Walt and Smith (CC0).
-    constexpr std::array<QRgb, 10> stops{0x440154, 0x482878, 0x3E4989, 0x31688E, 0x26828E,
-                                         0x1F9E89, 0x35B779, 0x6ECE58, 0xB5DE2B, 0xFDE725};
     QCPColorGradient gradient;
-    for (std::size_t stop = 0; stop < stops.size(); ++stop)
-        gradient.setColorStopAt(static_cast<double>(stop) / (stops.size() - 1), QColor(stops.at(stop)));
+    for (std::size_t stop = 0; stop < viridisStops.size(); ++stop)
+        gradient.setColorStopAt(static_cast<double>(stop) / (viridisStops.size() - 1),
+                                QColor(viridisStops.at(stop)));
     return gradient;
 }
 

@@ -2,6 +2,8 @@
 
 // Included only by the sources in this folder, which are compiled as one: qcustomplot.h is slow to parse.
 
+#include "core/analysis/colour_map.h"
+
 #include <qcustomplot.h>
 
 namespace quantloupe {
@@ -19,8 +21,7 @@ void makeLogarithmic(QCPAxis& axis);
 /// Has `draw` paint on a layer of the plot, wherever that is drawn: on screen, or into a file.
 void addDrawing(QCustomPlot& plot, const QString& layer, std::function<void(QPainter&)> draw);
 
-/// Marks NaN and infinity. No colour map has it.
-inline constexpr QRgb nonfiniteColour = 0xFFFF2D78;
+inline constexpr QRgb nonfiniteColour = 0xFF000000 | nonfiniteRgb;
 
 /// Perceptually uniform, from dark to bright.
 QCPColorGradient sequentialGradient();

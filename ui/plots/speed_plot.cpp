@@ -1,9 +1,9 @@
 #include "ui/plots/speed_plot.h"
 
-#include "ui/models/wording.h"
 #include "ui/plots/plot_export.h"
 #include "ui/plots/plot_style.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 namespace quantloupe {
 namespace {

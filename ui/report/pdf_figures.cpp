@@ -3,9 +3,9 @@
 #include "core/analysis/colour_map.h"
 #include "core/base/text.h"
 #include "core/report/document_shading.h"
-#include "ui/models/map_scene.h"
-#include "ui/models/wording.h"
+#include "core/report/pooled_tiles.h"
 #include "ui/report/sheet.h"
+#include "ui/style/wording.h"
 
 #include <cmath>
 

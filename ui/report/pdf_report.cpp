@@ -2,10 +2,10 @@
 
 #include "core/base/error.h"
 #include "core/base/output.h"
-#include "ui/models/wording.h"
 #include "ui/report/pdf_figures.h"
 #include "ui/report/pdf_table.h"
 #include "ui/report/sheet.h"
+#include "ui/style/wording.h"
 
 #include <QBuffer>
 

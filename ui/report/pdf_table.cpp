@@ -1,8 +1,8 @@
 #include "ui/report/pdf_table.h"
 
 #include "core/base/text.h"
-#include "ui/models/wording.h"
 #include "ui/report/sheet.h"
+#include "ui/style/wording.h"
 
 namespace quantloupe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/report/printable.h"
-#include "ui/models/wording.h"
+#include "ui/style/wording.h"
 
 #include <QFontDatabase>
 #include <QTextLayout>

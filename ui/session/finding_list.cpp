@@ -1,7 +1,5 @@
 #include "ui/session/finding_list.h"
 
-#include "core/checks/rule.h"
-
 #include <array>
 #include <map>
 #include <set>
@@ -94,12 +92,6 @@ FindingList::FindingList(const Checkpoint& checkpoint, CheckResult checked, cons
         if (tensor && finding.severity != Severity::Note && !gravestOf[*tensor])
             gravestOf[*tensor] = index;
     }
-}
-
-std::string_view causeTitle(const std::string& code)
-{
-    const Rule* rule = findRule(code);
-    return rule != nullptr ? rule->title : code;
 }
 
 } // namespace quantloupe

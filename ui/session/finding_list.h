@@ -33,7 +33,4 @@ struct FindingList {
     std::size_t warnings = 0;
 };
 
-/// The title of the rule, or else the code.
-std::string_view causeTitle(const std::string& code);
-
 } // namespace quantloupe

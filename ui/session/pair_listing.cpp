@@ -1,7 +1,7 @@
 #include "ui/session/pair_listing.h"
 
-#include "core/base/text.h"
 #include "core/compare/compare.h"
+#include "core/report/finding_text.h"
 
 namespace quantloupe {
 
@@ -66,8 +66,7 @@ std::int64_t PairListing::numberOf(std::size_t tensor, PairedMatrix part) const
 
 bool hasFault(const TensorAnalysis& compared)
 {
-    return compared.counterpart &&
-           !isAmong(compared.counterpart->cause, {"", "identical", "noise", "moved-weights"});
+    return compared.counterpart && isFault(compared.counterpart->cause);
 }
 
 SchemeVerdict judgeComparison(const Analysis& comparison)

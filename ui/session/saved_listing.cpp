@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "ui/models/map_scene.h"
+#include "core/report/pooled_tiles.h"
 #include "ui/session/pair_listing.h"
 #include "ui/session/tensor_detail.h"
 

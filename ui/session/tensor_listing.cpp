@@ -1,7 +1,7 @@
 #include "ui/session/tensor_listing.h"
 
 #include "core/engine/analyze.h"
-#include "ui/models/wording.h"
+#include "ui/style/wording.h"
 
 #include <QHash>
 

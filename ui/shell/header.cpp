@@ -3,10 +3,10 @@
 #include "core/base/text.h"
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
-#include "ui/models/wording.h"
 #include "ui/session/finding_list.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/parts.h"
 #include "ui/widgets/scheme_picker.h"
 

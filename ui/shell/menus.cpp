@@ -2,11 +2,11 @@
 
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "ui/models/wording.h"
 #include "ui/session/session.h"
 #include "ui/shell/key_help.h"
 #include "ui/shell/preferences.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/tensor_browser.h"
 
 #include <QActionGroup>

@@ -9,12 +9,12 @@
 #include "core/report/report_file.h"
 #include "core/report/report_format.h"
 #include "ui/models/command_line.h"
-#include "ui/models/wording.h"
 #include "ui/report/pdf_report.h"
 #include "ui/session/checker.h"
 #include "ui/session/planning.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 #include <QFileDialog>
 #include <QLabel>

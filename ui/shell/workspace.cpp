@@ -1,9 +1,10 @@
 #include "ui/shell/workspace.h"
 
 #include "core/base/text.h"
-#include "ui/models/wording.h"
+#include "core/report/finding_text.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/tensor_browser.h"
 
 #include <QBoxLayout>
@@ -20,9 +21,7 @@ QString findingsText(const std::vector<Finding>& findings)
     const auto gravest = std::ranges::max_element(findings, {}, &Finding::severity);
     if (gravest == findings.end())
         return {};
-    QString text = qt(gravest->message);
-    if (gravest->tensor && !contains(gravest->message, *gravest->tensor))
-        text.prepend(qt(*gravest->tensor) + ": ");
+    QString text = qt(namedMessage(*gravest));
     if (findings.size() > 1)
         text += " (And " + qt(countText(findings.size() - 1, "more finding")) + ".)";
     return text;

@@ -3,9 +3,9 @@
 #include "core/base/text.h"
 #include "core/writing/output_layout.h"
 #include "ui/models/plan_views.h"
-#include "ui/models/wording.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/parts.h"
 
 #include <QBoxLayout>

@@ -1,6 +1,6 @@
 #include "ui/widgets/copy_command.h"
 
-#include "ui/models/wording.h"
+#include "ui/style/wording.h"
 
 #include <QApplication>
 #include <QClipboard>

@@ -1,7 +1,7 @@
 #include "ui/widgets/parts.h"
 
-#include "ui/models/wording.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 #include <QBoxLayout>
 #include <QHelpEvent>

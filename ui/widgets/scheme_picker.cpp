@@ -1,8 +1,8 @@
 #include "ui/widgets/scheme_picker.h"
 
-#include "ui/models/wording.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
+#include "ui/style/wording.h"
 
 #include <QBoxLayout>
 #include <QComboBox>

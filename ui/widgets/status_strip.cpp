@@ -1,9 +1,9 @@
 #include "ui/widgets/status_strip.h"
 
 #include "core/base/text.h"
-#include "ui/models/wording.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/parts.h"
 
 #include <QProgressBar>

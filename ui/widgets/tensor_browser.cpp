@@ -3,9 +3,9 @@
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
 #include "ui/models/tensor_tree_model.h"
-#include "ui/models/wording.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
+#include "ui/style/wording.h"
 #include "ui/widgets/cell_delegate.h"
 
 #include <QBoxLayout>

@@ -66,23 +66,14 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
     return std::move(analysis.findings);
 }
 
-template <typename Row>
-std::string spellings(std::span<const Row> table, std::string_view Row::* spelling)
-{
-    std::string text;
-    for (const Row& row : table)
-        text.append(" ").append(row.*spelling);
-    return text;
-}
-
 std::string analyzeDetails()
 {
     return fmt::format(R"(A scheme is FORMAT:GRANULARITY[:OPTION...], or a preset, in any letter case.
 `quantloupe formats` explains each word.
-  Formats:{}
-  Granularities:{}
-  Options:{}
-  Presets:{}
+  Formats: {}
+  Granularities: {}
+  Options: {}
+  Presets: {}
 
 SQNR is the power of the weights over that of their errors; 6 dB is worth a bit.
 
@@ -96,9 +87,10 @@ Examples:
   quantloupe analyze ./model --importance imatrix.gguf
   quantloupe analyze ./model --scheme int8:channel --min-sqnr 35 --quiet
 )",
-                       spellings(numberFormats(), &NumberFormat::name),
-                       spellings(granularityWords(), &SchemeWord::spelling),
-                       spellings(optionWords(), &SchemeWord::spelling), spellings(presets(), &Preset::name));
+                       joined(columnOf(numberFormats(), &NumberFormat::name), " "),
+                       joined(columnOf(granularityWords(), &SchemeWord::spelling), " "),
+                       joined(columnOf(optionWords(), &SchemeWord::spelling), " "),
+                       joined(columnOf(presets(), &Preset::name), " "));
 }
 
 } // namespace

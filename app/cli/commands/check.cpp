@@ -16,28 +16,14 @@
 namespace quantloupe::cli {
 namespace {
 
-void printCheckTitle(Console& out, const Checkpoint& checkpoint, std::size_t tensors)
-{
-    std::vector<std::string> facts{"", checkpoint.container};
-    if (checkpoint.files.size() > 1)
-        facts.push_back(countText(checkpoint.files.size(), "file"));
-    facts.push_back(bytesText(checkpoint.fileBytes));
-    facts.push_back(countText(tensors, "tensor"));
-    out.line({{checkpoint.title, Style::Bold}, {joined(facts, " · "), Style::Dim}});
-}
-
 void printCheckVerdict(Console& out, const CheckResult& result, double seconds)
 {
-    Severity gravest = Severity::Note;
-    for (const Finding& finding : result.findings)
-        gravest = std::max(gravest, finding.severity);
     const std::string effort =
         result.headersOnly
             ? ""
             : fmt::format(" · read {} in {}", bytesText(result.bytesScanned), durationText(seconds));
     out.line();
-    out.line({{checkVerdict(result), gravest == Severity::Note ? Style::Good : severityStyle(gravest)},
-              {effort, Style::Dim}});
+    out.line({{checkVerdict(result), verdictStyle(result.findings)}, {effort, Style::Dim}});
 
     if (result.tensorParallelSizes)
         out.paragraph({}, tensorParallelText(*result.tensorParallelSizes));
@@ -65,7 +51,7 @@ std::vector<Finding> runCheck(const Arguments& arguments, Console& out)
     };
     if (summarizes) {
         request.onHeaders = [&](const CheckResult& early) {
-            printCheckTitle(out, *checkpoint, early.tensors);
+            printCheckpointTitle(out, *checkpoint, countText(early.tensors, "tensor"));
             printNewFindings(early.findings);
             out.flush();
         };

@@ -134,13 +134,8 @@ std::vector<Finding> runInspect(const Arguments& arguments, Console& out)
         return findings;
     }
 
-    std::vector<std::string> facts{"", checkpoint->container};
-    if (checkpoint->files.size() > 1)
-        facts.push_back(countText(checkpoint->files.size(), "file"));
-    facts.push_back(bytesText(checkpoint->fileBytes));
-    if (std::string type = configString(*checkpoint->config, "model_type"); !type.empty())
-        facts.push_back("model type " + type);
-    out.line({{checkpoint->title, Style::Bold}, {joined(facts, " · "), Style::Dim}});
+    const std::string type = configString(*checkpoint->config, "model_type");
+    printCheckpointTitle(out, *checkpoint, type.empty() ? "" : "model type " + type);
 
     const bool all = arguments.has(Option::All);
     bool shortened = printMetadata(out, checkpoint->metadata, all);

@@ -9,6 +9,7 @@
 #include "core/engine/file_names.h"
 #include "core/report/plan_json.h"
 #include "core/report/plan_recipe.h"
+#include "core/report/report_file.h"
 
 namespace quantloupe::cli {
 namespace {
@@ -34,15 +35,11 @@ void requirePlanOutputs(const Arguments& arguments, const Checkpoint& checkpoint
         inUse.push_back(inAnyCase(checkpoint.folder / "config.json"));
     if (arguments.has(Option::Importance))
         inUse.emplace_back(arguments.text(Option::Importance));
-    const auto resolved = [](const std::filesystem::path& path) {
-        std::error_code ignored;
-        return std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored);
-    };
     for (const Option option : {Option::PlanOutput, Option::Recipe}) {
         if (!arguments.has(option))
             continue;
         const std::filesystem::path path = arguments.text(option);
-        if (std::ranges::find(inUse, resolved(path), resolved) != inUse.end())
+        if (isAmongPaths(path, inUse))
             throw usageError("Cannot write {}: it is an input, or the other output.", path.string());
         requireAbsent(path, arguments.has(Option::Replace));
         inUse.push_back(path);

@@ -1,6 +1,5 @@
 #include "app/cli/job.h"
 #include "app/cli/quantization_summary.h"
-#include "app/cli/written_summary.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/planning/plan_file.h"

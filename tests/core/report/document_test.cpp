@@ -90,6 +90,9 @@ private slots:
         for (TensorAnalysis& tensor : comparison.tensors)
             tensor.counterpart = {.cause = &tensor == &comparison.tensors[1] ? "excess-error" : "noise"};
         QCOMPARE(layerOrder({.result = comparison}), "1!02");
+        // What is done on purpose is only a note.
+        comparison.tensors[1].counterpart = {.cause = "moved-weights"};
+        QCOMPARE(layerOrder({.result = comparison}), "102");
     }
 
     void aCheckFoldsFindingsAndAdmitsWhatItLeftOut()

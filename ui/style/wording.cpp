@@ -1,4 +1,4 @@
-#include "ui/models/wording.h"
+#include "ui/style/wording.h"
 
 #include <QStringList>
 
