@@ -17,6 +17,7 @@
 #include <QMenu>
 #include <QMessageBox>
 #include <QPushButton>
+#include <QScopeGuard>
 #include <QTest>
 
 using namespace quantloupe;
@@ -261,6 +262,20 @@ private slots:
         find<QPushButton>("replace")->click();
         QTRY_COMPARE(writeState(), Writer::State::Done);
         QCOMPARE(readFile(m_scratch / "taken/notes.txt"), "mine");
+    }
+
+    void suggestsNoOutputInTheHuggingFaceCache()
+    {
+        const QByteArray usualCache = qgetenv("HF_HUB_CACHE");
+        const auto restore = qScopeGuard([&] { qputenv("HF_HUB_CACHE", usualCache); });
+        qputenv("HF_HUB_CACHE", (m_scratch / "hub").c_str());
+        const fs::path snapshot = m_scratch / "hub/models--Acme--Tiny/snapshots/abc";
+        writeFile(snapshot / "model.safetensors",
+                  safetensorsBytes({floatTensor("a.weight", {4, 32}, gaussian(128, 1))}));
+        m_window->session().open(snapshot);
+        settle();
+        find<QAction>("dequantize")->trigger();
+        QCOMPARE(QFileInfo(find<QLineEdit>("writeOutput")->text()).path(), QDir::currentPath());
     }
 
     void stopsAWrite()

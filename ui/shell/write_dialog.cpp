@@ -1,6 +1,7 @@
 #include "ui/shell/write_dialog.h"
 
 #include "core/base/text.h"
+#include "core/engine/hub_cache.h"
 #include "core/writing/output_layout.h"
 #include "ui/models/plan_views.h"
 #include "ui/session/session.h"
@@ -24,6 +25,12 @@ namespace {
 
 constexpr const char* planItem = "the current plan";
 
+bool liesInHubCache(const QFileInfo& input)
+{
+    const QString root = QDir(QFile::decodeName(hubCacheRoot().c_str())).canonicalPath();
+    return !root.isEmpty() && (input.dir().canonicalPath() + '/').startsWith(root + '/');
+}
+
 /// Beside the model or, for one from the cache, in the working folder.
 QString outputStemOf(const Session& session)
 {
@@ -31,6 +38,10 @@ QString outputStemOf(const Session& session)
         QDir::cleanPath(QFileInfo(QFile::decodeName(session.checkpointName().c_str())).absoluteFilePath()));
     if (!input.exists())
         return QDir().absoluteFilePath(input.fileName());
+    // A folder beside a snapshot would pass for another revision of the model.
+    if (liesInHubCache(input))
+        return QDir().absoluteFilePath(input.isDir() ? qt(session.checkpoint()->title).section('/', -1)
+                                                     : input.completeBaseName());
     if (input.isDir())
         return input.filePath();
     const bool inModelFolder = input.dir().exists("config.json");
