@@ -220,5 +220,8 @@ int main(int argc, char** argv)
     } catch (const quantloupe::Error& error) {
         fmt::print(stderr, "quantloupe-gui: {}\n", error.what());
         return error.kind() == quantloupe::Error::Kind::Usage ? 2 : 3;
+    } catch (const std::exception& error) {
+        fmt::print(stderr, "quantloupe-gui: Cannot go on: {}.\n", error.what());
+        return 3;
     }
 }
