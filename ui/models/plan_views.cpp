@@ -31,7 +31,7 @@ struct PlanShare {
     double bitsPerWeight() const { return 8 * bytes / elements; }
 };
 
-QString shareText(double share)
+QString percentText(double share)
 {
     return share > 0 && share < 0.001 ? "<0.1%"
                                       : QString::number(100 * share, 'f', share < 0.1 ? 1 : 0) + '%';
@@ -48,7 +48,7 @@ QString againstUniform(const PlanSolution& solution)
     if (std::abs(gain) < 0.001)
         return " It does no better than " + rival;
     return QString(" It has %1 %2 error than %3")
-        .arg(shareText(std::abs(gain)), gain > 0 ? "less" : "more", rival);
+        .arg(percentText(std::abs(gain)), gain > 0 ? "less" : "more", rival);
 }
 
 } // namespace
@@ -144,7 +144,7 @@ OverviewMap planMap(const PlanSolution& solution, const TensorGrid& grid)
             const QString name =
                 colour == kept ? qt(keepScheme) : shortSchemeText(basis, basis.uniform[colour].first);
             map.schemes->legend.push_back({colour == kept ? std::nullopt : std::optional(colour),
-                                           name + "  " + shareText(totals[colour] / elements)});
+                                           name + "  " + percentText(totals[colour] / elements)});
         }
     }
     return map;
@@ -173,7 +173,7 @@ QString describePlanCell(const PlanSolution& solution, const std::vector<std::si
                      (tensors.size() > 1 ? ": " + qt(countText(share.tensors, "tensor")) : QString());
     }
     if (solution.plan && solution.plan->error > 0)
-        lines << shareText(sum.error / solution.plan->error) + " of the plan's error";
+        lines << percentText(sum.error / solution.plan->error) + " of the plan's error";
     if (anyPinned)
         lines << "Pinned";
     return lines.join('\n');

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int tableTypeSize = 30;
 constexpr int mostCellLines = 8;
-constexpr double cellPadding = 14;
+constexpr double cellMargin = 14;
 /// Text is not wrapped to be narrower than this.
 constexpr double narrowestText = 520;
 
@@ -37,9 +37,9 @@ PrintedColumn measureColumn(const Sheet& sheet, const document::Table& table, Ro
     const QString heading = printed(table.columns[index]);
     for (const QString& word : heading.split(' '))
         widest = std::max(widest, sheet.widthOf(word, bold));
-    column.least = std::min(widest, narrowestText) + (2 * cellPadding) + 2;
+    column.least = std::min(widest, narrowestText) + (2 * cellMargin) + 2;
     column.wanted =
-        std::min(std::max(widest, sheet.widthOf(heading, bold)) + (2 * cellPadding) + 2, sheet.width());
+        std::min(std::max(widest, sheet.widthOf(heading, bold)) + (2 * cellMargin) + 2, sheet.width());
     return column;
 }
 
@@ -70,9 +70,9 @@ public:
                             cell.severity ? sheet.colourOf(*cell.severity) : sheet.colours().text,
                             heading || cell.severity};
             const QStringList lines =
-                sheet.wrap(printed(cell.text), type, column.width - (2 * cellPadding), mostCellLines);
-            m_height = std::max(m_height,
-                                (static_cast<double>(lines.size()) * sheet.lineHeight(type)) + cellPadding);
+                sheet.wrap(printed(cell.text), type, column.width - (2 * cellMargin), mostCellLines);
+            m_height =
+                std::max(m_height, (static_cast<double>(lines.size()) * sheet.lineHeight(type)) + cellMargin);
             m_cells.emplace_back(lines, type);
         }
     }
@@ -82,10 +82,10 @@ public:
     void draw(const QColor& background) const
     {
         m_sheet.painter().fillRect(QRectF(0, m_sheet.y(), m_sheet.width(), m_height), background);
-        double x = cellPadding;
+        double x = cellMargin;
         for (std::size_t at = 0; at < m_cells.size(); ++at) {
             m_sheet.draw(m_cells[at].first, m_cells[at].second,
-                         {x, m_sheet.y() + (cellPadding / 2), m_columns[at].width - (2 * cellPadding), 0},
+                         {x, m_sheet.y() + (cellMargin / 2), m_columns[at].width - (2 * cellMargin), 0},
                          m_columns[at].numeric ? Qt::AlignRight : Qt::AlignLeft);
             x += m_columns[at].width;
         }
@@ -103,6 +103,7 @@ void drawColumns(Sheet& sheet, const document::Table& table, Rows rows, std::vec
 {
     shareWidth(columns, sheet.width());
     std::vector<document::Cell> headings;
+    headings.reserve(table.columns.size());
     for (const std::string& text : table.columns)
         headings.push_back({text});
     const PrintedRow header(sheet, columns, headings, true);
@@ -114,7 +115,7 @@ void drawColumns(Sheet& sheet, const document::Table& table, Rows rows, std::vec
         }
         row.draw(index % 2 == 0 ? sheet.colours().surface : sheet.colours().window);
     }
-    sheet.skip(2 * cellPadding);
+    sheet.skip(2 * cellMargin);
 }
 
 } // namespace
