@@ -6,6 +6,7 @@
 #include <array>
 
 // Each declares the function that it names, so a check needs no header: its file and its row are all.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FROM_HEADERS(function)                                                                               \
     [] {                                                                                                     \
         HeaderRule function;                                                                                 \
@@ -16,6 +17,7 @@
         ValueRule function;                                                                                  \
         return &function;                                                                                    \
     }()
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace quantloupe {
 

@@ -8,8 +8,7 @@ std::vector<PooledMap> poolAnalysisMaps(const Checkpoint& checkpoint, const Anal
                                         std::uint64_t bytes, const Execution& execution)
 {
     std::vector<Scheme> schemes;
-    for (const std::string& text : analysis.schemes)
-        schemes.push_back(parseScheme(text));
+    std::ranges::transform(analysis.schemes, std::back_inserter(schemes), parseScheme);
     std::vector<TensorToMap> tensors;
     for (const TensorAnalysis& analysed : analysis.tensors) {
         if (const Tensor* tensor = checkpoint.find(analysed.name)) {

@@ -179,6 +179,7 @@ private:
     void commit(const Scheduler& scheduler)
     {
         std::vector<std::string> names;
+        names.reserve(m_files.shards.size() + m_files.smallFiles.size());
         for (const OutputShard& shard : m_files.shards)
             names.push_back(shard.name);
         for (const SmallFile& small : m_files.smallFiles) {

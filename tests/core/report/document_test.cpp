@@ -138,9 +138,8 @@ private slots:
             analysis.findings = {{text, Severity::Warning, text, text}};
             const PooledMap map{text, 0, PooledMap::Kind::Scale, text, {1, 1}, {1, 1}, {1, 1}, {1}};
             QByteArray page;
-            writeReportHtml({text, text, text, analysis, {map}}, [&page](std::string_view piece) {
-                page.append(piece.data(), std::ssize(piece));
-            });
+            writeReportHtml({text, text, text, analysis, {map}},
+                            [&page](std::string_view piece) { page.append(QByteArrayView(piece)); });
             return page;
         };
         using std::string_literals::operator""s;
