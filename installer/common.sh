@@ -2,7 +2,7 @@
 # What the scripts in this folder share. Everything here prints to stderr.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
-build=$root/build
+build=${QUANTLOUPE_BUILD:-$root/build}
 cache=${XDG_CACHE_HOME:-${HOME:-$build}/.cache}/quantloupe
 venv=${QUANTLOUPE_VENV:-$cache/venv}
 
@@ -11,6 +11,7 @@ cli_packages=(g++ cmake ninja-build ccache libcli11-dev libfmt-dev libhwy-dev nl
 gui_packages=(qt6-base-dev qt6-qpa-plugins qt6-svg-dev libgl-dev libqcustomplot-dev fonts-dejavu-core fonts-inter)
 python_packages=(python3 python3-venv ca-certificates)
 packaging_packages=(dpkg-dev file)
+interop_packages=(chromium openmpi-bin poppler-utils)
 lint_packages=(git clang-format-19 clang-tidy-19 libomp-19-dev shellcheck)
 
 say() {

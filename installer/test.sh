@@ -21,7 +21,7 @@ done
 
 install_packages "${cli_packages[@]}" "${gui_packages[@]}"
 if $interop; then
-    install_packages chromium openmpi-bin poppler-utils
+    install_packages "${interop_packages[@]}"
 fi
 configure "${settings[@]}"
 compile
