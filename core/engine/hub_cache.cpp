@@ -92,6 +92,12 @@ std::optional<fs::path> mainSnapshotOf(const fs::path& folder)
     return modelNameOf(folder).empty() ? std::nullopt : snapshotOf(folder, "");
 }
 
+std::string cachedNameOf(const fs::path& folder)
+{
+    const fs::path parent = folder.parent_path();
+    return modelNameOf(parent.filename() == "snapshots" ? parent.parent_path() : folder);
+}
+
 std::vector<CachedModel> cachedModels()
 {
     std::vector<CachedModel> models;

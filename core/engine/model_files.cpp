@@ -305,7 +305,8 @@ ModelFiles locateModel(const std::string& name, OnDamage onDamage)
     if (fs::exists(path, error)) {
         fs::path whole = fs::absolute(path).lexically_normal();
         whole = whole.has_filename() ? whole : whole.parent_path();
-        model.title = whole.filename().string();
+        const std::string cachedName = cachedNameOf(whole);
+        model.title = cachedName.empty() ? whole.filename().string() : cachedName;
         if (const std::optional<fs::path> snapshot = mainSnapshotOf(whole))
             path = *snapshot;
     } else if (const std::optional<fs::path> snapshot = findCachedModel(name)) {

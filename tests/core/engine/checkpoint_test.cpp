@@ -260,6 +260,8 @@ private slots:
         QCOMPARE(cachedModels().at(0).name, "Acme/Tiny");
         QCOMPARE(cachedModels().at(0).bytes, std::filesystem::file_size(model / "blobs/1f"));
         QCOMPARE(namesIn(model), "new");
+        for (const auto& folder : {model, model / "snapshots/01d", model / "snapshots/abc/"})
+            QCOMPARE(Checkpoint::open(folder)->title, "Acme/Tiny");
         std::filesystem::rename(model / "blobs/1f", model / "blobs/1f.incomplete");
         VERIFY_CONTAINS(refusalToOpen("Acme/Tiny"), "download is unfinished");
         QVERIFY(cachedModels().empty());
