@@ -5,8 +5,8 @@
 #include "app/cli/wording.h"
 #include "core/analysis/breakdown.h"
 #include "core/base/text.h"
+#include "core/checks/finding_text.h"
 #include "core/compare/compare.h"
-#include "core/report/finding_text.h"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/checks/rule.h"
 #include "core/formats/scheme.h"
-#include "core/writing/output_layout.h"
+#include "core/planning/targets.h"
 
 #include <fmt/core.h>
 
@@ -27,7 +27,7 @@ std::string suggestedValues(Option option)
     case Option::Dtype:
         return "bf16 f16 f32";
     case Option::Target:
-        return "vllm transformers";
+        return joined(columnOf(planTargets(), &PlanTarget::name), " ");
     case Option::FailOn:
         return "error warning";
     case Option::Device:

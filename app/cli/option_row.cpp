@@ -2,6 +2,7 @@
 
 #include "app/cli/wording.h"
 #include "core/formats/scheme.h"
+#include "core/planning/targets.h"
 #include "core/report/report_format.h"
 #include "core/writing/output_layout.h"
 
@@ -63,7 +64,8 @@ OptionRow optionRow(Option option)
     case Option::Candidates:
         return {"--scheme", "S[,S...]", "The schemes to choose from; default: the target's"};
     case Option::Target:
-        return {"--target", "NAME", "Keep to what vllm or transformers loads"};
+        return {"--target", "NAME",
+                fmt::format("Keep to what {} loads", choiceOf(columnOf(planTargets(), &PlanTarget::name)))};
     case Option::PlanOutput:
         return {"-o,--output", "FILE", "Save the plan, as JSON"};
     case Option::Recipe:

@@ -5,7 +5,7 @@
 #include "app/cli/wording.h"
 #include "core/analysis/breakdown.h"
 #include "core/base/text.h"
-#include "core/report/plan_rival.h"
+#include "core/planning/plan_rival.h"
 
 #include <fmt/core.h>
 

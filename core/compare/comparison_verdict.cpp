@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/checks/rule.h"
+#include "core/checks/finding_text.h"
 #include "core/compare/compare.h"
 
 #include <fmt/core.h>
@@ -22,9 +22,8 @@ std::optional<std::string> describeCommonest(const Analysis& comparison, Severit
         return std::nullopt;
     const std::string_view code =
         std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
-    const Rule* rule = findRule(code);
     return fmt::format("{} {}: {}.", counts.size() == 1 ? "The" : "The commonest", severityName(severity),
-                       rule != nullptr ? rule->title : code);
+                       causeTitle(code));
 }
 
 } // namespace
@@ -43,7 +42,7 @@ std::string comparisonVerdict(const Analysis& comparison)
         const std::string_view cause = tensor.counterpart ? std::string_view(tensor.counterpart->cause) : "";
         identical += cause == "identical" ? 1 : 0;
         moved += cause == "moved-weights" ? 1 : 0;
-        doubtful += isAmong(cause, {"identical", "noise", "moved-weights"}) ? 0 : 1;
+        doubtful += isFault(cause) ? 1 : 0;
     }
     const std::string all = countText(comparison.tensors.size(), "tensor");
     const std::optional<double> db = comparison.totals().front().errors.sqnrDb();

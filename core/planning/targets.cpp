@@ -51,20 +51,24 @@ bool transformersAccepts(const Scheme& scheme, const OutputLayout& layout, bool 
     return !forExperts || (rule != ScaleRule::Asymmetric && rule != ScaleRule::Nvfp4 && !isByBlock(scheme));
 }
 
-constexpr auto planTargets = std::to_array<PlanTarget>({
-    {"", "", false, [](const Scheme&, const OutputLayout&, bool) { return true; }},
-    {"vllm",
+constexpr auto targetRows = std::to_array<PlanTarget>({
+    {"", "", "", false, [](const Scheme&, const OutputLayout&, bool) { return true; }},
+    {"vllm", "vLLM",
      "int4 (asym too) and int8 by channel or in groups of 32, 64 or 128; e4m3 by tensor, channel or block; "
      "and nvfp4, in the layouts compressed-tensors and fp8",
      false, vllmAccepts},
-    {"transformers", "the layouts compressed-tensors and fp8", true, transformersAccepts},
+    {"transformers", "transformers", "the layouts compressed-tensors and fp8", true, transformersAccepts},
 });
 
 const PlanTarget& findPlanTarget(std::string_view name)
 {
-    const auto* target = std::ranges::find(planTargets, lowercase(trimmed(name)), &PlanTarget::name);
-    if (target == planTargets.end())
-        throw usageError("The target is vllm or transformers, not \"{}\".", excerpt(name));
+    const auto* target = std::ranges::find(targetRows, lowercase(trimmed(name)), &PlanTarget::name);
+    if (target == targetRows.end()) {
+        std::string names;
+        for (const PlanTarget& row : planTargets())
+            names.append(names.empty() ? "" : " or ").append(row.name);
+        throw usageError("The target is {}, not \"{}\".", names, excerpt(name));
+    }
     return *target;
 }
 
@@ -91,6 +95,11 @@ std::vector<Scheme> defaultCandidates(const PlanTarget& target, const OutputLayo
 }
 
 } // namespace
+
+std::span<const PlanTarget> planTargets()
+{
+    return std::span(targetRows).subspan(1);
+}
 
 PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
                                 std::string_view modelType)

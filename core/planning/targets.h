@@ -8,13 +8,17 @@ namespace quantloupe {
 
 /// What a runtime's loader asks of a checkpoint, beyond what its layout does.
 struct PlanTarget {
-    std::string_view name;  ///< Empty where any runtime will do.
+    std::string_view name; ///< Empty where any runtime will do.
+    std::string_view title;
     std::string_view loads; ///< For refusals.
     /// The experts of all layers need one scheme, and not only those of each.
     bool tiesAllExperts = false;
     /// `forExperts` asks about the routed experts, which have loaders of their own.
     bool (*accepts)(const Scheme& scheme, const OutputLayout& layout, bool forExperts) = nullptr;
 };
+
+/// Those that have a name.
+std::span<const PlanTarget> planTargets();
 
 struct PlanCandidates {
     const PlanTarget* target = nullptr;

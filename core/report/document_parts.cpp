@@ -4,8 +4,8 @@
 #include "core/analysis/tensor_grid.h"
 #include "core/analysis/verdict.h"
 #include "core/base/text.h"
+#include "core/checks/finding_text.h"
 #include "core/checks/rule.h"
-#include "core/report/finding_text.h"
 #include "core/report/number_text.h"
 
 #include <fmt/core.h>

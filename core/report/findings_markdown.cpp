@@ -3,8 +3,8 @@
 #include "core/analysis/finding_groups.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/checks/finding_text.h"
 #include "core/checks/rule.h"
-#include "core/report/finding_text.h"
 #include "core/report/markdown.h"
 #include "core/report/private_paths.h"
 

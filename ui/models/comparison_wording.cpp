@@ -1,7 +1,7 @@
 #include "ui/models/comparison_wording.h"
 
 #include "core/base/text.h"
-#include "core/report/finding_text.h"
+#include "core/checks/finding_text.h"
 #include "ui/session/session.h"
 #include "ui/style/wording.h"
 

@@ -1,7 +1,7 @@
 #include "ui/models/findings_model.h"
 
 #include "core/base/text.h"
-#include "core/report/finding_text.h"
+#include "core/checks/finding_text.h"
 #include "ui/models/column_header.h"
 #include "ui/models/roles.h"
 #include "ui/session/discard.h"

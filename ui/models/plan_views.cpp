@@ -4,8 +4,8 @@
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/report/finding_text.h"
-#include "core/report/plan_rival.h"
+#include "core/checks/finding_text.h"
+#include "core/planning/plan_rival.h"
 #include "ui/style/wording.h"
 
 #include <QRegularExpression>

@@ -1,8 +1,8 @@
 #include "ui/models/tensor_tree_model.h"
 
 #include "core/base/text.h"
+#include "core/checks/finding_text.h"
 #include "core/engine/analyze.h"
-#include "core/report/finding_text.h"
 #include "ui/models/column_header.h"
 #include "ui/models/roles.h"
 #include "ui/session/discard.h"

@@ -1,8 +1,8 @@
 #include "ui/pages/finding_card.h"
 
 #include "core/base/text.h"
+#include "core/checks/finding_text.h"
 #include "core/checks/rule.h"
-#include "core/report/finding_text.h"
 #include "ui/models/findings_model.h"
 #include "ui/style/theme.h"
 #include "ui/style/wording.h"

@@ -1,7 +1,7 @@
 #include "ui/pages/findings_page.h"
 
 #include "core/base/text.h"
-#include "core/report/finding_text.h"
+#include "core/checks/finding_text.h"
 #include "core/report/findings_markdown.h"
 #include "ui/models/command_line.h"
 #include "ui/models/findings_model.h"

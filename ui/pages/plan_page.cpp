@@ -1,5 +1,6 @@
 #include "ui/pages/plan_page.h"
 
+#include "core/planning/targets.h"
 #include "core/report/plan_json.h"
 #include "core/report/plan_recipe.h"
 #include "ui/models/command_line.h"
@@ -77,8 +78,8 @@ QLayout* PlanPage::createSettings()
     target->setObjectName("planTarget");
     target->setToolTip("Keep to the schemes that this runtime loads.");
     target->addItem("Any", "");
-    target->addItem("vLLM", "vllm");
-    target->addItem("transformers", "transformers");
+    for (const PlanTarget& row : planTargets())
+        target->addItem(qt(row.title), qt(row.name));
     auto* schemes = new QLineEdit;
     schemes->setObjectName("planSchemes");
     schemes->setPlaceholderText("The target's own, or type some: int4:group64,int8:channel");

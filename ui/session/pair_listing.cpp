@@ -1,7 +1,7 @@
 #include "ui/session/pair_listing.h"
 
+#include "core/checks/finding_text.h"
 #include "core/compare/compare.h"
-#include "core/report/finding_text.h"
 
 namespace quantloupe {
 

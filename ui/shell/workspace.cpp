@@ -1,7 +1,7 @@
 #include "ui/shell/workspace.h"
 
 #include "core/base/text.h"
-#include "core/report/finding_text.h"
+#include "core/checks/finding_text.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
 #include "ui/style/wording.h"

@@ -1,4 +1,4 @@
-#include "core/report/plan_rival.h"
+#include "core/planning/plan_rival.h"
 
 namespace quantloupe {
 

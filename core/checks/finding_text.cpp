@@ -1,4 +1,4 @@
-#include "core/report/finding_text.h"
+#include "core/checks/finding_text.h"
 
 #include "core/base/text.h"
 #include "core/checks/rule.h"
