@@ -20,6 +20,13 @@ status=0
 example/worst_tensors absent.safetensors || status=$?
 ((status == 3))
 
+# No program takes a library from the working folder, which may be a stranger's model.
+mkdir model
+echo "not a library" >model/libstdc++.so.6
+for program in "$1"/bin/quantloupe{,-gui} "$prefix"/bin/*; do
+    [[ ! -e $program ]] || QT_QPA_PLATFORM=offscreen env --chdir=model "$program" --version
+done
+
 # The headers need nothing that is not installed.
 if grep -rh '#include' "$prefix/include" | grep -vE '<(quantloupe/\w+\.h|\w+)>'; then false; fi
 # Each compiles alone, under strict warnings.
