@@ -38,31 +38,64 @@ struct PatchRanges {
 /// A vector of stored values for each tile, and one more, which collapse() reads when their count is odd.
 using TileWords = std::array<std::uint32_t, (patchTiles + 1) * lanes>;
 
-/// Halves the array until each tile has one word, and gives their values. That takes three operations for a
-/// tile, where reducing each vector alone would take two for each halving.
+/// Halves `count` words until each tile has one, and gives their values. That takes three operations for a
+/// vector, where reducing each alone would take two for each halving. Ranges hold 0, so `zeros` takes part.
 template <DType Type, typename Choose>
-HWY_INLINE void collapse(TileWords& words, std::int64_t tiles, const Choose& choose, float* values)
+HWY_INLINE void collapse(const std::byte* from, std::int64_t count, std::int64_t tiles, std::uint32_t zeros,
+                         const Choose& choose, float* values)
 {
-    for (std::int64_t count = tiles * lanes; count > tiles; count /= 2) {
-        for (std::int64_t i = 0; i < count; i += 2 * lanes) {
-            const Words first = hn::Load(du, &words[i]);
-            const Words second = hn::Load(du, &words[i + lanes]);
+    HWY_ALIGN TileWords words; // NOLINT(*-member-init)
+    for (; count > tiles; count /= 2) {
+        std::int64_t i = 0;
+        for (; i < count; i += 2 * lanes) {
+            const Words first = loadStored<DType::F32>(from, i);
+            const Words second = loadStored<DType::F32>(from, i + lanes);
             hn::Store(choose(hn::ConcatEven(du, second, first), hn::ConcatOdd(du, second, first)), du,
                       &words[i / 2]);
         }
+        hn::Store(hn::Zero(du), du, &words[i / 2]);
+        from = reinterpret_cast<const std::byte*>(words.data());
     }
-    // Adding 0 turns -0 into 0.
-    for (std::int64_t i = 0; i < tiles; i += lanes)
-        hn::Store(hn::Add(chosenValues<Type>(hn::Load(du, &words[i]), choose), hn::Zero(df)), df, values + i);
+    for (std::int64_t i = 0; i < tiles; i += lanes) {
+        const Words chosen = choose(loadStored<DType::F32>(from, i), splatBits(zeros));
+        // Adding 0 turns -0 into 0.
+        hn::Store(hn::Add(chosenValues<Type>(chosen, choose), hn::Zero(df)), df, values + i);
+    }
+}
+
+/// How many words each tile is, if they are short groups that collapse() can take as they are stored. Else 0.
+template <DType Type>
+HWY_INLINE std::int64_t wordsOfShortGroups(const Panel& panel, const Patch& patch)
+{
+    const Rect& elements = patch.elements;
+    const std::int64_t words = patch.tile.cols * lanes / storedLanes<Type>;
+    const bool areInOrder = patch.tile.rows == 1 && elements.cols == patch.tiles.cols * patch.tile.cols &&
+                            (elements.rows == 1 || elements.cols == panel.extent.cols);
+    const bool fillVectors = elements.area() % (2 * storedLanes<Type>) == 0;
+    const bool areShort =
+        words > 1 && words <= 2 * lanes && std::has_single_bit<std::uint64_t>(patch.tile.cols);
+    return areInOrder && fillVectors && areShort ? words : 0;
 }
 
 template <DType Type>
 HWY_NOINLINE void findRanges(const Panel& panel, const Patch& patch, PatchRanges& ranges)
 {
-    // Ranges hold 0, so lows start from -0 and highs from 0.
     constexpr std::uint32_t negativeZeros = Type == DType::F32 ? 0x80000000 : 0x80008000;
     constexpr std::int64_t step = storedLanes<Type>;
     const std::int64_t tiles = patch.tiles.area();
+    const auto collapseBoth = [&](const void* lows, const void* highs, std::int64_t wordsEach) HWY_ATTR {
+        collapse<Type>(static_cast<const std::byte*>(lows), tiles * wordsEach, tiles, negativeZeros,
+                       moreNegative<Type>, ranges.lows.data());
+        collapse<Type>(static_cast<const std::byte*>(highs), tiles * wordsEach, tiles, 0, morePositive<Type>,
+                       ranges.highs.data());
+    };
+    if (const std::int64_t words = wordsOfShortGroups<Type>(panel, patch)) {
+        const std::int64_t first = (patch.elements.row * panel.extent.cols) + patch.elements.col;
+        const std::byte* groups = panel.data + (first * sizeof(BitsOf<Type>));
+        collapseBoth(groups, groups, words);
+        return;
+    }
+
     HWY_ALIGN TileWords lows;  // NOLINT(*-member-init)
     HWY_ALIGN TileWords highs; // NOLINT(*-member-init)
     std::fill_n(lows.begin(), (tiles + 1) * lanes, negativeZeros);
@@ -91,8 +124,7 @@ HWY_NOINLINE void findRanges(const Panel& panel, const Patch& patch, PatchRanges
         hn::Store(high, du, &highs[tile * lanes]);
     };
     forEachRun(patch, panel.extent.cols, includeRun);
-    collapse<Type>(lows, tiles, moreNegative<Type>, ranges.lows.data());
-    collapse<Type>(highs, tiles, morePositive<Type>, ranges.highs.data());
+    collapseBoth(lows.data(), highs.data(), lanes);
 }
 
 /// See favouring(). Q4_0's tiles are one row high.
