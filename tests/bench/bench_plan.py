@@ -15,7 +15,7 @@ def run(bench):
         bench.scratch / "plan-many.safetensors",
         {f"model.layers.{i}.self_attn.o_proj.weight": matrices[i % len(matrices)] for i in range(TENSORS)},
     )
-    size = path.stat().st_size * 6 // 10
+    size = path.stat().st_size * 3 // 4
     given = ("--scheme", "int4:group32,int4:group64:asym,int8:channel")
     jobs = {
         "3 schemes, --bits": lambda: bench.quantloupe("plan", path, "--bits", "6", *given),

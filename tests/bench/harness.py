@@ -74,14 +74,21 @@ class Bench:
     def process(self, *command, prints_json=True):
         """Times a whole process. One that prints no JSON is silenced."""
         # A child's peak starts from its parent's size, so a small parent, GNU time, has to measure it.
-        peak = self.scratch / "peak"
-        start = time.perf_counter()
-        output = subprocess.check_output(
-            ["time", "--format=%M", "--output", peak, *command],
-            stderr=None if prints_json else subprocess.STDOUT,
-        )
-        seconds = time.perf_counter() - start
-        return Sample(seconds, int(peak.read_text()) / 1024, json.loads(output) if prints_json else None)
+        # The output goes to a file, as reading a pipe would compete with the process for a core.
+        with (
+            tempfile.NamedTemporaryFile(dir=RAM_DISK) as peak,
+            tempfile.TemporaryFile(dir=RAM_DISK) as output,
+        ):
+            start = time.perf_counter()
+            subprocess.run(
+                ["time", "--format=%M", "--output", peak.name, *command],
+                stdout=output,
+                stderr=None if prints_json else output,
+                check=True,
+            )
+            seconds = time.perf_counter() - start
+            output.seek(0)
+            return Sample(seconds, int(peak.read()) / 1024, json.load(output) if prints_json else None)
 
     def quantloupe(self, *arguments):
         return self.process(BINARY, *arguments, "--json")
@@ -107,4 +114,4 @@ class Bench:
             target = f"at least {at_least}" if at_most is None else f"at most {at_most}"
             verdict = f"    {target}: {'met' if met else 'MISSED'}"
             self.missed |= not met
-        print(f"  {name:48}{value:9.1f}{verdict}", flush=True)
+        print(f"  {name:48}{value:9.2f}{verdict}", flush=True)
