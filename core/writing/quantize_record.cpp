@@ -29,8 +29,7 @@ std::string lossRecord(std::span<const WeightLoss> losses)
 {
     std::string record;
     for (WeightLoss loss : losses)
-        visitLossNumbers(loss,
-                         [&](auto number) { fmt::format_to(std::back_inserter(record), "{} ", number); });
+        visitLossNumbers(loss, [&](auto number) { record += fmt::format("{} ", number); });
     return record;
 }
 
