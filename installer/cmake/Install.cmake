@@ -4,6 +4,11 @@ include(GNUInstallDirs)
 set(resources ${PROJECT_SOURCE_DIR}/resources)
 set(data ${CMAKE_INSTALL_DATADIR})
 
+# A library path that CMake is to rewrite at installation ends in a colon, which stands for the working folder:
+# a model's folder could then supply a library.
+set(final_library_path BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(quantloupe quantloupe_shared PROPERTIES ${final_library_path})
+
 install(TARGETS quantloupe COMPONENT cli)
 install(PROGRAMS ${resources}/collect_importance.py DESTINATION ${data}/quantloupe COMPONENT cli)
 install(DIRECTORY ${resources}/schemas DESTINATION ${data}/quantloupe COMPONENT cli OPTIONAL)
@@ -26,6 +31,7 @@ quantloupe_generate(zsh _quantloupe ${data}/zsh/site-functions)
 install(FILES ${PROJECT_BINARY_DIR}/generated/_quantloupe DESTINATION ${data}/zsh/vendor-completions COMPONENT cli)
 
 if(QUANTLOUPE_GUI)
+    set_target_properties(quantloupe-gui PROPERTIES ${final_library_path})
     install(TARGETS quantloupe-gui COMPONENT gui)
     install(FILES ${resources}/quantloupe.desktop DESTINATION ${data}/applications COMPONENT gui)
     install(FILES ${resources}/icons/quantloupe.svg DESTINATION ${data}/icons/hicolor/scalable/apps COMPONENT gui)
