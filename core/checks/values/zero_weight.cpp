@@ -1,6 +1,7 @@
 #include "core/analysis/tensor_key.h"
 #include "core/base/text.h"
 #include "core/checks/values/spot_text.h"
+#include "core/layouts/assembly.h"
 
 namespace quantloupe {
 namespace {
@@ -34,9 +35,10 @@ bool mayStayZero(const TensorInfo& tensor)
         has({"zero", "controlnet", "hint"}) || contains(tensor.name, "middle_block_out");
     // A feed-forward block's gate is a projection like any other.
     const bool isGate = has({"gate", "gating", "router"}) && (has({"inp"}) || !has({"proj", "ffn"}));
-    const bool isOther =
-        has({"bias", "mask", "pos", "position", "type", "types", "optimizer", "avg", "momentum"});
-    return isAdapter || isModulation || isZeroConvolution || isGate || isOther;
+    const bool isBias =
+        has({"bias"}) || leafName(tensor.name) == "b" || leafName(tensor.name).starts_with("b_");
+    const bool isOther = has({"mask", "pos", "position", "type", "types", "optimizer", "avg", "momentum"});
+    return isAdapter || isModulation || isZeroConvolution || isGate || isBias || isOther;
 }
 
 } // namespace

@@ -455,10 +455,11 @@ private slots:
             return ScanSpecimen{{filledFloats(name, shape, -0.0F, DType::BF16)}}.report();
         };
         QCOMPARE(zeros("mlp.gate_proj.weight"), "warning zero-weight mlp.gate_proj.weight 0:0,0+8x8");
-        for (const char* name : {"q_proj.lora_B.weight", "lora_unet_mid.lora_up.weight", "mlp.gate.weight",
-                                 "adaLN_modulation.1.weight", "img_mod.lin.weight", "norm1.linear.weight",
-                                 "zero_convs.0.0.weight", "controlnet_down_blocks.0.weight",
-                                 "experts.down_proj_bias", "token_type_embeddings.weight", "pos_embed"})
+        for (const char* name :
+             {"q_proj.lora_B.weight", "lora_unet_mid.lora_up.weight", "mlp.gate.weight",
+              "adaLN_modulation.1.weight", "img_mod.lin.weight", "norm1.linear.weight",
+              "zero_convs.0.0.weight", "controlnet_down_blocks.0.weight", "experts.down_proj_bias",
+              "token_type_embeddings.weight", "pos_embed", "blocks.0.attn.b_Q"})
             QCOMPARE(zeros(name), "");
         QCOMPARE(zeros("o_proj.weight", {8}), "");
         QCOMPARE(zeros("dense_1/w"), "warning zero-weight dense_1/w 0:0,0+8x8");
