@@ -25,7 +25,7 @@ bool isTrainingLeftover(const std::string& name)
 }
 
 /// Lower is likelier: the names that libraries write, then safetensors, then GGUF, then what is no variant
-/// such as fp16, then an index before a single file before loose shards.
+/// such as fp16, then an index before a single file before loose shards before a misnumbered one.
 std::tuple<int, bool, bool, bool, int> precedence(const fs::path& file)
 {
     const std::string name = lowerName(file);
@@ -35,9 +35,10 @@ std::tuple<int, bool, bool, bool, int> precedence(const fs::path& file)
     const bool isUsual =
         isAmong(stem.substr(0, stem.find('.')), {"model", "pytorch_model", "diffusion_pytorch_model"});
     const bool isVariant = isUsual && std::ranges::count(name, '.') > (isIndex ? 3 : 1);
+    const int looseness = shard ? 1 : (contains(name, "-of-") ? 2 : 0);
     // A projector serves the model beside it.
     return {(isUsual ? 0 : 1) + (contains(name, "mmproj") ? 1 : 0), !contains(name, ".safetensors"),
-            !name.ends_with(".gguf"), isVariant, (isIndex ? 0 : 1) + (shard ? 1 : 0)};
+            !name.ends_with(".gguf"), isVariant, isIndex ? 0 : 1 + looseness};
 }
 
 bool hasCheckpointContent(const fs::path& file)

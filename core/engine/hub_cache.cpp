@@ -95,7 +95,8 @@ std::optional<fs::path> mainSnapshotOf(const fs::path& folder)
 std::string cachedNameOf(const fs::path& folder)
 {
     const fs::path parent = folder.parent_path();
-    return modelNameOf(parent.filename() == "snapshots" ? parent.parent_path() : folder);
+    const std::string model = parent.filename() == "snapshots" ? modelNameOf(parent.parent_path()) : "";
+    return model.empty() ? modelNameOf(folder) : model + '@' + folder.filename().string().substr(0, 8);
 }
 
 std::vector<CachedModel> cachedModels()

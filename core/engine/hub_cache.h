@@ -18,7 +18,7 @@ std::optional<std::filesystem::path> findCachedModel(const std::string& name);
 /// Nothing unless `folder` is one of the cache's own, named like `models--owner--name`.
 std::optional<std::filesystem::path> mainSnapshotOf(const std::filesystem::path& folder);
 
-/// "owner/name" for a model's folder in a cache, or for one of its snapshots. Empty for any other.
+/// "owner/name" for a model's folder in a cache, and "owner/name@commit" for a snapshot. Empty for any other.
 std::string cachedNameOf(const std::filesystem::path& folder);
 
 struct CachedModel {

@@ -96,6 +96,8 @@ private slots:
             QCOMPARE(namesIn(folder / name), "a");
             QCOMPARE(namesIn(folder.path()), "a");
             QVERIFY(Checkpoint::open(folder / name)->findings.empty());
+            writeNamed(folder / "zoo-1-of-1.safetensors", {"b"});
+            QCOMPARE(namesIn(folder.path()), "b");
         }
     }
 
@@ -260,8 +262,9 @@ private slots:
         QCOMPARE(cachedModels().at(0).name, "Acme/Tiny");
         QCOMPARE(cachedModels().at(0).bytes, std::filesystem::file_size(model / "blobs/1f"));
         QCOMPARE(namesIn(model), "new");
-        for (const auto& folder : {model, model / "snapshots/01d", model / "snapshots/abc/"})
-            QCOMPARE(Checkpoint::open(folder)->title, "Acme/Tiny");
+        QCOMPARE(Checkpoint::open(model)->title, "Acme/Tiny");
+        QCOMPARE(Checkpoint::open(model / "snapshots/01d")->title, "Acme/Tiny@01d");
+        QCOMPARE(Checkpoint::open(model / "snapshots/abc/")->title, "Acme/Tiny@abc");
         std::filesystem::rename(model / "blobs/1f", model / "blobs/1f.incomplete");
         VERIFY_CONTAINS(refusalToOpen("Acme/Tiny"), "download is unfinished");
         QVERIFY(cachedModels().empty());
