@@ -62,6 +62,21 @@ public:
 private:
     static constexpr int topBit = OctaveCounts::octaves - 1;
 
+    /// Adds the bits of `a` and `b` to those of `plane`, and returns the carries.
+    static HWY_INLINE Words addBits(Words a, Words b, Words& plane)
+    {
+        const Words before = plane;
+#if HWY_TARGET == HWY_AVX3
+        // The truth tables of parity and of majority. GCC spends four operations on the code below.
+        plane = Words{_mm512_ternarylogic_epi32(a.raw, b.raw, before.raw, 0x96)};
+        return Words{_mm512_ternarylogic_epi32(a.raw, b.raw, before.raw, 0xE8)};
+#else
+        const Words differ = hn::Xor(a, b);
+        plane = hn::Xor(differ, before);
+        return hn::Or(hn::And(a, b), hn::And(differ, before));
+#endif
+    }
+
     /// Adds 2^Level vectors into the planes below `Level`, and returns the carry out of them.
     template <int Level>
     static HWY_INLINE Words addTree(const float* errors, Floats toBit, std::array<Words, treeLevels>& planes)
@@ -73,10 +88,7 @@ private:
         } else {
             const Words a = addTree<Level - 1>(errors, toBit, planes);
             const Words b = addTree<Level - 1>(errors + (lanes << (Level - 1)), toBit, planes);
-            const Words plane = planes[Level - 1];
-            const Words differ = hn::Xor(a, b);
-            planes[Level - 1] = hn::Xor(differ, plane);
-            return hn::Or(hn::And(a, b), hn::And(differ, plane));
+            return addBits(a, b, planes[Level - 1]);
         }
     }
 
