@@ -7,7 +7,8 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(quantloupe_test_support STATIC ${support})
 target_link_libraries(quantloupe_test_support PUBLIC quantloupe::core Qt6::Test)
 quantloupe_compile_by_folder(quantloupe_test_support)
-target_compile_options(quantloupe_test_support PUBLIC -O1)
+# GCC takes the sources that a unity file includes for headers, and warns of their unnamed namespaces.
+target_compile_options(quantloupe_test_support PUBLIC -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 # One executable for a folder, and one CTest test for each NAME_test.cpp under it.
 function(quantloupe_add_suites target)
