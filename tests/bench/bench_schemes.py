@@ -1,11 +1,7 @@
 """Other schemes, input types, threads and numbers of tensors, each beside `analyze --scheme fp8`."""
 
-import statistics
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
-from bench.harness import Sample
 from support.tensor_files import DTYPES, save
 
 SCHEMES = (
@@ -37,24 +33,13 @@ def repeated(bench, count, matrix):
 
 
 def two_threads(bench, name, path):
-    def on_threads(count):
-        return analysis(bench, path, "--scheme", "fp8", "--threads", str(count))
-
-    def two_processes():
-        """They share nothing but the machine, so this is what its two cores allow."""
-        with ThreadPoolExecutor(2) as pool:
-            runs = [pool.submit(on_threads(1)) for _ in range(2)]
-        return Sample(statistics.mean(run.result().seconds for run in runs))
-
-    one, two, apart = bench.race(
+    one, two = bench.race(
         {
-            f"{name}, --threads 1": on_threads(1),
-            f"{name}, --threads 2": on_threads(2),
-            f"{name}, two processes at once": two_processes,
+            f"{name}, --threads {n}": analysis(bench, path, "--scheme", "fp8", "--threads", str(n))
+            for n in (1, 2)
         }
     )
     bench.figure("times as fast on two threads", one.seconds / two.seconds, at_least=1.8)
-    bench.figure("times the throughput in two processes", 2 * one.seconds / apart.seconds)
     path.unlink()
 
 
