@@ -1,11 +1,11 @@
 #include "app/cli/part_option.h"
 
 #include "core/base/error.h"
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/engine/parts.h"
 
 #include <array>
-#include <charconv>
 #include <cstdlib>
 #include <optional>
 
@@ -26,12 +26,7 @@ constexpr std::array launchers{
 
 std::optional<std::int64_t> wholeNumber(std::string_view text)
 {
-    const std::string_view digits = trimmed(text);
-    std::uint32_t value = 0;
-    const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size())
-        return std::nullopt;
-    return value;
+    return parseInteger<std::uint32_t>(trimmed(text));
 }
 
 std::optional<Part> validPart(std::int64_t index, std::int64_t count)

@@ -1,9 +1,10 @@
 #include "core/analysis/name_folding.h"
 
+#include "core/base/parse_integer.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <optional>
 #include <utility>
@@ -26,12 +27,7 @@ struct NameProduct {
 /// Nothing for "007", which would not be spelled the same again.
 std::optional<unsigned> plainNumber(std::string_view word)
 {
-    unsigned number = 0;
-    const auto parsed = std::from_chars(word.data(), word.data() + word.size(), number);
-    if (parsed.ec != std::errc() || parsed.ptr != word.data() + word.size() ||
-        (word.size() > 1 && word.front() == '0'))
-        return std::nullopt;
-    return number;
+    return word.size() > 1 && word.front() == '0' ? std::nullopt : parseInteger<unsigned>(word);
 }
 
 /// The text around a name's numbers, which go to `sets`. Digits within a word, as in "fc1", are text.

@@ -1,10 +1,10 @@
 #include "core/analysis/tensor_place.h"
 
+#include "core/base/parse_integer.h"
 #include "core/base/text.h"
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <span>
 
 namespace quantloupe {
@@ -14,9 +14,7 @@ using NameParts = std::vector<std::string_view>;
 
 std::optional<std::uint32_t> indexIn(std::string_view part)
 {
-    std::uint32_t index = 0;
-    const auto [end, error] = std::from_chars(part.begin(), part.end(), index);
-    return error == std::errc() && end == part.end() ? std::optional(index) : std::nullopt;
+    return parseInteger<std::uint32_t>(part);
 }
 
 bool holdsBlocks(std::string_view part)
