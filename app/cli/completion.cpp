@@ -7,6 +7,8 @@
 #include "core/formats/scheme.h"
 #include "core/planning/targets.h"
 
+#include "core/base/list_of.h"
+
 #include <fmt/core.h>
 
 namespace quantloupe::cli {
@@ -19,15 +21,15 @@ std::string suggestedValues(Option option)
     case Option::Scheme:
     case Option::OneScheme:
     case Option::Candidates:
-        return joined(columnOf(presets(), &Preset::name), " ");
+        return listOf(presets(), &Preset::name, " ");
     case Option::Layout:
-        return joined(columnOf(outputLayouts(), &OutputLayout::name), " ");
+        return listOf(outputLayouts(), &OutputLayout::name, " ");
     case Option::Allow:
-        return joined(columnOf(rules(), &Rule::code), " ");
+        return listOf(rules(), &Rule::code, " ");
     case Option::Dtype:
         return "bf16 f16 f32";
     case Option::Target:
-        return joined(columnOf(planTargets(), &PlanTarget::name), " ");
+        return listOf(planTargets(), &PlanTarget::name, " ");
     case Option::FailOn:
         return "error warning";
     case Option::Device:
@@ -112,7 +114,7 @@ _quantloupe() {{
 }}
 complete -F _quantloupe quantloupe
 )sh",
-                       cases, joined(columnOf(commands, &Command::name), " "));
+                       cases, listOf(commands, &Command::name, " "));
 }
 
 std::string zshCompletion(std::span<const Command> commands)

@@ -1,6 +1,6 @@
 #include "app/cli/option_row.h"
 
-#include "app/cli/wording.h"
+#include "core/base/list_of.h"
 #include "core/formats/scheme.h"
 #include "core/planning/targets.h"
 #include "core/report/report_format.h"
@@ -9,15 +9,6 @@
 #include <fmt/core.h>
 
 namespace quantloupe::cli {
-namespace {
-
-/// "a, b or c"
-std::string choiceOf(std::span<const std::string> words)
-{
-    return joined(words.first(words.size() - 1)) + " or " + words.back();
-}
-
-} // namespace
 
 OptionRow optionRow(Option option)
 {
@@ -47,7 +38,7 @@ OptionRow optionRow(Option option)
         return {"--rule", "GLOB=S",
                 "Another scheme, or keep, for the tensors that match;\nrepeatable, and the last match wins"};
     case Option::Layout:
-        return {"--layout", "NAME", choiceOf(columnOf(outputLayouts(), &OutputLayout::name))};
+        return {"--layout", "NAME", listOf(outputLayouts(), &OutputLayout::name, ", ", " or ")};
     case Option::Dtype:
         return {"--dtype", "TYPE", "Convert every float to bf16, f16 or f32"};
     case Option::Importance:
@@ -65,7 +56,7 @@ OptionRow optionRow(Option option)
         return {"--scheme", "S[,S...]", "The schemes to choose from; default: the target's"};
     case Option::Target:
         return {"--target", "NAME",
-                fmt::format("Keep to what {} loads", choiceOf(columnOf(planTargets(), &PlanTarget::name)))};
+                fmt::format("Keep to what {} loads", listOf(planTargets(), &PlanTarget::name, ", ", " or "))};
     case Option::PlanOutput:
         return {"-o,--output", "FILE", "Save the plan, as JSON"};
     case Option::Recipe:
@@ -104,7 +95,7 @@ OptionRow optionRow(Option option)
     case Option::Report:
         return {"--report", "FILE",
                 "Write a report; repeatable. The name's end picks its\nformat: " +
-                    joined(columnOf(reportFormats(), &ReportFormat::extension), " ")};
+                    listOf(reportFormats(), &ReportFormat::extension, " ")};
     case Option::Json:
         return {"--json", "", "Print a JSON document, and nothing else, on stdout"};
     case Option::Quiet:

@@ -1,6 +1,7 @@
 #include "core/containers/container.h"
 
 #include "core/base/error.h"
+#include "core/base/list_of.h"
 #include "core/base/text.h"
 #include "core/containers/diagnosis.h"
 #include "core/containers/gguf.h"
@@ -42,10 +43,8 @@ const ContainerFormat& identifyContainer(const std::shared_ptr<const ByteSource>
     }
     if (const std::optional<std::string> diagnosis = diagnoseNonCheckpoint(file, start))
         throw inputError("{} {}.", file.name(), *diagnosis);
-    std::string names;
-    for (const ContainerFormat& format : containerFormats())
-        names.append(names.empty() ? "" : ", ").append(format.name);
-    throw inputError("{} is not a checkpoint in a format that quantloupe reads ({}).", file.name(), names);
+    throw inputError("{} is not a checkpoint in a format that quantloupe reads ({}).", file.name(),
+                     listOf(containerFormats(), &ContainerFormat::name));
 }
 
 } // namespace quantloupe

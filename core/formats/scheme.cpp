@@ -1,6 +1,7 @@
 #include "core/formats/scheme.h"
 
 #include "core/base/error.h"
+#include "core/base/list_of.h"
 #include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/formats/number_format.h"
@@ -38,15 +39,6 @@ constexpr std::array<SchemeWord, 6> optionRows{{
     {"scale=f16", "scales stored as F16"},
     {"search", "for each tile, the scale that loses least among 32"},
 }};
-
-template <typename Rows, typename Name>
-std::string listOf(const Rows& rows, Name name)
-{
-    std::string list;
-    for (const auto& row : rows)
-        list.append(list.empty() ? "" : ", ").append(row.*name);
-    return list;
-}
 
 Error badScheme(const Scheme& scheme, const std::string& cause)
 {

@@ -1,6 +1,7 @@
 #include "core/planning/targets.h"
 
 #include "core/base/error.h"
+#include "core/base/list_of.h"
 #include "core/base/text.h"
 #include "core/writing/layouts/rows.h"
 
@@ -64,10 +65,8 @@ const PlanTarget& findPlanTarget(std::string_view name)
 {
     const auto* target = std::ranges::find(targetRows, lowercase(trimmed(name)), &PlanTarget::name);
     if (target == targetRows.end()) {
-        std::string names;
-        for (const PlanTarget& row : planTargets())
-            names.append(names.empty() ? "" : " or ").append(row.name);
-        throw usageError("The target is {}, not \"{}\".", names, excerpt(name));
+        throw usageError("The target is {}, not \"{}\".",
+                         listOf(planTargets(), &PlanTarget::name, ", ", " or "), excerpt(name));
     }
     return *target;
 }

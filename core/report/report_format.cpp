@@ -1,6 +1,7 @@
 #include "core/report/report_format.h"
 
 #include "core/base/error.h"
+#include "core/base/list_of.h"
 #include "core/base/text.h"
 #include "core/report/report_csv.h"
 #include "core/report/report_file.h"
@@ -38,13 +39,12 @@ std::span<const ReportFormat> reportFormats()
 const ReportFormat& reportFormatOf(const std::filesystem::path& path)
 {
     const std::string extension = lowercase(path.extension().string());
-    std::string known;
     for (const ReportFormat& format : reportFormats()) {
         if (format.extension == extension)
             return format;
-        known.append(known.empty() ? "" : ", ").append(format.extension);
     }
-    throw usageError("A report's name ends in one of {}; \"{}\" does not.", known, path.string());
+    throw usageError("A report's name ends in one of {}; \"{}\" does not.",
+                     listOf(reportFormats(), &ReportFormat::extension), path.string());
 }
 
 } // namespace quantloupe

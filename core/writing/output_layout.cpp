@@ -1,6 +1,7 @@
 #include "core/writing/output_layout.h"
 
 #include "core/base/error.h"
+#include "core/base/list_of.h"
 #include "core/base/text.h"
 #include "core/writing/layouts/rows.h"
 
@@ -39,10 +40,8 @@ const OutputLayout& chooseOutputLayout(std::string_view name, std::span<const Sc
     const std::string wanted = lowercase(name.empty() ? defaultLayoutName(schemes) : trimmed(name));
     const auto layout = std::ranges::find(outputLayouts(), wanted, &OutputLayout::name);
     if (layout == outputLayouts().end()) {
-        std::string names;
-        for (const OutputLayout& row : outputLayouts())
-            names.append(names.empty() ? "" : ", ").append(row.name);
-        throw usageError("\"{}\" is not a layout that can be written; give one of {}.", excerpt(name), names);
+        throw usageError("\"{}\" is not a layout that can be written; give one of {}.", excerpt(name),
+                         listOf(outputLayouts(), &OutputLayout::name));
     }
     for (const Scheme& scheme : schemes) {
         if (const std::string cause = layout->refuseScheme(scheme); !cause.empty())

@@ -5,6 +5,7 @@
 #include "app/cli/job.h"
 #include "app/cli/reports.h"
 #include "app/cli/wording.h"
+#include "core/base/list_of.h"
 #include "core/checks/gates.h"
 #include "core/engine/parts.h"
 #include "core/engine/pooled_maps.h"
@@ -87,10 +88,10 @@ Examples:
   quantloupe analyze ./model --importance imatrix.gguf
   quantloupe analyze ./model --scheme int8:channel --min-sqnr 35 --quiet
 )",
-                       joined(columnOf(numberFormats(), &NumberFormat::name), " "),
-                       joined(columnOf(granularityWords(), &SchemeWord::spelling), " "),
-                       joined(columnOf(optionWords(), &SchemeWord::spelling), " "),
-                       joined(columnOf(presets(), &Preset::name), " "));
+                       listOf(numberFormats(), &NumberFormat::name, " "),
+                       listOf(granularityWords(), &SchemeWord::spelling, " "),
+                       listOf(optionWords(), &SchemeWord::spelling, " "),
+                       listOf(presets(), &Preset::name, " "));
 }
 
 } // namespace
