@@ -5,6 +5,7 @@
 #include "app/cli/option_row.h"
 #include "app/cli/part_option.h"
 #include "core/base/error.h"
+#include "core/base/home_folder.h"
 #include "core/base/text.h"
 
 #include <CLI/App.hpp>
@@ -46,6 +47,16 @@ CLI::Option* addOption(CLI::App& parser, const OptionRow& row)
     return option->required(row.required)->take_all();
 }
 
+/// People type the unit too, as in `--min-sqnr 30dB`.
+std::string_view withoutUnit(std::string_view typed, Option option)
+{
+    const std::size_t start = typed.find_last_of("0123456789.") + 1;
+    const std::string unit = lowercase(trimmed(typed.substr(start)));
+    const bool isOwnUnit = (option == Option::MinSqnr && unit == "db") ||
+                           (option == Option::Bits && isAmong(unit, {"bit", "bits", "bpw"}));
+    return isOwnUnit ? typed.substr(0, start) : typed;
+}
+
 } // namespace
 
 std::vector<std::string> Arguments::all(Option option) const
@@ -63,7 +74,7 @@ std::optional<double> Arguments::number(Option option) const
     if (!has(option))
         return std::nullopt;
     const std::string typed = text(option);
-    const std::string_view digits = trimmed(typed);
+    const std::string_view digits = withoutUnit(trimmed(typed), option);
     double value = 0;
     const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), value);
     if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size() || !std::isfinite(value))
@@ -107,7 +118,9 @@ std::optional<Arguments> parseArguments(const Command& command, std::vector<std:
         // An unset shell variable must not come to mean the current folder, or a default.
         if (std::ranges::any_of(parsed->results(), &std::string::empty))
             throw usageError("The value of {} is empty.", parsed->get_name());
-        arguments.given[option] = parsed->results();
+        std::vector<std::string>& values = arguments.given[option] = parsed->results();
+        if (takesPath(option))
+            std::ranges::transform(values, values.begin(), withHomeExpanded);
     }
     arguments.gates = Gates(arguments.text(Option::FailOn, "error"), arguments.all(Option::Allow));
     if (arguments.has(Option::Part) && !command.whyNotInParts.empty())

@@ -5,6 +5,7 @@
 #include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/formats/number_format.h"
+#include "core/formats/scheme_spelling.h"
 
 #include <array>
 
@@ -163,9 +164,8 @@ std::uint64_t Scheme::storedBits(Extent matrix) const
 Scheme parseScheme(std::string_view text)
 {
     Scheme scheme{.text = std::string(trimmed(text))};
-    const std::string lower = lowercase(scheme.text);
-    std::vector<std::string_view> words = split(lower, ':');
-    std::ranges::transform(words, words.begin(), trimmed);
+    const std::string usual = readSchemeSpelling(text).usual;
+    const std::vector<std::string_view> words = split(usual, ':');
 
     const auto* preset = std::ranges::find(presetRows, words[0], &Preset::name);
     if (preset == presetRows.end()) {

@@ -104,10 +104,13 @@ std::string PrivatePaths::scrub(std::string text) const
 
 std::string PrivatePaths::scrubWord(const std::string& word) const
 {
-    if (m_paths.contains(word))
+    const auto isPath = [&](const std::string& text) {
+        return text.starts_with("~/") || m_paths.contains(text);
+    };
+    if (isPath(word))
         return pathOperand(lastComponent(word));
     const std::size_t option = word.starts_with("--") ? word.find('=') + 1 : 2;
-    if (word.starts_with('-') && word.size() > option && m_paths.contains(word.substr(option)))
+    if (word.starts_with('-') && word.size() > option && isPath(word.substr(option)))
         return word.substr(0, option) + lastComponent(word.substr(option));
     return word;
 }

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/list_of.h"
 #include "core/base/text.h"
+#include "core/formats/scheme_spelling.h"
 #include "core/writing/layouts/rows.h"
 
 #include <array>
@@ -12,7 +13,9 @@ namespace {
 
 std::string_view defaultLayoutName(std::span<const Scheme> schemes)
 {
-    const auto isFp8Preset = [](const Scheme& scheme) { return lowercase(scheme.text) == "fp8"; };
+    const auto isFp8Preset = [](const Scheme& scheme) {
+        return readSchemeSpelling(scheme.text).usual == "fp8";
+    };
     return !schemes.empty() && std::ranges::all_of(schemes, isFp8Preset) ? "fp8" : "compressed-tensors";
 }
 
