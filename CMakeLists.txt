@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(quantloupe VERSION 0.1.0 LANGUAGES C CXX)
+project(quantloupe VERSION 0.2.0 LANGUAGES C CXX)
 
 option(QUANTLOUPE_GUI "Build the desktop application" ON)
 option(QUANTLOUPE_CUDA "Build the CUDA backend, where there is a toolkit for it" ON)

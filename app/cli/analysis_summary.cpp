@@ -8,6 +8,7 @@
 #include "core/analysis/name_folding.h"
 #include "core/analysis/verdict.h"
 #include "core/base/text.h"
+#include "core/report/written_text.h"
 
 #include <fmt/core.h>
 
@@ -21,19 +22,17 @@ constexpr std::size_t skipReasonsShown = 6;
 /// Of the signal. It lifts a pooled SQNR by about half a decibel.
 constexpr double notableLosslessShare = 0.1;
 
-void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeVerdict> verdicts,
-                 std::uint64_t storedBytes)
+void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
 {
     std::vector<Line> rows;
     for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
         const SchemeVerdict& verdict = verdicts[scheme];
         const SchemeResult& total = verdict.total;
-        const double share = static_cast<double>(total.bytes()) / static_cast<double>(storedBytes);
         rows.push_back(
             {{analysis.schemes[scheme], Style::Accent},
              decimalText(total.bitsPerWeight(), 2),
-             bytesText(total.bytes()),
-             fmt::format("{:.0f}%", 100 * share),
+             writtenSizeText(analysis, scheme),
+             writtenShareText(analysis, scheme),
              {sqnrText(total.errors), total.errors.nonfiniteDecoded > 0 ? Style::Bad : Style::Bold},
              {decimalText(verdict.worstDb, 1), verdict.standouts.empty() ? Style::Plain : Style::Warning},
              decimalText(verdict.medianDb, 1),
@@ -41,8 +40,9 @@ void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeV
         if (total.errors.weightedNoise)
             rows.back().emplace_back(weightedErrorText(total.errors), Style::Bold);
     }
-    std::vector<Column> columns{{"Scheme"}};
-    for (const char* title : {"Bits/weight", "Size", "Of stored", "SQNR", "Worst", "Median", "Best"})
+    std::vector<Column> columns{
+        {"Scheme"}, {"Bits/weight", Align::Right}, {writtenSizeTitle(analysis), Align::Right}};
+    for (const char* title : {"Of stored", "SQNR", "Worst", "Median", "Best"})
         columns.push_back({title, Align::Right});
     if (verdicts.front().total.errors.weightedNoise)
         columns.push_back({"Weighted", Align::Right});
@@ -106,7 +106,8 @@ void printWeightiest(Console& out, const Analysis& analysis, std::size_t scheme,
 {
     std::vector<std::pair<double, std::string_view>> shares;
     for (const TensorAnalysis& tensor : analysis.tensors) {
-        if (const double error = tensor.results[scheme].errors.weightedNoise.value_or(0); error > 0)
+        const SchemeResult& result = tensor.results[scheme];
+        if (const double error = result.errors.weightedNoise.value_or(0); error > 0 && result.whyKept.empty())
             shares.emplace_back(error / total, tensor.name);
     }
     if (shares.size() < 2)
@@ -154,7 +155,7 @@ void printMeasurements(Console& out, const Analysis& analysis)
     if (!analysis.skipped.empty())
         printSkipped(out, analysis.skipped);
     out.line();
-    printTotals(out, analysis, verdicts, storedBytes);
+    printTotals(out, analysis, verdicts);
     printLosslessNote(out, analysis, verdicts);
     printErrorChart(out, series);
     for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
@@ -162,6 +163,8 @@ void printMeasurements(Console& out, const Analysis& analysis)
         printVerdict(out, analysis, scheme, verdicts[scheme]);
         if (const std::optional<double> weighted = verdicts[scheme].total.errors.weightedNoise)
             printWeightiest(out, analysis, scheme, *weighted);
+        if (const std::string kept = keptTensorsText(analysis, scheme); !kept.empty())
+            out.paragraph({}, kept, Style::Dim);
     }
 }
 

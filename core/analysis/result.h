@@ -16,6 +16,8 @@ struct SchemeResult {
     ErrorStats errors;
     std::uint64_t elements = 0;
     std::uint64_t storedBits = 0;
+    /// Why `quantize` would leave the tensor as it is under this scheme: "an embedding". Else empty.
+    std::string whyKept;
 
     std::optional<double> bitsPerWeight() const;
     std::uint64_t bytes() const { return (storedBits + 7) / 8; }
@@ -39,11 +41,24 @@ struct TensorAnalysis {
     ValueStats values;
     std::vector<SchemeResult> results; ///< In the order of Analysis::schemes.
     std::optional<Counterpart> counterpart;
+    bool isQuantized = false; ///< As the checkpoint stores it, so the results are those of rounding it again.
 };
 
 struct SkippedTensor {
     std::string name;
     std::string reason;
+};
+
+/// The size of all that `quantize` would write under one scheme.
+struct WrittenSize {
+    std::uint64_t bytes = 0;
+    bool isEstimate = false; ///< `quantize` would refuse, so this is about what another tool would write.
+};
+
+/// What `quantize` would do under one scheme, as the headers tell.
+struct WritePreview {
+    WrittenSize size;
+    std::vector<std::string> whyKept; ///< For each tensor of the checkpoint; empty if it would be quantized.
 };
 
 struct Analysis {
@@ -54,6 +69,9 @@ struct Analysis {
     std::vector<TensorAnalysis> tensors;
     std::vector<SkippedTensor> skipped;
     std::vector<Finding> findings;
+    /// For each scheme. Empty in a comparison, and in an analysis that an earlier release saved.
+    std::vector<WrittenSize> written;
+    std::uint64_t checkpointBytes = 0; ///< The size to hold `written` against.
 
     /// The pooled sums of each scheme.
     std::vector<SchemeResult> totals() const;

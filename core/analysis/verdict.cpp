@@ -100,16 +100,19 @@ std::string explainLoss(const ValueStats& values, const ErrorStats& errors, cons
 
 /// The rest of a sentence that starts with the scheme. `widestGap` is the most by which a tensor falls
 /// short of its peers, chance aside.
-std::string describeSpread(const SchemeVerdict& verdict, std::size_t tensors, double peerDb, double widestGap)
+std::string describeSpread(const SchemeVerdict& verdict, const ErrorStats& judged, std::size_t tensors,
+                           double peerDb, double widestGap)
 {
-    if (verdict.total.errors.nonfiniteDecoded > 0) {
+    if (tensors == 0)
+        return "would leave every tensor measured so far as it is";
+    if (judged.nonfiniteDecoded > 0) {
         return fmt::format("turns {} into NaN or infinity",
-                           countText(verdict.total.errors.nonfiniteDecoded, "finite value"));
+                           countText(judged.nonfiniteDecoded, "finite value"));
     }
     if (!verdict.worstDb)
-        return verdict.total.errors.count == 0 ? "has no finite values to measure" : "loses nothing";
+        return judged.count == 0 ? "has no finite values to measure" : "changes no value";
     if (*verdict.worstDb > roundingOnlyDb)
-        return "loses next to nothing, as happens when weights are in that scheme already";
+        return "changes next to nothing, as happens when weights are in that scheme already";
     if (!verdict.standouts.empty()) {
         return fmt::format("hurts {} of {} clearly more than the rest, by over {:.0f} dB against a usual "
                            "{:.1f} dB",
@@ -117,9 +120,9 @@ std::string describeSpread(const SchemeVerdict& verdict, std::size_t tensors, do
                            peerDb);
     }
     if (tensors == 1)
-        return fmt::format("keeps {:.1f} dB in the only tensor measured", *verdict.worstDb);
+        return fmt::format("keeps {:.1f} dB in the only tensor that it rounds", *verdict.worstDb);
     if (widestGap < sameLossDb) {
-        return fmt::format("hurts no tensor measurably more than the usual {:.1f} dB, so the weights alone "
+        return fmt::format("keeps about {:.1f} dB in every tensor that it rounds, so the weights alone "
                            "cannot tell which layers will suffer",
                            peerDb);
     }
@@ -142,14 +145,23 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
     std::vector<double> crests;
     std::vector<double> flushedShares;
     std::vector<Loss> losses;
+    ErrorStats judged;
+    std::size_t quantizedAlready = 0;
     for (auto* column : {&sqnrs, &crests, &flushedShares})
         column->reserve(analysis.tensors.size());
     losses.reserve(analysis.tensors.size());
     for (const TensorAnalysis& tensor : analysis.tensors) {
         const SchemeResult& result = tensor.results.at(scheme);
         verdict.total.merge(result);
+        if (!result.whyKept.empty()) {
+            ++verdict.keptTensors;
+            continue;
+        }
+        judged.merge(result.errors);
+        quantizedAlready += tensor.isQuantized ? 1 : 0;
         const auto db = result.errors.sqnrDb();
-        losses.push_back({result.errors.nonfiniteDecoded == 0, db, losses.size(), result.errors.count});
+        losses.push_back({result.errors.nonfiniteDecoded == 0, db, losses.size() + verdict.keptTensors,
+                          result.errors.count});
         if (db) {
             sqnrs.push_back(*db);
             crests.push_back(tensor.values.peakRatio().value_or(0));
@@ -186,14 +198,19 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
             {loss.tensor, explainLoss(tensor.values, tensor.results[scheme].errors, peers, recipe)});
     }
 
-    std::string rest = describeSpread(verdict, analysis.tensors.size(), peers.db, widestGap);
-    const double totalChance = chanceDb(verdict.total.errors.count);
+    std::string rest = describeSpread(verdict, judged, losses.size(), peers.db, widestGap);
+    const double totalChance = chanceDb(judged.count);
     if (soundDb && !sqnrs.empty() && *soundDb - medianDb - totalChance > standoutGapDb) {
         rest =
             fmt::format("falls well short of the {:.1f} dB that its format keeps with fitting scales; it {}",
                         *soundDb, rest);
     }
     verdict.sentence = fmt::format("{} {}.", analysis.schemes[scheme], rest);
+    if (quantizedAlready > 0) {
+        verdict.sentence +=
+            " The checkpoint is quantized already, so this is only the loss of rounding it again. "
+            "Compare it with its original to see what it has lost.";
+    }
     return verdict;
 }
 

@@ -19,6 +19,8 @@ struct Standout {
 
 struct SchemeVerdict {
     SchemeResult total;
+    /// The tensors that `quantize` would keep are in `total`, and in nothing below.
+    std::size_t keptTensors = 0;
     /// The spread of SQNR over the tensors that have one.
     std::optional<double> worstDb;
     std::optional<double> medianDb;

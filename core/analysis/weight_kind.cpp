@@ -1,5 +1,6 @@
 #include "core/analysis/weight_kind.h"
 
+#include "core/analysis/tensor_key.h"
 #include "core/base/text.h"
 
 #include <array>
@@ -57,6 +58,25 @@ bool isInTower(std::string_view name)
 bool isNamedAsPredictionLayer(std::string_view name)
 {
     return mentionsAny(name, {"mtp", "nextn"});
+}
+
+bool isAttentionMask(std::string_view name, const Shape& shape)
+{
+    const std::string lower = lowercase(name);
+    const std::string_view leaf = std::string_view(lower).substr(lower.find_last_of("./") + 1);
+    // BERT-like `mask_token`s are learned.
+    if (contains(leaf, "mask"))
+        return !mentionsAny(leaf, {"token", "emb", "weight"});
+    return (leaf == "bias" && shape.size() > 1 && mentionsAny(lower, {"attn", "attention"})) ||
+           isAmong(leaf, {"attn_bias", "attention_bias", "causal_bias"});
+}
+
+bool isRunningBound(std::string_view name, const Shape& shape)
+{
+    return shape.size() < 2 &&
+           std::ranges::any_of(
+               wordsOfTensorName(name.substr(name.find_last_of("./") + 1)),
+               [](const std::string& word) { return isAmong(word, {"min", "max", "best"}); });
 }
 
 std::optional<std::string> fusedModuleOf(std::string_view name)

@@ -28,6 +28,11 @@ bool isInTower(std::string_view name);
 /// Named as a multi-token-prediction layer. Others only have a number past the model's last layer.
 bool isNamedAsPredictionLayer(std::string_view name);
 
+/// A buffer that is added to attention scores, and so holds -infinity by design.
+bool isAttentionMask(std::string_view name, const Shape& shape);
+/// A value that starts at infinity, such as an observer's `min_val` or a trainer's `best_loss`.
+bool isRunningBound(std::string_view name, const Shape& shape);
+
 /// The module that vLLM fuses this weight into, such as "model.layers.0.self_attn.qkv_proj". Its members must
 /// all be quantized or none, and in NVFP4 share a global scale.
 std::optional<std::string> fusedModuleOf(std::string_view name);

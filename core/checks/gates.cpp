@@ -84,8 +84,10 @@ std::vector<Finding> gateOnSqnr(const Analysis& analysis, double minimumDb)
             if (const auto failure = gateFailure(tensor.results.at(scheme).errors, minimumDb)) {
                 const std::string& how =
                     tensor.counterpart ? tensor.counterpart->layout : analysis.schemes[scheme];
-                findings.push_back({"below-min-sqnr", Severity::Error, tensor.name,
-                                    fmt::format("{} under {} {}.", tensor.name, how, *failure)});
+                std::string message = fmt::format("{} under {} {}.", tensor.name, how, *failure);
+                if (const std::string& why = tensor.results[scheme].whyKept; !why.empty())
+                    message += fmt::format(" `quantloupe quantize` would keep it as it is ({}).", why);
+                findings.push_back({"below-min-sqnr", Severity::Error, tensor.name, std::move(message)});
             }
         }
     }

@@ -1,5 +1,6 @@
 #include "core/engine/analyze.h"
 
+#include "core/analysis/scheme_notes.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/engine/importance.h"
@@ -13,6 +14,7 @@ namespace {
 TensorAnalysis emptyAnalysis(const TensorInfo& tensor, std::span<const Scheme> schemes)
 {
     TensorAnalysis analysis{tensor.name, tensor.shape, tensor.dtype, tensor.layout, tensor.storedBytes};
+    analysis.isQuantized = tensor.quantized;
     for (const Scheme& scheme : schemes) {
         analysis.results.push_back(
             {.elements = static_cast<std::uint64_t>(tensor.elements()),
@@ -30,6 +32,22 @@ public:
                 const Importance* importance)
         : m_tensors(tensors), m_schemes(schemes), m_onTensor(std::move(onTensor)), m_importance(importance)
     {
+        m_results.reserve(tensors.size());
+        for (const Tensor* tensor : tensors)
+            m_results.push_back(emptyAnalysis(tensor->info(), schemes));
+    }
+
+    /// The tensors are in the checkpoint's order.
+    void markKept(const Checkpoint& checkpoint, std::span<const WritePreview> previews)
+    {
+        std::size_t next = 0;
+        for (std::size_t index = 0; index < checkpoint.tensors.size() && next < m_tensors.size(); ++index) {
+            if (checkpoint.tensors[index].get() != m_tensors[next])
+                continue;
+            for (std::size_t scheme = 0; scheme < previews.size(); ++scheme)
+                m_results[next].results[scheme].whyKept = previews[scheme].whyKept[index];
+            ++next;
+        }
     }
 
     std::vector<TensorAnalysis> run(const Execution& execution)
@@ -43,7 +61,6 @@ public:
         }
         Scheduler scheduler(execution, cost);
         Sweep sweep(scheduler, *this);
-        m_results.reserve(m_tensors.size());
         for (; m_queued < m_tensors.size(); ++m_queued)
             queue(*m_tensors[m_queued], sweep);
         sweep.flush();
@@ -63,7 +80,6 @@ private:
 
     void queue(const Tensor& tensor, Sweep& sweep)
     {
-        m_results.push_back(emptyAnalysis(tensor.info(), m_schemes));
         const std::vector<Pass>& passes = passesOf(tensor.info());
         for (std::int64_t matrix = 0; matrix < tensor.info().matrices(); ++matrix) {
             const auto weights = m_importance != nullptr ? m_importance->of(tensor.info(), matrix) : nullptr;
@@ -170,7 +186,11 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
     Analysis analysis{.checkpoint = checkpoint.title, .backend = execution.backend->name()};
     for (const Scheme& scheme : request.schemes)
         analysis.schemes.push_back(scheme.text);
+    for (const WritePreview& preview : request.previews)
+        analysis.written.push_back(preview.size);
+    analysis.checkpointBytes = checkpoint.fileBytes;
     analysis.findings = request.filter.select(checkpoint.findings);
+    std::ranges::move(notesOnSchemeNames(request.schemes), std::back_inserter(analysis.findings));
     if (request.importance)
         std::ranges::move(request.importance->findingsFor(request.filter),
                           std::back_inserter(analysis.findings));
@@ -183,8 +203,9 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
             matrices.push_back(tensor);
     }
     matrices = matricesOfPart(matrices, request.part);
-    analysis.tensors =
-        Measurement(matrices, request.schemes, request.onTensor, request.importance.get()).run(execution);
+    Measurement measurement(matrices, request.schemes, request.onTensor, request.importance.get());
+    measurement.markKept(checkpoint, request.previews);
+    analysis.tensors = measurement.run(execution);
     noteNonfiniteValues(analysis);
     if (!request.part.isWhole()) {
         analysis.findings.push_back(

@@ -19,6 +19,8 @@ struct AnalysisRequest {
     /// Its share of the matrices is measured. Every part lists all that is skipped, and what the headers
     /// show.
     Part part;
+    /// From previewWrites(), one for each scheme. Without them, no tensor is marked as kept.
+    std::vector<WritePreview> previews;
 };
 
 /// Why schemes do not apply to a tensor ("a vector"); nothing if they do.

@@ -83,7 +83,7 @@ void Scheduler::advance(std::uint64_t elements)
     m_done += elements;
     // A thread that finds another reporting goes back to work.
     if (const std::unique_lock lock(m_reporting, std::try_to_lock); lock)
-        m_execution.onProgress({m_done, m_total});
+        m_execution.onProgress({std::min(m_done.load(), m_total), m_total});
 }
 
 } // namespace quantloupe

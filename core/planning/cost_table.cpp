@@ -195,11 +195,12 @@ private:
             }
             layer.costs[choice] = costOfArrays(info, scheme.storedBits(matrix), sizes[choice]);
         }
-        const std::uint64_t keptBytes = plainArray(plainForm(m_checkpoint, tensor)).bytes();
+        const std::uint64_t keptBytes = plainArray(m_plainForms.of(tensor)).bytes();
         layer.costs.back() = costOfArrays(info, 8 * keptBytes, {1, keptBytes});
     }
 
     const Checkpoint& m_checkpoint;
+    PlainForms m_plainForms{m_checkpoint};
     CostTable m_table;
     std::map<Shape, std::vector<ArraySizes>> m_sizesOfShape; ///< A model has many layers and few shapes.
 };

@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "core/report/document_parts.h"
 #include "core/report/number_text.h"
+#include "core/report/written_text.h"
 
 #include <fmt/core.h>
 
@@ -45,10 +46,18 @@ bool hasWeightedErrors(std::span<const SchemeVerdict> verdicts)
     return !verdicts.empty() && verdicts.front().total.errors.weightedNoise;
 }
 
+Cell writtenCell(const Analysis& analysis, std::size_t scheme)
+{
+    Cell cell{writtenSizeText(analysis, scheme)};
+    if (scheme < analysis.written.size())
+        cell.number = static_cast<double>(analysis.written[scheme].bytes);
+    return cell;
+}
+
 Section schemeTotals(const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
 {
-    Table table{{"Scheme", "Bits/weight", "Size", "SQNR", "Worst tensor", "Median tensor", "Max error",
-                 "Flushed to 0"}};
+    Table table{{"Scheme", "Bits/weight", writtenSizeTitle(analysis), "SQNR", "Worst tensor", "Median tensor",
+                 "Max error", "Flushed to 0"}};
     if (hasWeightedErrors(verdicts))
         table.columns.emplace_back("Weighted error");
     for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
@@ -57,7 +66,7 @@ Section schemeTotals(const Analysis& analysis, std::span<const SchemeVerdict> ve
         table.rows.push_back(
             {{analysis.schemes[scheme]},
              decimalCell(verdict.total.bitsPerWeight(), 2),
-             bytesCell(verdict.total.bytes()),
+             writtenCell(analysis, scheme),
              sqnrCell(errors),
              decibelCell(verdict.worstDb),
              decibelCell(verdict.medianDb),
@@ -67,6 +76,10 @@ Section schemeTotals(const Analysis& analysis, std::span<const SchemeVerdict> ve
             table.rows.back().push_back(magnitudeCell(errors.weightedNoise));
     }
     Section section{.title = "Totals", .paragraphs = {std::string(sqnrExplained)}, .table = std::move(table)};
+    for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+        if (std::string kept = keptTensorsText(analysis, scheme); !kept.empty())
+            section.paragraphs.push_back(std::move(kept));
+    }
     if (!hasWeightedErrors(verdicts)) {
         section.paragraphs.emplace_back(
             "The weights alone do not say which layers the model leans on. An importance "
@@ -147,6 +160,8 @@ Section analysedTensors(const Analysis& analysis, const Standouts& standouts, bo
         for (std::size_t scheme = 0; scheme < tensor.results.size(); ++scheme) {
             const ErrorStats& errors = tensor.results[scheme].errors;
             row.push_back(standouts.has(index, scheme) ? suspectSqnrCell(errors) : sqnrCell(errors));
+            if (!tensor.results[scheme].whyKept.empty())
+                row.back().text += " (kept)";
             if (weighted)
                 row.push_back(magnitudeCell(errors.weightedNoise));
         }

@@ -47,6 +47,8 @@ Json schemeResultJson(const std::string& scheme, const SchemeResult& result, boo
     json["nonfinite_decoded"] = errors.nonfiniteDecoded;
     if (isWeighted)
         json["weighted_error"] = numberOrNull(errors.weightedNoise);
+    if (!result.whyKept.empty())
+        json["kept"] = result.whyKept;
     const Histogram histogram = errors.histogram();
     Json& bins = json["error_histogram"];
     bins["edges"] = histogram.edges;
@@ -179,6 +181,10 @@ void addAnalysisTotals(JsonStream& json, const Analysis& analysis)
                    {"bits_per_weight", numberOrNull(totals[scheme].bitsPerWeight())},
                    {"sqnr_db", numberOrNull(totals[scheme].errors.sqnrDb())},
                    {"bytes", totals[scheme].bytes()}};
+        if (scheme < analysis.written.size()) {
+            const WrittenSize& written = analysis.written[scheme];
+            total["written_bytes"] = written.isEstimate ? Json() : Json(written.bytes);
+        }
         if (isWeighted)
             total["weighted_error"] = numberOrNull(totals[scheme].errors.weightedNoise);
         return total;

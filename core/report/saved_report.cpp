@@ -11,7 +11,7 @@ namespace {
 
 /// A new column leaves it as it is. It rises only where an older program would misread the file.
 constexpr int savedFormatVersion = 1;
-constexpr double noNumber = std::numeric_limits<double>::quiet_NaN();
+constexpr double undefinedNumber = std::numeric_limits<double>::quiet_NaN();
 
 /// The group "run", whose datasets have one element.
 template <typename Row>
@@ -115,7 +115,7 @@ void transferResults(SavedFile file, const std::string& group, const std::vector
     table.column("product", &ErrorStats::product);
     table.column("decoded_energy", &ErrorStats::decodedEnergy);
     table.column("max_abs_error", &ErrorStats::maxAbsError);
-    table.optional("weighted_noise", &ErrorStats::weightedNoise, noNumber);
+    table.optional("weighted_noise", &ErrorStats::weightedNoise, undefinedNumber);
     table.column("top_octave", [](ErrorStats& row) -> int& { return row.octaves.top; });
     table.derived("mse", &ErrorStats::mse);
     table.derived("sqnr_db", &ErrorStats::sqnrDb);
@@ -137,7 +137,7 @@ void transferCounterparts(const SavedTable<TensorAnalysis>& tensors)
     table.lists("other_name_count", "lists/other_names", &Counterpart::names);
     table.column("other_layout", &Counterpart::layout);
     table.column("cause", &Counterpart::cause);
-    table.optional("expected_sqnr_db", &Counterpart::expectedSqnrDb, noNumber);
+    table.optional("expected_sqnr_db", &Counterpart::expectedSqnrDb, undefinedNumber);
 }
 
 void transferTensors(SavedFile file, std::vector<TensorAnalysis>& tensors)
@@ -149,6 +149,8 @@ void transferTensors(SavedFile file, std::vector<TensorAnalysis>& tensors)
     table.column("dtype", &TensorAnalysis::dtype);
     table.column("layout", &TensorAnalysis::layout);
     table.column("stored_bytes", &TensorAnalysis::storedBytes);
+    if (table.offers("quantized"))
+        table.flag("quantized", &TensorAnalysis::isQuantized);
 
     std::vector<ValueStats*> rows;
     bool hasCounterparts = file.reader != nullptr && file.reader->has("tensors/has_counterpart");
@@ -185,7 +187,17 @@ void transferResult(SavedFile file, Analysis& analysis)
         for (SchemeResult& result : tensor.results)
             results.push_back(&result);
     }
-    transferResults(file, "results", results, {std::ssize(analysis.tensors), std::ssize(analysis.schemes)});
+    const SavedTable perScheme(file, "results", results,
+                               {std::ssize(analysis.tensors), std::ssize(analysis.schemes)});
+    transferResults(file, "results", results, perScheme.shape());
+    if (perScheme.offers("kept"))
+        perScheme.column("kept", &SchemeResult::whyKept);
+    if (file.writer != nullptr ? !analysis.written.empty() : file.reader->has("written/bytes")) {
+        const SavedTable written(file, "written", analysis.written, "bytes");
+        written.column("bytes", &WrittenSize::bytes);
+        written.flag("is_estimate", &WrittenSize::isEstimate);
+        run.column("checkpoint_bytes", &Analysis::checkpointBytes);
+    }
     if (file.writer != nullptr) {
         std::vector<SchemeResult> totals = analysis.totals();
         const SavedTable table(file, "totals", totals, "");
@@ -200,9 +212,7 @@ void transferResult(SavedFile file, Analysis& analysis)
 void transferResult(SavedFile file, CheckResult& check)
 {
     const SavedTable run = runTable(file, check);
-    run.column(
-        "headers_only", [](const CheckResult& row) -> std::uint8_t { return row.headersOnly; },
-        [](CheckResult& row, std::uint8_t value) { row.headersOnly = value != 0; });
+    run.flag("headers_only", &CheckResult::headersOnly);
     run.column("tensors", &CheckResult::tensors);
     run.column("bytes_scanned", &CheckResult::bytesScanned);
     run.presence("tensor_parallel_sizes", &CheckResult::tensorParallelSizes);

@@ -63,6 +63,20 @@ public:
         column(name, member, [&](Row& row, auto value) { std::invoke(member, row) = std::move(value); });
     }
 
+    /// A truth value, as 0 or 1.
+    void flag(std::string_view name, bool Row::* member) const
+    {
+        column(
+            name, [&](const Row& row) -> std::uint8_t { return row.*member; },
+            [&](Row& row, std::uint8_t value) { row.*member = value != 0; });
+    }
+
+    /// Whether to transfer a column that the files of earlier releases lack.
+    bool offers(std::string_view name) const
+    {
+        return m_file.writer != nullptr || m_file.reader->has(pathOf(name));
+    }
+
     /// For other programs: it is written, and never read. Nothing becomes NaN.
     template <typename Get>
     void derived(std::string_view name, Get get) const

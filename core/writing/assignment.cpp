@@ -1,10 +1,12 @@
 #include "core/writing/assignment.h"
 
+#include "core/analysis/scheme_notes.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 #include "core/writing/quantizable.h"
+#include "core/writing/unmatched_globs.h"
 
 #include <nlohmann/json.hpp>
 
@@ -111,7 +113,8 @@ struct SchemeRule {
 };
 
 /// A rule reaches what is kept by custom only if it matches no ordinary layer, so `*` leaves the head alone.
-SchemeRule parseSchemeRule(const std::string& text, std::span<const Assignment> tensors)
+SchemeRule parseSchemeRule(const std::string& text, const Checkpoint& checkpoint,
+                           std::span<const Assignment> tensors)
 {
     // A scheme may have an = of its own, as in scale=bf16.
     const std::size_t equals = text.find('=');
@@ -128,12 +131,9 @@ SchemeRule parseSchemeRule(const std::string& text, std::span<const Assignment> 
             matched.push_back(index);
     }
     const auto isOrdinary = [&](std::size_t index) { return tensors[index].whyKept.empty(); };
-    if (matched.empty()) {
-        const auto example = std::ranges::find(tensors, "", &Assignment::whyKept);
-        throw usageError(
-            "The rule \"{}\" matches no tensor; its pattern must match a whole name, such as {}.",
-            excerpt(text), example == tensors.end() ? "'*.weight'" : excerpt(nameOfAssigned(*example)));
-    }
+    if (matched.empty())
+        throw usageError("The rule \"{}\" matches no tensor. {}", excerpt(text),
+                         adviceOnGlob(glob, checkpoint));
     const bool isBroad = rule.wish && std::ranges::any_of(matched, isOrdinary);
     for (const std::size_t index : matched)
         rule.reaches[index] = isBroad ? isOrdinary(index) : isOpenToWishes(tensors[index]);
@@ -160,10 +160,10 @@ public:
         if (m_choice.plan)
             readPlan(*m_choice.plan);
         for (const std::string& text : m_choice.rules)
-            m_rules.push_back(parseSchemeRule(text, m_tensors));
+            m_rules.push_back(parseSchemeRule(text, m_checkpoint, m_tensors));
         m_layout = &chooseOutputLayout(m_layoutName, wishedSchemes());
 
-        m_choice.filter.select(m_checkpoint);
+        requireGlobsToMatch(m_choice.filter, m_checkpoint);
         m_moved = applyFilterToSets(m_choice.filter, m_sets, m_tensors);
         for (const SetMembers& members : m_sets)
             assignSet(members);
@@ -458,7 +458,7 @@ private:
             if (tensor.scheme && tensor.tensor->info().quantized)
                 requantized.add(tensor);
         }
-        std::vector<Finding> findings;
+        std::vector<Finding> findings = notesOnSchemeNames(wishedSchemes());
         // In each text, {0} is the share, {1} the first tensor, {2} its cause and {3} the advice.
         const auto report = [&](const char* code, Severity severity, const TensorTally& tally,
                                 std::string_view text, const Wish& scheme = {}) {
@@ -475,9 +475,10 @@ private:
                      "leaves {0} unquantized. For an FP8 GPU, give --scheme fp8 --rule '*.experts.*=fp8'."
                    : "The experts are not quantized: loaders take no scales for stacks such as {1}, which "
                      "leaves {0} unquantized.");
-        report("does-not-fit", Severity::Warning, m_unfit,
-               "Left unquantized for loaders' sake: {0}. For {1}, {2}.{3}",
-               m_unfitScheme ? m_unfitScheme : m_uniform);
+        report(
+            "does-not-fit", Severity::Warning, m_unfit,
+            "The layout cannot hold {0} in this scheme, so their values stay as they are. For {1}, {2}.{3}",
+            m_unfitScheme ? m_unfitScheme : m_uniform);
         report("loader-limit", Severity::Warning, m_doubtful,
                "Some loaders will not take {0}. For {1}, {2}.{3}", m_uniform);
         report("requantized", Severity::Warning, requantized,
@@ -510,6 +511,17 @@ private:
     TensorTally m_doubtful;
 };
 
+/// The config of a quantized model describes all of its layers, so one shard cannot be quantized alone.
+void requireWholeModel(const Checkpoint& checkpoint)
+{
+    if (std::ranges::any_of(checkpoint.parts, &CheckpointPart::isPartial)) {
+        throw usageError(
+            "{} is one shard of a model, and a loader would take its output for the whole model. "
+            "Give the model's folder; --part shares the work among machines.",
+            checkpoint.title);
+    }
+}
+
 } // namespace
 
 Assignments assignSchemes(const Checkpoint& checkpoint, const SchemeChoice& choice)
@@ -519,12 +531,14 @@ Assignments assignSchemes(const Checkpoint& checkpoint, const SchemeChoice& choi
             "{} is a pipeline, whose components load one by one; give the folder of one of them.",
             checkpoint.title);
     }
+    requireWholeModel(checkpoint);
     return SchemeAssigner(checkpoint, choice).run();
 }
 
 std::vector<Assignment> findQuantizable(const Checkpoint& checkpoint, const TensorFilter& filter)
 {
-    filter.select(checkpoint);
+    requireWholeModel(checkpoint);
+    requireGlobsToMatch(filter, checkpoint);
     std::vector<Assignment> tensors = classifyTensors(checkpoint, true);
     applyFilterToSets(filter, gatherSchemeSets(tensors), tensors);
     return tensors;

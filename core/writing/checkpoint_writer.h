@@ -32,6 +32,7 @@ struct WriteJob {
     Metadata metadata;                    ///< Start from outputMetadata().
     std::shared_ptr<const Config> config; ///< Not written if it is empty.
     bool isSingleFile = false;
+    bool isWholeModel = true;
     /// Whatever decides the bytes, other than the input's files and the members above. A job resumes only
     /// where this is the same.
     std::string identity;

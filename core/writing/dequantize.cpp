@@ -5,54 +5,22 @@
 #include "core/engine/workload.h"
 #include "core/formats/dtype_traits.h"
 #include "core/writing/model_folder.h"
+#include "core/writing/plain_arrays.h"
 #include "core/writing/plain_form.h"
+#include "core/writing/unmatched_globs.h"
 
 #include <nlohmann/json.hpp>
-
-#include <cstring>
 
 namespace quantloupe {
 namespace {
 
-std::uint64_t countF16Infinities(std::span<const std::byte> bytes)
-{
-    std::uint64_t count = 0;
-    for (std::size_t at = 0; at < bytes.size(); at += 2) {
-        std::uint16_t code = 0;
-        std::memcpy(&code, &bytes[at], sizeof code);
-        count += (code & 0x7FFFU) == 0x7C00U ? 1 : 0;
-    }
-    return count;
-}
-
-/// Returns how many values of each tensor are infinite after a conversion to F16, as a JSON array.
 std::string fillPlainShard(std::span<const Conversion> conversions, std::span<const WriteUnit> units,
                            const OutputFile& file, Scheduler& scheduler)
 {
-    std::vector<std::atomic<std::uint64_t>> infinities(conversions.size());
-    convertTensors(conversions, scheduler,
-                   [&](std::size_t index, std::uint64_t offset, std::span<const std::byte> bytes) {
-                       const auto& [tensor, dtype, transposed] = conversions[index];
-                       if (dtype == DType::F16 && tensor->info().dtype != dtypeName(dtype))
-                           infinities[index] += countF16Infinities(bytes);
-                       file.write(units[index].arrays.front().offset + offset, bytes);
-                   });
-    return configText(std::vector<std::uint64_t>(infinities.begin(), infinities.end()), -1);
-}
-
-void reportF16Overflows(std::span<const Conversion> conversions, const std::string& record,
-                        std::vector<Finding>& findings)
-{
-    const std::vector<std::uint64_t> infinities = parseConfig(record, "the record of a shard");
-    for (std::size_t index = 0; index < infinities.size(); ++index) {
-        const std::string& name = conversions[index].tensor->info().name;
-        if (infinities[index] > 0) {
-            findings.push_back(
-                {"f16-overflow", Severity::Warning, name,
-                 fmt::format("{} has {} in F16, which ends at 65504; BF16 has the range of F32.", name,
-                             countText(infinities[index], "infinite value"))});
-        }
-    }
+    std::vector<std::uint64_t> offsets;
+    for (const WriteUnit& unit : units)
+        offsets.push_back(unit.arrays.front().offset);
+    return writePlainArrays(conversions.first(units.size()), offsets, file, scheduler);
 }
 
 } // namespace
@@ -62,14 +30,15 @@ DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeReques
 {
     if (request.dtype && !isComputeType(*request.dtype))
         throw usageError("Cannot dequantize to {}; give bf16, f16 or f32.", dtypeName(*request.dtype));
+    requireGlobsToMatch(request.filter, checkpoint);
     WriteJob job{.metadata = outputMetadata(checkpoint),
                  .config = std::make_shared<Config>(plainConfig(checkpoint, request.dtype)),
                  .identity = "dequantize"};
-    DequantizeResult result;
+    const PlainForms forms(checkpoint, request.dtype);
+    DequantizeResult result{.decodedType = forms.decodedType()};
     std::vector<Conversion> conversions;
     for (const Tensor* tensor : request.filter.select(checkpoint)) {
-        const Conversion& conversion =
-            conversions.emplace_back(plainForm(checkpoint, *tensor, request.dtype));
+        const Conversion& conversion = conversions.emplace_back(forms.of(*tensor));
         job.units.push_back({{plainArray(conversion)}, conversionCost({&conversion, 1})});
         ++result.tensors;
         result.dequantized += tensor->info().quantized ? 1 : 0;
@@ -79,13 +48,21 @@ DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeReques
         if (finding.severity == Severity::Error)
             throw inputError("Cannot dequantize {}: {}", checkpoint.title, finding.message);
     }
+    if (result.tensors < checkpoint.tensors.size() ||
+        std::ranges::any_of(checkpoint.parts, &CheckpointPart::isPartial)) {
+        job.isWholeModel = false;
+        findings.push_back({"part-of-model", Severity::Note, std::nullopt,
+                            "The output holds only some of the model's tensors. It has no config and no "
+                            "tokenizer, so that no loader takes it for the whole model."});
+    }
 
     job.fillShard = [&](std::size_t first, std::span<const WriteUnit> units, const OutputFile& file,
                         Scheduler& scheduler) {
-        return fillPlainShard(std::span(conversions).subspan(first, units.size()), units, file, scheduler);
+        return fillPlainShard(std::span(conversions).subspan(first), units, file, scheduler);
     };
     job.onShard = [&](std::size_t first, const std::string& record) {
-        reportF16Overflows(std::span(conversions).subspan(first), record, findings);
+        std::ranges::move(findNonfiniteCopies(std::span(conversions).subspan(first), record),
+                          std::back_inserter(findings));
     };
     result.written = writeCheckpoint(checkpoint, std::move(job), request.writing, execution);
     result.written.findings.insert(result.written.findings.begin(), findings.begin(), findings.end());

@@ -7,7 +7,7 @@ namespace quantloupe {
 
 struct DequantizeRequest {
     WriteOptions writing;
-    /// BF16, F16 or F32 for every float. Without it quantized weights become BF16, and the rest stay.
+    /// BF16, F16 or F32 for every float. Without it, only quantized weights change: to the model's type.
     std::optional<DType> dtype;
     TensorFilter filter;
 };
@@ -15,7 +15,8 @@ struct DequantizeRequest {
 struct DequantizeResult {
     WriteResult written; ///< With all the findings.
     std::size_t tensors = 0;
-    std::size_t dequantized = 0; ///< How many of them were quantized.
+    std::size_t dequantized = 0;     ///< How many of them were quantized.
+    DType decodedType = DType::BF16; ///< What those became.
 };
 
 /// Writes plain safetensors under logical names, with the model's other files, by writeCheckpoint().

@@ -10,12 +10,33 @@
 namespace quantloupe {
 namespace {
 
-DType plainType(const Tensor& tensor, std::optional<DType> wanted)
+std::optional<DType> declaredType(const Config& config)
 {
-    const StoredTensor* stored = tensor.plain();
-    if (stored == nullptr || tensor.info().quantized)
-        return wanted.value_or(DType::BF16);
-    return wanted && isFloat(stored->dtype) ? *wanted : stored->dtype;
+    for (const Config* section : {&config, &configMember(config, "text_config")}) {
+        for (const char* key : {"dtype", "torch_dtype"}) {
+            const std::string name = configString(*section, key);
+            if (isAmong(name, {"bfloat16", "float16", "float32"}))
+                return name == "bfloat16" ? DType::BF16 : name == "float16" ? DType::F16 : DType::F32;
+        }
+    }
+    return std::nullopt;
+}
+
+/// The type that holds most of the unquantized weights. GGUF and others keep norms in F32 beside weights of
+/// any type, so F32 counts only where the config declares it.
+DType typeOfModel(const Checkpoint& checkpoint)
+{
+    const std::optional<DType> declared = declaredType(*checkpoint.config);
+    std::map<DType, std::int64_t> weights;
+    for (const auto& tensor : checkpoint.tensors) {
+        const StoredTensor* stored = tensor->plain();
+        if (stored != nullptr && isComputeType(stored->dtype) &&
+            (stored->dtype != DType::F32 || declared == DType::F32))
+            weights[stored->dtype] += tensor->info().elements();
+    }
+    if (weights.empty())
+        return declared.value_or(DType::BF16);
+    return std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 /// These tools store GPT-2's Conv1D weights with outputs as rows, unlike the plain model.
@@ -43,13 +64,21 @@ void makePlain(Config& config, std::optional<DType> dtype)
 
 } // namespace
 
-Conversion plainForm(const Checkpoint& checkpoint, const Tensor& tensor, std::optional<DType> dtype)
+PlainForms::PlainForms(const Checkpoint& checkpoint, std::optional<DType> dtype)
+    : m_checkpoint(checkpoint), m_dtype(dtype), m_decodedType(dtype ? *dtype : typeOfModel(checkpoint))
+{
+}
+
+Conversion PlainForms::of(const Tensor& tensor) const
 {
     const TensorInfo& info = tensor.info();
-    const DType type = plainType(tensor, dtype);
-    if (!info.unreadable.empty() && (tensor.plain() == nullptr || tensor.plain()->dtype != type))
-        throw inputError("Cannot dequantize {} in {}: {}.", info.name, checkpoint.title, info.unreadable);
-    return {&tensor, type, isLoadedTransposed(info) || wasTurnedRound(info, *checkpoint.config)};
+    const StoredTensor* stored = tensor.plain();
+    DType type = m_decodedType;
+    if (stored != nullptr && !info.quantized)
+        type = m_dtype && isFloat(stored->dtype) ? *m_dtype : stored->dtype;
+    if (!info.unreadable.empty() && (stored == nullptr || stored->dtype != type))
+        throw inputError("Cannot dequantize {} in {}: {}.", info.name, m_checkpoint.title, info.unreadable);
+    return {&tensor, type, isLoadedTransposed(info) || wasTurnedRound(info, *m_checkpoint.config)};
 }
 
 StoredTensor plainArray(const Conversion& conversion)

@@ -7,10 +7,22 @@
 
 namespace quantloupe {
 
-/// How a tensor is written as plain elements. `dtype` is for every float; without it a quantized weight
-/// becomes BF16, and the rest stay. Throws an input Error if that needs values which cannot be read.
-Conversion plainForm(const Checkpoint& checkpoint, const Tensor& tensor,
-                     std::optional<DType> dtype = std::nullopt);
+/// Says how each tensor of a checkpoint is written as plain elements.
+class PlainForms {
+public:
+    /// `dtype` is for every float. Without it, unquantized tensors keep their types.
+    explicit PlainForms(const Checkpoint& checkpoint, std::optional<DType> dtype = std::nullopt);
+
+    /// What quantized weights become: `dtype`, or else the type of the model's other weights.
+    DType decodedType() const { return m_decodedType; }
+    /// Throws an input Error if the conversion needs values that cannot be read.
+    Conversion of(const Tensor& tensor) const;
+
+private:
+    const Checkpoint& m_checkpoint;
+    std::optional<DType> m_dtype;
+    DType m_decodedType;
+};
 
 /// The name, type and shape of what a conversion gives.
 StoredTensor plainArray(const Conversion& conversion);

@@ -70,7 +70,7 @@ public:
         if (info.shape.size() > 2)
             return {"not a matrix"};
         if (info.inputsFirst || isConv1D(info))
-            return {"stored inputs first, unlike a Linear layer"};
+            return {keptAsInputsFirst};
         if (info.name.ends_with(".weight"))
             return classifyWeight(info.name, info.shape);
         if (!m_isBare || m_isAllInOne || info.name.ends_with("bias"))

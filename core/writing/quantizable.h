@@ -5,6 +5,7 @@
 namespace quantloupe {
 
 inline constexpr std::string_view keptAsStack = "a stack of experts";
+inline constexpr std::string_view keptAsInputsFirst = "stored inputs first, unlike a Linear layer";
 
 /// One for each tensor, with `whyKept` for all but the ordinary linear layers. Without `fusesSets`, each
 /// tensor is a set of its own.

@@ -5,6 +5,7 @@
 #include "core/engine/workload.h"
 #include "core/layouts/own_metadata.h"
 #include "core/writing/model_folder.h"
+#include "core/writing/plain_arrays.h"
 #include "core/writing/plain_form.h"
 #include "core/writing/quantize_record.h"
 
@@ -54,6 +55,10 @@ Analysis sizedAnalysis(const Checkpoint& checkpoint, const Assignments& assignme
 
 Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments& assignments)
 {
+    for (const Finding& finding : checkpoint.findings) {
+        if (finding.severity == Severity::Error)
+            throw inputError("Cannot quantize {}: {}", checkpoint.title, finding.message);
+    }
     const OutputLayout& layout = *assignments.layout;
     Quantization prepared{
         .job = {.metadata = outputMetadata(checkpoint), .isSingleFile = layout.isSingleFile}};
@@ -62,12 +67,13 @@ Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments
     layout.declare(assignments.tensors, *config, job.metadata);
     job.config = std::move(config);
 
+    const PlainForms plainForms(checkpoint);
     std::unordered_map<std::size_t, std::size_t> unitOfSet;
     std::size_t quantized = 0;
     for (const Assignment& assignment : assignments.tensors) {
         const TensorInfo& info = assignment.tensor->info();
         if (!assignment.scheme) {
-            const Conversion kept = plainForm(checkpoint, *assignment.tensor);
+            const Conversion kept = plainForms.of(*assignment.tensor);
             sources.push_back({.kept = kept});
             job.units.push_back({{plainArray(kept)}, conversionCost({&kept, 1})});
             continue;
@@ -103,31 +109,55 @@ std::string quantizationIdentity(const Assignments& assignments, const Importanc
     return identity;
 }
 
+std::vector<Conversion> keptAmong(std::span<const UnitSource> sources)
+{
+    std::vector<Conversion> kept;
+    for (const UnitSource& source : sources) {
+        if (source.set.scheme == nullptr)
+            kept.push_back(source.kept);
+    }
+    return kept;
+}
+
+/// `losses` are those of the sets' members, in order.
+void requireWeightsToSurvive(std::span<const PlacedSet> sets, std::span<const WeightLoss> losses)
+{
+    auto loss = losses.begin();
+    for (const PlacedSet& placed : sets) {
+        for (const Tensor* tensor : placed.set->members) {
+            if (const ErrorStats& errors = loss++->errors; errors.flushed > 0 && errors.decodedEnergy == 0) {
+                throw inputError(
+                    "Cannot quantize {} as {}: all its values would become zero, because they are "
+                    "too small for the scheme's scales. Choose another scheme for it with --rule, "
+                    "or keep it with --exclude.",
+                    tensor->info().name, placed.set->scheme->text);
+            }
+        }
+    }
+}
+
+/// The shard's record has two lines: one on the kept tensors, and one on the quantized ones.
 std::string fillQuantizedShard(std::span<const UnitSource> sources, std::span<const WriteUnit> units,
                                const OutputLayout& layout, const Importance* importance,
                                const OutputFile& file, Scheduler& scheduler)
 {
     std::vector<PlacedSet> sets;
-    std::vector<Conversion> kept;
     std::vector<std::uint64_t> keptOffsets;
     for (std::size_t index = 0; index < units.size(); ++index) {
-        if (sources[index].set.scheme != nullptr) {
+        if (sources[index].set.scheme != nullptr)
             sets.push_back({&sources[index].set, units[index].arrays});
-        } else {
-            kept.push_back(sources[index].kept);
+        else
             keptOffsets.push_back(units[index].arrays.front().offset);
-        }
     }
     const std::vector<WeightLoss> losses = writeWeightSets(sets, layout, importance, file, scheduler);
-    convertTensors(kept, scheduler,
-                   [&](std::size_t index, std::uint64_t offset, std::span<const std::byte> bytes) {
-                       file.write(keptOffsets[index] + offset, bytes);
-                   });
-    return lossRecord(losses);
+    requireWeightsToSurvive(sets, losses);
+    const std::string kept =
+        writePlainArrays(keptAmong(sources.first(units.size())), keptOffsets, file, scheduler);
+    return fmt::format("{}\n{}", kept, lossRecord(losses));
 }
 
 /// `sources` start with the shard's.
-void takeLosses(std::span<const UnitSource> sources, const std::string& record, Analysis& analysis,
+void takeLosses(std::span<const UnitSource> sources, std::string_view record, Analysis& analysis,
                 std::unordered_set<std::string>& measured)
 {
     const std::vector<WeightLoss> losses = parseLossRecord(record);
@@ -142,14 +172,21 @@ void takeLosses(std::span<const UnitSource> sources, const std::string& record, 
     }
 }
 
-void reportNonfiniteOutput(Analysis& analysis)
+void reportRuinedWeights(Analysis& analysis)
 {
     for (const TensorAnalysis& tensor : analysis.tensors) {
-        if (const std::uint64_t count = tensor.results.front().errors.nonfiniteDecoded; count > 0) {
+        const ErrorStats& errors = tensor.results.front().errors;
+        if (errors.nonfiniteDecoded > 0) {
             analysis.findings.push_back(
                 {"nonfinite-decoded", Severity::Error, tensor.name,
                  fmt::format("As it was written, {} has {} that decode past F32's range.", tensor.name,
-                             countText(count, "finite value"))});
+                             countText(errors.nonfiniteDecoded, "finite value"))});
+        }
+        if (errors.count > 0 && errors.flushed * 100 >= errors.count * 99) {
+            analysis.findings.push_back(
+                {"mostly-zeroed", Severity::Error, tensor.name,
+                 fmt::format("{} turned {} of the {} of {} into zero.", tensor.counterpart->layout,
+                             countText(errors.flushed), countText(errors.count, "value"), tensor.name)});
         }
     }
 }
@@ -159,10 +196,6 @@ void reportNonfiniteOutput(Analysis& analysis)
 QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignments,
                         const Importance* importance, const WriteOptions& options, const Execution& execution)
 {
-    for (const Finding& finding : checkpoint.findings) {
-        if (finding.severity == Severity::Error)
-            throw inputError("Cannot quantize {}: {}", checkpoint.title, finding.message);
-    }
     Quantization prepared = prepareQuantization(checkpoint, assignments);
     WriteJob& job = prepared.job;
     if (importance != nullptr && job.metadata.contains(searchKey))
@@ -178,9 +211,14 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
                                   scheduler);
     };
     std::unordered_set<std::string> measured;
+    std::vector<Finding> nonfiniteCopies;
     job.onShard = [&](std::size_t first, const std::string& record) {
-        if (!options.dryRun)
-            takeLosses(sources.subspan(first), record, analysis, measured);
+        if (options.dryRun)
+            return;
+        const std::vector<std::string_view> lines = split(record, '\n');
+        std::ranges::move(findNonfiniteCopies(keptAmong(sources.subspan(first)), lines.front()),
+                          std::back_inserter(nonfiniteCopies));
+        takeLosses(sources.subspan(first), lines.back(), analysis, measured);
     };
     WriteResult written = writeCheckpoint(checkpoint, std::move(job), options, execution);
     if (!written.isComplete && !options.dryRun) {
@@ -200,7 +238,8 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
             analysis.findings.push_back(finding);
     }
     std::ranges::move(std::exchange(written.findings, {}), std::back_inserter(analysis.findings));
-    reportNonfiniteOutput(analysis);
+    std::ranges::move(nonfiniteCopies, std::back_inserter(analysis.findings));
+    reportRuinedWeights(analysis);
     return {std::move(written), std::move(analysis)};
 }
 

@@ -15,7 +15,7 @@ struct QuantizeResult {
     Analysis analysis;
 };
 
-/// `importance` may be null. Throws Error, also at a weight to quantize that is NaN or infinite.
+/// `importance` may be null. Throws Error, also if a weight to quantize holds NaN or would become zero.
 QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignments,
                         const Importance* importance, const WriteOptions& options,
                         const Execution& execution);

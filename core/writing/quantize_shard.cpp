@@ -101,7 +101,7 @@ private:
             const PanelSource& source = items[i].source;
             if (m_losses[first + i].values.nonfinite > 0) {
                 throw inputError("Cannot quantize {}: it holds NaN or infinite values, which no code stands "
-                                 "for. `quantloupe check` says where; --exclude keeps it as it is.",
+                                 "for. `quantloupe check` says where they are.",
                                  source.tensor->info().name);
             }
             m_weights[items[i].tag].packer.write({source.rect, source.outer, tasks[i].scales, tasks[i].codes},

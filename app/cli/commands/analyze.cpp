@@ -12,6 +12,7 @@
 #include "core/engine/workload.h"
 #include "core/formats/number_format.h"
 #include "core/report/json_reports.h"
+#include "core/writing/write_preview.h"
 
 #include <fmt/core.h>
 
@@ -38,6 +39,7 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
     Reports reports(arguments);
     const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
     request.importance = importanceFrom(arguments, *checkpoint);
+    request.previews = previewWrites(*checkpoint, request.schemes, request.filter);
 
     Analysis analysis;
     const double seconds =

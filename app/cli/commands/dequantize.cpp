@@ -30,7 +30,7 @@ void printDequantized(Console& out, const DequantizeRequest& request, const Dequ
             printFindings(out, result.written.findings, false);
         return;
     }
-    const std::string_view type = dtypeName(request.dtype.value_or(DType::BF16));
+    const std::string_view type = dtypeName(result.decodedType);
     const std::string decoded = result.dequantized == 0 ? "none of them quantized"
                                                         : fmt::format("{} of them dequantized to {}",
                                                                       countText(result.dequantized), type);
@@ -53,18 +53,23 @@ std::vector<Finding> runDequantize(const Arguments& arguments, Console& out)
     const double seconds =
         job.run("Dequantizing", workloadOf(*checkpoint, request),
                 [&](const Execution& execution) { result = dequantize(*checkpoint, request, execution); });
+    arguments.gates.allow(result.written.findings);
     if (arguments.has(Option::Json))
         writeDequantizationJson(request, result, out.sink());
     else if (!arguments.has(Option::Quiet))
         printDequantized(out, request, result, seconds);
+    // The last part answers for all: mpirun would kill the others if an earlier one said no.
+    if (!result.written.isComplete && !request.writing.dryRun)
+        return {};
     return result.written.findings;
 }
 
 std::string dequantizeDetails()
 {
-    return R"(Quantized weights become BF16 and other tensors keep their type, unless --dtype
-is given. The output appears only when it is whole; if a run is stopped, the
-same command resumes it.
+    return R"(Quantized weights get the type of the model's other weights, unless --dtype is
+given. The output appears only when it is whole; if a run is stopped, the same
+command resumes it. A selection of tensors is written without a config, so that
+no loader takes it for the model.
 
 Examples:
   quantloupe dequantize ./model-fp8 -o ./model-bf16
@@ -80,8 +85,9 @@ Command dequantizeCommand()
     return {.name = "dequantize",
             .summary = "Write a quantized checkpoint as plain safetensors",
             .options = {Option::Checkpoint, Option::Output, Option::Dtype, Option::Include, Option::Exclude,
-                        Option::ShardSize, Option::Part, Option::Force, Option::DryRun, Option::Device,
-                        Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+                        Option::ShardSize, Option::Part, Option::Force, Option::DryRun, Option::FailOn,
+                        Option::Allow, Option::Device, Option::Simd, Option::Threads, Option::Json,
+                        Option::Quiet},
             .details = dequantizeDetails,
             .run = runDequantize};
 }

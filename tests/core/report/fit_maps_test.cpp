@@ -73,4 +73,5 @@ QUANTLOUPE_SUITE(FitMapsTest)
 
 } // namespace quantloupe::test
 
+#include "core/report/report.h"
 #include "fit_maps_test.moc"

@@ -1,0 +1,19 @@
+#pragma once
+
+// How the terminal, the window and reports word what `quantize` would write.
+
+#include "core/analysis/result.h"
+
+namespace quantloupe {
+
+/// "Written". An analysis that was saved without those sizes has "Size": that of the measured tensors alone.
+std::string writtenSizeTitle(const Analysis& analysis);
+/// "116 MiB", or "~116 MiB" for an estimate.
+std::string writtenSizeText(const Analysis& analysis, std::size_t scheme);
+/// The same as a share of the checkpoint: "45%".
+std::string writtenShareText(const Analysis& analysis, std::size_t scheme);
+/// Which tensors would stay as they are and why, and whether the size is an estimate. Empty if all is
+/// rounded.
+std::string keptTensorsText(const Analysis& analysis, std::size_t scheme);
+
+} // namespace quantloupe

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/analysis/result.h"
+#include "core/engine/checkpoint.h"
+#include "core/formats/scheme.h"
+
+namespace quantloupe {
+
+/// What `quantize` would do under each scheme, with this filter and its default options. Reads no values.
+std::vector<WritePreview> previewWrites(const Checkpoint& checkpoint, std::span<const Scheme> schemes,
+                                        const TensorFilter& filter, int threads = 0);
+
+} // namespace quantloupe
