@@ -46,17 +46,21 @@ public:
         Pairing pairing;
         const bool sharesNothing = paired() == 0;
         std::vector<Finding> copyErrors = selectCopyErrors(filter);
+        AbsentTensors lost(m_original, m_other);
         for (std::size_t index = 0; index < m_outcomes.size(); ++index) {
             if (filter.accepts(m_original.candidates[index].info().name))
-                reportOriginal(m_original.candidates[index], m_outcomes[index], pairing);
+                reportOriginal(m_original.candidates[index], m_outcomes[index], lost, pairing);
         }
+        const AbsentTensors added(m_other, m_original);
         for (const Candidate& candidate : m_other.candidates) {
             if (!candidate.isPaired && filter.accepts(candidate.info().name))
-                reportNew(candidate, pairing);
+                reportNew(candidate, added, pairing);
         }
         if (sharesNothing)
             pairing.findings = {nothingPairs()};
         std::ranges::move(copyErrors, std::back_inserter(pairing.findings));
+        if (pairing.pairs.empty() && !sharesNothing)
+            pairing.findings.push_back(nothingCompared(pairing));
         return pairing;
     }
 
@@ -187,21 +191,31 @@ private:
                                     fmt::format("Only the {} has {}; {}.", holder, name, why)});
     }
 
-    void reportOriginal(const Candidate& candidate, PairingOutcome& outcome, Pairing& pairing) const
+    static void reportOriginal(const Candidate& candidate, PairingOutcome& outcome, AbsentTensors& lost,
+                               Pairing& pairing)
     {
         const TensorInfo& info = candidate.info();
         if (outcome.hasCopyError && !outcome.unreadable.empty()) {
             pairing.unpaired.push_back({info.name, outcome.unreadable});
         } else if (outcome.pair) {
             reportPair(info, std::move(*outcome.pair), outcome.unreadable, pairing);
-        } else if (const std::string_view why = whyUnneeded(candidate, m_original, m_other); !why.empty()) {
+        } else if (const std::string_view why = lost.whyUnneeded(candidate); !why.empty()) {
             skipUnneeded(info.name, "original", why, pairing);
+        } else if (const Candidate* unknown = lost.takeUnknownCounterpart(candidate)) {
+            pairing.unpaired.push_back({info.name, "its name in the copy is not known"});
+            pairing.findings.push_back(
+                {"not-compared", Severity::Warning, info.name,
+                 fmt::format("{} was not compared: no tensor of the copy pairs with its name. It may be {}, "
+                             "which has its size; --map pairs them.",
+                             info.name, unknown->info().name)});
         } else {
+            const bool isOptional = lost.isOfDroppedModule(candidate);
             pairing.unpaired.push_back({info.name, "the copy lacks it"});
             pairing.findings.push_back(
-                {"lost-tensor", Severity::Warning, info.name,
-                 fmt::format("The copy lacks {} {}{}{}.", info.name, shapeText(info.shape),
-                             outcome.lack.empty() ? "" : ": ", outcome.lack)});
+                {"lost-tensor", isOptional ? Severity::Warning : Severity::Error, info.name,
+                 fmt::format("The copy lacks {} {}{}{}.{}", info.name, shapeText(info.shape),
+                             outcome.lack.empty() ? "" : ": ", outcome.lack,
+                             isOptional ? " The rest of the model runs without that module." : "")});
         }
     }
 
@@ -228,10 +242,10 @@ private:
         pairing.pairs.push_back(std::move(pair));
     }
 
-    void reportNew(const Candidate& candidate, Pairing& pairing) const
+    static void reportNew(const Candidate& candidate, const AbsentTensors& added, Pairing& pairing)
     {
         const TensorInfo& info = candidate.info();
-        if (const std::string_view why = whyUnneeded(candidate, m_other, m_original); !why.empty()) {
+        if (const std::string_view why = added.whyUnneeded(candidate); !why.empty()) {
             skipUnneeded(info.name, "copy", why, pairing);
             return;
         }
@@ -239,6 +253,17 @@ private:
         pairing.findings.push_back(
             {"new-tensor", Severity::Note, info.name,
              fmt::format("Only the copy has {} {}.", info.name, shapeText(info.shape))});
+    }
+
+    /// The checkpoints share tensors, but each selected one is absent from the copy or cannot be read.
+    static Finding nothingCompared(const Pairing& pairing)
+    {
+        std::string message = "No tensor was compared.";
+        if (!pairing.unpaired.empty()) {
+            const SkippedTensor& first = pairing.unpaired.front();
+            message += fmt::format(" The first that was skipped is {}: {}.", first.name, first.reason);
+        }
+        return {"nothing-paired", Severity::Error, std::nullopt, std::move(message)};
     }
 
     Finding nothingPairs() const

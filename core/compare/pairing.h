@@ -24,7 +24,7 @@ struct PairingRequest {
     std::vector<std::string> maps; ///< Each is REGEX=REPLACEMENT.
 };
 
-/// From headers alone. Throws a usage Error for a wrong map.
+/// From headers, and a few rows of a head that only one side has. Throws a usage Error for a wrong map.
 Pairing pairTensors(const Checkpoint& original, const Checkpoint& other, const PairingRequest& request);
 
 } // namespace quantloupe

@@ -147,7 +147,7 @@ private slots:
             folder({numbered("model.a", {2}), numbered("transformer.a", {2}), numbered("b", {2})});
         const auto one = folder({numbered("a", {2}), numbered("b", {2})});
         QCOMPARE(codesOf(pairTensors(*two, *one, {})),
-                 "warning lost-tensor model.a, warning lost-tensor transformer.a, note new-tensor a");
+                 "error lost-tensor model.a, error lost-tensor transformer.a, note new-tensor a");
         QCOMPARE(pairTensors(*one, *two, {}).pairs.size(), 1U);
         QCOMPARE(codesOf(pairTensors(*two, *one, {.filter = {.include = {"b"}}})), "");
     }
@@ -336,7 +336,7 @@ private slots:
     void needsNoTiedHeadOrBuffer()
     {
         const RawTensor embeddings = numbered("model.embed_tokens.weight", {4, 2});
-        const std::vector tensors{embeddings, renamedTo("lm_head.weight", embeddings),
+        const std::vector tensors{embeddings, numbered("lm_head.weight", {4, 2}),
                                   numbered("model.rotary_emb.inv_freq", {2})};
         const auto other =
             gguf("llama", {renamedTo("token_embd.weight", embeddings), numbered("rope_freqs.weight", {2})});
@@ -345,7 +345,60 @@ private slots:
         QCOMPARE(codesOf(pairTensors(*folder(tensors, R"({"tie_word_embeddings": true})"), *other, {})),
                  "note unneeded-tensor lm_head.weight" + buffers);
         QCOMPARE(codesOf(pairTensors(*folder(tensors, R"({"tie_word_embeddings": false})"), *other, {})),
-                 "warning lost-tensor lm_head.weight" + buffers);
+                 "error lost-tensor lm_head.weight" + buffers);
+    }
+
+    void aHeadIsTiedByItsValuesWhereConfigsDoNotSettleIt()
+    {
+        const RawTensor embeddings = numbered("model.embed_tokens.weight", {4, 2});
+        const RawTensor trained = numbered("lm_head.weight", {4, 2});
+        const RawTensor tied = renamedTo("lm_head.weight", embeddings);
+        const auto codes = [&](const RawTensor& head, const char* config, const char* copyConfig) {
+            return codesOf(
+                pairTensors(*folder({embeddings, head}, config), *folder({embeddings}, copyConfig), {}));
+        };
+        const char* ties = R"({"tie_word_embeddings": true})";
+        const char* unties = R"({"tie_word_embeddings": false})";
+        QCOMPARE(codes(tied, "{}", "{}"), "note unneeded-tensor lm_head.weight");
+        QCOMPARE(codes(trained, "{}", "{}"), "error lost-tensor lm_head.weight");
+        QCOMPARE(codes(tied, unties, ties), "note unneeded-tensor lm_head.weight");
+        QCOMPARE(codes(trained, unties, ties), "error lost-tensor lm_head.weight");
+        QCOMPARE(codes(tied, unties, "{}"), "error lost-tensor lm_head.weight");
+        QCOMPARE(codes(tied, ties, unties), "error lost-tensor lm_head.weight");
+    }
+
+    void onlyWhatTheModelNeedsIsAnErrorToLose()
+    {
+        const auto codes = [&](const std::string& lost, const std::string& kept = "layers.0.fc.weight",
+                               const char* copyConfig = "{}") {
+            const RawTensor shared = numbered(kept, {2, 2});
+            const auto original = folder({shared, numbered(lost, {2, 2})}, R"({"num_hidden_layers": 2})");
+            return codesOf(pairTensors(*original, *folder({shared}, copyConfig), {})).section(' ', 0, 1);
+        };
+        QCOMPARE(codes("layers.1.fc.weight"), "error lost-tensor");
+        for (const char* name :
+             {"bn.num_batches_tracked", "rope.freqs", "optimizer.0.exp_avg", "vae.fc.weight"})
+            QCOMPARE(codes(name), "note unneeded-tensor");
+        for (const char* name :
+             {"layers.2.fc.weight", "mtp.fc.weight", "visual.fc.weight", "pooler.dense.weight"})
+            QCOMPARE(codes(name), "warning lost-tensor");
+        QCOMPARE(codes("vae.fc.weight", "vae.out.weight"), "error lost-tensor");
+        QCOMPARE(codes("visual.fc.weight", "visual.out.weight"), "error lost-tensor");
+        QCOMPARE(codes("visual.fc.weight", "fc.weight", R"({"vision_config": {}})"), "error lost-tensor");
+    }
+
+    void anUnknownGgufNameIsNoLossUnlessMostAreUnknown()
+    {
+        const auto codes = [&](std::int64_t rows, const std::string& stored) {
+            const RawTensor embeddings = numbered("model.embed_tokens.weight", {4, 2});
+            const RawTensor mixer = numbered("model.layers.0.mixer.in_proj.weight", {rows, 2});
+            const auto other =
+                gguf("mamba", {renamedTo("token_embd.weight", embeddings), renamedTo(stored, mixer)});
+            return codesOf(pairTensors(*folder({embeddings, mixer}), *other, {})).section(' ', 0, 1);
+        };
+        QCOMPARE(codes(2, "blk.0.ssm_in.weight"), "warning not-compared");
+        QCOMPARE(codes(2, "blk.0.ffn_up.weight"), "error lost-tensor");
+        QCOMPARE(codes(8, "blk.0.ssm_in.weight"), "error lost-tensor");
     }
 };
 
