@@ -97,8 +97,8 @@ private:
     void queue(const TensorPair& pair)
     {
         const bool isEmpty = pair.other->info().elements() == 0;
-        m_judged.push_back(
-            {{pair.original.get(), pair.other.get(), isEmpty ? NoiseModel{} : noiseModelOf(*pair.other)}});
+        m_judged.push_back({{pair.original.get(), pair.other.get(),
+                             isEmpty ? NoiseModel{} : noiseModelOf(*pair.other, m_intent.usesImatrix)}});
         std::shared_ptr<const MatrixImportance> weights;
         for (const Rect& panel : measurable(m_judged.back().pair).panels()) {
             if (m_importance != nullptr && panel.row == 0 && panel.col == 0)

@@ -13,6 +13,7 @@ struct Intent {
     bool compensates = false; ///< Moves weights to make up for the rounding of others: GPTQ.
     bool rescales = false;    ///< Moves gain from channels to the layer before: AWQ, SmoothQuant.
     bool rotates = false;
+    bool usesImatrix = false; ///< llama.cpp's. It moves only a few cells, so it is no part of movesWeights().
 
     bool movesWeights() const { return compensates || rescales || rotates; }
 };

@@ -16,8 +16,6 @@ namespace {
 constexpr double suspectExcess = 1.6;
 /// Three roundings, or two of which the first was a little coarser.
 constexpr double mostExcessOfRounding = 4;
-/// Two-bit codes keep a cosine of 0.8.
-constexpr double unrelatedCosine = 0.5;
 
 std::string dbText(double signal, double noise)
 {
@@ -25,6 +23,20 @@ std::string dbText(double signal, double noise)
     if (db && std::isfinite(*db))
         return fmt::format("{:.1f} dB", std::abs(*db) < 0.05 ? 0 : *db); // Never "-0.0".
     return noise == 0 ? "no error" : "no signal";
+}
+
+/// Of the whole tensor, never of the parts that were tried.
+std::string tensorFigures(const PairSurvey& survey)
+{
+    return fmt::format("keeps {} where its format should keep {}",
+                       dbText(survey.errors.signal, survey.errors.noise),
+                       dbText(survey.errors.signal, survey.review.referenceNoise));
+}
+
+std::int64_t cellsOfPair(const MeasuredPair& pair)
+{
+    const TensorInfo& tensor = pair.original->info();
+    return tensor.storedExtent().inTiles(pair.model.cell).area() * tensor.matrices();
 }
 
 std::string rectText(const TensorInfo& tensor, const Rect& stored)
@@ -57,9 +69,8 @@ Whereabouts locateSuspects(const MeasuredPair& pair, const PairSurvey& survey)
     std::int64_t named = 0;
     for (const Rect& cell : survey.review.firstSuspects)
         names += (named++ > 0 ? "; " : "") + rectText(tensor, cell);
-    return {fmt::format("in {} of {} ({}{})", countText(suspects),
-                        countText(cells * tensor.matrices(), "tile"), names,
-                        suspects > named ? "; and others" : ""),
+    return {fmt::format("in {} of {} ({}{})", countText(suspects), countText(cellsOfPair(pair), "tile"),
+                        names, suspects > named ? "; and others" : ""),
             placeInView(tensor, survey.review.firstSuspects.front()), true};
 }
 
@@ -173,7 +184,12 @@ private:
 
         const Trial all{whole.signal, whole.noise, m_survey.review.referenceNoise};
         const bool isLocal = m_where.place && m_excess <= 1;
-        const std::string figures = figuresOf(isLocal ? part : all);
+        const std::string figures = tensorFigures(m_survey);
+        const std::string localFigures =
+            fmt::format("keeps {} as a whole, but loses more than its format should {}: the part tried keeps "
+                        "{} where {} is expected",
+                        dbText(all.signal, all.noise), m_where.text, dbText(part.signal, part.noise),
+                        dbText(part.signal, part.reference));
         const bool isMild =
             m_excess > 1 && all.noise <= mostExcessOfRounding * pair.model.allowance * all.reference;
         // compressed-tensors need not say that GPTQ chose its codes.
@@ -181,7 +197,8 @@ private:
             isMild && pair.copy->info().layout.starts_with("ct-") && pair.model.relativeNoise == 0;
         if (pair.model.scheme && (m_intent.movesWeights() || mayCompensate))
             return movedOnPurpose(m_tensor.name,
-                                  figures + ", as when a calibrated quantizer moves weights on purpose");
+                                  (isLocal ? localFigures : figures) +
+                                      ", as when a calibrated quantizer moves weights on purpose");
         if (pair.original->info().quantized && pair.model.scheme && !isLocal && m_excess < 1000)
             return warning("requantized", figures + ", and its original is quantized too", all, {});
         if (!isLocal && showsCoarserCodes(evidence))
@@ -192,19 +209,13 @@ private:
 
         const Trial& shown = isLocal ? part : all;
         Judgement judgement = warning("unexplained-error",
-                                      fmt::format("{}, {}; no known cause explains the excess", figures,
-                                                  isLocal ? m_where.text : "as a whole"),
+                                      (isLocal ? localFigures : figures + ", as a whole") +
+                                          "; no known cause explains the excess",
                                       shown, m_where);
         // Fine-tuning and merging leave far more than 10 dB.
         if (shown.noise > shown.signal / 10 && shown.noise > 16 * shown.reference && judgement.finding)
             judgement.finding->severity = Severity::Error;
         return judgement;
-    }
-
-    static std::string figuresOf(const Trial& trial)
-    {
-        return fmt::format("keeps {} where its format should keep {}", dbText(trial.signal, trial.noise),
-                           dbText(trial.signal, trial.reference));
     }
 
     Judgement warning(const char* code, const std::string& what, const Trial& trial,
@@ -221,14 +232,16 @@ private:
         const std::string found = cosine ? fmt::format("a cosine of {:.2f} with the original", *cosine)
                                   : errors.signal == 0 ? "values where the original has zeros"
                                                        : "only zeros";
+        const std::string_view measured = where.place ? "the part tried" : "it";
         if (where.isInTiles) {
-            return judgementOf({"damaged-tiles", Severity::Error, m_tensor.name,
-                                fmt::format("{} has {} {}.", m_tensor.name, found, where.text),
-                                "the original's values", found, where.place});
+            return judgementOf(
+                {"damaged-tiles", Severity::Error, m_tensor.name,
+                 fmt::format("{} is damaged {}: {} has {}.", m_tensor.name, where.text, measured, found),
+                 "the original's values", found, where.place});
         }
         return judgementOf(
             {"other-weights", Severity::Error, m_tensor.name,
-             fmt::format("{} holds other weights {}: it has {}.", m_tensor.name, where.text, found),
+             fmt::format("{} holds other weights {}: {} has {}.", m_tensor.name, where.text, measured, found),
              "a cosine near 1", found, where.place});
     }
 
@@ -277,6 +290,7 @@ void PairSurvey::add(const PanelMeasure& measure, const PanelReview& simulated)
     firstUnequal = firstUnequal ? firstUnequal : measure.firstUnequal;
     review.simulatedNoise += measure.isPlainlyFine ? measure.expectedNoise : simulated.simulatedNoise;
     review.referenceNoise += measure.isPlainlyFine ? measure.expectedNoise : simulated.referenceNoise;
+    review.moved.merge(simulated.moved);
     if (simulated.suspects == 0)
         return;
     if (review.suspects == 0 || simulated.worstExcess > review.worstExcess) {
@@ -319,7 +333,8 @@ Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const In
 
     // One outlier's luck may be most of the noise, and few values stray by chance: three standard errors.
     const double chance = 1 + (3 * std::sqrt(8 / static_cast<double>(errors.count)));
-    const double excess = (errors.noise - (errors.maxAbsError * errors.maxAbsError)) /
+    const MovedCells& moved = survey.review.moved;
+    const double excess = (errors.noise - std::max(moved.noise, errors.maxAbsError * errors.maxAbsError)) /
                           (suspectExcess * pair.model.allowance * chance * survey.review.referenceNoise);
     if (survey.review.suspects > 0 || excess > 1)
         return Inquiry(examiner, survey, intent, excess).conclude();
@@ -334,6 +349,13 @@ Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const In
                          tensor.name, tensor.layout, pair.copy->info().layout,
                          dbText(errors.signal, errors.noise)),
              "an unquantized original", tensor.layout});
+    }
+    if (moved.count > 0) {
+        return movedOnPurpose(
+            tensor.name, fmt::format("keeps {} as a whole. An imatrix chose the scales of {} of its {} for "
+                                     "their most important columns, at the cost of the others",
+                                     dbText(errors.signal, errors.noise), countText(moved.count),
+                                     countText(cellsOfPair(pair), "tile")));
     }
     return {"noise"};
 }

@@ -269,7 +269,8 @@ Intent declaredIntent(const Checkpoint& copy)
             .rescales = hasLayout("awq") || contains(recipe, "AWQModifier") ||
                         contains(recipe, "SmoothQuantModifier"),
             .rotates = !configMember(settings, "transform_config").empty() ||
-                       contains(recipe, "SpinQuantModifier") || contains(recipe, "QuIPModifier")};
+                       contains(recipe, "SpinQuantModifier") || contains(recipe, "QuIPModifier"),
+            .usesImatrix = copy.metadata.contains("quantize.imatrix.file")};
 }
 
 void reviewLayers(const Checkpoint& original, const Intent& intent, std::span<JudgedPair> pairs,

@@ -7,7 +7,7 @@
 
 namespace quantloupe {
 
-/// From the copy's config, and the recipe that llm-compressor leaves beside it.
+/// From the copy's config and metadata, and the recipe that llm-compressor leaves beside it.
 Intent declaredIntent(const Checkpoint& copy);
 
 struct JudgedPair {

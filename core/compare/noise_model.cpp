@@ -97,7 +97,7 @@ double mantissaNoise(int bits)
     return 0.18 * std::pow(4, -(bits + 1));
 }
 
-NoiseModel noiseModelOf(const Tensor& copy)
+NoiseModel noiseModelOf(const Tensor& copy, bool hadImatrix)
 {
     const TensorInfo& info = copy.info();
     const auto* named = std::ranges::find_if(
@@ -146,6 +146,7 @@ NoiseModel noiseModelOf(const Tensor& copy)
         model.allowance = named->allowance;
     else if (recipe.bits > 5) // Steps this fine feel the BF16 in which Python tools divide and keep scales.
         model.allowance = info.layout == "mlx-affine" ? 3 : 1.5;
+    model.followsImatrix = hadImatrix && isNamed && named->allowance > 1;
     return model;
 }
 

@@ -20,12 +20,14 @@ struct NoiseModel {
     double stepShare = 0;
     /// How much noisier than the simulation a sound writer of this layout may be.
     double allowance = 1;
+    /// llama.cpp chose its scales with an imatrix.
+    bool followsImatrix = false;
 
     bool isUnscaled() const { return scheme && scheme->recipe.rule == ScaleRule::Unscaled; }
 };
 
 /// Reads at most a few scales and zero points.
-NoiseModel noiseModelOf(const Tensor& copy);
+NoiseModel noiseModelOf(const Tensor& copy, bool hadImatrix);
 
 /// Noise over signal of rounding to so many stored bits of mantissa.
 double mantissaNoise(int bits);

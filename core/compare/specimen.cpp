@@ -1,5 +1,7 @@
 #include "core/compare/specimen.h"
 
+#include "core/compare/imatrix_cells.h"
+
 #include <cstring>
 #include <numeric>
 
@@ -58,6 +60,8 @@ void markSuspects(const NoiseModel& model, Specimen& specimen)
         specimen.isSuspect[cell] = noise - (static_cast<double>(largest) * largest) > limit ||
                                    isZeroedCell(model, specimen, cell, usual);
     }
+    if (model.followsImatrix)
+        excuseImatrixCells(specimen);
 }
 
 } // namespace
@@ -156,6 +160,7 @@ PanelReview reviewPanel(const Examiner& examiner, const Rect& panel)
     const Specimen specimen = examiner.load(panel);
     const std::vector<double>& reference = specimen.expected.reference;
     PanelReview review{specimen.expected.simulatedNoise, std::reduce(reference.begin(), reference.end())};
+    review.moved = specimen.moved;
     for (std::int64_t cell = 0; cell < std::ssize(reference); ++cell) {
         if (!specimen.isSuspect[cell])
             continue;

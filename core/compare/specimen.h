@@ -13,6 +13,21 @@ struct Expectation {
     double simulatedNoise = 0; ///< In all cells together.
 };
 
+/// Weights with a lower cosine to the original are unrelated to it. Two-bit codes keep 0.8.
+inline constexpr double unrelatedCosine = 0.5;
+
+/// Cells that lose much because an imatrix chose their scales.
+struct MovedCells {
+    std::int64_t count = 0;
+    double noise = 0;
+
+    void merge(const MovedCells& other)
+    {
+        count += other.count;
+        noise += other.noise;
+    }
+};
+
 /// Elements that are not finite on either side are 0 on both.
 struct Specimen {
     Rect rect;
@@ -22,6 +37,7 @@ struct Specimen {
     Expectation expected;
     std::vector<TileError> measured;
     std::vector<bool> isSuspect;
+    MovedCells moved; ///< These are not suspect.
 
     std::int64_t cells() const { return rect.extent().inTiles(cell).area(); }
     Rect cellAt(std::int64_t index) const { return rect.piece(cell, index); }
@@ -64,6 +80,7 @@ struct PanelReview {
     std::vector<Rect> firstSuspects;
     Rect worstSuspect;
     double worstExcess = 0; ///< Its noise over its reference.
+    MovedCells moved;
 };
 
 PanelReview reviewPanel(const Examiner& examiner, const Rect& panel);

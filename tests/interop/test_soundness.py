@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import gguf
@@ -14,7 +15,7 @@ from compressed_tensors.quantization.utils import calculate_qparams
 from huggingface_hub import hf_hub_download
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from support.command_line import quantloupe
+from support.command_line import BINARY, quantloupe
 from support.tensor_files import load
 from test_compressed_tensors import tiles
 from test_gguf import finish, needs_llama_cpp, run
@@ -90,7 +91,8 @@ def converted(architecture, folder):
 
 def write_smollm_gguf(path, folder, tensors):
     config = json.loads((folder / "config.json").read_text())
-    vocabulary = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())["model"]
+    vocabulary = tokenizer["vocab"]
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -100,7 +102,13 @@ def write_smollm_gguf(path, folder, tensors):
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
+    writer.add_token_merges(tokenizer["merges"])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
     writer.add_chat_template(json.loads((folder / "tokenizer_config.json").read_text())["chat_template"])
     for _, name, values in tensors:
         writer.add_tensor(name, values.astype(np.float16) if values.ndim == 2 else values)
@@ -128,6 +136,60 @@ def test_a_copy_by_llama_cpp_has_only_the_noise_that_numpy_measures(scratch):
         expected = pytest.approx(10 * np.log10(signal / noise), abs=1e-3) if noise else None
         assert found[original]["other_names"] == [name]
         assert found[original]["results"][0]["sqnr_db"] == expected, name
+
+
+CALIBRATION = (
+    "The river rose for three days, and the ferry stayed at its mooring. On the fourth, a clerk counted "
+    "112 sacks of barley, wrote the sum in his ledger, and asked who would pay for the delay. "
+    "Nobody answered. Why does ice float? Water expands as it freezes, so it is less dense.\n\n"
+    "def mean(values):\n    return sum(values) / len(values)\n\n"
+)
+
+
+@pytest.fixture(scope="module")
+def calibrated(tmp_path_factory):
+    """A folder with SmolLM2 in F16, and an imatrix of 256 tokens."""
+    folder, original = tmp_path_factory.mktemp("calibrated"), download(SMOLLM)
+    write_smollm_gguf(folder / "f16.gguf", original, converted(gguf.MODEL_ARCH.LLAMA, original))
+    (folder / "text").write_text(8 * CALIBRATION)
+    files = "-m", folder / "f16.gguf", "-f", folder / "text", "-o", folder / "imatrix.gguf"
+    run("llama-imatrix", *files, "-c", 128, "-b", 128, "--chunks", 2, "-t", 1, "--no-ppl")
+    yield folder
+    shutil.rmtree(folder)
+
+
+@needs_llama_cpp
+@pytest.mark.parametrize("kind", ["Q4_K_M", "Q4_0", "IQ4_NL"])
+def test_a_copy_made_with_an_imatrix_is_sound_until_it_is_damaged(kind, calibrated, scratch):
+    copy = scratch / "copy.gguf"
+    run("llama-quantize", "--imatrix", calibrated / "imatrix.gguf", calibrated / "f16.gguf", copy, kind, 2)
+    document = quantloupe("compare", SMOLLM, copy, "--fail-on", "warning")
+    assert causes(document) == {"identical", "noise", "moved-weights"}
+    results = {tensor["name"]: tensor["results"][0] for tensor in document["tensors"]}
+    for note in document["findings"]:
+        assert f"keeps {results[note['tensor']]['sqnr_db']:.1f} dB as a whole" in note["message"]
+
+    # These types have blocks of 32 that start with an F16 scale.
+    reader = gguf.GGUFReader(copy, "r+")
+    stored = {tensor.name: tensor for tensor in reader.tensors}
+
+    def blocks(layer):
+        tensor = stored[f"blk.{layer}.attn_q.weight"]
+        return tensor.data.reshape(576, 18, -1)
+
+    def scales(layer):
+        return blocks(layer)[..., :2].view(np.float16)
+
+    blocks(11)[100, 3] = 0
+    blocks(12)[100, 3, 2:] = np.random.default_rng(0).integers(256, size=blocks(12).shape[-1] - 2)
+    scales(13)[100, 3] *= 4
+    scales(14)[100] *= 0.5
+    scales(15)[:] *= 0.75
+    reader.data.flush()
+    command = [BINARY, "compare", SMOLLM, copy, "--include", "*.q_proj.*", "--json"]
+    findings = json.loads(subprocess.run(command, capture_output=True, text=True).stdout)["findings"]
+    errors = {finding["tensor"] for finding in findings if finding["severity"] == "error"}
+    assert errors == {f"model.layers.{layer}.self_attn.q_proj.weight" for layer in range(11, 16)}
 
 
 @pytest.mark.parametrize(("name", "architecture"), [(GPT2, "gpt2"), (MINILM, "bert")])

@@ -296,6 +296,54 @@ private slots:
                  aboutUpProjection("error zero-point-off-by-one"));
     }
 
+    void aFewTilesFiguresAreNotGivenAsTheTensors()
+    {
+        const TestMatrix matrix = normalMatrix();
+        TestMatrix moved = matrix;
+        const std::vector<float> changes = gaussian(128, 2, 0.012F);
+        std::ranges::transform(changes, matrix.values, moved.values.begin(), std::plus());
+        for (const auto& [layout, code] :
+             {std::pair{"gptq", "moved-weights"}, {"int4", "unexplained-error"}}) {
+            const Analysis analysis = compareModels(plainModelOf(matrix), encodeForTest(moved, layout));
+            const Finding& finding = analysis.findings.at(0);
+            QCOMPARE(finding.code, code);
+            VERIFY_CONTAINS(QString::fromStdString(finding.message),
+                            QString("keeps %1 dB as a whole")
+                                .arg(analysis.totals()[0].errors.sqnrDb().value(), 0, 'f', 1));
+            VERIFY_CONTAINS(QString::fromStdString(finding.message), "in 1 of 1,024 tiles");
+        }
+    }
+
+    void anImatrixExcusesGainsInItsHeavyColumnsAlone()
+    {
+        constexpr std::int64_t across = 16;
+        const TestMatrix matrix = normalMatrix({256, 32 * across});
+        const auto found = [&](float gain, const auto& isHit, bool hadImatrix = true) {
+            const TestFault fault{[&](float scale, std::int64_t tile) {
+                return isHit(tile / across, tile % across) ? scale * gain : scale;
+            }};
+            TestModel copy = encodeForTest(matrix, "q4_0", fault);
+            const std::string blocks = copy.gguf.substr(copy.gguf.size() - (256 * across * 18));
+            if (hadImatrix) {
+                copy.gguf = ggufBytes({ggufPair("quantize.imatrix.file", 8, ggufString("i.gguf"))},
+                                      {{matrix.name, matrix.shape, 2, blocks}});
+            }
+            return tensorFindingsOf(compareModels(plainModelOf(matrix), copy)).section(' ', 0, 1);
+        };
+        const auto oneTile = [](std::int64_t row, std::int64_t col) { return row == 9 && col == 3; };
+        const auto someOfAColumn = [](std::int64_t row, std::int64_t col) {
+            return row % 16 == 0 && col == 3;
+        };
+        QCOMPARE(found(0.4F, oneTile), "note moved-weights");
+        QCOMPARE(found(0.4F, oneTile, false), "error constant-gain");
+        QCOMPARE(found(3, oneTile), "error constant-gain");
+        QCOMPARE(found(3, someOfAColumn), "note moved-weights");
+        QCOMPARE(found(0, someOfAColumn), "error damaged-tiles");
+        QCOMPARE(found(0.4F, [](std::int64_t row, std::int64_t) { return row == 9; }), "error constant-gain");
+        QCOMPARE(found(0.4F, [](std::int64_t, std::int64_t col) { return col == 3; }), "error constant-gain");
+        QCOMPARE(found(0.7F, [](std::int64_t, std::int64_t) { return true; }), "error constant-gain");
+    }
+
     void aRotationIsKnownByItsFoldedNorms()
     {
         const auto model = [](unsigned seed, float deviation, float gain) {
