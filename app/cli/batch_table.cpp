@@ -26,7 +26,13 @@ void BatchTable::add(const Analysis& analysis)
         row.emplace_back(sqnrText(verdict.total.errors), Style::Bold);
         row.emplace_back(decimalText(verdict.worstDb, 1),
                          verdict.standouts.empty() ? Style::Plain : Style::Warning);
+        if (verdict.total.errors.weightedNoise) {
+            row.emplace_back(weightedErrorText(verdict.total.errors), Style::Bold);
+            m_isWeighted = true;
+        }
     }
+    if (m_isWeighted)
+        m_columns.push_back({"Weighted", Align::Right});
 }
 
 void BatchTable::add(const CheckResult& result)
@@ -49,13 +55,14 @@ void BatchTable::print(Console& out) const
 {
     std::vector<Column> columns{{"Checkpoint"}, {"Result"}};
     columns.insert(columns.end(), m_columns.begin(), m_columns.end());
-    const std::vector<Line> noFigures(1, Line(m_columns.size(), noNumber));
+    const std::vector<Line> noFigures(1);
     std::vector<Line> rows;
     for (const Entry& entry : m_entries) {
         Line start{{entry.checkpoint, Style::Bold}, entry.outcome};
         for (const Line& figures : entry.figures.empty() ? noFigures : entry.figures) {
             Line& row = rows.emplace_back(std::exchange(start, Line(2, "")));
             row.insert(row.end(), figures.begin(), figures.end());
+            row.resize(columns.size(), noNumber);
         }
     }
     printTable(out, columns, rows);

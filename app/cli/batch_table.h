@@ -28,6 +28,7 @@ private:
     };
 
     std::vector<Column> m_columns;
+    bool m_isWeighted = false; ///< Whether any checkpoint so far had a weighted error.
     std::vector<Line> m_figures;
     std::vector<Entry> m_entries;
 };

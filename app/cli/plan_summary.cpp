@@ -59,7 +59,7 @@ std::string gainOverUniform(const Plan& plan, const Planner& planner, const Budg
     if (plan.error >= best.error)
         return fmt::format("No mix does better than {}.", rival);
     return fmt::format("The {} is {:.1f}% less than with {}.",
-                       plan.measure == weightedMeasure ? "weighted error" : "error",
+                       plan.measure == weightedMeasure ? "weighted error" : "relative error",
                        100 * (1 - (plan.error / best.error)), rival);
 }
 
@@ -88,8 +88,7 @@ void printPlanSummary(Console& out, const Plan& plan, const Planner& planner, co
     }
     out.paragraph({}, gainOverUniform(plan, planner, budget));
     if (plan.measure != weightedMeasure)
-        out.paragraph({}, "The weights alone do not say which layers the model leans on; --importance does.",
-                      Style::Dim);
+        out.paragraph({}, planBasisText(plan), Style::Dim);
     printFindings(out, plan.findings, false);
 }
 

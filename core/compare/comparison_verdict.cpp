@@ -30,8 +30,8 @@ std::optional<std::string> describeCommonest(const Analysis& comparison, Severit
 
 std::string comparisonVerdict(const Analysis& comparison)
 {
-    if (const auto errors = describeCommonest(comparison, Severity::Error))
-        return fmt::format("The copy is not faithful to its original. {}", *errors);
+    if (const auto commonest = describeCommonest(comparison, Severity::Error))
+        return fmt::format("The copy is not faithful to its original. {}", *commonest);
     if (comparison.tensors.empty())
         return "No tensor has been compared.";
 
@@ -45,16 +45,19 @@ std::string comparisonVerdict(const Analysis& comparison)
         doubtful += isFault(cause) ? 1 : 0;
     }
     const std::string all = countText(comparison.tensors.size(), "tensor");
-    const std::optional<double> db = comparison.totals().front().errors.sqnrDb();
-    const std::string overall = db ? fmt::format(" ({:.1f} dB over {})", *db, all) : "";
+    const ErrorStats errors = comparison.totals().front().errors;
+    const std::string weighted =
+        errors.weightedNoise ? fmt::format(", and a weighted error of {:.3g}", *errors.weightedNoise) : "";
+    const std::optional<double> db = errors.sqnrDb();
+    const std::string overall = db ? fmt::format(" ({:.1f} dB over {}{})", *db, all, weighted) : "";
     std::string sentence = "The copy differs only by the noise expected of its formats" + overall;
     if (doubtful > 0) {
         sentence =
             fmt::format("The copy loses more than it should in {}{}", countText(doubtful, "tensor"), overall);
     } else if (moved > 0) {
         sentence = fmt::format(
-            "The copy moves the weights of {} on purpose, so only running it can tell its quality",
-            countText(moved, "tensor"));
+            "The copy moves the weights of {} on purpose{}, so only running it can tell its quality",
+            countText(moved, "tensor"), errors.weightedNoise ? overall : "");
     } else if (identical == comparison.tensors.size()) {
         sentence = fmt::format("The copy has the original's values exactly, in {}", all);
     }

@@ -3,9 +3,12 @@
 #include "core/analysis/name_folding.h"
 #include "core/analysis/weight_kind.h"
 #include "core/base/error.h"
+#include "core/base/sha256.h"
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
 #include "core/engine/importance_names.h"
+
+#include <mutex>
 
 namespace quantloupe {
 namespace {
@@ -76,7 +79,7 @@ std::vector<float> interleavedWithinHeads(const std::vector<float>& rows, std::s
 class MatchedImportance final : public Importance {
 public:
     MatchedImportance(std::filesystem::path path, const Checkpoint& checkpoint)
-        : m_path(std::move(path)), m_entries(readImportanceFile(m_path)),
+        : m_path(std::move(path)), m_file(openFile(m_path)), m_entries(readImportanceFile(m_file)),
           m_matches(matchImportance(m_entries, checkpoint))
     {
         if (m_matches.empty())
@@ -117,7 +120,20 @@ public:
         return weights;
     }
 
+    bool weighsOutputs(const TensorInfo& tensor) const override
+    {
+        return covers(tensor) && m_entries[m_matches.at(tensor.name).entry].outputs.has_value();
+    }
+
     const std::filesystem::path& path() const override { return m_path; }
+
+    const std::string& sha256() const override
+    {
+        const std::scoped_lock lock(m_hashing);
+        if (m_sha256.empty())
+            m_sha256 = sha256Of(*m_file);
+        return m_sha256;
+    }
 
     std::vector<Finding> findingsFor(const TensorFilter& filter) const override
     {
@@ -173,11 +189,14 @@ private:
     }
 
     std::filesystem::path m_path;
+    std::shared_ptr<const ByteSource> m_file;
     std::vector<ImportanceEntry> m_entries;
     std::map<std::string, ImportanceMatch> m_matches;
     std::map<std::size_t, std::vector<float>> m_standIns; ///< By entry, for its rows with a count of 0.
     std::vector<std::pair<std::string, WeightKind>> m_uncovered;
     std::vector<std::string> m_unreached;
+    mutable std::mutex m_hashing;
+    mutable std::string m_sha256;
 };
 
 } // namespace

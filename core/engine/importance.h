@@ -27,7 +27,11 @@ public:
     /// Null for a tensor that it does not cover. Read on demand, as a large model's file is gigabytes.
     virtual std::shared_ptr<const MatrixImportance> of(const TensorInfo& tensor,
                                                        std::int64_t matrix) const = 0;
+    /// Whether it has `outputs` for the tensor. Only then do the weighted errors of two layers compare.
+    virtual bool weighsOutputs(const TensorInfo& tensor) const = 0;
     virtual const std::filesystem::path& path() const = 0;
+    /// Of the file. The first call reads all of it.
+    virtual const std::string& sha256() const = 0;
     /// What matching it showed about the accepted tensors.
     virtual std::vector<Finding> findingsFor(const TensorFilter& filter) const = 0;
 };

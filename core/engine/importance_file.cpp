@@ -117,9 +117,8 @@ std::vector<ImportanceEntry> entriesOfLegacyImatrix(const std::shared_ptr<const 
 
 } // namespace
 
-std::vector<ImportanceEntry> readImportanceFile(const std::filesystem::path& path)
+std::vector<ImportanceEntry> readImportanceFile(const std::shared_ptr<const ByteSource>& file)
 {
-    const auto file = openFile(path);
     const std::string start = file->readStart(1024);
     std::vector<ImportanceEntry> entries;
     if (looksLikeGguf(start, file))

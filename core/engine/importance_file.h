@@ -21,7 +21,7 @@ struct ImportanceEntry {
 };
 
 /// Knows the file by its content. Throws Error if it is damaged, or has no entry.
-std::vector<ImportanceEntry> readImportanceFile(const std::filesystem::path& path);
+std::vector<ImportanceEntry> readImportanceFile(const std::shared_ptr<const ByteSource>& file);
 
 /// Throws Error for a value that is negative or not finite.
 std::vector<float> readImportanceValues(const StoredTensor& array, std::int64_t first, std::int64_t count);

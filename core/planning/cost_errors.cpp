@@ -35,8 +35,12 @@ public:
         measureErrors(execution);
         const bool isWeighted = !m_meanWeights.empty();
         m_table.measure = isWeighted ? weightedMeasure : weightsOnlyMeasure;
+        m_table.usesImportance =
+            m_request.importance && std::ranges::any_of(m_table.layers, [&](const CostTable::Layer& layer) {
+                return m_request.importance->covers(m_table.infoOf(layer));
+            });
         if (isWeighted)
-            weighUncovered();
+            weighTheRest();
         else
             noteLikeLayers();
         if (m_request.importance)
@@ -110,26 +114,31 @@ private:
     void record(CostTable::Layer& layer, std::span<const std::size_t> choices,
                 std::span<const SchemeResult> results)
     {
+        // Inputs alone steer a search well, but rank layers worse than no importance: see docs/planning.md.
+        const ErrorStats& sample = results.front().errors;
+        const bool isWeighted =
+            sample.weightedNoise && m_request.importance->weighsOutputs(m_table.infoOf(layer));
         for (std::size_t index = 0; index < choices.size(); ++index) {
             const ErrorStats& errors = results[index].errors;
-            const double error = errors.weightedNoise.value_or(weightsOnlyError(errors));
+            const double error = isWeighted ? errors.weightedNoise.value_or(0) : weightsOnlyError(errors);
             if (errors.nonfiniteDecoded > 0 || !std::isfinite(error))
                 m_table.sets[layer.set].isOpenTo[choices[index]] = false;
             else
                 layer.costs[choices[index]].error = error;
         }
-        const ErrorStats& sample = results.front().errors;
         if (!sample.weightedNoise)
             m_uncovered.push_back(&layer);
+        if (!isWeighted)
+            m_unweighted.push_back(&layer);
         else if (weightsOnlyError(sample) > 0)
-            m_meanWeights.push_back(*sample.weightedNoise / weightsOnlyError(sample));
+            m_meanWeights.push_back(sample.weightedNoise.value_or(0) / weightsOnlyError(sample));
     }
 
     /// Unweighted errors are on another scale, and would draw all the bits or none.
-    void weighUncovered()
+    void weighTheRest()
     {
         const double weight = interpolatedQuantile(m_meanWeights, 0.5);
-        for (CostTable::Layer* layer : m_uncovered) {
+        for (CostTable::Layer* layer : m_unweighted) {
             for (ChoiceCost& cost : layer->costs)
                 cost.error *= weight;
         }
@@ -146,11 +155,11 @@ private:
             return;
         m_table.findings.push_back(
             {std::string(Importance::uncoveredCode), Severity::Warning, std::nullopt,
-             fmt::format("{} says nothing of {}, such as {}. {}", m_request.importance->path().string(),
-                         countText(m_uncovered.size(), "planned tensor"),
-                         m_table.infoOf(*m_uncovered.front()).name,
-                         m_meanWeights.empty() ? "The plan is from the weights alone."
-                                               : "They count as much as the median layer.")});
+             fmt::format(
+                 "{} says nothing of {}, such as {}. {}", m_request.importance->path().filename().string(),
+                 countText(m_uncovered.size(), "planned tensor"), m_table.infoOf(*m_uncovered.front()).name,
+                 m_meanWeights.empty() ? "They are planned from their weights alone."
+                                       : "They count as much as the median layer.")});
     }
 
     /// Bits go where the error of each weight is largest, so that is what must differ.
@@ -183,7 +192,8 @@ private:
     const PlanRequest& m_request;
     CostTable& m_table;
     Layers m_uncovered;
-    std::vector<double> m_meanWeights; ///< Of the layers that have an importance.
+    Layers m_unweighted;               ///< Those, and the layers whose outputs the file does not weigh.
+    std::vector<double> m_meanWeights; ///< Of the other layers.
 };
 
 } // namespace

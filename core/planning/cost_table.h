@@ -37,6 +37,7 @@ struct CostTable {
     std::vector<Layer> layers;       ///< In the checkpoint's order.
     std::vector<Set> sets;
     std::string measure;
+    bool usesImportance = false; ///< Whether an importance file covers any layer.
     std::vector<Finding> findings;
 
     std::uint32_t keep() const { return static_cast<std::uint32_t>(candidates.schemes.size()); }

@@ -47,12 +47,16 @@ public:
             visitTensors(event);
         else if (path.size() == 1 && event.kind != JsonEvent::Kind::Null)
             visitSetting(path[0], event);
+        else if (path.size() == 2 && path[0] == "importance")
+            visitImportance(path[1], event);
     }
 
     Plan finish()
     {
         if (!m_hasTensors)
             throw notAList();
+        if (m_plan.importanceFile.empty() != m_plan.importanceSha256.empty())
+            throw wrongImportance();
         return std::move(m_plan);
     }
 
@@ -66,14 +70,37 @@ private:
 
     void visitSetting(const std::string& key, const JsonEvent& event)
     {
-        if (!isAmong(key, {"checkpoint", "layout", "target"}))
+        if (key == "importance" && event.kind != JsonEvent::Kind::Object &&
+            event.kind != JsonEvent::Kind::End)
+            throw wrongImportance();
+        if (!isAmong(key, {"checkpoint", "layout", "target", "measure"}))
             return;
         if (event.kind != JsonEvent::Kind::String)
             throw inputError("{}: \"{}\" must be text.", m_source, key);
         if (key == "checkpoint")
             m_plan.checkpoint = event.text;
+        else if (key == "measure")
+            m_plan.measure = event.text;
         else
             (key == "layout" ? m_plan.layout : m_plan.target) = lowercase(trimmed(event.text));
+    }
+
+    Error wrongImportance() const
+    {
+        return inputError(R"({}: "importance" must be null, or have "file" and "sha256", both text.)",
+                          m_source);
+    }
+
+    void visitImportance(const std::string& key, const JsonEvent& event)
+    {
+        if (!isAmong(key, {"file", "sha256"}))
+            return;
+        if (event.kind != JsonEvent::Kind::String)
+            throw wrongImportance();
+        if (key == "file")
+            m_plan.importanceFile = event.text;
+        else
+            m_plan.importanceSha256 = lowercase(trimmed(event.text));
     }
 
     void visitTensors(const JsonEvent& event)

@@ -30,7 +30,8 @@ public:
     TablePlanner(std::shared_ptr<const Checkpoint> checkpoint, const PlanRequest& request,
                  const Execution& execution)
         : m_checkpoint(std::move(checkpoint)), m_filter(request.filter),
-          m_table(tabulateSizes(*m_checkpoint, request)), m_backend(execution.backend->name())
+          m_table(tabulateSizes(*m_checkpoint, request)), m_backend(execution.backend->name()),
+          m_importance(request.importance)
     {
         for (const CostTable::Layer& layer : m_table.layers)
             m_elements += static_cast<double>(m_table.infoOf(layer).elements());
@@ -251,6 +252,10 @@ private:
                   .bitsPerWeight = bitsPerWeightOf(costIn(Budget::Kind::BitsPerWeight, total)),
                   .error = total.error,
                   .findings = m_table.findings};
+        if (m_table.usesImportance) {
+            plan.importanceFile = m_importance->path().filename().string();
+            plan.importanceSha256 = m_importance->sha256();
+        }
         plan.tensors.reserve(m_table.layers.size());
         for (const CostTable::Layer& layer : m_table.layers) {
             const TensorInfo& info = m_table.infoOf(layer);
@@ -273,6 +278,7 @@ private:
     TensorFilter m_filter;
     CostTable m_table;
     std::string m_backend;
+    std::shared_ptr<const Importance> m_importance;
     double m_elements = 0;
     mutable std::once_flag m_overheadIsKnown;
     mutable std::int64_t m_overheadBytes = 0;

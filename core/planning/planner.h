@@ -8,9 +8,6 @@
 
 namespace quantloupe {
 
-/// Plan::measure, where an importance file was used.
-inline constexpr std::string_view weightedMeasure = "weighted_error";
-
 struct Budget {
     enum class Kind : std::uint8_t { BitsPerWeight, Bytes };
 

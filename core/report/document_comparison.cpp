@@ -107,17 +107,22 @@ Section pairedTensors(const Analysis& comparison)
         return std::tuple(errors.nonfiniteDecoded == 0, !differs, differs ? errors.sqnrDb().value_or(0) : 0);
     });
     Table table{{"Tensor", "Cause", "SQNR", "Expected", "Max error", "Copy's layout", "Shape"}};
+    constexpr std::ptrdiff_t weightedColumn = 4;
+    const bool isWeighted = comparison.totals().front().errors.weightedNoise.has_value();
+    if (isWeighted)
+        table.columns.emplace(table.columns.begin() + weightedColumn, "Weighted error");
     for (const TensorAnalysis* tensor : order) {
         const Counterpart& other = counterpartOf(*tensor);
         const ErrorStats& errors = tensor->results.front().errors;
         table.rows.push_back({{tensor->name},
-
                               causeCell(other.cause),
                               pairSqnrCell(errors, other.cause),
                               decibelCell(other.expectedSqnrDb),
                               magnitudeCell(errors.maxAbsError),
                               {other.layout},
                               {shapeText(tensor->shape)}});
+        if (std::vector<Cell>& row = table.rows.back(); isWeighted)
+            row.insert(row.begin() + weightedColumn, magnitudeCell(errors.weightedNoise));
     }
     return {.title = "Tensors",
             .paragraphs =

@@ -1,6 +1,5 @@
 #include "core/analysis/breakdown.h"
 #include "core/base/text.h"
-#include "core/planning/planner.h"
 #include "core/report/document_parts.h"
 
 #include <fmt/core.h>
@@ -62,11 +61,10 @@ Document composePlan(const Plan& plan, std::span<const PooledMap> maps)
         .title = "Plan for " + plan.checkpoint,
         .verdict = {fmt::format("{:.3f} bits per weight over {}; the whole output is {}.", plan.bitsPerWeight,
                                 countText(plan.tensors.size(), "planned tensor"), bytesText(plan.bytes)),
-                    plan.measure == weightedMeasure
-                        ? "Errors are weighted by an importance file."
-                        : "No importance file was used, and the weights alone do not "
-                          "say which layers the model leans on."},
+                    std::string(planBasisText(plan))},
         .facts = {{"Layout", plan.layout + (plan.target.empty() ? "" : " for " + plan.target)}}};
+    if (!plan.importanceFile.empty())
+        document.facts.emplace_back("Importance", plan.importanceFile);
     document.sections.push_back(planTotals(plan, schemeShares(plan)));
     addFindings(document, plan.findings);
 

@@ -29,6 +29,9 @@ void addPlanMembers(JsonStream& json, const Plan& plan)
     json.member("bytes", plan.bytes);
     json.member("bits_per_weight", plan.bitsPerWeight);
     json.member("measure", plan.measure);
+    json.member("importance", plan.importanceSha256.empty()
+                                  ? Json()
+                                  : Json{{"file", plan.importanceFile}, {"sha256", plan.importanceSha256}});
     json.member("error", plan.error);
     json.rows("tensors", plan.tensors, plannedTensorJson);
     json.findings(plan.findings);

@@ -6,7 +6,6 @@
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/compare/compare.h"
-#include "core/planning/planner.h"
 #include "core/report/make_report.h"
 #include "core/report/markdown.h"
 #include "core/report/number_text.h"
@@ -140,16 +139,24 @@ std::string comparisonCard(const Analysis& comparison)
     std::ranges::stable_sort(totals, std::greater(),
                              [](const CauseTotal& total) { return total.result.errors.noise; });
     std::vector<CardRow> rows;
-    if (const SchemeResult all = comparison.totals().front(); totals.size() > 1) {
+    const SchemeResult all = comparison.totals().front();
+    CardRow columns{"Copy's layout", "Cause", "Tensors", "Bits/weight", "SQNR", "Expected"};
+    if (all.errors.weightedNoise)
+        columns.emplace_back("Weighted error");
+    if (totals.size() > 1) {
         rows.push_back({"**All**", "", countText(comparison.tensors.size()),
                         decimalText(all.bitsPerWeight(), 2), "**" + sqnrText(all.errors) + "**", ""});
+        if (all.errors.weightedNoise)
+            rows.back().push_back("**" + weightedErrorText(all.errors) + "**");
     }
     for (const CauseTotal& total : totals) {
         rows.push_back({cardCell(std::string(total.layout)), cardCell(std::string(total.cause)),
                         countText(total.tensors), decimalText(total.result.bitsPerWeight(), 2),
                         sqnrText(total.result.errors), decibelText(total.expectedSqnrDb())});
+        if (all.errors.weightedNoise)
+            rows.back().push_back(weightedErrorText(total.result.errors));
     }
-    text += cardTable({"Copy's layout", "Cause", "Tensors", "Bits/weight", "SQNR", "Expected"}, 2, rows);
+    text += cardTable(columns, 2, rows);
 
     std::string lowest;
     for (const TensorAnalysis* tensor : lowestSqnrPairs(comparison, cardTensors)) {
@@ -208,10 +215,7 @@ std::string cardOf(const Plan& plan)
         plan.target.empty() ? "" : " for " + cardCode(plan.target),
         cardTable({"Scheme", "Tensors", "Bits/weight", "Size", "Share of weights", "Share of error"}, 1,
                   rows),
-        plan.measure == weightedMeasure ? "Errors are weighted by an importance file."
-                                        : "No importance file was used, and the weights alone do not say "
-                                          "which layers the model leans on.",
-        cardFindings(plan.findings));
+        planBasisText(plan), cardFindings(plan.findings));
 }
 
 } // namespace

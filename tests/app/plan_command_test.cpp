@@ -1,9 +1,30 @@
 #include "tests/app/program.h"
 #include "tests/support/suite.h"
 
+#include <QCryptographicHash>
 #include <QTest>
 
 namespace quantloupe::test {
+namespace {
+
+std::string importanceForPlanning(unsigned seed)
+{
+    std::vector<float> inputs = gaussian(64, seed);
+    for (float& value : inputs)
+        value = std::exp(3 * value);
+    return safetensorsBytes({floatTensor("fc.weight.in_sq", {64}, inputs),
+                             floatTensor("fc.weight.out_sq", {16}, std::vector(16, 1.0F))});
+}
+
+/// Writes the model `m` and the importance file `private/i`, and plans with them.
+Outcome planWithImportance(Program& program, const QString& options)
+{
+    writeFile(program / "m", safetensorsBytes({floatTensor("fc.weight", {16, 64}, gaussian(1024, 1))}));
+    writeFile(program / "private/i", importanceForPlanning(2));
+    return program.run("plan m --bits 6 --importance private/i " + options);
+}
+
+} // namespace
 
 class PlanCommandTest : public QObject {
     Q_OBJECT
@@ -34,13 +55,72 @@ private slots:
         const QString line = "plan demo --bits 6 --scheme int4:group32,int8:channel -o \"it's a plan.json\"";
         const Outcome outcome = program.run(line);
         QCOMPARE(outcome.status, 0);
-        VERIFY_CONTAINS(outcome.out, "less than with the best single scheme that fits, int4:group32");
+        VERIFY_CONTAINS(outcome.out.simplified(),
+                        "less than with the best single scheme that fits, int4:group32");
         VERIFY_CONTAINS(outcome.out, "quantloupe quantize demo --plan 'it'\\''s a plan.json' -o ");
 
         const std::string first = readFile(program / "it's a plan.json");
         QCOMPARE(program.run(line).status, 3);
         QCOMPARE(program.run(line + " --force --threads 1").status, 0);
         QCOMPARE(readFile(program / "it's a plan.json"), first);
+    }
+
+    void quantizeUsesThePlansImportanceOrRefuses()
+    {
+        Program program;
+        auto plan = planWithImportance(program, "--scheme int4:group32:search -o p.json --json").json();
+        const QByteArray content = QByteArray::fromStdString(readFile(program / "private/i"));
+        COMPARE_JSON(plan["importance"]["file"], "private/i");
+        COMPARE_JSON(plan["importance"]["sha256"],
+                     QCryptographicHash::hash(content, QCryptographicHash::Sha256).toHex().toStdString());
+        const auto weightsOf = [&](const QString& options) {
+            std::filesystem::remove_all(program / "out");
+            const Outcome outcome = program.run("quantize m -o out " + options);
+            return outcome.status == 0 ? readFile(program / "out/model.safetensors") : "";
+        };
+        const std::string planned = weightsOf("--plan p.json --importance private/i");
+        QVERIFY(!planned.empty() && planned != weightsOf("--scheme int4:group32:search"));
+        QVERIFY(weightsOf("--plan p.json") == planned);
+
+        std::filesystem::rename(program / "private/i", program / "moved");
+        QVERIFY(weightsOf("--plan p.json --importance moved") == planned);
+        const auto refusalOf = [&](const QString& options) {
+            const Outcome outcome = program.run("quantize m --plan p.json -o never " + options);
+            return outcome.status == 2 ? outcome.err : "";
+        };
+        VERIFY_CONTAINS(refusalOf(""), "private/i, which is not beside the plan");
+        writeFile(program / "private/i", importanceForPlanning(3));
+        VERIFY_CONTAINS(refusalOf(""), "other content");
+        VERIFY_CONTAINS(refusalOf("--importance private/i"), "other content");
+
+        // As plans were before they recorded the file.
+        nlohmann::json older = plan;
+        older.erase("importance");
+        writeFile(program / "p.json", older.dump());
+        VERIFY_CONTAINS(refusalOf(""), "does not say which");
+        QVERIFY(weightsOf("--plan p.json --importance moved") == planned);
+        QVERIFY(!std::filesystem::exists(program / "never"));
+    }
+
+    void aPlanThatSearchesNoScaleNeedsNoImportance()
+    {
+        Program program;
+        QCOMPARE(planWithImportance(program, "--scheme int4:group32 -o p.json").status, 0);
+        std::filesystem::remove(program / "private/i");
+        QCOMPARE(program.run("quantize m --plan p.json -o out").status, 0);
+    }
+
+    void namesNoFolderOfTheImportanceButTheWayDownFromThePlan()
+    {
+        Program program;
+        std::filesystem::create_directory(program / "plans");
+        auto plan = planWithImportance(program, "-o plans/p.json --json").json();
+        COMPARE_JSON(plan["importance"]["file"], "i");
+        const QString reports = " --report r.json --report r.h5 --report r.html --report r.md --report r.csv";
+        QCOMPARE(planWithImportance(program, "-o p.json" + reports).status, 0);
+        for (const char* report : {"r.json", "r.h5", "r.html", "r.md", "r.csv"})
+            QVERIFY2(readFile(program / report).find("private/") == std::string::npos, report);
+        COMPARE_JSON(program.run("report r.h5 --json").json()["importance"], plan["importance"]);
     }
 
     void neverReplacesTheConfig()

@@ -99,14 +99,23 @@ class Study:
         bench.figure("per cent below the best plain rounding", 100 * (1 - guided / plain), at_least=25)
         self.planned_row("plan for vllm, importance", ("--target", "vllm", *importance), importance)
         inputs = self.weighed_by(self.inputs)
-        self.planned_row("plan, importance of inputs only", inputs, inputs)
+        single = self.row("full, search, inputs only", "--scheme", f"{FULL}:search", *inputs)
+        mixed = self.planned_row("plan, importance of inputs only", inputs, inputs)
+        bench.figure("per cent below one scheme, with inputs only", 100 * (1 - mixed / single), at_least=0)
         self.planned_row("plan")
 
     def compare_measures(self):
         """An importance file that is even within each matrix makes the planner minimise another measure."""
         for title, factor in FACTORS.items():
             even = {f"{name}.in_sq": torch.full(w.shape[1:], factor(w)) for name, w in self.linear.items()}
-            self.planned_row(f"plan by {title}", self.weighed_by(even))
+            importance = self.weighed_by(self.with_even_outputs(even))
+            self.planned_row(f"plan by {title}", importance, importance)
+        importance = self.weighed_by(self.with_even_outputs(self.inputs))
+        self.planned_row("plan by weighted_error, inputs only", importance, importance)
+
+    def with_even_outputs(self, inputs):
+        """`plan` minimises weighted_error only if the file has `out_sq`."""
+        return inputs | {f"{name}.out_sq": torch.ones(len(w)) for name, w in self.linear.items()}
 
     def sampled_sets(self):
         """Each of the four kinds of fused set, in every third layer."""

@@ -137,6 +137,7 @@ private slots:
                     layerToPlan(module, {rows, 64}, random(), static_cast<float>(1 + (random() % 9))));
                 weights.push_back(floatTensor(module + ".weight.in_sq", {64},
                                               std::vector(64, static_cast<float>(1 + (random() % 500)))));
+                weights.push_back(floatTensor(module + ".weight.out_sq", {rows}, std::vector(rows, 1.0F)));
             }
             const auto model = modelToPlan(scratch, layers);
             writeFile(scratch / "importance", safetensorsBytes(weights));
@@ -273,11 +274,38 @@ private slots:
         QVERIFY(!planNotes(planFor(model), "layers-alike"));
 
         writeFile(scratch / "importance",
-                  safetensorsBytes({floatTensor("l.0.o_proj.weight.in_sq", {64}, std::vector(64, 1e6F))}));
+                  safetensorsBytes({floatTensor("l.0.o_proj.weight.in_sq", {64}, std::vector(64, 1e6F)),
+                                    floatTensor("l.0.o_proj.weight.out_sq", {64}, std::vector(64, 1.0F))}));
         request.importance = Importance::open(scratch / "importance", *model);
         const Plan plan = planFor(model);
         QVERIFY(planNotes(plan, "importance-uncovered"));
         QVERIFY(std::abs((plan.tensors[1].error / plan.tensors[0].error) - 1) < 0.2);
+    }
+
+    void inputsAloneSteerTheSearchAndNotTheBits()
+    {
+        const Scratch scratch;
+        const auto model = modelToPlan(
+            scratch, {layerToPlan("l.0.o_proj", {64, 64}, 0), layerToPlan("l.1.o_proj", {64, 64}, 1, 10)});
+        std::vector arrays{floatTensor("l.0.o_proj.weight.in_sq", {64}, std::vector(64, 1e6F)),
+                           floatTensor("l.1.o_proj.weight.in_sq", {64}, std::vector(64, 1.0F))};
+        const auto planWith = [&](const std::string& file) {
+            writeFile(scratch / file, safetensorsBytes(arrays));
+            const PlanRequest request{.schemes = parseSchemes("int4:channel:search,int8:channel"),
+                                      .importance = Importance::open(scratch / file, *model)};
+            return Planner::measure(model, request, planningExecution())->solve(bitsBudget(6.5));
+        };
+        const Plan ofInputs = planWith("inputs");
+        QCOMPARE(ofInputs.measure, "relative_error");
+        QCOMPARE(ofInputs.tensors[1].scheme, "int8:channel");
+        QCOMPARE(ofInputs.importanceFile, "inputs");
+        QVERIFY(!planNotes(ofInputs, "importance-uncovered"));
+
+        for (const char* name : {"l.0.o_proj.weight.out_sq", "l.1.o_proj.weight.out_sq"})
+            arrays.push_back(floatTensor(name, {64}, std::vector(64, 1.0F)));
+        const Plan ofBoth = planWith("both");
+        QCOMPARE(ofBoth.measure, "weighted_error");
+        QCOMPARE(ofBoth.tensors[0].scheme, "int8:channel");
     }
 
     void refusesAnImpossibleBudgetBeforeReading()
@@ -337,6 +365,8 @@ private slots:
              "lists a twice"},
             {R"({"tensors": [{"name": "a", "scheme": "fp8"},]})", "line 1"},
             {R"({"layout": 8, "tensors": []})", "must be text"},
+            {R"({"importance": "a.gguf", "tensors": []})", "must be null, or have"},
+            {R"({"importance": {"file": "a.gguf"}, "tensors": []})", "must be null, or have"},
         };
         for (const auto& [text, cause] : causes) {
             writeFile(scratch / "bad.json", text);
