@@ -228,6 +228,10 @@ void transferResult(SavedFile file, Plan& plan)
     run.column("layout", &Plan::layout);
     run.column("target", &Plan::target);
     run.column("measure", &Plan::measure);
+    if (file.reader != nullptr ? file.reader->has("run/importance_sha256") : !plan.importanceSha256.empty()) {
+        run.column("importance_file", &Plan::importanceFile);
+        run.column("importance_sha256", &Plan::importanceSha256);
+    }
     run.column("bytes", &Plan::bytes);
     run.column("bits_per_weight", &Plan::bitsPerWeight);
     run.column("error", &Plan::error);

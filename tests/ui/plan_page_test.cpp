@@ -103,6 +103,7 @@ private slots:
             weights.push_back(floatTensor(layerName(layer), {64, 128}, values, DType::BF16));
             importance.push_back(
                 floatTensor(layerName(layer) + ".in_sq", {128}, std::vector(128, layer == 3 ? 1e4F : 1.0F)));
+            importance.push_back(floatTensor(layerName(layer) + ".out_sq", {64}, std::vector(64, 1.0F)));
         }
         writeFile(m_scratch / "model/model.safetensors", safetensorsBytes(weights));
         writeFile(m_scratch / "model/config.json", "{}");

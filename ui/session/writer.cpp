@@ -2,6 +2,7 @@
 
 #include "core/compute/backends.h"
 #include "core/engine/workload.h"
+#include "core/planning/plan_importance.h"
 #include "core/writing/dequantize.h"
 #include "core/writing/quantize.h"
 
@@ -25,8 +26,9 @@ WriteReport runQuantizing(const WriteOrder& order, const WriteOptions& options, 
         choice.scheme = parseScheme(order.scheme);
     const Assignments assignments = assignSchemes(*order.checkpoint, choice);
     execution.backend = openBackend({order.device}, workloadOf(assignments, options));
-    QuantizeResult result =
-        quantize(*order.checkpoint, assignments, order.importance.get(), options, execution);
+    const auto importance =
+        order.plan ? importanceForPlan(*order.plan, *order.checkpoint, order.importance) : order.importance;
+    QuantizeResult result = quantize(*order.checkpoint, assignments, importance.get(), options, execution);
     WriteReport report{.written = std::move(result.written), .layout = std::string(assignments.layout->name)};
     report.written.findings = std::move(result.analysis.findings);
     report.changedTensors = std::ranges::count_if(

@@ -7,6 +7,7 @@
 #include "core/base/output.h"
 #include "core/base/shell_word.h"
 #include "core/engine/file_names.h"
+#include "core/planning/plan_importance.h"
 #include "core/report/plan_json.h"
 #include "core/report/plan_recipe.h"
 #include "core/report/report_file.h"
@@ -99,6 +100,8 @@ std::vector<Finding> runPlan(const Arguments& arguments, Console& out)
             plan = planner->solve(budget);
         });
     arguments.gates.allow(plan.findings);
+    if (request.importance && arguments.has(Option::PlanOutput))
+        locateImportanceFrom(arguments.text(Option::PlanOutput), *request.importance, plan);
     savePlan(arguments, plan);
     if (reports.wanted()) {
         reports.addInput(*checkpoint);

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/planning/plan_file.h"
+#include "core/planning/plan_importance.h"
 #include "core/report/quantization_json.h"
 
 namespace quantloupe::cli {
@@ -38,7 +39,9 @@ std::vector<Finding> runQuantize(const Arguments& arguments, Console& out)
     const Job job(arguments);
     const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
     const Assignments assignments = assignSchemes(*checkpoint, choice);
-    const auto importance = importanceFrom(arguments, *checkpoint);
+    auto importance = importanceFrom(arguments, *checkpoint);
+    if (choice.plan)
+        importance = importanceForPlan(*choice.plan, *checkpoint, importance, arguments.text(Option::Plan));
 
     QuantizeResult result;
     const double seconds =
