@@ -70,7 +70,7 @@ void prepareProcess()
     (void)std::setlocale(LC_CTYPE, "C.UTF-8");
     // A limit on the size of files then fails a write, which is cleaned up after, instead of killing us.
     (void)std::signal(SIGXFSZ, SIG_IGN);
-    // Every shard stays open, and the soft limit is often 1,024.
+    // A shard that cannot stay open is opened again for each read, which is slow on a network.
     rlimit openFiles{};
     if (getrlimit(RLIMIT_NOFILE, &openFiles) == 0) {
         openFiles.rlim_cur = openFiles.rlim_max;

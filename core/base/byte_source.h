@@ -10,6 +10,16 @@
 
 namespace quantloupe {
 
+class ByteSource;
+
+/// Rows of an array that follow each other in a file.
+struct StoredRows {
+    const ByteSource* file = nullptr;
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t rowBytes = 0;
+};
+
 /// Bytes that any number of threads may read at any position.
 class ByteSource {
 public:
@@ -26,6 +36,11 @@ public:
     /// The first `most` bytes, or all of a shorter source.
     std::string readStart(std::uint64_t most) const { return readText(0, most < m_size ? most : m_size); }
 
+    /// Where a file holds the array at `offset`, whose rows take `rowBytes` each. The file's own rows may be
+    /// others, as in a transposed view. Empty for bytes that are compressed or in memory.
+    virtual std::vector<StoredRows> locate(std::uint64_t offset, std::uint64_t bytes,
+                                           std::uint64_t rowBytes) const;
+
 private:
     /// The range is known to lie within size().
     virtual void readWithin(std::uint64_t offset, std::span<std::byte> out) const = 0;
@@ -34,7 +49,8 @@ private:
     std::uint64_t m_size;
 };
 
-/// Reads by position, not by mapping, so a file that shrinks is an Error and not a SIGBUS.
+/// Reads by position, not by mapping. Once the file has changed, every read throws ReadObstacle, so no job
+/// mixes two versions of it. Any number of files may be open, whatever `ulimit -n` is.
 std::shared_ptr<const ByteSource> openFile(const std::filesystem::path& path);
 std::shared_ptr<const ByteSource> memorySource(std::string name, std::vector<std::byte> bytes);
 /// The bytes must outlive the source.

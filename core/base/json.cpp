@@ -1,8 +1,8 @@
 #include "core/base/json.h"
 
 #include "core/base/byte_source.h"
-#include "core/base/error.h"
 #include "core/base/json_walk.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 
 #include <nlohmann/json.hpp>
@@ -20,8 +20,8 @@ std::string markedString(std::string_view pythonNumber)
 void requireConfigSize(std::uint64_t bytes, const std::string& source)
 {
     if (bytes > maxConfigBytes) {
-        throw inputError("{} is {}, past the limit of {} for a config.", source, bytesText(bytes),
-                         bytesText(maxConfigBytes));
+        throw readObstacle("{} is {}, past the limit of {} for a config.", source, bytesText(bytes),
+                           bytesText(maxConfigBytes));
     }
 }
 
@@ -36,7 +36,7 @@ std::size_t literalLength(std::string_view text)
 
 } // namespace
 
-std::string withPythonNumbersQuoted(std::string_view text, const std::string& source)
+std::string withPythonNumbersQuoted(std::string_view text, const std::string& source, std::size_t maxValues)
 {
     std::string strict;
     int depth = 0;
@@ -56,9 +56,9 @@ std::string withPythonNumbersQuoted(std::string_view text, const std::string& so
         depth += (opens ? 1 : 0) - (next == ']' || next == '}' ? 1 : 0);
         values += opens || next == ',' ? 1 : 0;
         if (depth > maxJsonDepth)
-            throw inputError("{} is nested past the limit of {} levels.", source, maxJsonDepth);
-        if (values > maxConfigValues)
-            throw inputError("{} is past the limit of {} values.", source, countText(maxConfigValues));
+            throw readObstacle("{} is nested past the limit of {} levels.", source, maxJsonDepth);
+        if (values > maxValues)
+            throw readObstacle("{} is past the limit of {} values.", source, countText(maxValues));
         const std::size_t length = next == '"' ? literalLength(text) : 1;
         strict += text.substr(0, length);
         text.remove_prefix(length);

@@ -14,13 +14,15 @@ using Json = nlohmann::ordered_json;
 /// For what we read: keys are sorted, so a config with many of them stays quick.
 using Config = nlohmann::json;
 
-inline constexpr std::size_t maxConfigBytes = std::size_t{16} << 20;
-inline constexpr std::size_t maxConfigValues = 1'000'000;
+/// A config may list every module of a model with millions of arrays.
+inline constexpr std::size_t maxConfigBytes = std::size_t{256} << 20;
+inline constexpr std::size_t maxConfigValues = 8'000'000;
 inline constexpr int maxJsonDepth = 64;
 
 /// Quotes Python's NaN and Infinity, which are not JSON, and enforces the limits on depth and values before
 /// any tree is built. `source` names the text in an Error.
-std::string withPythonNumbersQuoted(std::string_view text, const std::string& source);
+std::string withPythonNumbersQuoted(std::string_view text, const std::string& source,
+                                    std::size_t maxValues = maxConfigValues);
 
 /// Parses a config or descriptor. `source` names it in the Error thrown for bad or oversized text.
 /// Python's NaN and Infinity become marked strings, which configText() turns back.

@@ -1,7 +1,7 @@
 #include "core/base/json_walk.h"
 
-#include "core/base/error.h"
 #include "core/base/json.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 
 #include <nlohmann/json.hpp>
@@ -51,7 +51,7 @@ private:
     bool enter(Kind kind)
     {
         if (m_path.size() == maxJsonDepth)
-            throw inputError("{} is nested past the limit of {} levels.", m_source, maxJsonDepth);
+            throw readObstacle("{} is nested past the limit of {} levels.", m_source, maxJsonDepth);
         report(kind);
         m_path.emplace_back();
         return true;
@@ -71,14 +71,14 @@ private:
 /// The parser keeps several copies of a token, so one of any length would take many times the file's size.
 void requireShortTokens(std::string_view text, const std::string& source)
 {
-    constexpr std::size_t longest = std::size_t{12} << 20;
-    for (std::size_t start = 0; text.size() - start > longest;) {
-        const std::string_view window = text.substr(start, longest);
+    for (std::size_t start = 0; text.size() - start > maxJsonTokenBytes;) {
+        const std::string_view window = text.substr(start, maxJsonTokenBytes);
         std::size_t quote = window.rfind('"');
         while (quote != std::string_view::npos && quote > 0 && window[quote - 1] == '\\')
             quote = window.rfind('"', quote - 1);
         if (quote == std::string_view::npos)
-            throw inputError("{} has a string or a list past the limit of {}.", source, bytesText(longest));
+            throw readObstacle("{} has a string or a list past the limit of {}.", source,
+                               bytesText(maxJsonTokenBytes));
         start += quote + 1;
     }
 }

@@ -10,6 +10,9 @@
 
 namespace quantloupe {
 
+/// Of one string. Metadata may hold a whole config as one.
+inline constexpr std::size_t maxJsonTokenBytes = std::size_t{96} << 20;
+
 struct JsonEvent {
     /// Count is an integer that is not negative. End closes the Object or Array at the same path.
     enum class Kind : std::uint8_t { Object, Array, End, String, Count, Null, Other };

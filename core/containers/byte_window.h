@@ -12,6 +12,12 @@ public:
     {
     }
 
+    std::vector<StoredRows> locate(std::uint64_t offset, std::uint64_t bytes,
+                                   std::uint64_t rowBytes) const override
+    {
+        return m_file->locate(m_start + offset, bytes, rowBytes);
+    }
+
 private:
     void readWithin(std::uint64_t offset, std::span<std::byte> out) const override
     {

@@ -10,6 +10,7 @@
 #include "core/containers/numpy.h"
 #include "core/containers/pytorch.h"
 #include "core/containers/safetensors.h"
+#include "core/containers/zip_archive.h"
 
 namespace quantloupe {
 
@@ -41,6 +42,9 @@ const ContainerFormat& identifyContainer(const std::shared_ptr<const ByteSource>
         if (format.recognizes(start, source))
             return format;
     }
+    // The member that would tell its kind may have a damaged name.
+    if (looksLikeZip(start))
+        ZipArchive(source).requireIntactNames();
     if (const std::optional<std::string> diagnosis = diagnoseNonCheckpoint(file, start))
         throw inputError("{} {}.", file.name(), *diagnosis);
     throw inputError("{} is not a checkpoint in a format that quantloupe reads ({}).", file.name(),

@@ -7,6 +7,9 @@
 
 namespace quantloupe {
 
+/// In one file, or in one shard index.
+inline constexpr std::size_t maxArrays = 4'000'000;
+
 using Metadata = std::map<std::string, std::string>;
 
 struct ContainerContents {

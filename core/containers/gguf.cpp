@@ -1,7 +1,7 @@
 #include "core/containers/gguf.h"
 
-#include "core/base/error.h"
 #include "core/base/parse_integer.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/gguf_header.h"
 #include "core/containers/gguf_types.h"
@@ -14,10 +14,10 @@ namespace quantloupe {
 namespace {
 
 constexpr std::string_view ggufMagic = "GGUF";
-constexpr std::uint64_t maxGgufTensors = 250'000;
-constexpr std::uint64_t maxGgufKeys = 10'000;
 /// Keeps sums of offsets from overflowing.
 constexpr std::uint64_t maxGgufDataBytes = std::uint64_t{1} << 56;
+/// A key without a name, with a value of one byte. The record of a tensor is longer.
+constexpr std::uint64_t leastGgufRecordBytes = 13;
 constexpr std::int64_t defaultGgufAlignment = 32;
 
 void readGgufVersion(GgufHeaderReader& in)
@@ -39,10 +39,12 @@ void readGgufVersion(GgufHeaderReader& in)
 std::uint64_t readGgufCount(GgufHeaderReader& in, std::string_view noun, std::uint64_t limit)
 {
     const auto count = in.number<std::uint64_t>();
-    if (count > limit)
-        throw in.damage(
-            fmt::format("it counts {}, past the limit of {}", countText(count, noun), countText(limit)));
-    return count;
+    if (count <= limit)
+        return count;
+    if (count > in.file().size() / leastGgufRecordBytes)
+        throw in.damage(fmt::format("it counts {}, which its size has no room for", countText(count, noun)));
+    throw readObstacle("{} has {}, past the limit of {}.", in.file().name(), countText(count, noun),
+                       countText(limit));
 }
 
 Metadata readGgufMetadata(GgufHeaderReader& in, std::uint64_t keys)
@@ -99,8 +101,8 @@ StoredTensor readGgufRecord(GgufHeaderReader& in)
     StoredTensor tensor{in.name()};
     const auto rank = in.number<std::uint32_t>();
     if (rank > maxRank) {
-        throw in.damage(fmt::format("tensor \"{}\" has {} dimensions, past the limit of {}",
-                                    excerpt(tensor.name), countText(rank), maxRank));
+        throw in.damage(fmt::format("tensor \"{}\" has {} dimensions, where ggml allows 4",
+                                    excerpt(tensor.name), countText(rank)));
     }
     // The file lists the innermost dimension first.
     tensor.shape.resize(rank);

@@ -6,6 +6,9 @@ namespace quantloupe {
 
 inline constexpr std::string_view ggufFormatName = "gguf";
 
+inline constexpr std::uint64_t maxGgufTensors = maxArrays;
+inline constexpr std::uint64_t maxGgufKeys = 1'000'000;
+
 bool looksLikeGguf(std::string_view start, const std::shared_ptr<const ByteSource>& file);
 
 /// Versions 2 and 3, little-endian. It is as strict as ggml about offsets, but allows the longer names and

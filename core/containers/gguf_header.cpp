@@ -1,6 +1,6 @@
 #include "core/containers/gguf_header.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 
 #include <algorithm>
@@ -8,8 +8,6 @@
 
 namespace quantloupe {
 namespace {
-
-constexpr std::uint64_t maxGgufHeaderBytes = 100'000'000;
 
 constexpr std::size_t ggufBufferBytes = std::size_t{1} << 16;
 constexpr std::size_t maxGgufNameBytes = 1024;
@@ -69,15 +67,19 @@ Error GgufHeaderReader::damage(const std::string& cause) const
 
 void GgufHeaderReader::require(std::uint64_t count, std::uint64_t bytesEach) const
 {
-    if (count > maxGgufHeaderBytes || m_position + (count * bytesEach) > maxGgufHeaderBytes) {
-        throw damage(fmt::format("a length of {} at byte {} takes its header past the limit of {} bytes",
-                                 countText(count), countText(m_position), countText(maxGgufHeaderBytes)));
-    }
-    if (const std::uint64_t end = m_position + (count * bytesEach); end > m_file.size()) {
+    // A length that runs past the end of the file is damage, however large it is.
+    if (count > (m_file.size() - m_position) / bytesEach) {
+        if (count > maxGgufHeaderBytes)
+            throw damage(fmt::format("a length of {} at byte {} runs past its end", countText(count),
+                                     countText(m_position)));
         throw inputError(
             "{} is truncated: it ends at byte {}, inside a header that calls for at least {} more.",
-            m_file.name(), countText(m_file.size()), countText(end - m_file.size()));
+            m_file.name(), countText(m_file.size()),
+            countText(m_position + (count * bytesEach) - m_file.size()));
     }
+    if (m_position + (count * bytesEach) > maxGgufHeaderBytes)
+        throw readObstacle("{} has a header past the limit of {}.", m_file.name(),
+                           bytesText(maxGgufHeaderBytes));
 }
 
 void GgufHeaderReader::skip(std::uint64_t count, std::uint64_t bytesEach)
@@ -102,8 +104,8 @@ std::string GgufHeaderReader::name()
 {
     const auto length = number<std::uint64_t>();
     if (length > maxGgufNameBytes) {
-        throw damage(fmt::format("the name at byte {} has {} bytes, past the limit of {}",
-                                 countText(m_position), countText(length), countText(maxGgufNameBytes)));
+        throw damage(fmt::format("the name at byte {} has {} bytes, which no writer of GGUF gives one",
+                                 countText(m_position), countText(length)));
     }
     return {reinterpret_cast<const char*>(take(length)), length};
 }

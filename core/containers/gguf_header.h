@@ -8,6 +8,8 @@
 
 namespace quantloupe {
 
+inline constexpr std::uint64_t maxGgufHeaderBytes = std::uint64_t{512} << 20;
+
 /// Reads a GGUF header in order. A tokenizer is a million small values, so it reads through a buffer.
 /// Throws Error at the end of the file, and at the limit of a header's size.
 class GgufHeaderReader {

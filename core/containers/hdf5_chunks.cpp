@@ -1,6 +1,6 @@
 #include "core/containers/hdf5_chunks.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/formats/dtype_traits.h"
 
@@ -151,13 +151,27 @@ public:
         const std::uint64_t bandBytes = bandChunks * std::min(m_chunkBytes, maxHdf5BandBytes + 1);
         m_readsDirectly = m_array.filters.empty() && bandBytes > chunkCacheBytes / 4;
         if (!m_readsDirectly && bandBytes > maxHdf5BandBytes) {
-            throw damage(fmt::format("a band of its {} chunks is past the limit of {}",
-                                     shapeText(m_array.chunkShape), bytesText(maxHdf5BandBytes)));
+            throw readObstacle("Cannot read \"{}\" in {}: a band of its {} chunks is past the limit of {}.",
+                               excerpt(m_array.name), name(), shapeText(m_array.chunkShape),
+                               bytesText(maxHdf5BandBytes));
         }
         m_capacity = std::max(chunkCacheBytes, 2 * bandBytes);
     }
 
     ~ChunkedSource() override { m_cache->forget(this); }
+
+    std::vector<StoredRows> locate(std::uint64_t, std::uint64_t, std::uint64_t) const override
+    {
+        std::vector<StoredRows> places;
+        for (const Hdf5Chunk& chunk : m_array.chunks) {
+            if (chunk.bytes > 0 && m_array.filters.empty()) {
+                std::ranges::copy(
+                    m_file->locate(chunk.offset, chunk.bytes, m_width * m_array.chunkShape.back()),
+                    std::back_inserter(places));
+            }
+        }
+        return places;
+    }
 
 private:
     Error damage(const std::string& cause) const

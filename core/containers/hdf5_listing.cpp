@@ -74,7 +74,7 @@ Hdf5Listing listHdf5(const ByteSource& file)
 {
     // One step may have to inflate the whole file, if that is in an archive.
     constexpr std::uint64_t bytesPerMillisecond = 50'000;
-    const ChildLimits limits{(std::uint64_t{128} << 20) + std::min(4 * file.size(), std::uint64_t{1} << 30),
+    const ChildLimits limits{(std::uint64_t{128} << 20) + std::min(4 * file.size(), std::uint64_t{8} << 30),
                              std::chrono::milliseconds(500 + (file.size() / bytesPerMillisecond))};
     const std::scoped_lock lock(hdf5Mutex());
     const std::optional<std::string> reply = runInChild(

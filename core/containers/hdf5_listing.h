@@ -8,9 +8,9 @@
 
 namespace quantloupe {
 
-inline constexpr std::size_t maxHdf5Links = 500'000;
+inline constexpr std::size_t maxHdf5Links = maxArrays;
 inline constexpr std::size_t maxHdf5PathBytes = 4096;
-inline constexpr std::int64_t maxHdf5Chunks = 2'000'000;
+inline constexpr std::int64_t maxHdf5Chunks = 4'000'000;
 /// Of data that was never written, and reads as the fill value; for a whole file.
 inline constexpr std::int64_t maxHdf5UnwrittenBytes = std::int64_t{256} << 20;
 

@@ -1,6 +1,6 @@
 #include "core/containers/hdf5_walk.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/hdf5_driver.h"
 #include "core/formats/dtype_traits.h"
@@ -141,6 +141,8 @@ private:
         return H5Aexists(group, "layer_names") > 0 || H5Aexists(group, "layer_names0") > 0;
     }
 
+    ReadObstacle pastLimit(const std::string& cause) const { return ReadObstacle(refusal(cause).what()); }
+
     Error refusal(const std::string& cause) const
     {
         return m_path.empty() ? inputError("Cannot read {}: {}.", m_input.source->name(), cause)
@@ -167,9 +169,10 @@ private:
         if (!m_paths.insert(m_path).second)
             throw refusal("the file is damaged, and has this name twice");
         if (m_paths.size() > maxHdf5Links)
-            throw refusal(fmt::format("the file is past the limit of {} names", countText(maxHdf5Links)));
+            throw pastLimit(fmt::format("the file is past the limit of {} names", countText(maxHdf5Links)));
         if (m_path.size() > maxHdf5PathBytes)
-            throw refusal(fmt::format("its path is past the limit of {} bytes", countText(maxHdf5PathBytes)));
+            throw pastLimit(
+                fmt::format("its path is past the limit of {} bytes", countText(maxHdf5PathBytes)));
         if (kind != H5L_TYPE_HARD) {
             skip(kind == H5L_TYPE_SOFT ? "a soft link" : "a link to another file");
             return;
@@ -267,7 +270,7 @@ private:
             count *= ceilDiv(array.shape[axis], array.chunkShape[axis]);
         m_chunks += count;
         if (m_chunks > maxHdf5Chunks)
-            throw refusal(fmt::format("the file is past the limit of {} chunks", countText(maxHdf5Chunks)));
+            throw pastLimit(fmt::format("the file is past the limit of {} chunks", countText(maxHdf5Chunks)));
 
         const auto chunkBytes =
             static_cast<std::int64_t>(byteCount(array.dtype, elementCount(array.chunkShape)));
@@ -326,7 +329,7 @@ private:
         // Small chunks count for more, to bound the time spent looking for them.
         m_unwrittenBytes += std::max<std::int64_t>(bytes, 8192);
         if (m_unwrittenBytes > maxHdf5UnwrittenBytes) {
-            throw refusal(
+            throw pastLimit(
                 fmt::format("the data that the file declares but does not store is past the limit of {}",
                             bytesText(maxHdf5UnwrittenBytes)));
         }

@@ -100,6 +100,7 @@ bool looksLikeKeras(std::string_view start, const std::shared_ptr<const ByteSour
 ContainerContents readKeras(const std::shared_ptr<const ByteSource>& file)
 {
     const ZipArchive archive(file);
+    archive.requireIntactNames();
     if (archive.contains(kerasHdf5Member))
         return readHdf5(archive.open(kerasHdf5Member));
     ContainerContents contents = readNpz(archive.open(kerasNpzMember));

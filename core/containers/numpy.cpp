@@ -1,6 +1,6 @@
 #include "core/containers/numpy.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/strided_source.h"
 #include "core/containers/zip_archive.h"
@@ -105,14 +105,14 @@ NpyHeader readNpyHeader(const ByteSource& file, const std::string& what)
     const std::size_t lengthBytes = version == 1 ? 2 : 4;
     std::uint32_t length = 0;
     start.copy(reinterpret_cast<char*>(&length), lengthBytes, lengthAt);
-    if (length > maxNpyHeaderBytes) {
-        throw inputError("{} has a header of {}, past the limit of {}.", what, countText(length, "byte"),
-                         bytesText(maxNpyHeaderBytes));
-    }
     NpyHeader header;
     header.end = lengthAt + lengthBytes + length;
     if (header.end > file.size())
         throw inputError("{} is cut short: it ends inside its header.", what);
+    if (length > maxNpyHeaderBytes) {
+        throw readObstacle("{} has a header of {}, past the limit of {}.", what, countText(length, "byte"),
+                           bytesText(maxNpyHeaderBytes));
+    }
     if (!NpyHeaderParser(file.readText(lengthAt + lengthBytes, length)).parse(header)) {
         throw inputError("{} is damaged: its header is not a dict of descr, fortran_order and a shape of up "
                          "to {} dimensions.",
@@ -180,10 +180,15 @@ StoredTensor npyTensor(const std::shared_ptr<const ByteSource>& file, const NpyH
                       header.descr.starts_with('>') ? std::endian::big : std::endian::little);
 }
 
+/// macOS adds such twins to the archives that it makes.
+bool isMacOsTwin(const std::string& member)
+{
+    return member.starts_with("__MACOSX/");
+}
+
 bool isNpyMember(const std::string& member)
 {
-    // macOS adds such twins to the archives that it makes.
-    return member.ends_with(".npy") && !member.starts_with("__MACOSX/");
+    return member.ends_with(".npy") && !isMacOsTwin(member);
 }
 
 } // namespace
@@ -209,11 +214,16 @@ bool looksLikeNpz(std::string_view start, const std::shared_ptr<const ByteSource
 ContainerContents readNpz(const std::shared_ptr<const ByteSource>& file)
 {
     const ZipArchive archive(file);
+    archive.requireIntactNames();
     ContainerContents contents;
     for (const std::string& member : archive.members()) {
-        if (!isNpyMember(member))
+        // NumPy knows an array by its content, whatever the member is named.
+        const bool isNamed = isNpyMember(member);
+        if (!isNamed && (isMacOsTwin(member) || archive.open(member)->readStart(npyMagic.size()) != npyMagic))
             continue;
-        const std::string name = member.substr(0, member.rfind('.'));
+        const std::string name = isNamed ? member.substr(0, member.rfind('.')) : member;
+        if (!isNamed && archive.contains(name + ".npy"))
+            throw inputError("{} has two arrays named \"{}\".", file->name(), excerpt(name));
         const std::string what = fmt::format("\"{}\" in {}", excerpt(name), file->name());
         // The header's own source is dropped, and with it what inflating had to keep.
         const NpyHeader header = readNpyHeader(*archive.open(member), what);

@@ -1,7 +1,7 @@
 #include "core/containers/pickle.h"
 
-#include "core/base/error.h"
 #include "core/base/parse_integer.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 
 #include <bit>
@@ -83,9 +83,9 @@ public:
                           countText(m_at - m_start));
     }
 
-    Error pastLimit(const std::string& limit) const
+    ReadObstacle pastLimit(const std::string& limit) const
     {
-        return inputError("{} has a pickle past the limit of {}.", m_source.name(), limit);
+        return readObstacle("{} has a pickle past the limit of {}.", m_source.name(), limit);
     }
 
     void skip(std::uint64_t count)

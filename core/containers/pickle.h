@@ -10,11 +10,11 @@ namespace quantloupe {
 
 inline constexpr std::uint64_t maxPickleBytes = std::uint64_t{256} << 20;
 /// A tensor takes about 33 opcodes and 7 objects.
-inline constexpr std::uint64_t maxPickleOpcodes = 4'000'000;
-inline constexpr std::uint64_t maxPickleObjects = 1'000'000;
+inline constexpr std::uint64_t maxPickleOpcodes = 20'000'000;
+inline constexpr std::uint64_t maxPickleObjects = 5'000'000;
 /// Longer strings are data, not names, and are passed over.
 inline constexpr std::uint64_t maxPickleStringBytes = 4096;
-inline constexpr std::uint64_t maxPickleTextBytes = std::uint64_t{32} << 20;
+inline constexpr std::uint64_t maxPickleTextBytes = std::uint64_t{128} << 20;
 
 /// What a Python pickle says, with nothing looked up and nothing called. Objects refer to each other
 /// by number, so they may be shared and may form cycles.

@@ -1,6 +1,6 @@
 #include "core/containers/pytorch.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/byte_window.h"
 #include "core/containers/pytorch_names.h"
@@ -108,6 +108,7 @@ std::endian torchByteOrder(const ZipArchive& archive, const std::string& member)
 ContainerContents readTorchZip(const std::shared_ptr<const ByteSource>& file)
 {
     const ZipArchive archive(file);
+    archive.requireIntactNames();
     const std::optional<std::string> folder = torchFolder(archive);
     if (!folder)
         throw inputError("{} is a zip archive without PyTorch's {}.", file->name(), torchPickleMember);
@@ -195,6 +196,8 @@ bool looksLikePytorch(std::string_view start, const std::shared_ptr<const ByteSo
         return startsLikePickle(start) || isTorchTar(*file);
     try {
         return torchFolder(ZipArchive(file)).has_value();
+    } catch (const ReadObstacle&) {
+        throw;
     } catch (const Error&) {
         return contains(start, torchPickleMember) || contains(start, "/data/0");
     }

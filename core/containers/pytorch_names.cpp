@@ -1,6 +1,6 @@
 #include "core/containers/pytorch_names.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/pytorch_tensor.h"
 
@@ -10,7 +10,8 @@ namespace {
 class TorchTensorSearch {
 public:
     TorchTensorSearch(const Pickle& pickle, const ByteSource& file)
-        : m_pickle(pickle), m_file(file), m_isClosed(pickle.objectCount())
+        : m_pickle(pickle), m_file(file), m_limitFactor(1 + (pickle.objectCount() / torchLimitObjects)),
+          m_isClosed(pickle.objectCount())
     {
     }
 
@@ -31,13 +32,13 @@ private:
 
     [[noreturn]] void refuse(std::uint64_t limit, std::string_view what) const
     {
-        throw inputError("{} has a pickle past the limit of {} {}.", m_file.name(), countText(limit), what);
+        throw readObstacle("{} has a pickle past the limit of {} {}.", m_file.name(), countText(limit), what);
     }
 
     void visit(Value value, std::size_t depth, bool isState)
     {
-        if (++m_visits > 2 * maxPickleOpcodes)
-            refuse(2 * maxPickleOpcodes, "references to shared objects");
+        if (++m_visits > m_limitFactor * maxTorchVisits)
+            refuse(m_limitFactor * maxTorchVisits, "references to shared objects");
         if (!value.isObject() || m_isClosed[value.bits])
             return;
         if (isTorchTensor(m_pickle, value)) {
@@ -98,21 +99,22 @@ private:
 
     void record(Value tensor)
     {
-        if (m_found.size() == maxTorchTensors)
-            refuse(maxTorchTensors, "tensors");
+        if (m_found.size() == m_limitFactor * maxTorchTensors)
+            refuse(m_limitFactor * maxTorchTensors, "tensors");
         std::string name;
         for (const Step& step : m_path) {
             const std::optional<std::string> key = m_pickle.scalarText(step.key);
             name.append(&step == m_path.data() ? "" : ".").append(key ? *key : std::to_string(step.position));
         }
         m_nameBytes += name.size();
-        if (m_nameBytes > maxTorchNameBytes)
-            refuse(maxTorchNameBytes, "bytes of tensor names");
+        if (m_nameBytes > m_limitFactor * maxTorchNameBytes)
+            refuse(m_limitFactor * maxTorchNameBytes, "bytes of tensor names");
         m_found.push_back({std::move(name), tensor});
     }
 
     const Pickle& m_pickle;
     const ByteSource& m_file;
+    std::size_t m_limitFactor;
     /// The objects on the path, which ends cycles, and those that hold no tensor, which need no second look.
     std::vector<bool> m_isClosed;
     std::vector<Step> m_path;

@@ -5,7 +5,10 @@
 namespace quantloupe {
 
 inline constexpr std::size_t maxTorchNesting = 500;
-/// An object that is shared counts under each of its names.
+/// An object that is shared counts under each of its names, so a few bytes can stand for endless tensors.
+/// These three limits stop that early. They hold for a small pickle, and grow with each `torchLimitObjects`.
+inline constexpr std::size_t torchLimitObjects = 500'000;
+inline constexpr std::size_t maxTorchVisits = 8'000'000;
 inline constexpr std::size_t maxTorchTensors = 150'000;
 inline constexpr std::size_t maxTorchNameBytes = std::size_t{24} << 20;
 

@@ -1,8 +1,8 @@
 #include "core/containers/safetensors.h"
 
-#include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/json_walk.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/truncated_file.h"
 
@@ -15,9 +15,6 @@ namespace quantloupe {
 namespace {
 
 constexpr std::uint64_t lengthBytes = 8;
-/// Below the format's own limit, so that the worst header is refused within a second.
-constexpr std::uint64_t maxHeaderBytes = std::uint64_t{32} << 20;
-constexpr std::size_t maxHeaderEntries = 250'000;
 constexpr std::string_view metadataKey = "__metadata__";
 
 /// Gathers and checks the entries of a header as the parser meets them.
@@ -33,8 +30,8 @@ public:
         if (event.path.empty())
             return;
         if (m_contents.tensors.size() + m_contents.metadata.size() > maxHeaderEntries) {
-            throw inputError("{} has more than the limit of {} tensors and metadata entries for one file.",
-                             m_file->name(), countText(maxHeaderEntries));
+            throw readObstacle("{} has more than the limit of {} tensors and metadata entries for one file.",
+                               m_file->name(), countText(maxHeaderEntries));
         }
         if (event.path[0] == metadataKey)
             visitMetadata(event);
@@ -95,8 +92,10 @@ private:
         if (event.path.size() == 2 && event.kind == Kind::Array) {
             list.emplace().reserve(2);
         } else if (event.path.size() == 3 && event.kind == Kind::Count && event.count <= INT64_MAX && list) {
-            if (list->size() == maxRank)
-                throw damage(fmt::format("has more than the limit of {} numbers in its {}", maxRank, field));
+            if (list->size() == maxRank) {
+                throw readObstacle("{} gives tensor \"{}\" more than the limit of {} numbers in its {}.",
+                                   m_file->name(), excerpt(m_name), maxRank, field);
+            }
             list->push_back(static_cast<std::int64_t>(event.count));
         } else if (event.kind != Kind::End) {
             throw damage(fmt::format("has something other than a list of sizes as its {}", field));
@@ -183,16 +182,16 @@ ContainerContents readSafetensors(const std::shared_ptr<const ByteSource>& file)
 {
     std::uint64_t length = 0;
     file->read(0, std::as_writable_bytes(std::span(&length, 1)));
-    if (length > maxHeaderBytes) {
-        throw inputError("{} gives its header {} bytes, past the limit of {}.", file->name(),
-                         countText(length), countText(maxHeaderBytes));
-    }
-    const std::uint64_t dataStart = lengthBytes + length;
-    if (dataStart > file->size()) {
+    if (length > file->size() - lengthBytes) {
         throw inputError("{} is truncated: it ends at byte {}, inside a header of {}.", file->name(),
                          countText(file->size()), countText(length, "byte"));
     }
+    if (length > maxHeaderBytes) {
+        throw readObstacle("{} has a header of {} bytes, past the limit of {} that safetensors sets.",
+                           file->name(), countText(length), countText(maxHeaderBytes));
+    }
 
+    const std::uint64_t dataStart = lengthBytes + length;
     SafetensorsHeader header(file, dataStart);
     walkJson(file->readText(lengthBytes, length), "The header of " + file->name(),
              [&](const JsonEvent& event) { header.visit(event); });

@@ -4,6 +4,11 @@
 
 namespace quantloupe {
 
+/// The format's own limit.
+inline constexpr std::uint64_t maxHeaderBytes = 100'000'000;
+/// Tensors and metadata entries together.
+inline constexpr std::size_t maxHeaderEntries = maxArrays;
+
 bool looksLikeSafetensors(std::string_view start, const std::shared_ptr<const ByteSource>& file);
 
 /// As strict as the format's own reader, and refuses a name that is given twice as well.

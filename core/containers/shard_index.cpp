@@ -1,17 +1,13 @@
 #include "core/containers/shard_index.h"
 
-#include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/json_walk.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/diagnosis.h"
 
 namespace quantloupe {
 namespace {
-
-/// The index of a trillion-parameter model with four arrays for each weight has four fifths of either.
-constexpr std::uint64_t maxIndexBytes = std::uint64_t{40} << 20;
-constexpr std::size_t maxIndexEntries = 350'000;
 
 bool staysInFolder(std::string_view shard)
 {
@@ -22,7 +18,7 @@ void walkShardIndex(const ByteSource& file, const std::function<void(const JsonE
 {
     std::string text = file.readText(0, file.size());
     if (contains(text, "NaN") || contains(text, "Infinity"))
-        text = withPythonNumbersQuoted(text, file.name());
+        text = withPythonNumbersQuoted(text, file.name(), 2 * maxIndexEntries);
     walkJson(text, file.name(), visit);
 }
 
@@ -38,8 +34,8 @@ bool looksLikeShardIndex(const ByteSource& file)
 ShardIndex readShardIndex(const ByteSource& file)
 {
     if (file.size() > maxIndexBytes) {
-        throw inputError("{} has {} bytes, past the limit of {} for an index.", file.name(),
-                         countText(file.size()), countText(maxIndexBytes));
+        throw readObstacle("{} has {} bytes, past the limit of {} for an index.", file.name(),
+                           countText(file.size()), countText(maxIndexBytes));
     }
     requireDownloadedJson(file);
     ShardIndex index;
@@ -58,8 +54,8 @@ ShardIndex readShardIndex(const ByteSource& file)
                              file.name(), excerpt(event.path[1]));
         }
         if (++entries > maxIndexEntries)
-            throw inputError("{} names more than the limit of {} tensors.", file.name(),
-                             countText(maxIndexEntries));
+            throw readObstacle("{} names more than the limit of {} tensors.", file.name(),
+                               countText(maxIndexEntries));
         index.insert_or_assign(index.end(), event.path[1], event.text);
     });
     if (index.empty())

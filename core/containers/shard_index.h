@@ -2,11 +2,15 @@
 
 // `model.safetensors.index.json`, which says which file holds each tensor.
 
-#include "core/base/byte_source.h"
+#include "core/containers/container.h"
 
 #include <map>
 
 namespace quantloupe {
+
+/// An entry takes about 120 bytes.
+inline constexpr std::uint64_t maxIndexBytes = std::uint64_t{512} << 20;
+inline constexpr std::size_t maxIndexEntries = maxArrays;
 
 /// From a tensor's name to its file, relative to the index.
 using ShardIndex = std::map<std::string, std::string, std::less<>>;

@@ -1,6 +1,6 @@
 #include "core/containers/strided_source.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 
 #include <array>
@@ -76,6 +76,22 @@ public:
     {
         while (m_axes[m_bandAxis].to > stridedBandBytes)
             ++m_bandAxis;
+    }
+
+    std::vector<StoredRows> locate(std::uint64_t offset, std::uint64_t bytes,
+                                   std::uint64_t rowBytes) const override
+    {
+        std::vector<CopyAxis> axes = m_axes;
+        std::ranges::sort(axes, {}, &CopyAxis::from);
+        std::int64_t dense = m_width;
+        for (const CopyAxis& axis : axes) {
+            if (axis.from != dense)
+                return {}; // The view has gaps or repeats, so other bytes lie among its own.
+            dense *= axis.size;
+        }
+        // One axis is left if only the order of bytes differs.
+        return m_source->locate(m_start + offset, bytes,
+                                axes.size() == 1 ? rowBytes : static_cast<std::uint64_t>(axes[1].from));
     }
 
 private:
@@ -235,8 +251,10 @@ StoredTensor asRowMajor(StoredTensor view, const Shape& strides, std::endian ord
     const std::optional<std::int64_t> reach = reachOfView(view, strides);
     if (!reach)
         throw refusal("reaches outside its data");
-    if (*elements > std::max(*reach, maxExpandedElements))
-        throw refusal("repeats its data past the limit of " + countText(maxExpandedElements, "element"));
+    if (*elements > std::max(*reach, maxExpandedElements)) {
+        throw readObstacle("Tensor \"{}\" in {} repeats its data past the limit of {}.", excerpt(view.name),
+                           view.source->name(), countText(maxExpandedElements, "element"));
+    }
 
     // Axes of size 1 say nothing, and neighbours that continue each other are one axis.
     const std::int64_t width = dtypeBits(view.dtype) / 8;

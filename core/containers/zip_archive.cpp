@@ -1,7 +1,7 @@
 #include "core/containers/zip_archive.h"
 
 #include "core/base/descriptor.h"
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/byte_window.h"
 
@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -38,6 +39,27 @@ Error zipOpenError(const ByteSource& file, int code)
     return inputError("{} is damaged: its zip directory does not fit the file.", file.name());
 }
 
+/// The name in the local header that ends at `dataStart`; nothing if none does. The header is 30 bytes, of
+/// which the last four give the lengths of the name and the extra fields that follow.
+std::optional<std::string> localZipName(const ByteSource& file, std::uint64_t dataStart)
+{
+    constexpr std::size_t fixedBytes = 30;
+    constexpr std::string_view signature = "PK\3\4";
+    constexpr std::array<std::uint64_t, 2> reaches{512, fixedBytes + (2 * std::size_t{UINT16_MAX})};
+    for (const std::uint64_t reach : reaches) {
+        const std::uint64_t length = std::min(reach, dataStart);
+        const std::string bytes = file.readText(dataStart - length, length);
+        for (std::size_t at = bytes.find(signature); at != std::string::npos && at + fixedBytes <= length;
+             at = bytes.find(signature, at + 1)) {
+            std::array<std::uint16_t, 2> lengths{};
+            std::memcpy(lengths.data(), &bytes[at + fixedBytes - sizeof lengths], sizeof lengths);
+            if (at + fixedBytes + lengths[0] + lengths[1] == length)
+                return bytes.substr(at + fixedBytes, lengths[0]);
+        }
+    }
+    return std::nullopt;
+}
+
 } // namespace
 
 /// A ByteSource as libzip reads it.
@@ -55,8 +77,8 @@ struct ZipInput {
         try {
             length = std::min(length, file->size() - position);
             if (length > allowance) {
-                throw inputError("{} has a zip directory past the limit of {}.", file->name(),
-                                 bytesText(maxZipDirectoryBytes));
+                throw readObstacle("{} has a zip directory past the limit of {}.", file->name(),
+                                   bytesText(maxZipDirectoryBytes));
             }
             allowance -= length;
             file->read(position, {static_cast<std::byte*>(data), length});
@@ -128,15 +150,15 @@ struct ZipArchive::State {
                           excerpt(entry.name), cause);
     }
 
-    Error spillError() const
+    ReadObstacle spillError() const
     {
-        return inputError("Cannot inflate {} into a temporary file: {}. TMPDIR chooses the folder.",
-                          input.file->name(), lastSystemError());
+        return readObstacle("Cannot inflate {} into a temporary file: {}. TMPDIR chooses the folder.",
+                            input.file->name(), lastSystemError());
     }
 
-    ZipStream openStream(const zip_stat_t& entry)
+    ZipStream openStream(const zip_stat_t& entry, zip_flags_t flags = 0)
     {
-        ZipStream stream(zip_fopen_index(zip.get(), entry.index, 0), zip_fclose);
+        ZipStream stream(zip_fopen_index(zip.get(), entry.index, flags), zip_fclose);
         if (!stream)
             throw damage(entry, zip_strerror(zip.get()));
         return stream;
@@ -166,8 +188,8 @@ struct ZipArchive::State {
         if (entry.size == 0)
             return 0;
         std::byte first{};
-        readStream(entry, openStream(entry).get(), {&first, 1});
-        if (entry.size > input.file->size() - input.lastRead)
+        readStream(entry, openStream(entry, ZIP_FL_COMPRESSED).get(), {&first, 1});
+        if (entry.comp_size > input.file->size() - input.lastRead)
             throw damage(entry, "it runs past the end of the file");
         return input.lastRead;
     }
@@ -339,7 +361,8 @@ ZipArchive::ZipArchive(std::shared_ptr<const ByteSource> file) : m_state(std::ma
             inflatedBytes += std::min<std::uint64_t>(entry.size, maxInflatedBytes + 1);
     }
     if (inflatedBytes > maxInflatedBytes)
-        throw inputError("{} would inflate to more than the limit of {}.", name, bytesText(maxInflatedBytes));
+        throw readObstacle("{} would inflate to more than the limit of {}.", name,
+                           bytesText(maxInflatedBytes));
     for (const auto& entry : state.entries)
         state.names.push_back(entry.first);
 }
@@ -352,6 +375,30 @@ const std::vector<std::string>& ZipArchive::members() const
 bool ZipArchive::contains(std::string_view member) const
 {
     return m_state->entries.contains(member);
+}
+
+void ZipArchive::requireIntactNames() const
+{
+    State& state = *m_state;
+    const ByteSource& file = *state.input.file;
+    const std::scoped_lock lock(state.mutex);
+    // By index, because a name that has come to end in a slash is not among the members.
+    for (zip_int64_t index = 0; index < zip_get_num_entries(state.zip.get(), 0); ++index) {
+        zip_stat_t entry;
+        if (zip_stat_index(state.zip.get(), index, ZIP_FL_ENC_RAW, &entry) != 0)
+            throw zipOpenError(file, ZIP_ER_INCONS);
+        if (entry.size == 0 || entry.encryption_method != ZIP_EM_NONE)
+            continue;
+        const std::optional<std::string> local = localZipName(file, state.locate(entry));
+        if (!local)
+            throw state.damage(entry, "its header is missing");
+        // libzip replaces a name in an old encoding with its UTF-8 form, which has another length.
+        if (*local != entry.name && local->size() == std::strlen(entry.name)) {
+            throw inputError(
+                "{} is damaged: its directory names a member \"{}\", but the member itself says \"{}\".",
+                file.name(), excerpt(entry.name), excerpt(*local));
+        }
+    }
 }
 
 std::shared_ptr<const ByteSource> ZipArchive::open(std::string_view member) const

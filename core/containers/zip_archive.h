@@ -6,8 +6,8 @@
 
 namespace quantloupe {
 
-/// Room for more than 100,000 members.
-inline constexpr std::uint64_t maxZipDirectoryBytes = std::uint64_t{16} << 20;
+/// Room for 2 million members.
+inline constexpr std::uint64_t maxZipDirectoryBytes = std::uint64_t{384} << 20;
 /// Of all the compressed members of an archive together.
 inline constexpr std::uint64_t maxInflatedBytes = std::uint64_t{256} << 30;
 
@@ -22,6 +22,10 @@ public:
     /// The paths of its files, sorted.
     const std::vector<std::string>& members() const;
     bool contains(std::string_view member) const;
+
+    /// A member's name is stored twice, and no checksum covers it. Throws Error if the copies differ, since
+    /// a reader would then pass over the member, or give it a wrong name.
+    void requireIntactNames() const;
 
     /// The source has the archive's name, and may outlive this object. A stored member is read in place.
     /// A deflated one is inflated as far as it is read: into memory, or else into a temporary file.

@@ -1,6 +1,6 @@
 #include "core/engine/checkpoint.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/engine/demo.h"
 #include "core/engine/model_config.h"
@@ -76,6 +76,8 @@ void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPa
     PartContents read;
     try {
         read = readPart(checkpoint, part, onDamage, stop);
+    } catch (const ReadObstacle&) {
+        throw;
     } catch (const Error& error) {
         throw inputError("{}{}", error.what(), model.alternatives);
     }
@@ -83,6 +85,8 @@ void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPa
     try {
         if (containerTakesConfig(checkpoint.container) || !part.index.empty())
             *config = readModelConfig(part.folder, read.contents.metadata);
+    } catch (const ReadObstacle&) {
+        throw;
     } catch (const Error& error) {
         reportOrRethrow(checkpoint, error, onDamage == OnDamage::Report);
         read.isDamaged = true;
@@ -90,6 +94,8 @@ void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPa
     const bool isDamaged = read.isDamaged;
     try {
         addContents(checkpoint, part, std::move(read), config, name, onDamage);
+    } catch (const ReadObstacle&) {
+        throw;
     } catch (const Error& error) {
         // A layout that is not read is no fault of the files. But what is known of damage is worth telling.
         reportOrRethrow(checkpoint, error, isDamaged);

@@ -71,7 +71,7 @@ std::optional<ShardName> parseShardName(const fs::path& file)
     ShardName shard{name.substr(0, start), name.substr(of), 0, name[start] == '0' ? of - start : 1};
     std::from_chars(name.data() + of + 4, name.data() + name.size(), shard.count);
     const std::optional<int> number = parseInteger<int>(name.substr(start, of - start));
-    const bool isShard = shard.count > 0 && shard.count <= maxShards && number && *number <= shard.count;
+    const bool isShard = shard.count > 0 && number && *number <= shard.count;
     return isShard ? std::optional(shard) : std::nullopt;
 }
 

@@ -9,7 +9,7 @@
 
 namespace quantloupe {
 
-inline constexpr int maxShards = 10'000;
+inline constexpr int maxShards = 100'000;
 
 /// Sorted by name; none if the folder cannot be listed.
 std::vector<std::filesystem::path> folderEntries(const std::filesystem::path& folder);

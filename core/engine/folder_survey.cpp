@@ -1,10 +1,9 @@
 #include "core/engine/folder_survey.h"
 
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/container.h"
 #include "core/engine/file_names.h"
-
-#include <quantloupe/error.h>
 
 #include <array>
 #include <set>
@@ -46,6 +45,8 @@ bool hasCheckpointContent(const fs::path& file)
     try {
         identifyContainer(openFile(file));
         return true;
+    } catch (const ReadObstacle&) {
+        return true; // Opening it says what is in the way.
     } catch (const Error&) {
         return false;
     }

@@ -1,7 +1,7 @@
 #include "core/engine/model_files.h"
 
-#include "core/base/error.h"
 #include "core/base/json.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
 #include "core/engine/folder_survey.h"
@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <set>
 
 namespace quantloupe {
 namespace {
@@ -60,8 +61,8 @@ ModelPart indexedShards(const fs::path& indexFile)
     for (auto& [tensor, shard] : part.index) {
         const auto [known, isNew] = actualNames.try_emplace(shard);
         if (actualNames.size() > maxShards)
-            throw inputError("{} names more than the limit of {} shards.", indexFile.string(),
-                             countText(maxShards));
+            throw readObstacle("{} names more than the limit of {} shards.", indexFile.string(),
+                               countText(maxShards));
         if (isNew)
             known->second = finder.actualName(shard);
         shard = known->second;
@@ -75,6 +76,10 @@ ModelPart indexedShards(const fs::path& indexFile)
 
 ModelPart numberedShards(const fs::path& file, const ShardName& shard)
 {
+    if (shard.count > maxShards) {
+        throw readObstacle("{} is one of {} shards, past the limit of {}.", file.string(),
+                           countText(shard.count), countText(maxShards));
+    }
     // gpt-oss numbers its shards from 0, up to and including the count.
     const ShardFinder finder(file.parent_path());
     ModelPart part{.lister = file};
@@ -111,6 +116,8 @@ ModelPart likeliestPart(ModelFiles& model, const std::vector<fs::path>& candidat
 {
     try {
         return partFrom(candidates.front());
+    } catch (const ReadObstacle&) {
+        throw;
     } catch (const Error& error) {
         const auto shard = std::ranges::find_if(
             candidates, [](const fs::path& file) { return parseShardName(file).has_value(); });
@@ -124,10 +131,8 @@ ModelPart likeliestPart(ModelFiles& model, const std::vector<fs::path>& candidat
 void noteOtherModels(ModelFiles& model, std::vector<fs::path> candidates)
 {
     const fs::path chosen = candidates.front();
-    const std::vector<fs::path>& opened = model.parts.back().weights;
-    std::erase_if(candidates, [&](const fs::path& file) {
-        return file == chosen || std::ranges::find(opened, file) != opened.end();
-    });
+    const std::set<fs::path> opened(model.parts.back().weights.begin(), model.parts.back().weights.end());
+    std::erase_if(candidates, [&](const fs::path& file) { return file == chosen || opened.contains(file); });
     if (!candidates.empty()) {
         model.notes.push_back(
             {"several-models", Severity::Note, std::nullopt,

@@ -1,6 +1,6 @@
 #include "core/engine/part_reader.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
 #include "core/engine/file_damage.h"
@@ -51,6 +51,8 @@ public:
     {
         try {
             readFile(index);
+        } catch (const ReadObstacle&) {
+            throw;
         } catch (const Error& error) {
             if (!m_salvages)
                 throw;
@@ -135,8 +137,11 @@ private:
 
     void findIndexedArrays()
     {
+        auto array = m_all.tensors.begin(); // Both lists are sorted by name.
         for (const auto& [name, shard] : m_part.index) {
-            if (std::ranges::binary_search(m_all.tensors, name, {}, &StoredTensor::name))
+            while (array != m_all.tensors.end() && array->name < name)
+                ++array;
+            if (array != m_all.tensors.end() && array->name == name)
                 continue;
             if (!m_salvages) {
                 throw inputError("{} puts \"{}\" in {}, but no shard holds it.", m_part.indexFile.string(),

@@ -14,9 +14,22 @@ Assembly::Assembly(std::span<const StoredTensor> stored, const Config& config, c
     : m_stored(stored), m_taken(m_stored.size()), m_config(config), m_metadata(metadata),
       m_isLoneShard(isLoneShard), m_modelType(lowercase(configString(config, "model_type")))
 {
-    m_byName.reserve(m_stored.size());
-    for (std::size_t index = 0; index < m_stored.size(); ++index)
-        m_byName.emplace(m_stored[index].name, index);
+}
+
+std::size_t Assembly::lowerBound(std::string_view name) const
+{
+    // Layouts ask for the parts of one weight after another, so the answer is nearly always close to the
+    // last.
+    constexpr std::size_t nearby = 8;
+    std::size_t begin = m_lastSearched - std::min(m_lastSearched, nearby);
+    std::size_t end = std::min(m_lastSearched + nearby, m_stored.size());
+    if (begin > 0 && name <= m_stored[begin - 1].name)
+        begin = 0;
+    else if (end < m_stored.size() && name > m_stored[end].name)
+        end = m_stored.size();
+    const std::span<const StoredTensor> range = m_stored.subspan(begin, end - begin);
+    m_lastSearched = begin + (std::ranges::lower_bound(range, name, {}, &StoredTensor::name) - range.begin());
+    return m_lastSearched;
 }
 
 const Config& Assembly::quantization() const
@@ -41,13 +54,14 @@ std::vector<const StoredTensor*> Assembly::remaining() const
 
 const StoredTensor* Assembly::find(std::string_view name) const
 {
-    const auto entry = m_byName.find(name);
-    return entry == m_byName.end() || m_taken[entry->second] ? nullptr : &m_stored[entry->second];
+    const std::size_t index = lowerBound(name);
+    return index == m_stored.size() || m_taken[index] || m_stored[index].name != name ? nullptr
+                                                                                      : &m_stored[index];
 }
 
 void Assembly::take(const StoredTensor& stored)
 {
-    m_taken[m_byName.at(stored.name)] = true;
+    m_taken.at(lowerBound(stored.name)) = true;
 }
 
 TensorInfo Assembly::describe(const StoredTensor& stored) const

@@ -19,7 +19,8 @@ struct Discrepancy {
 /// A checkpoint's arrays on their way to being logical tensors. Each layout takes those that are its own.
 class Assembly {
 public:
-    /// The names are distinct. The arrays, config and metadata must outlive the assembly.
+    /// The arrays are sorted by name, and the names are distinct.
+    /// The arrays, config and metadata must outlive the assembly.
     Assembly(std::span<const StoredTensor> stored, const Config& config, const Metadata& metadata,
              bool isLoneShard);
 
@@ -55,9 +56,12 @@ public:
     std::vector<Finding> takeFindings() { return std::move(m_findings); }
 
 private:
+    /// The index of the first array whose name is not less than `name`.
+    std::size_t lowerBound(std::string_view name) const;
+
     std::span<const StoredTensor> m_stored;
     std::vector<bool> m_taken;
-    std::unordered_map<std::string_view, std::size_t> m_byName;
+    mutable std::size_t m_lastSearched = 0;
     const Config& m_config;
     const Metadata& m_metadata;
     bool m_isLoneShard;

@@ -1,7 +1,7 @@
 // ComfyUI's single files. The older form has `scale_weight` and a marker `scaled_fp8`. The current one has
 // `weight_scale`, and names each layer's format in its `comfy_quant` or in the file's metadata.
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/formats/dtype_traits.h"
 #include "core/formats/number_format.h"
@@ -99,8 +99,8 @@ Config readComfyDescriptor(const StoredTensor& array)
 {
     const std::string source = fmt::format("{} in {}", excerpt(array.name), array.source->name());
     if (array.bytes() > maxComfyDescriptorBytes) {
-        throw inputError("{} is {}, past the limit of {}.", source, bytesText(array.bytes()),
-                         bytesText(maxComfyDescriptorBytes));
+        throw readObstacle("{} is {}, past the limit of {}.", source, bytesText(array.bytes()),
+                           bytesText(maxComfyDescriptorBytes));
     }
     return parseConfig(array.source->readText(array.offset, array.bytes()), source);
 }

@@ -1,6 +1,6 @@
 #include "core/layouts/compressed_config.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/layouts/layout.h"
 
@@ -92,7 +92,8 @@ CompressedConfig readCompressedConfig(const Assembly& assembly)
         if (std::ranges::find(config.schemes, scheme) == config.schemes.end())
             config.schemes.push_back(scheme);
         if (config.schemes.size() > maxCompressedSchemes)
-            throw inputError("config.json is past the limit of {} different schemes.", maxCompressedSchemes);
+            throw readObstacle("config.json is past the limit of {} different schemes.",
+                               maxCompressedSchemes);
     }
     return config;
 }

@@ -1,6 +1,6 @@
 #include "core/checks/files/twins.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/engine/scheduler.h"
 #include "core/layouts/assembly.h"
@@ -92,6 +92,8 @@ void compareTwinBytes(const Checkpoint& checkpoint, const TensorFilter& filter, 
                     outcomes[index] = twinFinding(checkpoint, *alike[index],
                                                   "and the copies first differ at byte " + countText(*byte));
                 }
+            } catch (const ReadObstacle&) {
+                throw;
             } catch (const Error& error) {
                 outcomes[index] = {"damaged-file", Severity::Error, std::nullopt, error.what()};
             }

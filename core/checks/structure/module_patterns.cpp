@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace quantloupe {
 
@@ -66,9 +67,10 @@ bool ModulePatterns::fits(Pattern& pattern, std::string_view module)
 
 int ModulePatterns::child(int node, char character) const
 {
-    const auto& children = m_trie[node].children;
-    const auto found = std::ranges::find(children, character, &std::pair<char, int>::first);
-    return found == children.end() ? 0 : found->second;
+    int found = m_trie[node].firstChild;
+    while (found != 0 && m_trie[found].character != character)
+        found = m_trie[found].nextSibling;
+    return found;
 }
 
 void ModulePatterns::addLiteral(std::string_view text, int entry)
@@ -80,8 +82,8 @@ void ModulePatterns::addLiteral(std::string_view text, int entry)
     int node = 0;
     for (const char character : text) {
         if (child(node, character) == 0) {
-            m_trie[node].children.emplace_back(character, static_cast<int>(m_trie.size()));
-            m_trie.emplace_back();
+            const int sibling = std::exchange(m_trie[node].firstChild, static_cast<int>(m_trie.size()));
+            m_trie.push_back({.character = character, .nextSibling = sibling});
         }
         node = child(node, character);
     }

@@ -36,8 +36,11 @@ public:
     bool isUnderstood() const { return m_isUnderstood; }
 
 private:
+    /// Small, because a list may name a million modules. The root is 0, which also stands for none.
     struct TrieNode {
-        std::vector<std::pair<char, int>> children;
+        char character = 0;
+        int firstChild = 0;
+        int nextSibling = 0;
         int entry = -1;
     };
 

@@ -75,11 +75,12 @@ private slots:
         row("big-endian", ggufPatched(sound, 4, ggufNumbers(3U << 24)), "big-endian");
         row("cut in the header", sound.substr(0, 30), "inside a header");
         row("cut in the data", sound.substr(0, sound.size() - 27), "calls for 27 more");
-        row("tensor count", ggufPatched(sound, 8, ggufNumbers(huge)), "tensors, past the limit");
-        row("key count", ggufPatched(sound, 16, ggufNumbers(huge)), "keys, past the limit");
-        row("long name", ggufBytes({}, {ggufVector(std::string(1025, 'w'))}), "1,025 bytes, past the limit");
-        row("string length", ggufBytes({ggufPair("k", 8, ggufNumbers(~std::uint64_t{0}))}), "past the limit");
-        row("array length", ggufBytes({ggufArray("k", 10, huge, "")}), "past the limit");
+        row("tensor count", ggufPatched(sound, 8, ggufNumbers(huge)), "tensors, which its size has no room");
+        row("key count", ggufPatched(sound, 16, ggufNumbers(huge)), "keys, which its size has no room");
+        row("long name", ggufBytes({}, {ggufVector(std::string(1025, 'w'))}), "has 1,025 bytes");
+        row("string length", ggufBytes({ggufPair("k", 8, ggufNumbers(~std::uint64_t{0}))}),
+            "runs past its end");
+        row("array length", ggufBytes({ggufArray("k", 10, huge, "")}), "runs past its end");
         row("array past the end", ggufBytes({ggufArray("k", 8, 1'000'000, "")}), "inside a header");
         row("nested array", ggufBytes({ggufArray("k", 9, 0, "")}), "array of arrays");
         row("value type", ggufBytes({ggufPair("k", 13, "")}), "unknown type 13");

@@ -191,7 +191,7 @@ private slots:
             [](hid_t file) { declareDataset(file, "w", {1 << 20, 1 << 20}); });
         row("chunks never written", "does not store",
             [](hid_t file) { declareDataset(file, "w", {1 << 20}, chunksOf({1}, true)); });
-        row("too many chunks", "2,000,000 chunks",
+        row("too many chunks", "4,000,000 chunks",
             [](hid_t file) { declareDataset(file, "w", {1 << 30}, chunksOf({1}, true)); });
         row("int8", "Keras has quantized",
             [](hid_t file) { writeDataset(file, "layers/dense/vars/0", {2, 2}, H5P_DEFAULT, H5T_STD_I8LE); });

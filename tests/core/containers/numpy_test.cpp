@@ -58,7 +58,7 @@ private slots:
         row("cut in the data", sound.substr(0, sound.size() - 3), "3 bytes more");
         row("two arrays", sound + sound, "several arrays");
         row("version 4", std::string(sound).replace(6, 1, "\4"), "version 4");
-        row("huge header", std::string(sound).replace(6, 1, "\2"), "past the limit");
+        row("huge header", std::string(sound).replace(6, 1, "\2"), "inside its header");
         row("no shape", npyFile("{'descr': '<f4', 'fortran_order': False}", ""), "not a dict");
         row("open quote", npyFile("{'descr': '<f4", ""), "not a dict");
         row("an expression", npyOf("'<f4'", "(1+1,)", 8), "not a dict");

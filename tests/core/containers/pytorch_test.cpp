@@ -1,3 +1,4 @@
+#include "core/containers/pickle.h"
 #include "core/containers/pytorch.h"
 #include "core/engine/checkpoint.h"
 #include "tests/core/containers/zip_writer.h"
@@ -237,8 +238,8 @@ private slots:
         row("text opcode", torchZip("ios\nsystem\n"), "opcode 0x69");
         row("future protocol", torchZip("\x80\x06N"), "protocol 6");
         row("deep", torchZip('N' + std::string(600, '\x85')), "levels of nesting");
-        row("many objects", torchZip(std::string(1'000'001, ']')), "1,000,000 objects");
-        row("many opcodes", torchZip(std::string(4'000'001, 'N')), "4,000,000 opcodes");
+        row("many objects", torchZip(std::string(maxPickleObjects + 1, ']')), "5,000,000 objects");
+        row("many opcodes", torchZip(std::string(maxPickleOpcodes + 1, 'N')), "20,000,000 opcodes");
         row("doubling", torchZip(tensor() + "q\1" + repeated("h\1\x86q\1", 40)), "150,000 tensors");
         row("long names",
             torchZip(dict(text(std::string(4000, 'k')) + tensor() + "q\1" + repeated("h\1\x86q\1", 14))),
