@@ -1,6 +1,7 @@
 #include "core/checks/check.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
+#include "core/base/text.h"
 #include "core/checks/blind_spots.h"
 #include "core/checks/files/blob_hashes.h"
 #include "core/checks/files/twins.h"
@@ -25,11 +26,36 @@ std::vector<Finding> judgeHeaders(const Checkpoint& checkpoint, const std::stop_
         try {
             for (const PartView& view : views)
                 rule.fromHeaders(view, findings);
+        } catch (const ReadObstacle&) {
+            throw;
         } catch (const Error& error) {
             findings.push_back({"damaged-file", Severity::Error, std::nullopt, error.what()});
         }
     }
     return findings;
+}
+
+/// A check that has no weights to look at must not pass. Where there is an error already, it tells why.
+void requireReadableTensor(const Checkpoint& checkpoint, std::span<const Tensor* const> tensors,
+                           std::vector<Finding>& findings)
+{
+    const auto isUndecodable = [](const Tensor* tensor) { return !tensor->info().unreadable.empty(); };
+    const auto hasValues = [&](const Tensor* tensor) {
+        return !isUndecodable(tensor) && tensor->info().elements() > 0;
+    };
+    if (std::ranges::any_of(tensors, hasValues) ||
+        std::ranges::count(findings, Severity::Error, &Finding::severity) > 0)
+        return;
+    std::string message = checkpoint.title + " holds no tensors.";
+    if (const auto first = std::ranges::find_if(tensors, isUndecodable); first != tensors.end()) {
+        const TensorInfo& info = (*first)->info();
+        message = fmt::format("No tensor of {} could be checked. {} cannot be decoded: {}.", checkpoint.title,
+                              excerpt(info.name), info.unreadable);
+    } else if (!tensors.empty()) {
+        message = fmt::format("No tensor of {} could be checked, because each is empty.", checkpoint.title);
+    }
+    findings.push_back(
+        {"nothing-checked", Severity::Error, std::nullopt, std::move(message), "weights", "none"});
 }
 
 } // namespace
@@ -43,6 +69,7 @@ CheckResult check(const Checkpoint& checkpoint, const CheckRequest& request, con
                        .findings = request.filter.select(judgeHeaders(checkpoint, execution.stop)),
                        .notChecked = blindSpots(checkpoint, tensors, request),
                        .tensorParallelSizes = tensorParallelSizes(checkpoint)};
+    requireReadableTensor(checkpoint, tensors, result.findings);
     if (request.onHeaders)
         request.onHeaders(result);
 

@@ -1,10 +1,11 @@
 #include "core/checks/scan.h"
 
+#include "core/base/read_observer.h"
+#include "core/base/read_obstacle.h"
+#include "core/checks/files/zero_runs.h"
 #include "core/checks/rule.h"
 #include "core/checks/values/scanner.h"
 #include "core/compute/backends.h"
-
-#include <quantloupe/error.h>
 
 namespace quantloupe {
 namespace {
@@ -29,8 +30,8 @@ Extent scanPieceExtent(Extent matrix, Extent tile)
 /// Queues pieces in waves, across tensors, and merges each wave's in order.
 class ScanQueue {
 public:
-    ScanQueue(const Execution& execution, std::uint64_t elements)
-        : m_scheduler(execution, elements),
+    ScanQueue(const Execution& execution, std::uint64_t elements, ZeroRunSearch& zeroRuns)
+        : m_scheduler(execution, elements), m_zeroRuns(zeroRuns),
           m_kernels(scanKernels(execution.backend->name().substr(cpuBackendPrefix.size())))
     {
     }
@@ -60,6 +61,7 @@ public:
     {
         std::vector<TensorScan> found(m_pieces.size());
         m_scheduler.run(m_sizes, [&](std::size_t begin, std::size_t end, ThreadState& thread) {
+            const ReadObserver observer(std::bind_front(&ZeroRunSearch::observe, &m_zeroRuns));
             for (std::size_t index = begin; index < end; ++index)
                 scanPiece(m_pieces[index], thread, found[index]);
         });
@@ -96,6 +98,8 @@ private:
     {
         try {
             piece.scanner->scan(piece.rect, {m_kernels, *thread.worker, thread.decoding}, found);
+        } catch (const ReadObstacle&) {
+            throw;
         } catch (const Error& error) {
             if (error.kind() != Error::Kind::Input)
                 throw;
@@ -105,6 +109,7 @@ private:
     }
 
     Scheduler m_scheduler;
+    ZeroRunSearch& m_zeroRuns;
     const ScanKernels& m_kernels;
     std::vector<Piece> m_pieces;
     std::vector<std::int64_t> m_sizes;
@@ -140,7 +145,8 @@ std::uint64_t checkValues(const Checkpoint& checkpoint, std::span<const Tensor* 
             elements += tensor->info().elements();
         }
     }
-    ScanQueue queue(onCpu, elements);
+    ZeroRunSearch zeroRuns;
+    ScanQueue queue(onCpu, elements, zeroRuns);
     for (std::size_t index = 0; index < scans.size(); ++index)
         queue.add(*scanners[index], scans[index]);
     queue.flush();
@@ -149,6 +155,7 @@ std::uint64_t checkValues(const Checkpoint& checkpoint, std::span<const Tensor* 
         if (rule.fromValues != nullptr)
             rule.fromValues(checkpoint, scans, findings);
     }
+    zeroRuns.report(checkpoint, tensors, execution.stop, findings);
     std::uint64_t bytes = 0;
     for (const TensorScan& scan : scans)
         bytes += bytesScanned(scan);

@@ -1,6 +1,6 @@
 #include "core/checks/files/blob_hashes.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/engine/file_names.h"
 #include "core/engine/scheduler.h"
 
@@ -19,15 +19,48 @@ constexpr std::size_t sha256Digits = 64;
 constexpr std::size_t sha1Digits = 40;
 constexpr std::uint64_t hashChunkBytes = 1 << 20;
 
-/// Empty unless it is a blob.
-std::string blobName(const fs::path& file)
+bool isNamedAsBlob(const fs::path& file)
 {
+    const std::string name = file.filename().string();
     std::error_code ignored;
-    const fs::path target = fs::canonical(file, ignored);
-    const std::string name = target.filename().string();
-    const bool isHash = (name.size() == sha256Digits || name.size() == sha1Digits) &&
-                        name.find_first_not_of("0123456789abcdef") == std::string::npos;
-    return isHash && target.parent_path().filename() == "blobs" ? name : "";
+    const fs::path folder = fs::absolute(file, ignored).parent_path();
+    return (name.size() == sha256Digits || name.size() == sha1Digits) &&
+           name.find_first_not_of("0123456789abcdef") == std::string::npos &&
+           (folder.filename() == "blobs" || fs::canonical(folder, ignored).filename() == "blobs");
+}
+
+/// The name of the first blob that a path's links lead through; empty if there is none. A blob may link on
+/// to a store that all models share, where the names are Xet hashes.
+std::string blobName(fs::path file)
+{
+    std::error_code error;
+    if (!fs::is_regular_file(file, error)) // So the links below come to an end.
+        return "";
+    while (!isNamedAsBlob(file)) {
+        file = file.parent_path() / fs::read_symlink(file, error);
+        if (error)
+            return "";
+    }
+    return file.filename().string();
+}
+
+/// Nothing if the cache has a hash for every file of weights.
+std::optional<Finding> unverifiedWeights(const Checkpoint& checkpoint)
+{
+    std::vector<fs::path> files = checkpoint.files;
+    std::erase_if(files, isCacheBlob);
+    if (files.size() == checkpoint.files.size()) {
+        return Finding{"hashes-unverified", Severity::Error, std::nullopt,
+                       fmt::format("No weights of {} were verified: they are not in a Hugging Face cache, so "
+                                   "there is no hash to compare with.",
+                                   checkpoint.title)};
+    }
+    if (files.empty())
+        return std::nullopt;
+    return Finding{
+        "hashes-unverified", Severity::Warning, std::nullopt,
+        fmt::format("The Hugging Face cache has no hash for {}, so only the other files were verified.",
+                    fileNamesText(files))};
 }
 
 std::string hashOfBlob(const ByteSource& file, bool asGitObject,
@@ -73,6 +106,8 @@ std::optional<Finding> verifyBlob(const fs::path& file, const std::function<void
                                    isGitObject ? "git hash" : "SHA-256", hash, name),
                        name,
                        hash};
+    } catch (const ReadObstacle&) {
+        throw;
     } catch (const Error& error) {
         if (error.kind() != Error::Kind::Input)
             throw;
@@ -109,6 +144,8 @@ bool isCacheBlob(const fs::path& file)
 void verifyBlobHashes(const Checkpoint& checkpoint, const Execution& execution,
                       std::vector<Finding>& findings)
 {
+    if (std::optional<Finding> unverified = unverifiedWeights(checkpoint))
+        findings.push_back(std::move(*unverified));
     const std::vector<fs::path> blobs = blobsOf(checkpoint);
     std::vector<std::int64_t> sizes;
     Progress progress;

@@ -11,6 +11,7 @@ namespace quantloupe {
 bool isCacheBlob(const std::filesystem::path& file);
 
 /// Hashes the checkpoint's files, and the configs and tokenizers beside them, as far as they are blobs.
+/// It is an error if no file of weights is one.
 void verifyBlobHashes(const Checkpoint& checkpoint, const Execution& execution,
                       std::vector<Finding>& findings);
 

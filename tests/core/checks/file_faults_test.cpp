@@ -127,7 +127,8 @@ private slots:
         QCOMPARE(faultsIn(result), "");
         QCOMPARE(checkVerdict(result), "No error or warning in 6 tensors.");
         VERIFY_CONTAINS(unseenIn(result), "Activations");
-        QCOMPARE(faultsIn(checkFiles(model.shard(0))), ""); // Its scales are elsewhere.
+        // Its scales are elsewhere. That is no damage, but it leaves no weight to check.
+        QCOMPARE(faultsIn(checkFiles(model.shard(0)), false), "error nothing-checked");
     }
 
     void anAbsentShardIsOneError()
@@ -287,9 +288,11 @@ private slots:
 
         const fs::path blobs = model.folder / "blobs";
         const fs::path config = moveToBlob(model.folder / "config.json", blobs, false);
-        fs::path weights;
-        for (int shard = 0; shard < 3; ++shard)
-            weights = moveToBlob(model.shard(shard), blobs, true);
+        QCOMPARE(faultsIn(checkFiles(model.folder.path(), verify), false), "error hashes-unverified");
+        moveToBlob(model.shard(0), blobs, true);
+        moveToBlob(model.shard(1), blobs, true);
+        QCOMPARE(faultsIn(checkFiles(model.folder.path(), verify), false), "warning hashes-unverified");
+        const fs::path weights = moveToBlob(model.shard(2), blobs, true);
         QCOMPARE(faultsIn(checkFiles(model.folder.path(), verify)), "");
         QVERIFY(!unseenIn(checkFiles(model.folder.path(), verify)).contains("hashes"));
 

@@ -491,8 +491,8 @@ private slots:
             ScanSpecimen{{filledFloats("a.bias", {1}, plantedNan), filledFloats("b.weight", {8, 8}, 0)}}
                 .openIn(scratch);
         std::filesystem::resize_file(checkpoint->files[0], checkpoint->fileBytes - 1);
-        QCOMPARE(brief(scanned(*checkpoint)),
-                 "error read-failed b.weight 0:0,0+8x8\nerror nonfinite-weight a.bias 0:0,0+1x1");
+        VERIFY_CONTAINS(refusal(Error::Kind::Input, [&] { scanned(*checkpoint); }),
+                        "while it was being read");
     }
 
     void reportsABadChecksum()
