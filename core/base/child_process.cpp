@@ -1,7 +1,7 @@
 #include "core/base/child_process.h"
 
 #include "core/base/descriptor.h"
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -18,6 +18,7 @@ namespace {
 /// The child's first byte tells its answer from an error's message.
 constexpr char answerMark = 'A';
 constexpr char errorMark = 'E';
+constexpr char obstacleMark = 'O';
 
 void confineChild(std::uint64_t memoryBytes)
 {
@@ -52,6 +53,8 @@ void confineChild(std::uint64_t memoryBytes)
     std::string reply;
     try {
         reply = answerMark + work(step);
+    } catch (const ReadObstacle& obstacle) {
+        reply = obstacleMark + std::string(obstacle.what());
     } catch (const Error& error) {
         reply = errorMark + std::string(error.what());
     }
@@ -88,7 +91,7 @@ std::optional<std::string> runInChild(const ChildWork& work, const ChildLimits& 
     Descriptor toParent(ends[1]);
     const pid_t child = hasPipe ? fork() : -1;
     if (child < 0)
-        throw inputError("Cannot start a process to read the file: {}.", lastSystemError());
+        throw readObstacle("Cannot start a process to read the file: {}.", lastSystemError());
     if (child == 0) {
         fromChild.close();
         beChild(work, limits, toParent.get());
@@ -103,6 +106,8 @@ std::optional<std::string> runInChild(const ChildWork& work, const ChildLimits& 
     if (!reply.ends_with(std::string_view(reinterpret_cast<const char*>(&length), sizeof length)))
         return std::nullopt;
     reply.resize(length);
+    if (reply.starts_with(obstacleMark))
+        throw ReadObstacle(reply.substr(1));
     if (!reply.starts_with(answerMark))
         throw inputError("{}", reply.erase(0, 1));
     reply.erase(0, 1);

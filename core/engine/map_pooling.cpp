@@ -1,6 +1,6 @@
 #include "core/engine/map_pooling.h"
 
-#include "core/base/error.h"
+#include "core/base/read_obstacle.h"
 #include "core/engine/maps.h"
 #include "core/engine/quantize_window.h"
 
@@ -128,6 +128,8 @@ void mapMatrix(MatrixToMap& matrix, const Execution& execution)
             keepMap(matrix, PooledMap::Kind::Scale, scheme.text, maps.scales);
             keepMap(matrix, PooledMap::Kind::Sqnr, scheme.text, maps.sqnr);
         }
+    } catch (const ReadObstacle&) {
+        throw;
     } catch (const Error& error) {
         // A check reports on damaged checkpoints, and has a finding for this.
         if (error.kind() != Error::Kind::Input)

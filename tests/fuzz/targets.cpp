@@ -29,6 +29,7 @@ void assembleAndDecode(ContainerContents contents, const Config& config)
     std::set<std::string> names;
     std::erase_if(contents.tensors,
                   [&](const StoredTensor& stored) { return !names.insert(stored.name).second; });
+    std::ranges::sort(contents.tensors, {}, &StoredTensor::name);
     Assembly assembly(contents.tensors, config, contents.metadata, false);
     assembleTensors(assembly, "input");
     for (const auto& tensor : assembly.takeTensors())

@@ -68,8 +68,8 @@ private slots:
             return test::refusal(Error::Kind::Input, [&] { parseConfig(text, "c.json"); });
         };
         VERIFY_CONTAINS(refusal(std::string(100000, '[')), "c.json is nested past");
-        VERIFY_CONTAINS(refusal(std::string(maxConfigValues + 1, ',')), "1,000,000 values");
-        VERIFY_CONTAINS(refusal(std::string(maxConfigBytes + 1, ' ')), "limit of 16.0 MiB");
+        VERIFY_CONTAINS(refusal(std::string(maxConfigValues + 1, ',')), "8,000,000 values");
+        VERIFY_CONTAINS(refusal(std::string(maxConfigBytes + 1, ' ')), "limit of 256 MiB");
         VERIFY_CONTAINS(refusal("{\n\"a\": }"), "c.json is not valid JSON: parse error at line 2");
     }
 };
