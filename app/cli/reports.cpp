@@ -20,24 +20,32 @@ std::uint64_t mapBytesOfPart(std::uint64_t wholeBytes, Part part)
 
 } // namespace
 
-Reports::Reports(const Arguments& arguments)
-    : m_files(arguments.all(Option::Report)), m_words{arguments.command}
+Destination destinationFrom(const Arguments& arguments, Option option, const std::string& file)
 {
-    if (!wanted())
+    Destination destination{.path = file, .force = arguments.has(Option::Replace)};
+    for (const auto& [other, values] : arguments.given) {
+        if (other != option && takesPath(other))
+            destination.inUse.insert(destination.inUse.end(), values.begin(), values.end());
+    }
+    return destination;
+}
+
+Reports::Reports(const Arguments& arguments) : m_words{arguments.command}
+{
+    if (!arguments.has(Option::Report))
         return;
     m_words.insert(m_words.end(), arguments.words.begin(), arguments.words.end());
-    std::vector<std::filesystem::path> inUse;
     for (const auto& [option, values] : arguments.given) {
         if (!takesPath(option))
             continue;
         for (const std::string& value : values)
             m_private.add(value);
-        if (option != Option::Report)
-            inUse.insert(inUse.end(), values.begin(), values.end());
     }
-    for (const std::string& file : m_files) {
-        requireReportPath(file, inUse);
+    for (const std::string& file : arguments.all(Option::Report)) {
         const ReportFormat& format = reportFormatOf(file);
+        if (std::ranges::find(m_files, std::filesystem::path(file), &Destination::path) != m_files.end())
+            continue;
+        requireDestination(m_files.emplace_back(destinationFrom(arguments, Option::Report, file)));
         m_mapBytes = std::max(m_mapBytes, mapBytesOfPart(format.mapBytes, arguments.part));
         if (format.write == nullptr)
             m_desktopProgram = findDesktopProgram("A PDF is drawn by");
@@ -58,7 +66,7 @@ void Reports::write(const Report& report) const
     // A signal waits until no half-written file is left.
     const InterruptionGuard interruption;
     std::exception_ptr firstFailure;
-    for (const std::string& file : m_files) {
+    for (const Destination& file : m_files) {
         try {
             writeReport(report, file, std::bind_front(drawPdfOnDesktop, m_desktopProgram));
         } catch (const Error&) {

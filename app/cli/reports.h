@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/cli/command.h"
+#include "core/report/destination.h"
 #include "core/report/make_report.h"
 
 #include <functional>
@@ -12,6 +13,10 @@ struct Execution;
 namespace quantloupe::cli {
 
 class Job;
+
+/// Where `option` writes `file`: never over a file that another option names, and with --force if it was
+/// given.
+Destination destinationFrom(const Arguments& arguments, Option option, const std::string& file);
 
 /// The files that `--report` asks for.
 class Reports {
@@ -32,7 +37,7 @@ public:
     void write(const Report& report) const;
 
 private:
-    std::vector<std::string> m_files;
+    std::vector<Destination> m_files;
     std::vector<std::string> m_words;
     PrivatePaths m_private;
     std::uint64_t m_mapBytes = 0;

@@ -25,11 +25,24 @@ fs::path folderAbove(const fs::path& path)
 
 } // namespace
 
-OutputFile::OutputFile(const fs::path& path, std::string shownAs)
-    : m_file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)), m_shownAs(std::move(shownAs))
+OutputFile::OutputFile(int descriptor, std::string shownAs)
+    : m_file(descriptor), m_shownAs(std::move(shownAs))
 {
     if (m_file.get() < 0)
         throw writeFailure(m_shownAs, lastSystemError());
+}
+
+OutputFile::OutputFile(const fs::path& path, std::string shownAs, fs::perms access)
+    // The owner may always read and write it, and nobody may run it.
+    : OutputFile(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                      0600U | (static_cast<mode_t>(access) & 0066U)),
+                 std::move(shownAs))
+{
+}
+
+OutputFile OutputFile::reopen(const fs::path& path)
+{
+    return {open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC), path.string()};
 }
 
 void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const
@@ -100,27 +113,25 @@ void syncFolder(const fs::path& folder)
         throw writeFailure(folder.string(), lastSystemError());
 }
 
-void requireAbsent(const fs::path& path, bool force)
+void keepAsPrivateAs(const fs::path& file, const fs::path& earlier)
 {
-    if (!force && isTaken(path))
-        throw outputError("{} exists already; add --force to replace it.", path.string());
+    std::error_code ignored; // Some file systems have no modes.
+    if (const fs::file_status status = fs::status(earlier, ignored); fs::exists(status)) {
+        fs::permissions(file, ~status.permissions() & (fs::perms::group_all | fs::perms::others_all),
+                        fs::perm_options::remove, ignored);
+    }
 }
 
-void writeWholeFile(const fs::path& path, std::string_view bytes, bool force)
+void writeWholeFile(const fs::path& path, std::string_view bytes)
 {
-    requireAbsent(path, force);
-    std::error_code ignored;
-    if (!path.has_filename() || fs::is_other(path, ignored) || fs::is_directory(path, ignored))
-        throw writeFailure(path.string(), "it is not a regular file");
-    const fs::path folder = folderAbove(path);
-    whileWriting(path, [&] { fs::create_directories(folder); });
-    const fs::path staged = folder / fmt::format("{}-{:08x}", partialMark, std::random_device()());
+    const fs::path staged = folderAbove(path) / fmt::format("{}-{:08x}", partialMark, std::random_device()());
     OutputFile file(staged, path.string());
     try {
         file.write(0, bytes);
         file.finish();
         whileWriting(path, [&] { fs::rename(staged, path); });
     } catch (const Error&) {
+        std::error_code ignored;
         fs::remove(staged, ignored);
         throw;
     }

@@ -15,8 +15,11 @@ namespace quantloupe {
 /// A new file, which any number of threads may write at any position.
 class OutputFile {
 public:
-    /// `shownAs` is the name that it will have in the end, for messages.
-    OutputFile(const std::filesystem::path& path, std::string shownAs);
+    /// `shownAs` is the name that it will have in the end, for messages. The umask narrows `access`.
+    OutputFile(const std::filesystem::path& path, std::string shownAs,
+               std::filesystem::perms access = std::filesystem::perms::all);
+    /// For adding to a file that this job has just written.
+    static OutputFile reopen(const std::filesystem::path& path);
 
     void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
     void write(std::uint64_t offset, std::string_view text) const;
@@ -24,6 +27,8 @@ public:
     void finish();
 
 private:
+    OutputFile(int descriptor, std::string shownAs);
+
     Descriptor m_file;
     std::string m_shownAs;
 };
@@ -44,11 +49,12 @@ void whileWriting(const std::filesystem::path& destination, const std::function<
 /// Waits until the folder's names are on the disk, where its file system can.
 void syncFolder(const std::filesystem::path& folder);
 
-/// Throws an output Error if something is at `path` and `force` is not set.
-void requireAbsent(const std::filesystem::path& path, bool force);
+/// Gives other users no more access to `file` than they have to `earlier`, if that exists.
+void keepAsPrivateAs(const std::filesystem::path& file, const std::filesystem::path& earlier);
 
-/// Writes a small file so that it appears whole or not at all.
-void writeWholeFile(const std::filesystem::path& path, std::string_view bytes, bool force);
+/// Writes or replaces a small file of a work folder, whole or not at all. Files that the user names go
+/// through writeToDestination().
+void writeWholeFile(const std::filesystem::path& path, std::string_view bytes);
 
 /// The space left on the file system that holds `path`, or would hold it.
 std::uint64_t freeBytesAt(const std::filesystem::path& path);

@@ -15,6 +15,12 @@ namespace {
 
 constexpr std::uint64_t mapMebibyte = std::uint64_t{1} << 20;
 
+constexpr ChecksumPlace inMarkupComment{"\n<!-- quantloupe ", " -->\n"};
+/// A comment to PDF readers. HDF5 readers stop at the end that the file's header gives.
+constexpr ChecksumPlace afterTheEnd{"%quantloupe ", "\n"};
+constexpr ChecksumPlace inLastCell{"", "", "\r\n"};
+constexpr ChecksumPlace inLastMember{",\n  \"checksum\": \"", "\"", "\n}\n"};
+
 template <void (*Compose)(const Report&, const TextSink&)>
 void writeAsText(const Report& report, const std::filesystem::path& path)
 {
@@ -26,12 +32,12 @@ void writeAsText(const Report& report, const std::filesystem::path& path)
 std::span<const ReportFormat> reportFormats()
 {
     static const std::vector<ReportFormat> formats{
-        {".html", "Web page", 2 * mapMebibyte, writeAsText<writeReportHtml>},
-        {".pdf", "PDF document", 2 * mapMebibyte},
-        {".md", "Markdown", 0, writeAsText<writeReportMarkdown>},
-        {".csv", "CSV table", 0, writeAsText<writeReportCsv>},
-        {".json", "JSON", 0, writeAsText<writeReportJson>},
-        {".h5", "Saved analysis", 64 * mapMebibyte, writeSavedReport},
+        {".html", "Web page", 2 * mapMebibyte, inMarkupComment, writeAsText<writeReportHtml>},
+        {".pdf", "PDF document", 2 * mapMebibyte, afterTheEnd},
+        {".md", "Markdown", 0, inMarkupComment, writeAsText<writeReportMarkdown>},
+        {".csv", "CSV table", 0, inLastCell, writeAsText<writeReportCsv>},
+        {".json", "JSON", 0, inLastMember, writeAsText<writeReportJson>},
+        {".h5", "Saved analysis", 64 * mapMebibyte, afterTheEnd, writeSavedReport},
     };
     return formats;
 }

@@ -1,7 +1,7 @@
 #include "ui/plots/plot_export.h"
 
 #include "core/base/error.h"
-#include "core/base/output.h"
+#include "core/report/destination.h"
 #include "ui/plots/plot_style.h"
 
 #include <QPdfWriter>
@@ -11,6 +11,17 @@ namespace {
 
 /// Sharp on a dense screen and in print.
 constexpr double exportedImageScale = 2;
+
+constexpr const char* openInputsProperty = "openInputs";
+
+std::vector<std::filesystem::path> openInputsAround(const QObject* object)
+{
+    for (; object != nullptr; object = object->parent()) {
+        if (const QVariant inputs = object->property(openInputsProperty); inputs.isValid())
+            return inputs.value<OpenInputs>()();
+    }
+    return {};
+}
 
 QImage imageOfPlot(QWidget& plot)
 {
@@ -61,6 +72,11 @@ void showSaveFailure(QWidget* plot, const Error& error)
 
 } // namespace
 
+void declareOpenInputs(QWidget& window, const OpenInputs& inputs)
+{
+    window.setProperty(openInputsProperty, QVariant::fromValue(inputs));
+}
+
 void askWhereToSave(QWidget* owner, const QString& name, const QString& suffix,
                     const std::function<QByteArray()>& bytes)
 {
@@ -72,7 +88,9 @@ void askWhereToSave(QWidget* owner, const QString& name, const QString& suffix,
     QObject::connect(dialog, &QFileDialog::fileSelected, owner, [owner, bytes](const QString& path) {
         try {
             // The dialog has asked before it lets a file be replaced.
-            writeWholeFile(QFile::encodeName(path).toStdString(), bytes().toStdString(), true);
+            writeToDestination(
+                {QFile::encodeName(path).toStdString(), openInputsAround(owner), /*force=*/true},
+                bytes().toStdString());
         } catch (const Error& error) {
             showSaveFailure(owner, error);
         }

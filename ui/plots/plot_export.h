@@ -2,11 +2,18 @@
 
 #include "ui/models/plot_table.h"
 
+#include <filesystem>
 #include <functional>
+#include <vector>
 
 class QWidget;
 
 namespace quantloupe {
+
+using OpenInputs = std::function<std::vector<std::filesystem::path>()>;
+
+/// Says what `window` has open, which nothing that is saved from it may replace.
+void declareOpenInputs(QWidget& window, const OpenInputs& inputs);
 
 /// Saves `bytes` where the user says, or tells why it cannot.
 void askWhereToSave(QWidget* owner, const QString& name, const QString& suffix,

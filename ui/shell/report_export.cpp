@@ -9,6 +9,7 @@
 #include "core/report/report_file.h"
 #include "core/report/report_format.h"
 #include "ui/models/command_line.h"
+#include "ui/plots/plot_export.h"
 #include "ui/report/pdf_report.h"
 #include "ui/session/checker.h"
 #include "ui/session/planning.h"
@@ -42,6 +43,15 @@ PrivatePaths privatePathsOf(const Session& session)
     return paths;
 }
 
+std::vector<std::filesystem::path> openInputsOf(const Session& session)
+{
+    std::vector<std::filesystem::path> inputs{session.checkpointName(), session.originalName()};
+    if (session.importance())
+        inputs.emplace_back(session.importance()->path());
+    std::erase(inputs, std::filesystem::path());
+    return inputs;
+}
+
 std::shared_ptr<Report> reportOfWords(ReportedResult result, const QStringList& words,
                                       const std::string& device, const PrivatePaths& paths)
 {
@@ -65,6 +75,7 @@ ReportExport::ReportExport(Session& session, const Checker& checker, const Plann
                            QMainWindow& window)
     : QObject(&window), m_session(session), m_checker(checker), m_planning(planning), m_window(window)
 {
+    declareOpenInputs(window, [&session] { return openInputsOf(session); });
     connect(&m_lane, &JobLane::failed, &session, &Session::failed);
     connect(&m_lane, &JobLane::finished, this, [this] { delete m_progress; });
 }
@@ -151,15 +162,16 @@ void ReportExport::ask(Subject subject)
 void ReportExport::start(const Maker& make, const QString& file)
 {
     const ProgressMeter meter;
-    std::vector<std::filesystem::path> inUse = m_session.checkpoint()->files;
-    inUse.emplace_back(m_session.checkpointName());
-    m_lane.start([this, make, file, meter, inUse, device = m_session.saved() ? "cpu" : m_session.device(),
-                  path = QFile::encodeName(file).toStdString()](const std::stop_token& stop) {
-        requireReportPath(path, inUse);
-        const auto report = make(reportFormatOf(path).mapBytes,
+    // The dialog has asked before it lets a file be replaced.
+    const Destination destination{QFile::encodeName(file).toStdString(), openInputsOf(m_session),
+                                  /*force=*/true};
+    m_lane.start([this, make, file, meter, destination,
+                  device = m_session.saved() ? "cpu" : m_session.device()](const std::stop_token& stop) {
+        requireDestination(destination);
+        const auto report = make(reportFormatOf(destination.path).mapBytes,
                                  {.backend = openBackend({device}), .stop = stop, .onProgress = meter});
         if (!stop.stop_requested())
-            writeReport(*report, path, [&](const Report& drawn, const std::filesystem::path& staged) {
+            writeReport(*report, destination, [&](const Report& drawn, const std::filesystem::path& staged) {
                 writePdfReport(drawn, staged, stop);
             });
         return [this, file] { m_window.statusBar()->showMessage("Wrote " + file, confirmationMs); };
