@@ -20,6 +20,11 @@ void addWrittenMembers(JsonStream& json, const WriteOptions& options, const Writ
     json.member("resumed_bytes", written.resumedBytes);
     json.rows("files", written.files,
               [](const WrittenFile& file) { return Json{{"name", file.name}, {"bytes", file.bytes}}; });
+    json.rows("left_out", written.leftOut, [](const LeftOutFile& file) {
+        return Json{{"name", file.name}, {"reason", leftOutReasonName(file.reason)}};
+    });
+    json.rows("set_aside", written.setAside,
+              [](const std::filesystem::path& file) { return Json(file.string()); });
 }
 
 void writeDequantizationJson(const DequantizeRequest& request, const DequantizeResult& result,

@@ -3,9 +3,12 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/engine/file_names.h"
 #include "core/engine/parts.h"
+#include "core/writing/file_notes.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/output_files.h"
+#include "core/writing/replacement.h"
 #include "core/writing/work_folder.h"
 
 #include <map>
@@ -68,13 +71,18 @@ public:
             claim(); // Another run may have ended in between.
         }
         WriteResult result = survey();
-        if (m_options.dryRun)
+        // A replacement that cannot be made is refused now, and not after the work.
+        const Replacement expected = replacement();
+        if (m_options.dryRun) {
+            describeFiles(result, expected, folderForSetAside(m_options.output));
             return isPart() ? narrowedToShare(std::move(result)) : result;
+        }
         try {
             if (!isPart())
                 m_work.discardOtherWork();
-            if (!writeAll(execution))
+            if (!writeShards(execution))
                 return narrowedToShare(std::move(result));
+            commit(result, execution.stop);
         } catch (const Cancelled&) {
             if (const std::string left = aftermath(); !left.empty())
                 throw WriteCancelled(left);
@@ -100,9 +108,34 @@ private:
         return result;
     }
 
-    std::vector<fs::path> claim() const
+    void claim() const
     {
-        return claimOutputFolder(m_input, m_options.output, m_options.force, m_work.halfCommitted());
+        requireOutputFolder(m_input, m_options.output, m_options.force, m_work.halfCommitted());
+    }
+
+    Replacement replacement() const
+    {
+        std::vector<fs::path> inputs = m_input.files;
+        inputs.insert(inputs.end(), m_job.otherInputs.begin(), m_job.otherInputs.end());
+        if (!m_input.folder.empty())
+            inputs.push_back(inAnyCase(m_input.folder / configFileName));
+        return planReplacement(m_options.output, m_files, inputs);
+    }
+
+    /// Adds what is not copied and what is set aside to the result.
+    void describeFiles(WriteResult& result, const Replacement& made, const fs::path& asideFolder) const
+    {
+        result.leftOut = m_files.leftOut;
+        for (const fs::path& name : made.staying) {
+            const auto file = std::ranges::find(result.files, name.string(), &WrittenFile::name);
+            result.bytes -= file->bytes;
+            result.files.erase(file);
+            result.leftOut.push_back({name.string(), LeftOutFile::Reason::OutputHasOwn});
+        }
+        for (const fs::path& name : made.setAside)
+            result.setAside.push_back(asideFolder / name);
+        std::ranges::move(notesOnFiles(result.leftOut, made.setAside, asideFolder, m_options.dryRun),
+                          std::back_inserter(result.findings));
     }
 
     WriteResult survey()
@@ -113,8 +146,6 @@ private:
         m_finished = m_work.findFinished(m_files.shardSizes());
         std::tie(result.resumedShards, result.resumedBytes) = finishedShards();
 
-        if (std::optional<Finding> note = noteFoldersLeftOut(m_input, m_options.output))
-            result.findings.push_back(std::move(*note));
         if (const std::optional<WorkKey> other = m_work.otherWork()) {
             m_whyAfresh = fmt::format("The unfinished output in {} {} discarded: {}.", m_work.path().string(),
                                       m_options.dryRun ? "would be" : "was",
@@ -142,8 +173,8 @@ private:
         result.findings.push_back({"no-space", Severity::Warning, std::nullopt, shortage});
     }
 
-    /// Whether this run has committed the output.
-    bool writeAll(const Execution& execution)
+    /// Whether all shards are finished, and this run is the one to commit them.
+    bool writeShards(const Execution& execution)
     {
         std::uint64_t cost = 0;
         for (const std::size_t index : m_share)
@@ -162,8 +193,6 @@ private:
             else if (commits)
                 m_job.onShard(m_files.shards[index].first, m_work.recordOf(index));
         }
-        if (commits)
-            commit(scheduler);
         return commits;
     }
 
@@ -176,28 +205,56 @@ private:
         throw inputError("{} changed while it was being read; run the command again.", m_input.title);
     }
 
-    void commit(const Scheduler& scheduler)
+    /// By content, never as a link: a cached model's files are links into the cache.
+    void writeSmallFile(std::size_t index, const SmallFile& small, const std::stop_token& stop)
     {
+        constexpr std::uint64_t step = std::uint64_t{1} << 20;
+        const auto source = small.open();
+        OutputFile file = m_work.create(index, small.name, small.access);
+        for (std::uint64_t at = 0; at < source->size(); at += step) {
+            if (stop.stop_requested())
+                throw Cancelled();
+            file.write(at, source->readText(at, std::min(step, source->size() - at)));
+        }
+        file.finish();
+        markAsUnedited(m_work.dataPath(index));
+    }
+
+    void commit(WriteResult& result, const std::stop_token& stop)
+    {
+        claim();
+        const Replacement made = replacement();
         std::vector<std::string> names;
         names.reserve(m_files.shards.size() + m_files.smallFiles.size());
         for (const OutputShard& shard : m_files.shards)
             names.push_back(shard.name);
         for (const SmallFile& small : m_files.smallFiles) {
-            OutputFile file = m_work.create(names.size(), small.name);
-            copyInto(file, *small.content);
-            file.finish();
-            names.push_back(small.name);
+            if (std::ranges::find(made.staying, fs::path(small.name)) == made.staying.end()) {
+                writeSmallFile(names.size(), small, stop);
+                names.push_back(small.name);
+            }
         }
-        scheduler.throwIfStopped();
+        if (stop.stop_requested())
+            throw Cancelled();
+        const fs::path beside = folderForSetAside(m_options.output);
         // The index moves first and a shard last, so until then every loader misses a file.
-        m_work.commit(names, claim());
+        m_work.commit(names, made, beside.filename());
+
+        // What was set aside must not be uploaded with the model. It cannot leave a mount point, though.
+        const fs::path inside = m_options.output / beside.filename();
+        std::error_code staysInside;
+        if (!made.setAside.empty()) {
+            keepAsPrivateAs(inside, m_options.output);
+            fs::rename(inside, beside, staysInside);
+        }
+        describeFiles(result, made, staysInside ? inside : beside);
     }
 
     std::string writeShard(std::size_t index, Scheduler& scheduler)
     {
         const OutputShard& shard = m_files.shards[index];
         const std::optional<Descriptor> reservation = m_work.reserve(index, shard.name);
-        OutputFile file = m_work.create(index, shard.name);
+        OutputFile file = m_work.create(index, shard.name, m_files.shardAccess);
         file.write(0, shard.header);
         std::string record = m_job.fillShard(shard.first, shard.units, file, scheduler);
         file.finish();

@@ -6,6 +6,7 @@
 #include "core/base/output.h"
 #include "core/engine/checkpoint.h"
 #include "core/engine/scheduler.h"
+#include "core/writing/side_files.h"
 
 #include <quantloupe/error.h>
 
@@ -14,7 +15,7 @@ namespace quantloupe {
 struct WriteOptions {
     std::filesystem::path output; ///< A folder.
     std::uint64_t maxShardBytes = 5'000'000'000;
-    /// Replace the checkpoint in a folder that is not empty. Unrelated files in it stay.
+    /// Replace the checkpoint in a folder that is not empty. The user's own files are kept.
     bool force = false;
     bool dryRun = false;
     /// Its share of the shards is written. The part that ends last makes the output of them all.
@@ -32,7 +33,10 @@ struct WriteJob {
     Metadata metadata;                    ///< Start from outputMetadata().
     std::shared_ptr<const Config> config; ///< Not written if it is empty.
     bool isSingleFile = false;
+    /// If false, only the tensors are written, under names that no loader looks for.
     bool isWholeModel = true;
+    /// Files that the job reads besides the checkpoint, such as the importance. None of them is replaced.
+    std::vector<std::filesystem::path> otherInputs;
     /// Whatever decides the bytes, other than the input's files and the members above. A job resumes only
     /// where this is the same.
     std::string identity;
@@ -60,6 +64,9 @@ struct WriteResult {
     std::vector<Finding> findings;
     /// False for a part that leaves the output to another. `files` and `bytes` are then its own shards'.
     bool isComplete = true;
+    std::vector<LeftOutFile> leftOut; ///< What the input's folder holds, and the output does not.
+    /// The user's files that had to leave the output folder, by their new paths.
+    std::vector<std::filesystem::path> setAside;
 };
 
 /// Thrown in place of Cancelled by a job that has left something on the disk. what() tells the user.

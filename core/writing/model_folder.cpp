@@ -6,27 +6,12 @@
 #include "core/containers/gguf.h"
 #include "core/engine/file_names.h"
 #include "core/layouts/own_metadata.h"
+#include "core/writing/side_files.h"
 
 namespace quantloupe {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Larger files are weights or data under a name that we do not know.
-constexpr std::uintmax_t maxCompanionBytes = std::uintmax_t{256} << 20;
-
-bool isQuantizationSettings(const std::string& name)
-{
-    return name == "hf_quant_config.json" || name == "quantize_config.json" || name == "quant_config.json" ||
-           name == "quantization_config.json";
-}
-
-bool holdsWeights(const fs::path& file)
-{
-    return hasContainerExtension(file) || contains(lowerName(file), ".index.") ||
-           isAmong(lowercase(file.extension().string()),
-                   {".onnx", ".onnx_data", ".msgpack", ".ot", ".tflite", ".incomplete"});
-}
 
 fs::path configFileOf(const Checkpoint& checkpoint)
 {
@@ -45,31 +30,14 @@ bool isSamePlace(const fs::path& a, const fs::path& b)
     return fs::equivalent(a, b, ignored);
 }
 
-bool mayBelongToModel(const fs::path& entry, const fs::path& output)
+std::string_view weightsStem(bool isWholeModel)
 {
-    return !lowerName(entry).starts_with('.') && !isPartialOutput(entry) && !isSamePlace(entry, output);
-}
-
-/// A subfolder with weights is another model, or another form of this one.
-bool isCompanionFolder(const fs::path& folder)
-{
-    return std::ranges::none_of(folderEntries(folder), holdsWeights);
+    return isWholeModel ? "model" : "tensors";
 }
 
 bool isOurWeightFile(const fs::path& file)
 {
-    const std::string name = lowerName(file);
-    return name == shardFileName(0, 1) || matchesGlob(name, "model-[0-9]*-of-[0-9]*.safetensors");
-}
-
-bool wasWrittenByUs(const fs::path& file)
-{
-    try {
-        const auto source = openFile(file);
-        return identifyContainer(source).read(source).metadata[writerKey].starts_with("quantloupe");
-    } catch (const Error&) {
-        return false;
-    }
+    return hasShardFileName(file, true) || hasShardFileName(file, false);
 }
 
 /// A subfolder of the model, such as `2_Dense`, is part of the input unless it is an earlier output.
@@ -96,48 +64,6 @@ Error holdsInputError(const fs::path& folder)
 
 } // namespace
 
-std::vector<fs::path> companionFiles(const Checkpoint& checkpoint, const fs::path& output)
-{
-    if (!hasModelFolder(checkpoint))
-        return {};
-    std::vector<fs::path> companions;
-    std::error_code ignored;
-    const auto consider = [&](const fs::path& file, const fs::path& relative) {
-        const std::string name = lowerName(file);
-        if (mayBelongToModel(file, output) && !holdsWeights(file) && !isQuantizationSettings(name) &&
-            name != "recipe.yaml" && fs::is_regular_file(file, ignored) &&
-            fs::file_size(file, ignored) <= maxCompanionBytes &&
-            std::ranges::find(checkpoint.files, file) == checkpoint.files.end()) {
-            companions.push_back(relative);
-        }
-    };
-    for (const fs::path& entry : folderEntries(checkpoint.folder)) {
-        const fs::path name = entry.filename();
-        if (lowerName(entry) != configFileName)
-            consider(entry, name);
-        if (mayBelongToModel(entry, output) && isCompanionFolder(entry)) {
-            for (const fs::path& file : folderEntries(entry))
-                consider(file, name / file.filename());
-        }
-    }
-    return companions;
-}
-
-std::optional<Finding> noteFoldersLeftOut(const Checkpoint& checkpoint, const fs::path& output)
-{
-    if (!hasModelFolder(checkpoint))
-        return std::nullopt;
-    std::string names;
-    for (const fs::path& entry : folderEntries(checkpoint.folder)) {
-        if (mayBelongToModel(entry, output) && !isCompanionFolder(entry))
-            names.append(names.empty() ? "" : ", ").append(entry.filename().string());
-    }
-    if (names.empty())
-        return std::nullopt;
-    return Finding{"folder-left-out", Severity::Note, std::nullopt,
-                   fmt::format("Folders with weights of their own are not copied: {}.", excerpt(names))};
-}
-
 Metadata outputMetadata(const Checkpoint& input)
 {
     // A GGUF's keys describe that file to llama.cpp, and would be wrong of any other.
@@ -150,21 +76,32 @@ Metadata outputMetadata(const Checkpoint& input)
     return metadata;
 }
 
-void copyInto(OutputFile& file, const ByteSource& source)
+bool wasWrittenByUs(const fs::path& file)
 {
-    constexpr std::uint64_t step = std::uint64_t{1} << 20;
-    for (std::uint64_t at = 0; at < source.size(); at += step)
-        file.write(at, source.readText(at, std::min(step, source.size() - at)));
+    try {
+        const auto source = openFile(file);
+        return identifyContainer(source).read(source).metadata[writerKey].starts_with("quantloupe");
+    } catch (const Error&) {
+        return false;
+    }
 }
 
-std::vector<fs::path> claimOutputFolder(const Checkpoint& input, const fs::path& output, bool force,
-                                        const std::vector<fs::path>& ours)
+bool isEmptyOrEarlierOutput(const fs::path& folder)
+{
+    const std::vector<fs::path> entries = folderEntries(folder);
+    const auto weights = std::ranges::find_if(entries, isOurWeightFile);
+    return entries.empty() || std::ranges::any_of(entries, isPartialOutput) ||
+           (weights != entries.end() && wasWrittenByUs(*weights));
+}
+
+void requireOutputFolder(const Checkpoint& input, const fs::path& output, bool force,
+                         const std::vector<fs::path>& ours)
 {
     if (output.empty())
         throw usageError("The output folder has no name.");
     std::error_code ignored;
     if (!isTaken(output))
-        return {};
+        return;
     if (!fs::is_directory(output, ignored))
         throw outputError("Cannot write {}: it exists, and is not a folder.", output.string());
     std::vector<fs::path> entries = folderEntries(output);
@@ -175,18 +112,6 @@ std::vector<fs::path> claimOutputFolder(const Checkpoint& input, const fs::path&
         throw holdsInputError(output);
     if (!entries.empty() && !force)
         throw outputError("{} is not empty; add --force to replace the checkpoint in it.", output.string());
-    if (std::ranges::none_of(entries, isOurWeightFile))
-        return {};
-
-    std::ranges::stable_partition(entries, isOurWeightFile);
-    std::vector<fs::path> stale;
-    for (const fs::path& entry : entries) {
-        const std::string name = lowerName(entry);
-        if (isOurWeightFile(entry) || isAmong(name, {shardIndexFileName, configFileName}) ||
-            isQuantizationSettings(name))
-            stale.push_back(entry.filename());
-    }
-    return stale;
 }
 
 void requireOutsideOf(const Checkpoint& input, const fs::path& folder)
@@ -201,10 +126,25 @@ void requireOutsideOf(const Checkpoint& input, const fs::path& folder)
     }
 }
 
-std::string shardFileName(std::size_t index, std::size_t count)
+std::string shardFileName(std::size_t index, std::size_t count, bool isWholeModel)
 {
-    return count == 1 ? "model.safetensors"
-                      : fmt::format("model-{:05}-of-{:05}.safetensors", index + 1, count);
+    const std::string_view stem = weightsStem(isWholeModel);
+    return count == 1 ? fmt::format("{}.safetensors", stem)
+                      : fmt::format("{}-{:05}-of-{:05}.safetensors", stem, index + 1, count);
+}
+
+std::string shardIndexFileName(bool isWholeModel)
+{
+    return shardFileName(0, 1, isWholeModel) + ".index.json";
+}
+
+bool hasShardFileName(const fs::path& file, bool isWholeModel)
+{
+    const std::string name = lowerName(file);
+    // A second dot marks a variant, as in `model-00001-of-00002.fp16.safetensors`.
+    return name == shardFileName(0, 1, isWholeModel) ||
+           (matchesGlob(name, fmt::format("{}-[0-9]*-of-*[0-9].safetensors", weightsStem(isWholeModel))) &&
+            std::ranges::count(name, '.') == 1);
 }
 
 } // namespace quantloupe

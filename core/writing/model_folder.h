@@ -1,38 +1,31 @@
 #pragma once
 
-// The parts of a written checkpoint that are not its weights, and the rules for where it may go.
+// The names and metadata of a written checkpoint, and the rules for where it may go.
 
 #include "core/base/output.h"
 #include "core/engine/checkpoint.h"
 
 namespace quantloupe {
 
-/// The tokenizer, licence and whatever else lies beside the weights, relative to Checkpoint::folder.
-/// Weights, their indexes, quantization settings, config.json and anything in `output` are left out.
-std::vector<std::filesystem::path> companionFiles(const Checkpoint& checkpoint,
-                                                  const std::filesystem::path& output);
-
-/// A note that names the subfolders which companionFiles() leaves out for their weights, if there are any.
-std::optional<Finding> noteFoldersLeftOut(const Checkpoint& checkpoint, const std::filesystem::path& output);
-
 /// The input's metadata without what describes its quantization, marked as written by us.
 Metadata outputMetadata(const Checkpoint& input);
+/// Whether a file of weights has that mark.
+bool wasWrittenByUs(const std::filesystem::path& file);
+/// Whether a folder is empty, or holds a checkpoint that we wrote or began to write.
+bool isEmptyOrEarlierOutput(const std::filesystem::path& folder);
 
-/// By content, never as a link: a cached model's files are links into the cache.
-void copyInto(OutputFile& file, const ByteSource& source);
-
-/// Throws unless a checkpoint may be written to `output`, where the entries `ours` do not count. Returns the
-/// files of an earlier one there, weights first, which must go so that no loader mixes them with the new.
-std::vector<std::filesystem::path> claimOutputFolder(const Checkpoint& input,
-                                                     const std::filesystem::path& output, bool force,
-                                                     const std::vector<std::filesystem::path>& ours);
+/// Throws unless a checkpoint may be written to `output`, where the entries `ours` do not count.
+void requireOutputFolder(const Checkpoint& input, const std::filesystem::path& output, bool force,
+                         const std::vector<std::filesystem::path>& ours);
 
 /// Throws if the input lies in `folder` or below it.
 void requireOutsideOf(const Checkpoint& input, const std::filesystem::path& folder);
 
-/// "model.safetensors", or "model-00001-of-00003.safetensors" for index 0 of 3.
-std::string shardFileName(std::size_t index, std::size_t count);
-inline constexpr std::string_view configFileName = "config.json";
-inline constexpr std::string_view shardIndexFileName = "model.safetensors.index.json";
+/// "model.safetensors", or "model-00001-of-00003.safetensors" for index 0 of 3. For a part of a model the
+/// name starts with "tensors", which no loader looks for.
+std::string shardFileName(std::size_t index, std::size_t count, bool isWholeModel);
+std::string shardIndexFileName(bool isWholeModel);
+/// Whether shardFileName() gives such names.
+bool hasShardFileName(const std::filesystem::path& file, bool isWholeModel);
 
 } // namespace quantloupe

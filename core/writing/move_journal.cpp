@@ -6,8 +6,8 @@
 #include "core/base/text.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
-#include <set>
 
 namespace quantloupe {
 namespace {
@@ -18,19 +18,28 @@ constexpr std::string_view journalName = "moves";
 /// Each field ends in a NUL, the one byte that a file's name cannot hold.
 constexpr std::size_t fieldsOfMove = 4;
 
+using MoveKind = MoveJournal::Move::Kind;
+/// For each MoveKind, whether and how the file makes way.
+constexpr std::array<std::string_view, 3> moveKindWords{"false", "true", "aside"};
+
 bool staysInFolder(const fs::path& name)
 {
     return name.is_relative() && std::ranges::find(name, fs::path("..")) == name.end();
 }
 
-bool needsSubfolder(const MoveJournal::Move& move)
+/// Where a move puts a file within the target folder. Empty for a discarded file.
+fs::path nameMadeBy(const MoveJournal::Move& move)
 {
-    return !move.makesWay && fs::path(move.inTarget).has_parent_path();
+    if (move.kind == MoveKind::Discard)
+        return {};
+    return move.kind == MoveKind::Arrival ? move.inTarget : move.other;
 }
 
 void moveFile(const fs::path& from, const fs::path& to)
 {
     fs::create_directories(to.parent_path());
+    if (isTaken(to))
+        throw fs::filesystem_error("rename", std::make_error_code(std::errc::file_exists));
     fs::rename(from, to);
 }
 
@@ -46,36 +55,24 @@ MoveJournal::MoveJournal(fs::path work, fs::path target)
     const std::string text = file->readText(0, file->size());
     const std::vector<std::string_view> fields = split(text, '\0');
     for (std::size_t at = 0; at + fieldsOfMove <= fields.size(); at += fieldsOfMove) {
+        const auto kind = std::ranges::find(moveKindWords, fields[at + 2]) - moveKindWords.begin();
         const Move& move = m_moves.emplace_back(std::string(fields[at]), std::string(fields[at + 1]),
-                                                fields[at + 2] == "true", std::string(fields[at + 3]));
-        if (!staysInFolder(move.inWork) || !staysInFolder(move.inTarget))
+                                                static_cast<MoveKind>(kind), std::string(fields[at + 3]));
+        if (kind == std::ssize(moveKindWords) || !staysInFolder(move.other) || !staysInFolder(move.inTarget))
             throw outputError("{} is damaged; delete {}.", journal.string(), m_work.string());
     }
 }
 
-void MoveJournal::perform(const std::vector<Move>& arrivals, const std::vector<fs::path>& stale)
+void MoveJournal::perform(std::vector<Move> moves)
 {
-    m_moves.clear();
-    std::set<std::string> leaving;
-    const auto setAside = [&](const std::string& name) {
-        std::error_code ignored;
-        const fs::file_status status = fs::symlink_status(m_target / name, ignored);
-        if (fs::exists(status) && !fs::is_directory(status) && leaving.insert(name).second)
-            m_moves.push_back({fmt::format("replaced-{}", m_moves.size()), name, true});
-    };
-    for (const fs::path& name : stale)
-        setAside(name.string());
-    for (const Move& arrival : arrivals)
-        setAside(arrival.inTarget);
-    m_moves.insert(m_moves.end(), arrivals.begin(), arrivals.end());
-
+    m_moves = std::move(moves);
     std::string text;
     for (Move& move : m_moves) {
         move.stamp = fileStamp(from(move));
-        text += fmt::format("{1}{0}{2}{0}{3}{0}{4}{0}", '\0', move.inWork, move.inTarget, move.makesWay,
-                            move.stamp);
+        text += fmt::format("{1}{0}{2}{0}{3}{0}{4}{0}", '\0', move.other, move.inTarget,
+                            moveKindWords.at(static_cast<std::size_t>(move.kind)), move.stamp);
     }
-    writeWholeFile(m_work / journalName, text, true);
+    writeWholeFile(m_work / journalName, text);
     syncFolder(m_work);
     for (const Move& move : m_moves) {
         if (&move == &m_moves.back())
@@ -83,6 +80,10 @@ void MoveJournal::perform(const std::vector<Move>& arrivals, const std::vector<f
         whileWriting(m_target / move.inTarget, [&] { moveFile(from(move), to(move)); });
     }
     syncFolder(m_target);
+    for (const Move& move : m_moves) {
+        if (move.kind != MoveKind::Arrival)
+            removeEmptyFoldersAbove(move.inTarget);
+    }
 }
 
 void MoveJournal::undo()
@@ -90,8 +91,7 @@ void MoveJournal::undo()
     for (const Move& move : std::views::reverse(m_moves)) {
         if (isDone(move) && !isTaken(from(move)))
             whileWriting(m_target / move.inTarget, [&] { moveFile(to(move), from(move)); });
-        if (needsSubfolder(move))
-            rmdir(to(move).parent_path().c_str()); // It fails, as it should, unless that is empty.
+        removeEmptyFoldersAbove(nameMadeBy(move));
     }
     m_moves.clear();
     whileWriting(m_work, [&] { fs::remove(m_work / journalName); });
@@ -101,7 +101,7 @@ std::vector<MoveJournal::Move> MoveJournal::arrived() const
 {
     std::vector<Move> moves;
     std::ranges::copy_if(m_moves, std::back_inserter(moves),
-                         [&](const Move& move) { return !move.makesWay && isDone(move); });
+                         [&](const Move& move) { return move.kind == MoveKind::Arrival && isDone(move); });
     return moves;
 }
 
@@ -109,8 +109,9 @@ std::vector<fs::path> MoveJournal::newEntries() const
 {
     std::vector<fs::path> entries;
     for (const Move& move : m_moves) {
-        if (needsSubfolder(move) || (!move.makesWay && isDone(move)))
-            entries.push_back(*fs::path(move.inTarget).begin());
+        const fs::path made = nameMadeBy(move);
+        if (made.has_parent_path() || (!made.empty() && isDone(move)))
+            entries.push_back(*made.begin());
     }
     return entries;
 }
@@ -122,17 +123,25 @@ bool MoveJournal::isComplete() const
 
 fs::path MoveJournal::from(const Move& move) const
 {
-    return move.makesWay ? m_target / move.inTarget : m_work / move.inWork;
+    return move.kind == MoveKind::Arrival ? m_work / move.other : m_target / move.inTarget;
 }
 
 fs::path MoveJournal::to(const Move& move) const
 {
-    return move.makesWay ? m_work / move.inWork : m_target / move.inTarget;
+    return move.kind == MoveKind::Discard ? m_work / move.other : m_target / nameMadeBy(move);
 }
 
 bool MoveJournal::isDone(const Move& move) const
 {
-    return isTaken(to(move)) && fileStamp(to(move)) == move.stamp && (move.makesWay || !isTaken(from(move)));
+    return isTaken(to(move)) && fileStamp(to(move)) == move.stamp &&
+           (move.kind != MoveKind::Arrival || !isTaken(from(move)));
+}
+
+void MoveJournal::removeEmptyFoldersAbove(const fs::path& name) const
+{
+    // rmdir fails, as it should, on a link and on a folder that is not empty.
+    for (fs::path folder = name.parent_path(); !folder.empty(); folder = folder.parent_path())
+        rmdir((m_target / folder).c_str());
 }
 
 } // namespace quantloupe

@@ -2,6 +2,7 @@
 
 // Many renames that stand or fall together, also when the process is killed between two of them.
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -10,19 +11,24 @@ namespace quantloupe {
 
 class MoveJournal {
 public:
-    /// A file goes from the work folder to the target folder, or makes way for one that does.
     struct Move {
-        std::string inWork;
+        enum class Kind : std::uint8_t {
+            Arrival,  ///< From the work folder to the target folder.
+            Discard,  ///< From the target folder to the work folder, with which it is deleted.
+            SetAside, ///< From the target folder to a subfolder of it.
+        };
+
+        std::string other; ///< The path at the other end: in the work folder, or for SetAside in the target.
         std::string inTarget;
-        bool makesWay = false;
+        Kind kind = Kind::Arrival;
         std::string stamp; ///< Tells the file from another that someone has put in its place since.
     };
 
     /// Reads the journal that a killed run has left in `work`, if there is one.
     MoveJournal(std::filesystem::path work, std::filesystem::path target);
 
-    /// Moves the files in order, after setting aside `stale` and whatever else has one of their names.
-    void perform(const std::vector<Move>& arrivals, const std::vector<std::filesystem::path>& stale);
+    /// Moves the files in order. Throws rather than replace a file.
+    void perform(std::vector<Move> moves);
     /// Puts everything back, and removes the journal.
     void undo();
 
@@ -36,6 +42,7 @@ private:
     std::filesystem::path from(const Move& move) const;
     std::filesystem::path to(const Move& move) const;
     bool isDone(const Move& move) const;
+    void removeEmptyFoldersAbove(const std::filesystem::path& name) const;
 
     std::filesystem::path m_work;
     std::filesystem::path m_target;

@@ -12,29 +12,39 @@
 namespace quantloupe {
 namespace {
 
-/// Keeps a shard's header well under the format's limit.
+namespace fs = std::filesystem;
+
+/// These keep a shard's header well under the limits.
 constexpr std::size_t maxShardArrays = 100'000;
+constexpr std::uint64_t maxShardNameBytes = maxHeaderBytes / 4;
 
 std::vector<OutputShard> cutIntoShards(WriteJob& job, std::uint64_t maxShardBytes)
 {
     std::vector<OutputShard> shards(1);
     std::size_t arrays = 0;
+    std::uint64_t namesOfShard = 0;
     for (std::size_t index = 0; index < job.units.size(); ++index) {
         const WriteUnit& unit = job.units[index];
         std::uint64_t bytes = 0;
-        for (const StoredTensor& array : unit.arrays)
+        std::uint64_t names = 0;
+        for (const StoredTensor& array : unit.arrays) {
             bytes += array.bytes();
-        const bool overflows =
-            shards.back().tensorBytes + bytes > maxShardBytes || arrays + unit.arrays.size() > maxShardArrays;
+            names += array.name.size();
+        }
+        const bool overflows = shards.back().tensorBytes + bytes > maxShardBytes ||
+                               arrays + unit.arrays.size() > maxShardArrays ||
+                               namesOfShard + names > maxShardNameBytes;
         if (overflows && arrays > 0 && !job.isSingleFile) {
             shards.push_back({.first = index});
             arrays = 0;
+            namesOfShard = 0;
         }
         OutputShard& shard = shards.back();
         shard.units = std::span(job.units).subspan(shard.first, shard.units.size() + 1);
         shard.tensorBytes += bytes;
         shard.cost += unit.cost;
         arrays += unit.arrays.size();
+        namesOfShard += names;
     }
     if (shards.size() > maxShards) {
         throw usageError("Shards of {} would make {}, and the most is {}; give a larger --shard-size.",
@@ -43,12 +53,24 @@ std::vector<OutputShard> cutIntoShards(WriteJob& job, std::uint64_t maxShardByte
     return shards;
 }
 
+void requireWithinLimit(std::string_view file, std::uint64_t count, std::uint64_t limit,
+                        std::string_view unit)
+{
+    if (count > limit) {
+        throw outputError("{} would have {} {}, past the limit of {}, so it could not be opened again.", file,
+                          countText(count), unit, countText(limit));
+    }
+}
+
 void layOutShard(OutputShard& shard, const Metadata& metadata)
 {
     std::vector<StoredTensor> arrays;
     for (WriteUnit& unit : shard.units)
         std::ranges::move(unit.arrays, std::back_inserter(arrays));
     shard.header = layOutSafetensors(arrays, metadata);
+    requireWithinLimit(shard.name, arrays.size() + metadata.size(), maxHeaderEntries,
+                       "entries in its header");
+    requireWithinLimit(shard.name, shard.header.size(), maxHeaderBytes, "bytes in its header");
     auto placed = arrays.begin();
     for (WriteUnit& unit : shard.units) {
         for (StoredTensor& array : unit.arrays)
@@ -56,14 +78,87 @@ void layOutShard(OutputShard& shard, const Metadata& metadata)
     }
 }
 
-SmallFile textFile(std::string_view name, const std::string& text)
+SmallFile textFile(std::string_view name, std::string text, fs::perms access)
 {
-    const auto bytes = std::as_bytes(std::span(text));
-    return {std::string(name), memorySource(std::string(name), {bytes.begin(), bytes.end()})};
+    return {.name = std::string(name), .bytes = text.size(), .text = std::move(text), .access = access};
+}
+
+fs::perms accessTo(const fs::path& path)
+{
+    std::error_code absent; // The result then has every bit.
+    return fs::status(path, absent).permissions();
+}
+
+/// A file in a private subfolder is private too.
+fs::perms accessWithin(const fs::path& folder, const fs::path& name)
+{
+    fs::perms access = accessTo(folder / name);
+    for (fs::path above = name.parent_path(); !above.empty(); above = above.parent_path())
+        access &= accessTo(folder / above) | fs::perms::group_write | fs::perms::others_write;
+    return access;
+}
+
+/// A lone file of weights takes the config beside it, and then needs the tokenizer that lies there too.
+fs::path sideFolderOf(const Checkpoint& input)
+{
+    if (!input.folder.empty() || input.files.empty() || configString(*input.config, "model_type").empty())
+        return input.folder;
+    return input.files.front().has_parent_path() ? input.files.front().parent_path() : ".";
+}
+
+Error credentialError(const fs::path& file)
+{
+    return inputError(
+        "{} holds an access token or a private key, which the output would publish; remove that "
+        "from the file.",
+        file.string());
+}
+
+void addSideFiles(OutputFiles& files, const Checkpoint& input, const fs::path& folder, const fs::path& output)
+{
+    std::vector<fs::path> ignored = input.files;
+    for (const fs::path& file : input.files)
+        ignored.push_back(file.parent_path()); // A component of a pipeline.
+    for (const fs::path& entry : folderEntries(folder)) {
+        std::error_code absent;
+        const bool isOwnIndex = hasShardIndexName(entry) && !input.files.empty() &&
+                                contains(lowerName(entry), input.files.front().extension().string() + '.');
+        if (isOwnIndex || (fs::equivalent(entry, output, absent) && isEmptyOrEarlierOutput(output)))
+            ignored.push_back(entry);
+    }
+    SideFiles found = surveySideFiles(folder, ignored);
+    files.leftOut = std::move(found.leftOut);
+    for (const auto& [name, role] : found.needed) {
+        const fs::path source = folder / name;
+        if (!holdsCredential(source)) {
+            files.smallFiles.push_back({.name = name.string(),
+                                        .bytes = openFile(source)->size(),
+                                        .source = source,
+                                        .access = accessWithin(folder, name),
+                                        .isCard = role == SideFile::Role::Card});
+        } else if (role == SideFile::Role::Loaded) {
+            throw credentialError(source);
+        } else {
+            files.leftOut.push_back({name.string(), LeftOutFile::Reason::Private});
+        }
+    }
+}
+
+SmallFile configFile(const Config& config, const fs::path& original, fs::perms access)
+{
+    std::string text = configText(config);
+    if (text.size() > maxConfigBytes)
+        text = configText(config, -1);
+    requireWithinLimit(configFileName, text.size(), maxConfigBytes, "bytes");
+    // This enforces the reader's limits on values and depth.
+    withPythonNumbersQuoted(text, "The config.json of the output");
+    if (containsCredential(text))
+        throw credentialError(original);
+    return textFile(configFileName, std::move(text), access);
 }
 
 /// Throws if two arrays have one name, since a loader would see only one of them.
-std::string indexOfShards(std::span<const OutputShard> shards)
+std::string indexOfShards(std::span<const OutputShard> shards, std::string_view name)
 {
     std::vector<ShardIndexEntry> index;
     std::uint64_t bytes = 0;
@@ -78,10 +173,20 @@ std::string indexOfShards(std::span<const OutputShard> shards)
     std::ranges::stable_sort(index, {}, &ShardIndexEntry::first);
     if (const auto twin = std::ranges::adjacent_find(index, {}, &ShardIndexEntry::first); twin != index.end())
         throw inputError("The output would hold two arrays named {}.", excerpt(twin->first));
-    return shards.size() > 1 ? shardIndexText(index, bytes) : "";
+    if (shards.size() == 1)
+        return {};
+    requireWithinLimit(name, index.size(), maxIndexEntries, "entries");
+    std::string text = shardIndexText(index, bytes);
+    requireWithinLimit(name, text.size(), maxIndexBytes, "bytes");
+    return text;
 }
 
 } // namespace
+
+std::shared_ptr<const ByteSource> SmallFile::open() const
+{
+    return source.empty() ? memoryView(name, std::as_bytes(std::span(text))) : openFile(source);
+}
 
 std::vector<WrittenFile> OutputFiles::list() const
 {
@@ -90,7 +195,7 @@ std::vector<WrittenFile> OutputFiles::list() const
     for (const OutputShard& shard : shards)
         files.push_back({shard.name, shard.bytes()});
     for (const SmallFile& file : smallFiles)
-        files.push_back({file.name, file.content->size()});
+        files.push_back({file.name, file.bytes});
     return files;
 }
 
@@ -107,15 +212,24 @@ OutputFiles layOutFiles(const Checkpoint& input, WriteJob& job, const WriteOptio
 {
     OutputFiles files{cutIntoShards(job, options.maxShardBytes)};
     for (std::size_t index = 0; index < files.shards.size(); ++index) {
-        files.shards[index].name = shardFileName(index, files.shards.size());
+        files.shards[index].name = shardFileName(index, files.shards.size(), job.isWholeModel);
         layOutShard(files.shards[index], job.metadata);
     }
-    for (const std::filesystem::path& name : companionFiles(input, options.output))
-        files.smallFiles.push_back({name.string(), openFile(input.folder / name)});
-    if (job.config && !job.config->empty())
-        files.smallFiles.push_back(textFile(configFileName, configText(*job.config)));
-    if (const std::string index = indexOfShards(files.shards); !index.empty())
-        files.smallFiles.push_back(textFile(shardIndexFileName, index));
+    for (const fs::path& file : input.files)
+        files.shardAccess &= accessTo(file);
+    if (job.isWholeModel) {
+        const fs::path folder = sideFolderOf(input);
+        if (!folder.empty())
+            addSideFiles(files, input, folder, options.output);
+        if (job.config && !job.config->empty()) {
+            const fs::path original = folder.empty() ? folder : inAnyCase(folder / configFileName);
+            files.smallFiles.push_back(configFile(
+                *job.config, original, isTaken(original) ? accessTo(original) : files.shardAccess));
+        }
+    }
+    const std::string indexName = shardIndexFileName(job.isWholeModel);
+    if (std::string index = indexOfShards(files.shards, indexName); !index.empty())
+        files.smallFiles.push_back(textFile(indexName, std::move(index), files.shardAccess));
     return files;
 }
 

@@ -20,18 +20,29 @@ struct OutputShard {
 /// A file of the output other than a shard.
 struct SmallFile {
     std::string name;
-    std::shared_ptr<const ByteSource> content;
+    std::uint64_t bytes = 0;
+    std::filesystem::path source; ///< Empty for a file that is made of `text`.
+    std::string text;
+    std::filesystem::perms access = std::filesystem::perms::all;
+    bool isCard = false; ///< No loader reads it.
+
+    /// The result may refer to `text`.
+    std::shared_ptr<const ByteSource> open() const;
 };
 
 struct OutputFiles {
     std::vector<OutputShard> shards;
+    /// What all the input's weights allow.
+    std::filesystem::perms shardAccess = std::filesystem::perms::all;
     std::vector<SmallFile> smallFiles; ///< The index is the last.
+    std::vector<LeftOutFile> leftOut;
 
     std::vector<WrittenFile> list() const;
     std::vector<std::uint64_t> shardSizes() const;
 };
 
-/// Sets the offsets in the job's units, to which the result refers.
+/// Sets the offsets in the job's units, to which the result refers. Throws for an output that quantloupe
+/// would refuse to open, or that would publish a credential.
 OutputFiles layOutFiles(const Checkpoint& input, WriteJob& job, const WriteOptions& options);
 
 } // namespace quantloupe

@@ -3,6 +3,7 @@
 #include "core/base/byte_source.h"
 #include "core/base/error.h"
 #include "core/engine/file_names.h"
+#include "core/writing/replacement.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -120,7 +121,7 @@ std::vector<bool> WorkFolder::findFinished(std::span<const std::uint64_t> sizes)
         std::error_code absent;
         const std::string name = dataName(index);
         const bool hasData = fs::file_size(m_path / name, absent) == sizes[index] ||
-                             std::ranges::find(arrived, name, &MoveJournal::Move::inWork) != arrived.end();
+                             std::ranges::find(arrived, name, &MoveJournal::Move::other) != arrived.end();
         finished.push_back(hasData && isTaken(recordPath(index)));
     }
     return finished;
@@ -197,7 +198,7 @@ void WorkFolder::join()
         fs::create_directory(m_path / m_job);
     });
     if (!isTaken(m_path / m_job / partsMarkName))
-        writeWholeFile(m_path / m_job / partsMarkName, "", true);
+        writeWholeFile(m_path / m_job / partsMarkName, "");
 }
 
 std::optional<Descriptor> WorkFolder::reserve(std::size_t index, const std::string& name) const
@@ -255,7 +256,7 @@ void WorkFolder::discardFinished()
     whileWriting(m_destination, [&] { fs::remove_all(m_path / m_job); });
 }
 
-OutputFile WorkFolder::create(std::size_t index, const std::string& name)
+OutputFile WorkFolder::create(std::size_t index, const std::string& name, fs::perms access)
 {
     whileWriting(m_destination / name, [&] {
         // After a power cut, an old record must not vouch for new data.
@@ -263,12 +264,12 @@ OutputFile WorkFolder::create(std::size_t index, const std::string& name)
             syncFolder(m_path / m_job);
         fs::remove(m_path / dataName(index));
     });
-    return {m_path / dataName(index), (m_destination / name).string()};
+    return {m_path / dataName(index), (m_destination / name).string(), access};
 }
 
 void WorkFolder::markFinished(std::size_t index, std::string_view record)
 {
-    writeWholeFile(recordPath(index), record, true);
+    writeWholeFile(recordPath(index), record);
     syncFolder(m_path / m_job);
 }
 
@@ -278,16 +279,25 @@ std::string WorkFolder::recordOf(std::size_t index) const
     return file->readText(0, file->size());
 }
 
-void WorkFolder::commit(std::span<const std::string> names, const std::vector<fs::path>& stale)
+void WorkFolder::commit(std::span<const std::string> names, const Replacement& replacement,
+                        const fs::path& asideName)
 {
-    std::vector<MoveJournal::Move> arrivals;
-    for (std::size_t index = names.size(); index-- > 0;)
-        arrivals.push_back({dataName(index), names[index]});
+    using Kind = MoveJournal::Move::Kind;
+    std::vector<MoveJournal::Move> moves;
+    moves.reserve(replacement.discarded.size() + replacement.setAside.size() + names.size());
+    for (const fs::path& name : replacement.discarded)
+        moves.push_back({fmt::format("replaced-{}", moves.size()), name, Kind::Discard});
+    for (const fs::path& name : replacement.setAside)
+        moves.push_back({asideName / name, name, Kind::SetAside});
+    for (std::size_t index = names.size(); index-- > 0;) {
+        keepAsPrivateAs(dataPath(index), m_destination / names[index]);
+        moves.push_back({dataName(index), names[index]});
+    }
     try {
         const bool isNew = !isTaken(m_destination);
         if (isNew)
             whileWriting(m_destination, [&] { fs::create_directory(m_path / assemblyName); });
-        journal().perform(arrivals, stale);
+        journal().perform(std::move(moves));
         if (isNew) {
             whileWriting(m_destination, [&] { fs::rename(m_path / assemblyName, m_destination); });
             syncFolder(m_path / "..");

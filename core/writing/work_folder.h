@@ -18,6 +18,8 @@
 
 namespace quantloupe {
 
+struct Replacement;
+
 /// Digests of all that decides the bytes of the shards.
 struct WorkKey {
     std::string job;
@@ -61,14 +63,16 @@ public:
     void discardFinished();
 
     /// `name` is the one that it will have.
-    OutputFile create(std::size_t index, const std::string& name);
+    OutputFile create(std::size_t index, const std::string& name, std::filesystem::perms access);
+    std::filesystem::path dataPath(std::size_t index) const { return m_path / dataName(index); }
     /// To be called after OutputFile::finish().
     void markFinished(std::size_t index, std::string_view record);
     std::string recordOf(std::size_t index) const;
 
-    /// Gives each file its name in the destination, from the last to the first, in place of `stale`.
-    /// If that fails, the destination is as it was.
-    void commit(std::span<const std::string> names, const std::vector<std::filesystem::path>& stale);
+    /// Clears the destination as `replacement` says, and sets files aside in its subfolder `asideName`. Then
+    /// gives each file its name, from the last to the first. If that fails, the destination is as it was.
+    void commit(std::span<const std::string> names, const Replacement& replacement,
+                const std::filesystem::path& asideName);
 
 private:
     Descriptor lockFolder(int mode) const;

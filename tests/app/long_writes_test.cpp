@@ -28,8 +28,10 @@ FileContents filesUnder(const fs::path& folder)
 
 FileContents withoutWorkFolder(FileContents files)
 {
-    std::erase_if(files,
-                  [](const auto& file) { return file.first.starts_with("output.quantloupe-partial/"); });
+    std::erase_if(files, [](const auto& file) {
+        return file.first.starts_with("output.quantloupe-partial/") ||
+               file.first.starts_with("out.replaced/");
+    });
     return files;
 }
 
@@ -82,8 +84,10 @@ void signalAtChange(Program& program, int signal, int change)
 nlohmann::json reportOfValues(const Outcome& outcome)
 {
     nlohmann::json report = outcome.json();
-    for (const char* key : {"free_bytes", "resumed_shards", "resumed_bytes"})
+    for (const char* key : {"free_bytes", "resumed_shards", "resumed_bytes", "set_aside"})
         report.erase(key);
+    std::erase_if(report["findings"].get_ref<nlohmann::json::array_t&>(),
+                  [](const nlohmann::json& finding) { return finding["code"] == "files-kept"; });
     return report;
 }
 
@@ -158,6 +162,13 @@ private slots:
         FileContents old;
         for (const auto& file : before == "model" ? whole : FileContents())
             old[file.first] = "old";
+        // Its configs may be the user's work, so every run that ends must have set them aside.
+        const auto keepsTheOldConfigs = [&](const Program& program) {
+            const FileContents files = filesUnder(program / ".");
+            return std::ranges::count_if(files, [](const auto& file) {
+                       return file.first.ends_with("config.json") && file.second == "old";
+                   }) == (old.empty() ? 0 : 2);
+        };
 
         std::set<int> resumedCounts;
         for (int change = 1;; ++change) {
@@ -172,6 +183,7 @@ private slots:
                 break;
             const std::string where = "after change " + std::to_string(change);
             QCOMPARE(stopped.status, 128 + signal);
+            QVERIFY2(keepsTheOldConfigs(program), where.c_str());
             const FileContents left = withoutWorkFolder(filesUnder(program / "out"));
             if (left == whole)
                 continue;
@@ -190,7 +202,8 @@ private slots:
             COMPARE_JSON(resumed.json().at("resumed_shards"), finished);
             COMPARE_JSON(reportOfValues(resumed), report);
             QVERIFY2(filesUnder(program / "out") == whole, where.c_str());
-            QCOMPARE(program.entries(), QStringList{"out"});
+            QVERIFY2(keepsTheOldConfigs(program), where.c_str());
+            QCOMPARE(program.entries().join(' '), old.empty() ? "out" : "out out.replaced");
             resumedCounts.insert(finished);
         }
         QVERIFY(resumedCounts.contains(0) && resumedCounts.contains(2));

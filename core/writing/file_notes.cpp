@@ -1,0 +1,63 @@
+#include "core/writing/file_notes.h"
+
+#include "core/base/text.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+namespace quantloupe {
+namespace {
+
+/// "a, b, c and 12 more"
+std::string someNamesText(std::span<const std::string> names)
+{
+    constexpr std::size_t mostNamed = 20;
+    std::string text;
+    for (const std::string& name : names.first(std::min(names.size(), mostNamed)))
+        text.append(text.empty() ? "" : ", ").append(excerpt(name));
+    return names.size() > mostNamed ? fmt::format("{} and {} more", text, countText(names.size() - mostNamed))
+                                    : text;
+}
+
+} // namespace
+
+std::vector<Finding> notesOnFiles(std::span<const LeftOutFile> leftOut,
+                                  std::span<const std::filesystem::path> setAside,
+                                  const std::filesystem::path& asideFolder, bool isDryRun)
+{
+    using Reason = LeftOutFile::Reason;
+    std::map<Reason, std::vector<std::string>> names;
+    std::vector<std::string> modelFolders;
+    for (const auto& [name, reason] : leftOut) {
+        if (reason == Reason::OtherWeights && name.ends_with('/'))
+            modelFolders.push_back(name.substr(0, name.size() - 1));
+        else
+            names[reason].push_back(name);
+    }
+    std::vector<std::string> moved(setAside.begin(), setAside.end());
+
+    std::vector<Finding> notes;
+    const auto note = [&](const char* code, std::string_view heading, std::span<const std::string> files) {
+        if (!files.empty())
+            notes.push_back(
+                {code, Severity::Note, std::nullopt, fmt::format("{}: {}.", heading, someNamesText(files))});
+    };
+    note("files-left-out", "Possible secrets or training data", names[Reason::Private]);
+    note("files-left-out", "Nothing in the model refers to these", names[Reason::NotNeeded]);
+    note("files-left-out", "Other weights", names[Reason::OtherWeights]);
+    note("files-left-out", "Settings of the input's quantization", names[Reason::OldSettings]);
+    note("files-left-out", "Broken links and special files", names[Reason::Unreadable]);
+    note("files-left-out", "Hidden files", names[Reason::Hidden]);
+    note("folder-left-out", "Folders with weights of their own are not copied", modelFolders);
+    note("files-kept", "These may hold your edits, so they stay in place of the input's",
+         names[Reason::OutputHasOwn]);
+    note("files-kept",
+         fmt::format(
+             "Loaders would mix these with the new model. They may hold your edits, so they {} moved to {}",
+             isDryRun ? "would be" : "were", asideFolder.string()),
+         moved);
+    return notes;
+}
+
+} // namespace quantloupe
