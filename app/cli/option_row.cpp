@@ -62,7 +62,7 @@ OptionRow optionRow(Option option)
     case Option::Recipe:
         return {"--recipe", "FILE", "Save it as a YAML recipe for llm-compressor's GPTQ"};
     case Option::Replace:
-        return {"--force", "", "Replace files that exist"};
+        return {"--force", "", "Replace a file that exists, but never an input or weights"};
     case Option::MinSqnr:
         return {"--min-sqnr", "DB", "Exit with status 1 if any tensor keeps less than this"};
     case Option::FailOn:

@@ -1,5 +1,4 @@
 #include "core/base/error.h"
-#include "core/base/output.h"
 #include "core/base/version.h"
 #include "core/compute/backends.h"
 #include "core/report/report_file.h"
@@ -66,7 +65,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         {"theme", "auto, light or dark. Default: as last chosen in the window.", "THEME"},
         {"screenshot", "Wait for the results, save the window and exit. Needs no display.", "FILE.png"},
         {"report", "Draw the saved analysis CKPT as a PDF and exit. Needs no display.", "FILE.pdf"},
-        {"force", "Let --screenshot replace a file."},
+        {"force", "Let --screenshot or --report replace a file."},
         {{"h", "help"}, "Show this help."},
         {"version", "Show the version."},
     });
@@ -141,8 +140,13 @@ void exitIfDisplayFails(QtMsgType type, const QMessageLogContext& /*context*/, c
         std::_Exit(3);
 }
 
+Destination destinationOf(const GuiOptions& options, const std::string& path)
+{
+    return {path, {options.checkpoint.value_or(""), options.reference, options.importance}, options.force};
+}
+
 /// Returns the exit status.
-int takeScreenshot(MainWindow& window, const std::string& path, bool force)
+int takeScreenshot(MainWindow& window, const Destination& destination)
 {
     std::optional<Error> failure;
     const QObject listener;
@@ -158,17 +162,17 @@ int takeScreenshot(MainWindow& window, const std::string& path, bool force)
 
     QBuffer png;
     if (!window.grab().save(&png, "PNG"))
-        throw outputError("Cannot draw the window for {}.", path);
-    writeWholeFile(path, png.data().toStdString(), force);
+        throw outputError("Cannot draw the window for {}.", destination.path.string());
+    writeToDestination(destination, png.data().toStdString());
     return window.checker().list()->errors > 0 ? 1 : 0;
 }
 
-int drawReport(const std::string& saved, const std::string& path, char** argv)
+int drawReport(const std::string& saved, const Destination& destination, char** argv)
 {
     const Report report = readSavedReport(saved);
     int qtArgc = 1;
     const QGuiApplication application(qtArgc, argv);
-    writeReport(report, path, [](const Report& drawn, const std::filesystem::path& staged) {
+    writeReport(report, destination, [](const Report& drawn, const std::filesystem::path& staged) {
         writePdfReport(drawn, staged);
     });
     return 0;
@@ -178,10 +182,10 @@ int runGui(int argc, char** argv)
 {
     const GuiOptions options = parseGuiOptions(argc, argv);
     if (options.screenshot)
-        requireAbsent(*options.screenshot, options.force);
+        requireDestination(destinationOf(options, *options.screenshot));
     choosePlatform(options);
     if (options.report && options.checkpoint)
-        return drawReport(*options.checkpoint, *options.report, argv);
+        return drawReport(*options.checkpoint, destinationOf(options, *options.report), argv);
     gpu::addCudaDevices();
 
     int qtArgc = 1;
@@ -206,7 +210,7 @@ int runGui(int argc, char** argv)
     if (options.screenshot)
         window.resize(MainWindow::preferredSize);
     window.show();
-    return options.screenshot ? takeScreenshot(window, *options.screenshot, options.force)
+    return options.screenshot ? takeScreenshot(window, destinationOf(options, *options.screenshot))
                               : QApplication::exec();
 }
 

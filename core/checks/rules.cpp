@@ -219,6 +219,8 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"started-afresh", "Unfinished output that was not resumed",
      "Nothing; to resume a write, repeat its command on the same input."},
     {"folder-left-out", "Folders that were not copied", "Convert each of them on its own, if it is needed."},
+    {"files-left-out", "Files that were not copied", "Copy them yourself, if the model needs them."},
+    {"files-kept", "Your files in the output folder", "Carry over the edits that the new model needs."},
     {"backend-disagrees", "A backend differs from the reference",
      "Avoid it with --device or --simd, and report the fault."},
     {"gpu-unusable", "A GPU that does not open", "Check its driver and free memory, or use --device cpu."},

@@ -66,6 +66,7 @@ public:
         m_facts.text("command", report.command);
         m_facts.text("device", report.device);
         m_facts.text("caveat", reportCaveat);
+        m_facts.text("checksum", ""); // addReportChecksum() fills the last cell.
     }
 
     void add(const CsvRow& row)

@@ -222,7 +222,6 @@ std::string cardOf(const Plan& plan)
 
 void writeReportMarkdown(const Report& report, const TextSink& sink)
 {
-    // By this, requireReportPath() tells it from a model card.
     sink("<!-- quantloupe report -->\n\n");
     sink(std::visit([](const auto& result) { return cardOf(result); }, report.result));
     if (!report.part.isWhole())

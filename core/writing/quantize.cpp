@@ -198,6 +198,8 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
 {
     Quantization prepared = prepareQuantization(checkpoint, assignments);
     WriteJob& job = prepared.job;
+    if (importance != nullptr)
+        job.otherInputs.emplace_back(importance->path());
     if (importance != nullptr && job.metadata.contains(searchKey))
         job.metadata[searchKey] = weightedSearch;
     Analysis analysis = sizedAnalysis(checkpoint, assignments);

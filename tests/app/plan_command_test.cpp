@@ -148,7 +148,7 @@ private slots:
             {"-o p --bits 5 --scheme nf4", "cannot hold nf4"},
             {"-o p --bits 5 --scheme int4:group128", "do not divide"},
             {"-o p --bits 32 --recipe r", "no recipe"},
-            {"-o p --bits 5 --recipe ./p", "the other output"},
+            {"-o p --bits 5 --recipe ./p", "another output"},
             {"-o m --bits 5 --force", "an input"},
         };
         for (const auto& [options, cause] : causes) {

@@ -104,8 +104,8 @@ Command analyzeCommand()
             .summary = "Measure what each quantization scheme would lose",
             .options = {Option::Checkpoint, Option::Scheme, Option::Importance, Option::Include,
                         Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::Device,
-                        Option::Simd, Option::Threads, Option::Part, Option::Report, Option::Json,
-                        Option::Quiet},
+                        Option::Simd, Option::Threads, Option::Part, Option::Report, Option::Replace,
+                        Option::Json, Option::Quiet},
             .details = analyzeDetails,
             .run = runAnalyze,
             .repeated = Option::Checkpoint};

@@ -4,13 +4,10 @@
 #include "app/cli/wording.h"
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
-#include "core/base/output.h"
 #include "core/base/shell_word.h"
-#include "core/engine/file_names.h"
 #include "core/planning/plan_importance.h"
 #include "core/report/plan_json.h"
 #include "core/report/plan_recipe.h"
-#include "core/report/report_file.h"
 
 namespace quantloupe::cli {
 namespace {
@@ -29,21 +26,11 @@ Budget budgetFrom(const Arguments& arguments)
 }
 
 /// Before the weights are read, which may take an hour.
-void requirePlanOutputs(const Arguments& arguments, const Checkpoint& checkpoint)
+void requirePlanOutputs(const Arguments& arguments)
 {
-    std::vector<std::filesystem::path> inUse = checkpoint.files;
-    if (!checkpoint.folder.empty())
-        inUse.push_back(inAnyCase(checkpoint.folder / "config.json"));
-    if (arguments.has(Option::Importance))
-        inUse.emplace_back(arguments.text(Option::Importance));
     for (const Option option : {Option::PlanOutput, Option::Recipe}) {
-        if (!arguments.has(option))
-            continue;
-        const std::filesystem::path path = arguments.text(option);
-        if (isAmongPaths(path, inUse))
-            throw usageError("Cannot write {}: it is an input, or the other output.", path.string());
-        requireAbsent(path, arguments.has(Option::Replace));
-        inUse.push_back(path);
+        if (arguments.has(option))
+            requireDestination(destinationFrom(arguments, option, arguments.text(option)));
     }
 }
 
@@ -57,7 +44,7 @@ void savePlan(const Arguments& arguments, const Plan& plan)
             write(plan, [&text = texts[option]](std::string_view piece) { text += piece; });
     }
     for (const auto& [option, text] : texts)
-        writeWholeFile(arguments.text(option), text, arguments.has(Option::Replace));
+        writeToDestination(destinationFrom(arguments, option, arguments.text(option)), text);
 }
 
 void printNextStep(Console& out, const Arguments& arguments)
@@ -88,8 +75,8 @@ std::vector<Finding> runPlan(const Arguments& arguments, Console& out)
         request.schemes = parseSchemes(joined(arguments.all(Option::Candidates), ","));
     const Job job(arguments);
     Reports reports(arguments);
+    requirePlanOutputs(arguments);
     const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
-    requirePlanOutputs(arguments, *checkpoint);
     request.importance = importanceFrom(arguments, *checkpoint);
 
     std::shared_ptr<const Planner> planner;

@@ -100,8 +100,8 @@ Command reportCommand()
 {
     return {.name = "report",
             .summary = "Show, export or merge saved analyses",
-            .options = {Option::Saved, Option::Report, Option::MinSqnr, Option::FailOn, Option::Allow,
-                        Option::All, Option::Json, Option::Quiet},
+            .options = {Option::Saved, Option::Report, Option::Replace, Option::MinSqnr, Option::FailOn,
+                        Option::Allow, Option::All, Option::Json, Option::Quiet},
             .details = reportDetails,
             .run = runReport};
 }

@@ -64,7 +64,7 @@ private slots:
         std::ranges::generate(
             map.values, [random = std::minstd_rand()]() mutable { return static_cast<float>(random()); });
         const Scratch folder;
-        writeReport({.result = CheckResult{}, .maps = std::vector(256, map)}, folder / "r.html", nullptr);
+        writeReport({.result = CheckResult{}, .maps = std::vector(256, map)}, {folder / "r.html"});
         QVERIFY(std::filesystem::file_size(folder / "r.html") < 4'000'000);
     }
 };
