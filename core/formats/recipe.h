@@ -145,8 +145,10 @@ QUANTLOUPE_PORTABLE TileScale tileScale(const Recipe& recipe, Range tile, Range 
         return {scale, 0, scale};
     }
     case ScaleRule::Asymmetric: {
-        const float span = tile.high - tile.low;
-        const float scale = storedScale(span, recipe.high, recipe.scaleType, recipe.powerOfTwoScale);
+        // Where high - low overflows, the span and the steps are both halved, which keeps their quotient.
+        const float factor = isFinite(tile.high - tile.low) ? 1 : 0.5F;
+        const float span = (tile.high * factor) - (tile.low * factor);
+        const float scale = storedScale(span, recipe.high * factor, recipe.scaleType, recipe.powerOfTwoScale);
         return {scale, roundToInteger(clamped(-tile.low / scale, 0, recipe.high)), scale};
     }
     case ScaleRule::Mx:

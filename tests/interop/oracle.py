@@ -72,7 +72,7 @@ def amax(tiles: Array) -> Array:
     return np.abs(tiles).max(axis=(1, 3), keepdims=True)
 
 
-def stored_scale(span: Array, steps: np.float32, options: list[str]) -> Array:
+def stored_scale(span: Array, steps: Array | np.float32, options: list[str]) -> Array:
     """span / steps, as the scale's type holds it: positive and finite, and 1 for an all-zero tile."""
     dtype = next((SCALE_DTYPES[option] for option in options if option in SCALE_DTYPES), F32)
     limits = ml_dtypes.finfo(dtype)
@@ -95,7 +95,8 @@ def asymmetric(tiles: Array, fmt: str, options: list[str]) -> Array:
     top = F32(2 ** int(fmt[3:]) - 1)
     low = np.minimum(tiles.min(axis=(1, 3), keepdims=True), F32(0))
     high = np.maximum(tiles.max(axis=(1, 3), keepdims=True), F32(0))
-    scale = stored_scale(high - low, top, options)
+    factor = np.where(np.isfinite(high - low), F32(1), F32(0.5))  # Halving both keeps the quotient.
+    scale = stored_scale(high * factor - low * factor, top * factor, options)
     zero = np.clip(np.rint(-low / scale), 0, top)
     return (np.clip(np.rint(tiles / scale) + zero, 0, top) - zero) * scale
 
