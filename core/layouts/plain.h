@@ -27,6 +27,7 @@ public:
 };
 
 /// A rectangle of any array that canWiden(), as F32. `bytes` is scratch space.
+/// Throws an input Error for an F64 value beyond F32's range, which would pass for 0 or for infinity.
 void readFloats(const StoredTensor& stored, Extent matrix, const Rect& rect, float* out,
                 const HostCodec& codec, std::vector<std::byte>& bytes);
 

@@ -86,9 +86,18 @@ def large_tensors(_):
     return {"wide": wide, "broad": broad, "tall": random.standard_normal((400_003, 3))}
 
 
+def stored(values, dtype):
+    """F64 beyond F32's normal range is refused unless F32 holds it exactly, so such values are rounded."""
+    if dtype == np.float64:
+        rounded = values.astype(np.float32)
+        is_normal = np.isfinite(rounded) & (np.abs(rounded) >= np.finfo(np.float32).smallest_normal)
+        values = np.where(is_normal, values, rounded)
+    return values.astype(dtype)
+
+
 def analysed(folder, make, dtype, schemes):
     with np.errstate(over="ignore"):
-        tensors = {name: values.astype(DTYPES[dtype]) for name, values in make(DTYPES[dtype]).items()}
+        tensors = {name: stored(values, DTYPES[dtype]) for name, values in make(DTYPES[dtype]).items()}
     path = save(folder / "model.safetensors", tensors)
     return [analyze(path, schemes, "--simd", target) for target in simd_targets()], tensors, path
 
@@ -116,6 +125,19 @@ def test_values_of_small_tensors(small):
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_small_tensors(small, scheme):
     assert_none(check_scheme(*small[:2], scheme))
+
+
+@pytest.mark.parametrize("scheme", ["int8:channel:asym", "int4:group32:asym", "int4:tensor:asym:search"])
+def test_asym_keeps_its_sqnr_where_the_span_overflows(tmp_path, scheme):
+    """A power of two changes no code, so the same values at an ordinary size give the right figure."""
+    values = np.random.default_rng(3).uniform(-1.2, 1.2, (16, 256)).astype(np.float32)
+    path = save(tmp_path / "model.safetensors", {"huge": values * np.float32(2.0**127), "ordinary": values})
+    for target in simd_targets():
+        huge, ordinary = (
+            entry["results"][0] for entry in analyze(path, [scheme], "--simd", target)["tensors"]
+        )
+        assert huge["nonfinite_decoded"] == 0
+        assert huge["sqnr_db"] == pytest.approx(ordinary["sqnr_db"], abs=1e-3)
 
 
 def test_values_of_large_tensors(large):
