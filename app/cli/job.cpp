@@ -5,6 +5,7 @@
 #include "app/cli/progress_bar.h"
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
+#include "core/engine/device_job.h"
 #include "core/engine/parallel.h"
 
 #include <cmath>
@@ -36,10 +37,12 @@ WriteOptions writeOptionsFrom(const Arguments& arguments)
 
 Job::Job(const Arguments& arguments)
     : m_choice{arguments.text(Option::Device, "auto"), arguments.text(Option::Simd, "auto")},
-      m_quiet(arguments.has(Option::Quiet)), m_subject(arguments.turnName)
+      m_quiet(arguments.has(Option::Quiet)), m_isPart(!arguments.part.isWhole()),
+      m_subject(arguments.turnName)
 {
-    if (!arguments.part.isWhole())
+    if (m_isPart)
         m_subject += (m_subject.empty() ? "" : ", ") + partLabel(arguments.part);
+    m_choice.localRank = localRank(arguments.part);
     if (const auto threads = arguments.number(Option::Threads)) {
         if (*threads < 1 || *threads > Execution::maxThreads || *threads != std::floor(*threads)) {
             throw usageError("--threads takes a whole number from 1 to {}, not {}.", Execution::maxThreads,
@@ -55,13 +58,19 @@ double Job::run(std::string activity, const Workload& workload,
                 const std::function<void(const Execution&)>& work) const
 {
     const auto start = std::chrono::steady_clock::now();
-    Execution execution{openBackend(m_choice, workload), m_choice.threads};
     const InterruptionGuard interruption;
     ProgressBar bar(std::move(activity), m_subject);
-    execution.stop = interruption.token();
+    Execution execution{.threads = m_choice.threads, .stop = interruption.token()};
     if (!m_quiet)
         execution.onProgress = [&bar](Progress progress) { bar.update(progress); };
-    work(execution);
+    runOnDevice(m_choice, workload, execution, [&](const Execution& onDevice) {
+        // Only the last part of a write prints its findings, and it knows nothing of another part's GPU.
+        if (onDevice.fallback && m_isPart) {
+            const Span line(fmt::format("quantloupe: {}: {}", m_subject, onDevice.fallback->message));
+            (void)std::fputs((line.text() + '\n').c_str(), stderr);
+        }
+        work(onDevice);
+    });
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 

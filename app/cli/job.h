@@ -20,13 +20,15 @@ public:
     /// Throws for a wrong `--device`, `--simd` or `--threads`.
     explicit Job(const Arguments& arguments);
 
-    /// `--device auto` goes by the workload. Returns the seconds that it took.
+    /// `--device auto` goes by the workload, and calls `work` again on the CPU if a GPU fails. Returns the
+    /// seconds that it took.
     double run(std::string activity, const Workload& workload,
                const std::function<void(const Execution&)>& work) const;
 
 private:
     BackendChoice m_choice;
     bool m_quiet;
+    bool m_isPart;
     std::string m_subject; ///< Tells this job's lines from those of others in the same log.
 };
 

@@ -15,13 +15,16 @@ namespace {
 struct Launcher {
     const char* rank;
     const char* size;
+    const char* localRank;
 };
 
 /// The innermost first: mpirun starts its daemons with srun, and their variables reach the ranks.
 constexpr std::array launchers{
-    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, Launcher{"PMI_RANK", "PMI_SIZE"},
-    Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-    Launcher{"SLURM_PROCID", "SLURM_NTASKS"}, // All that many wrappers pass into a container.
+    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
+    Launcher{"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
+    Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
+    // All that many wrappers pass into a container.
+    Launcher{"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"},
 };
 
 std::optional<std::int64_t> wholeNumber(std::string_view text)
@@ -47,8 +50,10 @@ std::optional<std::int64_t> numberInVariable(const char* name)
 }
 
 /// Outside srun, a job's script has a rank and a number of tasks too, but runs once.
-bool isSlurmScript()
+bool isSlurmScript(const Launcher& launcher)
 {
+    if (std::string_view(launcher.size) != "SLURM_NTASKS")
+        return false;
     const auto has = [](const char* name) { return std::getenv(name) != nullptr; };
     return (has("SLURM_JOB_ID") || has("SLURM_ARRAY_TASK_ID")) && !has("SLURM_STEP_ID");
 }
@@ -56,7 +61,7 @@ bool isSlurmScript()
 std::optional<Part> launchedPart()
 {
     for (const Launcher& launcher : launchers) {
-        if (std::string_view(launcher.size) == "SLURM_NTASKS" && isSlurmScript())
+        if (isSlurmScript(launcher))
             continue;
         const auto rank = numberInVariable(launcher.rank);
         const auto size = numberInVariable(launcher.size);
@@ -122,6 +127,20 @@ Part parsePart(std::string_view typed)
     }
     throw usageError("--part takes auto, or I/N with I from 0 to N - 1 and N up to {}, not \"{}\".",
                      countText(maxParts), typed);
+}
+
+int localRank(Part part)
+{
+    // Any GPU gives the same results, so a variable that makes no sense is no error here.
+    const auto number = [](const char* name) {
+        const char* value = std::getenv(name);
+        return parseInteger<int>(value != nullptr ? value : "").value_or(-1);
+    };
+    for (const Launcher& launcher : launchers) {
+        if (!isSlurmScript(launcher) && number(launcher.size) > 1 && number(launcher.localRank) >= 0)
+            return number(launcher.localRank);
+    }
+    return part.index;
 }
 
 std::string partLabel(Part part)

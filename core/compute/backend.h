@@ -110,6 +110,8 @@ public:
     virtual int threadsFor(int requested, int cores) const { return requested > 0 ? requested : cores; }
     /// Nothing for a device that works in the host's memory.
     virtual std::optional<TransferSpeeds> measureTransfers() const { return std::nullopt; }
+    /// Throws a device Error if the device's results cannot be trusted. See guardedBackend().
+    virtual void requireTrusted() const {}
 };
 
 } // namespace quantloupe

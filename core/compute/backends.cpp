@@ -4,6 +4,7 @@
 #include "core/base/parse_integer.h"
 #include "core/base/text.h"
 #include "core/compute/cpu_backend.h"
+#include "core/compute/guarded_backend.h"
 #include "core/compute/hardware.h"
 
 #include <fmt/format.h>
@@ -35,17 +36,41 @@ const CpuKernels& kernelsNamed(const std::string& text)
     return *target->kernels;
 }
 
-/// Null if there is none.
-std::shared_ptr<const Backend> firstGpuThatOpens()
+/// Ranks take the GPUs in turn. There must be at least one.
+const DeviceFacts& gpuOfRank(const GpuSurvey& gpus, std::size_t localRank)
+{
+    return gpus.devices[localRank % gpus.devices.size()];
+}
+
+/// Starts at this rank's GPU. Null if none opens.
+std::shared_ptr<const Backend> firstGpuThatOpens(int localRank)
 {
     const GpuSurvey gpus = surveyGpus();
-    for (const DeviceFacts& gpu : gpus.devices) {
+    for (std::size_t tried = 0; tried < gpus.devices.size(); ++tried) {
         try {
-            return gpus.open(gpu);
+            return gpus.open(gpuOfRank(gpus, localRank + tried));
         } catch (const Error&) {
             continue; // Busy, full or too old. Asking for it by name says which.
         }
     }
+    return nullptr;
+}
+
+/// Null if the job is for the CPU.
+std::shared_ptr<const Backend> chosenGpu(const BackendChoice& choice, const Workload& workload)
+{
+    const std::optional<Device> device = parseDevice(choice.device);
+    const bool namesSimd = lowercase(trimmed(choice.simd)) != "auto";
+    if (device && device->kind == Device::Kind::Cuda) {
+        if (namesSimd)
+            throw usageError("--simd {} is for the CPU, so it cannot go with --device {}.", choice.simd,
+                             choice.device);
+        const GpuSurvey gpus = surveyGpus();
+        const DeviceFacts& named = gpus.find(*device); // Throws if there is none.
+        return gpus.open(contains(choice.device, ":") ? named : gpuOfRank(gpus, choice.localRank));
+    }
+    if (!device && !namesSimd && estimateTime(workload, thisCpu(), choice.threads).favoursGpu())
+        return firstGpuThatOpens(choice.localRank);
     return nullptr;
 }
 
@@ -91,21 +116,14 @@ const HostCodec& fastestCodec()
 
 std::shared_ptr<const Backend> openBackend(const BackendChoice& choice, const Workload& workload)
 {
-    const std::optional<Device> device = parseDevice(choice.device);
-    const bool namesSimd = lowercase(trimmed(choice.simd)) != "auto";
-    if (device && device->kind == Device::Kind::Cuda) {
-        if (namesSimd)
-            throw usageError("--simd {} is for the CPU, so it cannot go with --device {}.", choice.simd,
-                             choice.device);
-        const GpuSurvey gpus = surveyGpus();
-        const DeviceFacts& gpu = gpus.find(*device);
-        return gpus.open(gpu);
-    }
-    if (!device && !namesSimd && estimateTime(workload, thisCpu(), choice.threads).favoursGpu()) {
-        if (auto gpu = firstGpuThatOpens())
-            return gpu;
-    }
-    return cpuBackend(kernelsNamed(choice.simd));
+    auto gpu = chosenGpu(choice, workload);
+    return gpu ? guardedBackend(std::move(gpu)) : cpuBackend(kernelsNamed(choice.simd));
+}
+
+std::shared_ptr<const Backend> openUnguardedBackend(const BackendChoice& choice)
+{
+    const auto gpu = chosenGpu(choice, {});
+    return gpu ? gpu : cpuBackend(kernelsNamed(choice.simd));
 }
 
 } // namespace quantloupe

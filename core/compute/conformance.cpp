@@ -2,48 +2,17 @@
 
 #include "core/compute/conformance_panels.h"
 #include "core/compute/cpu_backend.h"
+#include "core/compute/disagreement.h"
 #include "core/formats/dtype_traits.h"
 #include "core/formats/number_format.h"
 #include "core/formats/scheme.h"
 
 #include <fmt/core.h>
 
-#include <cmath>
 #include <utility>
 
 namespace quantloupe {
 namespace {
-
-/// Remembers the first thing that differs.
-class Disagreement {
-public:
-    void at(std::string place) { m_place = std::move(place); }
-    const std::string& text() const { return m_text; }
-
-    template <typename T>
-    void equal(std::string_view what, T found, T expected)
-    {
-        if (found != expected)
-            note(what, found, expected);
-    }
-
-    void near(std::string_view what, double found, double expected)
-    {
-        if (std::isnan(found) || std::abs(found - expected) > 1e-5 * std::abs(expected))
-            note(what, found, expected);
-    }
-
-private:
-    template <typename T>
-    void note(std::string_view what, T found, T expected)
-    {
-        if (m_text.empty())
-            m_text = fmt::format("{}: {} is {}, and the reference has {}", m_place, what, found, expected);
-    }
-
-    std::string m_place;
-    std::string m_text;
-};
 
 /// All that a backend says of one panel.
 struct PanelOutcome {
@@ -69,9 +38,8 @@ const float* stagedWeights(std::span<const float> weights, std::byte*& next)
 }
 
 /// All the samples go in one batch, as the many small tensors of a model do.
-std::vector<PanelOutcome> runSamples(const Backend& backend, const Scheme& scheme)
+std::string checkSamples(const Backend& backend, const Scheme& scheme, std::span<const SamplePanel> samples)
 {
-    const std::vector<SamplePanel>& samples = samplePanels();
     std::size_t bytes = 0;
     for (const SamplePanel& sample : samples) {
         bytes += sample.bytes.size() +
@@ -105,48 +73,20 @@ std::vector<PanelOutcome> runSamples(const Backend& backend, const Scheme& schem
     }
     worker->measure(measuring);
     worker->quantize(quantizing);
-    return outcomes;
-}
 
-void compareValues(Disagreement& check, const ValueStats& found, const ValueStats& expected)
-{
-    check.equal("the count of finite values", found.finite, expected.finite);
-    check.equal("the count of other values", found.nonfinite, expected.nonfinite);
-    check.equal("the minimum's bits", bitsOf(found.min), bitsOf(expected.min));
-    check.equal("the maximum's bits", bitsOf(found.max), bitsOf(expected.max));
-    check.near("the sum of squares", found.sumSquares, expected.sumSquares);
-}
-
-void compareErrors(Disagreement& check, const ErrorStats& found, const ErrorStats& expected)
-{
-    check.equal("count", found.count, expected.count);
-    check.equal("flushed", found.flushed, expected.flushed);
-    check.equal("nonfinite_decoded", found.nonfiniteDecoded, expected.nonfiniteDecoded);
-    check.near("signal", found.signal, expected.signal);
-    check.near("noise", found.noise, expected.noise);
-    check.near("weighted_error", found.weightedNoise.value_or(-1), expected.weightedNoise.value_or(-1));
-    check.near("the dot product", found.product, expected.product);
-    check.near("the decoded energy", found.decodedEnergy, expected.decodedEnergy);
-    check.near("max_abs_error", found.maxAbsError, expected.maxAbsError);
-    check.equal("the histogram's top octave", found.octaves.top, expected.octaves.top);
-    for (int bin = 0; bin < OctaveCounts::octaves; ++bin)
-        check.equal("a bin of the histogram", found.octaves.counts[bin], expected.octaves.counts[bin]);
-}
-
-void compareTiles(Disagreement& check, const PanelOutcome& found, const PanelOutcome& expected)
-{
-    for (std::size_t tile = 0; tile < expected.scales.size(); ++tile) {
-        check.equal("a scale's bits", bitsOf(found.scales[tile].scale), bitsOf(expected.scales[tile].scale));
-        check.equal("a zero point", found.scales[tile].zero, expected.scales[tile].zero);
-        check.near("a tile's signal", found.tileErrors[tile].signal, expected.tileErrors[tile].signal);
-        check.near("a tile's noise", found.tileErrors[tile].noise, expected.tileErrors[tile].noise);
+    const auto reference = cpuBackend(referenceKernels())->createWorker();
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+        std::string text = disagreementOf(samples[i].name, measuring[i], *reference);
+        if (text.empty())
+            text = disagreementOf(samples[i].name + ", quantizing", quantizing[i], *reference);
+        if (!text.empty())
+            return text;
     }
-    for (std::size_t element = 0; element < expected.codes.size(); ++element)
-        check.equal<int>("a code", found.codes[element], expected.codes[element]);
+    return {};
 }
 
 /// Every code, under scales that round, overflow, vanish and are not finite.
-std::vector<float> runDequantization(const Backend& backend, DequantizeTask task)
+std::string checkCodes(const Backend& backend, DequantizeTask task)
 {
     constexpr std::array someScales{1.0F,    0.00123F,  -3.3F,
                                     0.0F,    0x1p-127F, 1e36F,
@@ -166,11 +106,25 @@ std::vector<float> runDequantization(const Backend& backend, DequantizeTask task
     task.out = &stage[codeBytes];
     worker->dequantize({&task, 1});
 
-    std::vector<float> values(count);
-    widenScalar(task.outType, task.out, count, values.data());
-    // Which NaN a product is depends on the processor.
-    std::ranges::replace_if(values, isNan, floatOf(f32QuietNan));
-    return values;
+    const std::string place = fmt::format("{} to {}, {}x{}", dtypeName(task.codeType),
+                                          dtypeName(task.outType), task.extent.rows, task.extent.cols);
+    return disagreementOf(place, task, *cpuBackend(referenceKernels())->createWorker());
+}
+
+/// Every type of code to every type of value.
+std::string checkShapes(const Backend& backend, std::span<const DequantizeTask> shapes)
+{
+    for (DequantizeTask task : shapes) {
+        for (const DType codeType : fp8Types()) {
+            for (const DType outType : {DType::BF16, DType::F16, DType::F32}) {
+                task.codeType = codeType;
+                task.outType = outType;
+                if (std::string text = checkCodes(backend, task); !text.empty())
+                    return text;
+            }
+        }
+    }
+    return {};
 }
 
 } // namespace
@@ -206,20 +160,7 @@ std::vector<std::string> conformanceSchemes()
 
 ConformanceResult checkScheme(const Backend& backend, const std::string& scheme)
 {
-    const std::vector<PanelOutcome> found = runSamples(backend, parseScheme(scheme));
-    const std::vector<PanelOutcome> expected =
-        runSamples(*cpuBackend(referenceKernels()), parseScheme(scheme));
-    Disagreement check;
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-        check.at(samplePanels()[i].name);
-        compareValues(check, found[i].values, expected[i].values);
-        compareTiles(check, found[i], expected[i]);
-        compareErrors(check, found[i].errors[0], expected[i].errors[0]);
-        check.at(samplePanels()[i].name + ", quantizing");
-        compareValues(check, found[i].valuesOfQuantizing, expected[i].values);
-        compareErrors(check, found[i].errorsOfQuantizing, expected[i].errors[0]);
-    }
-    return {scheme, check.text()};
+    return {scheme, checkSamples(backend, parseScheme(scheme), samplePanels())};
 }
 
 ConformanceResult checkDequantization(const Backend& backend)
@@ -231,39 +172,21 @@ ConformanceResult checkDequantization(const Backend& backend)
         {.extent = {33, 48}, .tile = {2, 5}, .skipped = {1, 3}},
         {.extent = {3, 1}, .tile = {maxElements, maxElements}},
     }};
-    const auto reference = cpuBackend(referenceKernels());
-    Disagreement check;
-    for (DequantizeTask task : shapes) {
-        for (const DType codeType : fp8Types()) {
-            for (const DType outType : {DType::BF16, DType::F16, DType::F32}) {
-                task.codeType = codeType;
-                task.outType = outType;
-                check.at(fmt::format("{} to {}, {}x{}", dtypeName(codeType), dtypeName(outType),
-                                     task.extent.rows, task.extent.cols));
-                const std::vector<float> found = runDequantization(backend, task);
-                const std::vector<float> expected = runDequantization(*reference, task);
-                for (std::size_t i = 0; i < expected.size(); ++i)
-                    check.equal("a value's bits", bitsOf(found[i]), bitsOf(expected[i]));
-            }
-        }
+    return {"dequantize", checkShapes(backend, shapes)};
+}
+
+std::string checkBriefly(const Backend& backend)
+{
+    // Every fifth sample gives all three types, with and without weights.
+    std::vector<SamplePanel> samples;
+    for (std::size_t i = 0; i < samplePanels().size(); i += 5)
+        samples.push_back(samplePanels()[i]);
+    for (const char* scheme : {"fp8", "int8:tensor", "nvfp4", "nf4", "q4_0", "int4:group32:asym:search"}) {
+        if (const std::string text = checkSamples(backend, parseScheme(scheme), samples); !text.empty())
+            return fmt::format("{} on {}", scheme, text);
     }
-    return {"dequantize", check.text()};
-}
-
-std::string disagreementOf(const std::string& place, const ValueStats& found, const ValueStats& expected)
-{
-    Disagreement check;
-    check.at(place);
-    compareValues(check, found, expected);
-    return check.text();
-}
-
-std::string disagreementOf(const std::string& place, const ErrorStats& found, const ErrorStats& expected)
-{
-    Disagreement check;
-    check.at(place);
-    compareErrors(check, found, expected);
-    return check.text();
+    const DequantizeTask shape{.extent = {5, 300}, .tile = {128, 128}, .skipped = {126, 0}};
+    return checkShapes(backend, {&shape, 1});
 }
 
 } // namespace quantloupe

@@ -15,13 +15,11 @@ struct ConformanceResult {
 std::vector<std::string> conformanceSchemes();
 
 /// Holds a backend against the scalar reference, on seeded panels that are ragged, tiny, wide, zero, huge,
-/// subnormal, full of ties and not finite, with and without weights. Scales, codes and counts must be equal,
-/// and sums within 1e-5.
+/// subnormal, full of ties and not finite, with and without weights. disagreement.h has the rules.
 ConformanceResult checkScheme(const Backend& backend, const std::string& scheme);
 ConformanceResult checkDequantization(const Backend& backend);
 
-/// By the same rules, the first thing that differs, after `place`; empty if nothing does.
-std::string disagreementOf(const std::string& place, const ValueStats& found, const ValueStats& expected);
-std::string disagreementOf(const std::string& place, const ErrorStats& found, const ErrorStats& expected);
+/// A short selection of those checks that runs every kernel. Returns the first disagreement, if any.
+std::string checkBriefly(const Backend& backend);
 
 } // namespace quantloupe

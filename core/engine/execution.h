@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/finding.h"
 #include "core/compute/backend.h"
 
 #include <functional>
@@ -25,6 +26,8 @@ struct Execution {
     std::function<void(Progress)> onProgress;
     /// Called by every thread before each batch. It may block, to leave the cores to a more urgent job.
     std::function<void()> beforeBatch;
+    /// Set where the job runs on the CPU because a GPU failed. The job adds it to its findings.
+    std::optional<Finding> fallback;
 };
 
 } // namespace quantloupe

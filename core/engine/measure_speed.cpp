@@ -195,7 +195,7 @@ std::vector<DeviceSpeeds> measureHardware(HardwareDescription& hardware, const E
     for (DeviceDescription& device : hardware.devices) {
         Execution own{nullptr, execution.threads, execution.stop};
         try {
-            own.backend = openBackend({.device = deviceText(device.device)});
+            own.backend = openUnguardedBackend({.device = deviceText(device.device)});
         } catch (const Error& error) {
             device.rankingReason += fmt::format(" It could not be measured. {}", error.what());
             all.emplace_back();

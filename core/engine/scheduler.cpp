@@ -36,6 +36,7 @@ std::vector<std::size_t> batchBounds(std::span<const std::int64_t> sizes, std::i
 Scheduler::Scheduler(const Execution& execution, std::uint64_t totalElements)
     : m_execution(execution), m_total(totalElements), m_threads(threadCount(execution))
 {
+    execution.backend->requireTrusted();
 }
 
 bool Scheduler::isFullWave(std::size_t items, std::int64_t elements) const
@@ -49,14 +50,22 @@ bool Scheduler::isFullWave(std::size_t items, std::int64_t elements) const
 void Scheduler::run(std::span<const std::int64_t> sizes, const Work& work)
 {
     const std::vector<std::size_t> bounds = batchBounds(sizes, m_execution.backend->batchElements());
-    inParallel(bounds.size() - 1, static_cast<int>(m_threads.size()), [&](std::size_t batch, int thread) {
+    const auto runBatch = [&](std::size_t batch, int thread) {
         if (m_execution.beforeBatch)
             m_execution.beforeBatch();
         throwIfStopped();
         work(bounds[batch], bounds[batch + 1], stateOfThread(thread));
         const auto done = sizes.subspan(bounds[batch], bounds[batch + 1] - bounds[batch]);
         advance(std::reduce(done.begin(), done.end()));
-    });
+    };
+    try {
+        inParallel(bounds.size() - 1, static_cast<int>(m_threads.size()), runBatch);
+    } catch (...) {
+        // An earlier batch's error, or a stop, must not hide that the device gave a wrong result.
+        m_execution.backend->requireTrusted();
+        throw;
+    }
+    m_execution.backend->requireTrusted(); // Another job may have caught the same device.
     advance(0);
 }
 

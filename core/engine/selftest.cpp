@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/compute/cpu_backend.h"
+#include "core/compute/disagreement.h"
 #include "core/compute/hardware.h"
 #include "core/engine/analyze.h"
 #include "core/engine/conversion.h"
@@ -167,7 +168,7 @@ SelftestResult selftest(const BackendChoice& choice, const Execution& execution)
     const bool everyTarget = lowercase(trimmed(choice.simd)) == "auto";
     std::vector<std::shared_ptr<const Backend>> backends;
     if (device && device->kind != Device::Kind::Cpu) {
-        backends.push_back(openBackend(choice));
+        backends.push_back(openUnguardedBackend(choice));
     } else {
         for (const std::string& target : everyTarget ? simdTargets() : std::vector{choice.simd})
             backends.push_back(openBackend({"cpu", target}));
@@ -178,7 +179,7 @@ SelftestResult selftest(const BackendChoice& choice, const Execution& execution)
     for (const DeviceDescription& other : hardware.devices) {
         try {
             if (other.device.kind != Device::Kind::Cpu)
-                backends.push_back(openBackend({.device = deviceText(other.device)}));
+                backends.push_back(openUnguardedBackend({.device = deviceText(other.device)}));
         } catch (const Error& error) {
             unusable.push_back({"gpu-unusable", Severity::Warning, std::nullopt, error.what()});
         }

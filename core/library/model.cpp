@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/compute/backends.h"
+#include "core/engine/device_job.h"
 #include "core/engine/importance.h"
 #include "core/engine/workload.h"
 
@@ -161,10 +161,12 @@ ModelAnalysis Model::analyze(const AnalysisOptions& options) const
 
     const BackendChoice choice{.device = options.device ? deviceText(*options.device) : "auto",
                                .threads = options.threads};
-    Execution execution{openBackend(choice, workloadOf(checkpoint, request)), options.threads, options.stop};
+    Execution execution{.threads = options.threads, .stop = options.stop};
     if (options.onProgress)
         execution.onProgress = [&](Progress progress) { options.onProgress(progress.done, progress.total); };
-    return publicAnalysis(quantloupe::analyze(checkpoint, request, execution));
+    return runOnDevice(choice, workloadOf(checkpoint, request), execution, [&](const Execution& onDevice) {
+        return publicAnalysis(quantloupe::analyze(checkpoint, request, onDevice));
+    });
 }
 
 } // namespace quantloupe

@@ -24,7 +24,8 @@ target_compile_options(quantloupe_shim_kernels PRIVATE -O1 -fvisibility-inlines-
 quantloupe_add_suites(gpu_tests quantloupe_shim_kernels)
 set(pipeline batch.cpp gpu_backend.cpp planning.cpp)
 list(TRANSFORM pipeline PREPEND ${PROJECT_SOURCE_DIR}/gpu/)
-target_sources(gpu_tests PRIVATE ${pipeline} ${PROJECT_SOURCE_DIR}/gpu/cuda/facts.cpp)
+target_sources(gpu_tests PRIVATE ${pipeline} ${PROJECT_SOURCE_DIR}/gpu/cuda/facts.cpp
+    ${PROJECT_SOURCE_DIR}/app/cli/part_option.cpp)
 set_source_files_properties(${pipeline} shim/fake_gpu.cpp shim/fiber.cpp PROPERTIES
     COMPILE_OPTIONS "${checks}" SKIP_PRECOMPILE_HEADERS ON)
 

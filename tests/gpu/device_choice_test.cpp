@@ -1,5 +1,6 @@
 // `--device`: the estimate behind auto, and which backend openBackend() then gives.
 
+#include "app/cli/part_option.h"
 #include "core/base/error.h"
 #include "core/compute/backends.h"
 #include "core/engine/workload.h"
@@ -26,6 +27,18 @@ Workload bf16Analysis(double weights, std::size_t schemes)
     return {Workload::Kind::Analysis, elements, 2 * elements, schemes};
 }
 
+/// A CPU backend that tells by its name that it stands for a GPU.
+class NamedAsGpu final : public Backend {
+public:
+    std::string name() const override { return "gpu"; }
+    std::int64_t batchElements() const override { return m_cpu->batchElements(); }
+    const HostCodec& hostCodec() const override { return m_cpu->hostCodec(); }
+    std::unique_ptr<Worker> createWorker() const override { return m_cpu->createWorker(); }
+
+private:
+    std::shared_ptr<const Backend> m_cpu = openBackend({"cpu"});
+};
+
 /// Two GPUs, which note what is asked of them.
 struct RegisteredGpus {
     RegisteredGpus()
@@ -43,7 +56,7 @@ struct RegisteredGpus {
     ~RegisteredGpus() { registerGpuProbe(previous); }
 
     GpuProbe previous;
-    std::shared_ptr<const Backend> backend = openBackend({"cpu"});
+    std::shared_ptr<const Backend> backend = std::make_shared<NamedAsGpu>();
     int busy = 0; ///< How many of them do not open.
     QStringList log;
 };
@@ -121,20 +134,61 @@ private slots:
     void autoTakesTheFirstGpuThatOpens()
     {
         RegisteredGpus gpus;
-        QVERIFY(openBackend({"Auto", " AUTO", 1}, hugeAnalysis) == gpus.backend);
+        QCOMPARE(openBackend({"Auto", " AUTO", 1}, hugeAnalysis)->name(), "gpu");
         gpus.busy = 1;
-        QVERIFY(openBackend({.threads = 1}, hugeAnalysis) == gpus.backend);
+        QCOMPARE(openBackend({.threads = 1}, hugeAnalysis)->name(), "gpu");
         QCOMPARE(gpus.log.join(' '), "survey cuda:0 survey cuda:0 cuda:1");
         gpus.busy = 2;
         const auto fallback = openBackend({.threads = 1}, hugeAnalysis);
-        QVERIFY(fallback != gpus.backend && fallback->name().starts_with("cpu/"));
+        QVERIFY(fallback->name().starts_with("cpu/"));
+    }
+
+    void ranksTakeTheGpusInTurn()
+    {
+        RegisteredGpus gpus;
+        const auto taken = [&](const char* device, int rank) {
+            openBackend({device, "auto", 1, rank}, hugeAnalysis);
+            return gpus.log.back();
+        };
+        for (const char* device : {"auto", "cuda"})
+            QCOMPARE((QStringList{taken(device, 0), taken(device, 1), taken(device, 2)}),
+                     (QStringList{"cuda:0", "cuda:1", "cuda:0"}));
+        QCOMPARE(taken("cuda:0", 1), "cuda:0");
+        gpus.busy = 1;
+        QCOMPARE(taken("auto", 2), "cuda:1");
+    }
+
+    void theLauncherGivesTheLocalRank()
+    {
+        const auto rankWith = [](const QByteArray& assignments) {
+            const QByteArrayList variables = assignments.split(' ');
+            for (const QByteArray& variable : variables)
+                qputenv(variable.split('=').front().constData(), variable.split('=').back());
+            const int rank = cli::localRank({5, 8});
+            for (const QByteArray& variable : variables)
+                qunsetenv(variable.split('=').front().constData());
+            return rank;
+        };
+        if (qEnvironmentVariableIsSet("SLURM_JOB_ID"))
+            QSKIP("Slurm's own variables would mix with the test's.");
+        QCOMPARE(cli::localRank({5, 8}), 5);
+        QCOMPARE(
+            rankWith(
+                "OMPI_COMM_WORLD_SIZE=8 OMPI_COMM_WORLD_LOCAL_RANK=2 SLURM_STEP_NUM_TASKS=2 SLURM_LOCALID=0"),
+            2);
+        QCOMPARE(rankWith("PMI_SIZE=8 MPI_LOCALRANKID=3"), 3);
+        QCOMPARE(rankWith("SLURM_STEP_NUM_TASKS=8 SLURM_LOCALID=1"), 1);
+        // Parts that one script or shell starts all inherit its rank.
+        QCOMPARE(rankWith("SLURM_JOB_ID=7 SLURM_NTASKS=8 SLURM_LOCALID=0"), 5);
+        QCOMPARE(rankWith("SLURM_STEP_NUM_TASKS=1 SLURM_LOCALID=0"), 5);
+        QCOMPARE(rankWith("PMI_SIZE=8 MPI_LOCALRANKID=x"), 5);
     }
 
     void aNamedGpuIsUsedOrRefused()
     {
         RegisteredGpus gpus;
         gpus.busy = 1;
-        QVERIFY(openBackend({"cuda:1"}) == gpus.backend);
+        QCOMPARE(openBackend({"cuda:1"})->name(), "gpu");
         VERIFY_CONTAINS(refusal(Error::Kind::Device, [] { openBackend({"cuda"}); }), "busy");
         VERIFY_CONTAINS(refusal(Error::Kind::Device, [] { openBackend({"cuda:2"}); }), "no cuda:2");
 

@@ -62,8 +62,11 @@ public:
             m_gpu.noteMisuse("launch of nothing");
         // No two launches run their threads in the same order.
         const unsigned seed = m_gpu.calls("launch") + 1;
-        enqueue("launch", {{Space::Device, launch.arena, launch.jobs + 1}},
-                [=] { runGrid(productKernel(kernel), launch, seed); });
+        enqueue("launch", {{Space::Device, launch.arena, launch.jobs + 1}}, [=, this] {
+            runGrid(productKernel(kernel), launch, seed);
+            if (m_gpu.afterKernel)
+                m_gpu.afterKernel(kernel, launch);
+        });
     }
 
     void startClock() override

@@ -20,6 +20,8 @@ public:
 
     /// Runs before each call, with its name and no lock held. It may wait, or throw as CUDA would.
     std::function<void(const std::string&)> beforeCall;
+    /// Runs as the last step of each kernel. A test plants a fault by changing the arena.
+    std::function<void(gpu::Kernel, const gpu::Launch&)> afterKernel;
     bool refusesToPin = false;
 
     /// Another program has taken memory, or given it back.
