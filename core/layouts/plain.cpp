@@ -19,7 +19,7 @@ void requireF32Range(const StoredTensor& stored, const std::byte* doubles, std::
         std::memcpy(&value, doubles + (i * sizeof value), sizeof value);
         if (std::isfinite(value) && value != rounded[i]) {
             throw inputError("Cannot decode {} in {}: the F64 value {:.3g} is too {} for F32, in which "
-                             "quantloupe computes. Exclude the tensor, or save it as F32.",
+                             "quantloupe computes. Exclude the tensor, or bring its values into range.",
                              stored.name, stored.source->name(), value,
                              std::abs(value) < 1 ? "small" : "large");
         }
