@@ -223,6 +223,8 @@ constexpr auto ruleRows = std::to_array<Rule>({
     {"files-kept", "Your files in the output folder", "Carry over the edits that the new model needs."},
     {"backend-disagrees", "A backend differs from the reference",
      "Avoid it with --device or --simd, and report the fault."},
+    {"gpu-failed", "A GPU failed, and the CPU did the job",
+     "The results are sound. Run `quantloupe selftest`, and use --device cpu until it passes."},
     {"gpu-unusable", "A GPU that does not open", "Check its driver and free memory, or use --device cpu."},
     {"no-gpu", "No GPU was tested",
      "Nothing is needed unless you expect one; `quantloupe hardware` says more."},

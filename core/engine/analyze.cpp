@@ -191,6 +191,8 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
     analysis.checkpointBytes = checkpoint.fileBytes;
     analysis.findings = request.filter.select(checkpoint.findings);
     std::ranges::move(notesOnSchemeNames(request.schemes), std::back_inserter(analysis.findings));
+    if (execution.fallback)
+        analysis.findings.push_back(*execution.fallback);
     if (request.importance)
         std::ranges::move(request.importance->findingsFor(request.filter),
                           std::back_inserter(analysis.findings));

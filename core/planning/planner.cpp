@@ -39,6 +39,8 @@ public:
             requireReachable(*request.budget);
         tabulateErrors(m_table, *m_checkpoint, request, execution);
         forbidKeepingExperts(m_table);
+        if (execution.fallback)
+            m_table.findings.push_back(*execution.fallback);
     }
 
     std::vector<std::string> choicesFor(const std::string& tensor) const override

@@ -18,6 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Starts the record of a shard that a GPU filled.
+constexpr std::string_view gpuShardMark = "gpu\n";
+
 std::string digestOf(const std::string& text)
 {
     return fmt::format("{:016x}", std::hash<std::string>()(text));
@@ -71,6 +74,8 @@ public:
             claim(); // Another run may have ended in between.
         }
         WriteResult result = survey();
+        if (execution.fallback)
+            result.findings.push_back(*execution.fallback);
         // A replacement that cannot be made is refused now, and not after the work.
         const Replacement expected = replacement();
         if (m_options.dryRun) {
@@ -88,6 +93,8 @@ public:
                 throw WriteCancelled(left);
             throw;
         } catch (const Error& error) {
+            if (error.kind() == Error::Kind::Device)
+                discardGpuShards();
             throw Error(error.kind(), std::string(trimmed(fmt::format("{} {}", error.what(), aftermath()))));
         }
         return result;
@@ -180,10 +187,11 @@ private:
         for (const std::size_t index : m_share)
             cost += m_finished[index] ? 0 : m_files.shards[index].cost;
         Scheduler scheduler(execution, cost);
+        const bool onGpu = !execution.backend->name().starts_with("cpu/");
         // Read now, since another part may commit and remove them.
         std::map<std::size_t, std::string> records;
         for (const std::size_t index : m_share)
-            records[index] = m_finished[index] ? m_work.recordOf(index) : writeShard(index, scheduler);
+            records[index] = m_finished[index] ? recordOf(index) : writeShard(index, scheduler, onGpu);
         requireSameInput();
 
         const bool commits = !isPart() || m_work.takeOverIfFinished(m_files.shardSizes(), execution.stop);
@@ -191,9 +199,26 @@ private:
             if (const auto record = records.find(index); record != records.end())
                 m_job.onShard(m_files.shards[index].first, record->second);
             else if (commits)
-                m_job.onShard(m_files.shards[index].first, m_work.recordOf(index));
+                m_job.onShard(m_files.shards[index].first, recordOf(index));
         }
         return commits;
+    }
+
+    std::string recordOf(std::size_t index) const
+    {
+        const std::string record = m_work.recordOf(index);
+        return record.substr(record.starts_with(gpuShardMark) ? gpuShardMark.size() : 0);
+    }
+
+    /// Only some of a GPU's results are checked, so none is kept once it has failed, even of an earlier run.
+    void discardGpuShards()
+    {
+        for (const std::size_t index : m_share) {
+            if (m_finished[index] && m_work.recordOf(index).starts_with(gpuShardMark)) {
+                m_work.discard(index);
+                m_finished[index] = false;
+            }
+        }
     }
 
     void requireSameInput()
@@ -250,7 +275,7 @@ private:
         describeFiles(result, made, staysInside ? inside : beside);
     }
 
-    std::string writeShard(std::size_t index, Scheduler& scheduler)
+    std::string writeShard(std::size_t index, Scheduler& scheduler, bool onGpu)
     {
         const OutputShard& shard = m_files.shards[index];
         const std::optional<Descriptor> reservation = m_work.reserve(index, shard.name);
@@ -258,7 +283,7 @@ private:
         file.write(0, shard.header);
         std::string record = m_job.fillShard(shard.first, shard.units, file, scheduler);
         file.finish();
-        m_work.markFinished(index, record);
+        m_work.markFinished(index, std::string(onGpu ? gpuShardMark : "") + record);
         m_finished[index] = true;
         return record;
     }

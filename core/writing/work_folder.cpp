@@ -256,14 +256,19 @@ void WorkFolder::discardFinished()
     whileWriting(m_destination, [&] { fs::remove_all(m_path / m_job); });
 }
 
-OutputFile WorkFolder::create(std::size_t index, const std::string& name, fs::perms access)
+void WorkFolder::discard(std::size_t index)
 {
-    whileWriting(m_destination / name, [&] {
+    whileWriting(m_destination, [&] {
         // After a power cut, an old record must not vouch for new data.
         if (fs::remove(recordPath(index)))
             syncFolder(m_path / m_job);
         fs::remove(m_path / dataName(index));
     });
+}
+
+OutputFile WorkFolder::create(std::size_t index, const std::string& name, fs::perms access)
+{
+    discard(index);
     return {m_path / dataName(index), (m_destination / name).string(), access};
 }
 

@@ -61,6 +61,8 @@ public:
     void acquire();
     void discardOtherWork();
     void discardFinished();
+    /// Leaves the other files alone, which other parts may be writing.
+    void discard(std::size_t index);
 
     /// `name` is the one that it will have.
     OutputFile create(std::size_t index, const std::string& name, std::filesystem::perms access);

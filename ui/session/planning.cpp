@@ -1,6 +1,6 @@
 #include "ui/session/planning.h"
 
-#include "core/compute/backends.h"
+#include "core/engine/device_job.h"
 #include "core/writing/assignment.h"
 #include "ui/session/discard.h"
 #include "ui/session/session.h"
@@ -166,16 +166,15 @@ void Planning::measure()
                          schemes = m_schemes, progress = m_progress](const std::stop_token& stop) mutable {
         if (!schemes.empty())
             request.schemes = parseSchemes(schemes);
-        const Workload workload = workloadOf(*checkpoint, request);
-        const Execution execution{
-            .backend = openBackend({device}, workload), .stop = stop, .onProgress = progress};
-        return
-            [this, basis = std::make_shared<const PlanBasis>(measureBasis(checkpoint, request, execution))] {
-                m_basis = basis;
-                m_state = State::Measured;
-                m_ticking.stop();
-                solve();
-            };
+        PlanBasis measured =
+            runOnDevice({device}, workloadOf(*checkpoint, request), {.stop = stop, .onProgress = progress},
+                        std::bind_front(measureBasis, checkpoint, request));
+        return [this, basis = std::make_shared<const PlanBasis>(std::move(measured))] {
+            m_basis = basis;
+            m_state = State::Measured;
+            m_ticking.stop();
+            solve();
+        };
     });
     setState(State::Measuring);
     emit m_session.statusChanged();

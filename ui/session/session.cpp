@@ -43,6 +43,7 @@ const TensorAnalysis& mostTelling(const Analysis& analysis, const SchemeVerdict&
 Session::Session() : m_schemes(parseSchemes(defaultSchemes))
 {
     connect(&m_sweeper, &Sweeper::resultsArrived, this, &Session::resultsArrived);
+    connect(&m_sweeper, &Sweeper::resultsCleared, this, &Session::resultsCleared);
     connect(&m_sweeper, &Sweeper::progressed, this, &Session::statusChanged);
     connect(&m_sweeper, &Sweeper::ended, this, &Session::finishSweep);
     connect(&m_detailLane, &JobLane::finished, this, &Session::detailChanged);

@@ -1,8 +1,8 @@
 #include "ui/session/sweeper.h"
 
 #include "core/compare/compare.h"
-#include "core/compute/backends.h"
 #include "core/engine/analyze.h"
+#include "core/engine/device_job.h"
 #include "core/engine/workload.h"
 #include "ui/session/discard.h"
 
@@ -26,6 +26,14 @@ struct Sweeper::Mailbox {
     std::condition_variable_any emptied;
     std::vector<TensorAnalysis> results;
     Progress progress;
+    bool retracted = false; ///< A GPU has failed, so the results collected so far are void.
+
+    void retract()
+    {
+        const std::scoped_lock lock(mutex);
+        results.clear();
+        retracted = true;
+    }
 };
 
 Sweeper::Sweeper(JobLane& urgent) : m_urgent(urgent)
@@ -80,12 +88,18 @@ void Sweeper::start(SweepRequest request)
         const Checkpoint& swept = *sweep.listing->checkpoint;
         const AnalysisRequest asked{
             .schemes = sweep.schemes, .onTensor = onTensor, .importance = sweep.importance};
-        const auto chosen =
-            sweep.pairs ? openBackend({sweep.device}) : openBackend({sweep.device}, workloadOf(swept, asked));
+        const Workload workload = sweep.pairs ? Workload() : workloadOf(swept, asked);
         const auto giveWay = [&] { m_urgent.waitUntilIdle(stop); };
-        const Execution execution{
-            .backend = chosen, .stop = stop, .onProgress = onProgress, .beforeBatch = giveWay};
-        return sweep.pairs ? measure(sweep, asked, execution) : simulate(swept, asked, execution);
+        const Execution execution{.stop = stop, .onProgress = onProgress, .beforeBatch = giveWay};
+        return runOnDevice({sweep.device}, workload, execution, [&](const Execution& onDevice) {
+            try {
+                return sweep.pairs ? measure(sweep, asked, onDevice) : simulate(swept, asked, onDevice);
+            } catch (const Error& error) {
+                if (error.kind() == Error::Kind::Device)
+                    mailbox->retract();
+                throw;
+            }
+        });
     });
 }
 
@@ -161,6 +175,7 @@ const TensorAnalysis* Sweeper::resultAt(const Indices& indices, std::size_t at) 
 void Sweeper::collectResults()
 {
     std::vector<TensorAnalysis> results;
+    bool retracted = false;
     {
         // The pass has a low priority, so on a busy machine it may sit on the lock for long.
         std::unique_lock lock(m_mailbox->mutex, std::defer_lock);
@@ -170,8 +185,16 @@ void Sweeper::collectResults()
             return;
         results.swap(m_mailbox->results);
         m_progress = m_mailbox->progress;
+        retracted = std::exchange(m_mailbox->retracted, false);
     }
     m_mailbox->emptied.notify_all();
+    if (retracted) {
+        m_analysis.tensors.clear();
+        m_resultOfTensor.assign(m_request.pairs ? m_resultOfTensor.size() : 0, std::nullopt);
+        std::ranges::fill(m_resultOfPair, std::nullopt);
+        m_verdict = {};
+        emit resultsCleared();
+    }
     const std::size_t begin = m_request.pairs ? 0 : m_resultOfTensor.size();
     for (TensorAnalysis& result : results) {
         m_analysis.tensors.push_back(std::move(result));

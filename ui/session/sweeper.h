@@ -56,6 +56,7 @@ public:
 signals:
     /// For some of the tensors in [begin, end).
     void resultsArrived(std::size_t begin, std::size_t end);
+    void resultsCleared();
     void progressed();
     void ended();
 

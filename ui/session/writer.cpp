@@ -1,6 +1,6 @@
 #include "ui/session/writer.h"
 
-#include "core/compute/backends.h"
+#include "core/engine/device_job.h"
 #include "core/engine/workload.h"
 #include "core/planning/plan_importance.h"
 #include "core/writing/dequantize.h"
@@ -9,15 +9,16 @@
 namespace quantloupe {
 namespace {
 
-WriteReport runDequantizing(const WriteOrder& order, const WriteOptions& options, Execution execution)
+WriteReport runDequantizing(const WriteOrder& order, const WriteOptions& options, const Execution& execution)
 {
     const DequantizeRequest request{.writing = options, .dtype = order.dtype};
-    execution.backend = openBackend({order.device}, workloadOf(*order.checkpoint, request));
-    DequantizeResult result = dequantize(*order.checkpoint, request, execution);
+    DequantizeResult result = runOnDevice(
+        {order.device}, workloadOf(*order.checkpoint, request), execution,
+        [&](const Execution& onDevice) { return dequantize(*order.checkpoint, request, onDevice); });
     return {.written = std::move(result.written), .changedTensors = result.dequantized};
 }
 
-WriteReport runQuantizing(const WriteOrder& order, const WriteOptions& options, Execution execution)
+WriteReport runQuantizing(const WriteOrder& order, const WriteOptions& options, const Execution& execution)
 {
     SchemeChoice choice{.layout = order.layout};
     if (order.plan)
@@ -25,10 +26,12 @@ WriteReport runQuantizing(const WriteOrder& order, const WriteOptions& options, 
     else
         choice.scheme = parseScheme(order.scheme);
     const Assignments assignments = assignSchemes(*order.checkpoint, choice);
-    execution.backend = openBackend({order.device}, workloadOf(assignments, options));
     const auto importance =
         order.plan ? importanceForPlan(*order.plan, *order.checkpoint, order.importance) : order.importance;
-    QuantizeResult result = quantize(*order.checkpoint, assignments, importance.get(), options, execution);
+    QuantizeResult result = runOnDevice(
+        {order.device}, workloadOf(assignments, options), execution, [&](const Execution& onDevice) {
+            return quantize(*order.checkpoint, assignments, importance.get(), options, onDevice);
+        });
     WriteReport report{.written = std::move(result.written), .layout = std::string(assignments.layout->name)};
     report.written.findings = std::move(result.analysis.findings);
     report.changedTensors = std::ranges::count_if(

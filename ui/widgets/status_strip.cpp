@@ -34,7 +34,10 @@ QString activityText(const Session& session)
     case Session::Sweep::Stopped:
         return "Stopped after " + tensors;
     case Session::Sweep::Done:
-        return (pairs != nullptr ? "Compared " : "Analysed ") + tensors + " on " + qt(analysis.backend);
+        return (pairs != nullptr ? "Compared " : "Analysed ") + tensors + " on " + qt(analysis.backend) +
+               (std::ranges::count(analysis.findings, "gpu-failed", &Finding::code) > 0
+                    ? ", because the GPU failed"
+                    : "");
     case Session::Sweep::None:
         break;
     }
