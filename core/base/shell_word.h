@@ -5,8 +5,12 @@
 
 namespace quantloupe {
 
-/// As a POSIX shell needs it to read one word.
+/// Quotes a word so that a shell reads it back unchanged. A terminal obeys a pasted control character even
+/// inside quotes, so those, invisible characters and bad UTF-8 are written in octal: $'\033'.
 std::string shellWord(std::string_view word);
+/// Whether a line from a file is safe to paste: it holds only quantloupe commands, quoted as by shellWord(),
+/// and perhaps a comment.
+bool runsOnlyQuantloupe(std::string_view line);
 /// A path that no command takes for an option.
 std::string pathOperand(const std::string& path);
 
