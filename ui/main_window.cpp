@@ -10,6 +10,7 @@
 #include "ui/shell/header.h"
 #include "ui/shell/menus.h"
 #include "ui/shell/report_export.h"
+#include "ui/shell/stop_question.h"
 #include "ui/shell/workspace.h"
 #include "ui/shell/write_dialog.h"
 #include "ui/style/wording.h"
@@ -21,6 +22,7 @@
 #include <QDropEvent>
 #include <QFile>
 #include <QLineEdit>
+#include <QMenu>
 #include <QPushButton>
 #include <QScreen>
 #include <QSplitter>
@@ -52,13 +54,16 @@ MainWindow::MainWindow(Preferences preferences)
     m_menus = new Menus(m_session, m_preferences, *m_header->tabs(), *m_workspace->browser());
     m_start = new StartPage(m_session, m_menus->openers());
     m_start->showRecent(m_preferences.recent());
+    auto* originals = new QMenu(m_workspace);
+    originals->addActions(m_menus->openers().original.first(2)); // A file, or a folder.
+    m_workspace->originalOpener()->setMenu(originals);
     addPages();
     connectFindings();
     connectWriting();
     layOut();
     showPage();
 
-    const auto showError = [this](const Error& error) { m_error->showMessage(error.what()); };
+    const auto showError = [this](const Error& error) { m_error->showMessage(qt(error.what())); };
     connect(&m_session, &Session::failed, this, showError);
     connect(&m_surveyLane, &JobLane::failed, this, showError);
     connect(&m_session, &Session::requested, m_error, &QWidget::hide);
@@ -152,6 +157,8 @@ void MainWindow::askToWrite(WriteOrder::Kind kind, bool usePlan)
                 [this](const std::string& output, const std::string& original) {
                     showView("overview");
                     m_session.open(output, {}, original);
+                    if (const auto& importance = m_writeDialog->writer().order().importance)
+                        m_session.openImportance(importance->path());
                 });
     }
     m_writeDialog->show();
@@ -227,6 +234,8 @@ void MainWindow::showSaved()
         label = "A saved " + saved->kind() + ", without the weights.";
         if (!report.part.isWhole())
             label += QString(" It is one part of %1.").arg(report.part.count);
+        if (!report.remark.empty())
+            label += ' ' + qt(report.remark).left(800);
         label +=
             " Version " + qt(report.version) + " made it with: " + qt(report.command).simplified().left(400);
         if (saved->plan() != nullptr)
@@ -300,11 +309,34 @@ bool MainWindow::event(QEvent* event)
     return true;
 }
 
+/// Empty if closing the window would stop no write and no export.
+QString MainWindow::unfinishedWritesText() const
+{
+    QStringList jobs;
+    if (!m_writeDialog.isNull() && m_writeDialog->writer().state() == Writer::State::Writing)
+        jobs << m_writeDialog->unfinishedText();
+    if (m_export->busy())
+        jobs << "A report is still being exported. If you stop it, it is not saved.";
+    return jobs.join("\n\n");
+}
+
 void MainWindow::closeEvent(QCloseEvent* event)
 {
+    if (const QString unfinished = unfinishedWritesText(); !unfinished.isEmpty() && !m_mayStopWrites) {
+        event->ignore();
+        askBeforeStopping(*this, {.text = unfinished,
+                                  .stopLabel = "Stop and quit",
+                                  .isRunning = [this] { return !unfinishedWritesText().isEmpty(); },
+                                  .stop =
+                                      [this] {
+                                          m_mayStopWrites = true;
+                                          close();
+                                      }});
+        return;
+    }
     m_session.cancel();
     if (!m_writeDialog.isNull())
-        m_writeDialog->close();
+        m_writeDialog->stopAndClose();
     m_preferences.setLayout(saveGeometry(), m_workspace->splitter()->saveState());
     QMainWindow::closeEvent(event);
 }

@@ -62,6 +62,7 @@ private:
     void connectFindings();
     void connectWriting();
     void askToWrite(WriteOrder::Kind kind, bool usePlan);
+    QString unfinishedWritesText() const;
     void layOut();
     void surveyMachine();
     void open(const QString& name);
@@ -88,7 +89,8 @@ private:
     Menus* m_menus = nullptr;
     StartPage* m_start = nullptr;
     OverviewPage* m_overview = nullptr;
-    std::vector<Page> m_pages; ///< In the order of viewNames().
+    bool m_mayStopWrites = false; ///< The user has agreed to it.
+    std::vector<Page> m_pages;    ///< In the order of viewNames().
 };
 
 } // namespace quantloupe

@@ -58,7 +58,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
         {"scheme", "The schemes to compare; the first is mapped. Default: " + qt(defaultSchemes), "S,...",
          qt(defaultSchemes)},
         {"reference", "The original that CKPT was made from, to show its real error.", "ORIGINAL"},
-        {"importance", "An imatrix or importance file, which weights the errors of plans.", "FILE"},
+        {"importance", "An imatrix or importance file, which weights the errors.", "FILE"},
         {"tensor", "The tensor to select.", "NAME"},
         {"view", "The page to show: " + MainWindow::viewNames().join(" or ") + '.', "PAGE", "overview"},
         {"device", "auto, cpu or cuda[:N].", "DEVICE", "auto"},

@@ -294,6 +294,7 @@ private slots:
         find<QPushButton>("writeProceed")->click();
         QCOMPARE(writeState(), Writer::State::Writing);
         m_window->close();
+        find<QPushButton>("stopJob")->click();
         m_window.reset();
         QVERIFY(!fs::exists(m_scratch / "stopped"));
     }

@@ -1,90 +1,104 @@
 #include "ui/models/command_line.h"
 
+#include "core/base/error.h"
 #include "core/base/shell_word.h"
+#include "core/base/text.h"
 #include "ui/session/planning.h"
 #include "ui/session/session.h"
-#include "ui/style/wording.h"
 
 #include <QLocale>
-#include <QRegularExpression>
 
 namespace quantloupe {
 namespace {
 
-QString globOfOnly(QString name)
+std::string globOfOnly(std::string_view name)
 {
-    // A leading dash is escaped too, lest it be taken for an option.
-    static const QRegularExpression special(R"(([*?\[\\]|^-))");
-    return name.replace(special, R"(\\1)");
+    // A leading dash is escaped, or it would be taken for an option.
+    std::string glob = name.starts_with('-') ? "\\" : "";
+    // No argument can hold a NUL, and a glob is matched against the part of a name before it.
+    for (const char letter : name.substr(0, name.find('\0'))) {
+        if (contains("*?[\\", {&letter, 1}))
+            glob += '\\';
+        glob += letter;
+    }
+    return glob;
 }
 
-QString operandOf(const std::string& name)
+void addOption(CommandWords& words, const char* option, std::string value)
 {
-    return qt(pathOperand(name));
+    words.emplace_back(option);
+    words.push_back(std::move(value));
 }
 
-QString joinQuoted(QStringList words)
+void addDeviceAndImportance(CommandWords& words, const Session& session)
 {
-    for (QString& word : words)
-        word = shellQuoted(word);
-    return "quantloupe " + words.join(' ');
+    if (session.device() != "auto")
+        addOption(words, "--device", session.device());
+    if (session.importance())
+        addOption(words, "--importance", pathOperand(session.importance()->path()));
+}
+
+QString joinQuoted(const CommandWords& words)
+{
+    std::string line = "quantloupe";
+    for (const std::string& word : words)
+        line += ' ' + shellWord(word);
+    return QString::fromStdString(line);
+}
+
+/// Someone else may have made the file, so its command is not trusted.
+QString savedCommandLine(const Report& report)
+{
+    if (!runsOnlyQuantloupe(report.command))
+        throw inputError("The command in this file is not safe to paste into a terminal.");
+    return QString::fromStdString(report.command);
 }
 
 } // namespace
 
-QString shellQuoted(const QString& word)
-{
-    return qt(shellWord(word.toStdString()));
-}
-
-QStringList sessionWords(const Session& session, std::optional<std::size_t> tensor)
+CommandWords sessionWords(const Session& session, std::optional<std::size_t> tensor)
 {
     // The page shows a tensor without a counterpart as it does without an original.
     const TensorPair* pair = tensor ? session.selectedPair() : nullptr;
     const bool compared = tensor ? pair != nullptr : session.pairs() != nullptr;
-    const QString name = operandOf(session.checkpointName());
-    QStringList schemes;
+    const std::string name = pathOperand(session.checkpointName());
+    std::string schemes;
     for (const Scheme& scheme : session.schemes())
-        schemes << qt(scheme.text);
-    QStringList words = compared ? QStringList{"compare", operandOf(session.originalName()), name}
-                                 : QStringList{"analyze", name, "--scheme", schemes.join(',')};
-    if (session.device() != "auto")
-        words << "--device" << qt(session.device());
-    if (session.importance() && session.pairs() == nullptr)
-        words << "--importance" << operandOf(session.importance()->path());
+        schemes += (schemes.empty() ? "" : ",") + scheme.text;
+    CommandWords words = compared ? CommandWords{"compare", pathOperand(session.originalName()), name}
+                                  : CommandWords{"analyze", name, "--scheme", schemes};
+    addDeviceAndImportance(words, session);
     if (tensor) {
         const Tensor& named = pair != nullptr ? *pair->original : *session.checkpoint()->tensors.at(*tensor);
-        words << "--include" << globOfOnly(qt(named.info().name));
+        addOption(words, "--include", globOfOnly(named.info().name));
     }
     return words;
 }
 
-QStringList checkWords(const Session& session)
+CommandWords checkWords(const Session& session)
 {
-    return {"check", operandOf(session.checkpointName())};
+    return {"check", pathOperand(session.checkpointName())};
 }
 
-QStringList planWords(const Session& session, const Planning& planning)
+CommandWords planWords(const Session& session, const Planning& planning)
 {
     const Budget budget = planning.budget().value_or(Budget());
-    QStringList words{"plan", operandOf(session.checkpointName())};
-    words << (budget.kind == Budget::Kind::Bytes ? "--size" : "--bits")
-          << QString::number(budget.limit, 'f', QLocale::FloatingPointShortest);
+    CommandWords words{"plan", pathOperand(session.checkpointName())};
+    addOption(words, budget.kind == Budget::Kind::Bytes ? "--size" : "--bits",
+              QString::number(budget.limit, 'f', QLocale::FloatingPointShortest).toStdString());
     if (!planning.target().empty())
-        words << "--target" << qt(planning.target());
+        addOption(words, "--target", planning.target());
     if (!planning.schemes().empty())
-        words << "--scheme" << qt(planning.schemes());
-    if (session.importance())
-        words << "--importance" << operandOf(session.importance()->path());
-    if (session.device() != "auto")
-        words << "--device" << qt(session.device());
-    return words << "-o" << "plan.json";
+        addOption(words, "--scheme", planning.schemes());
+    addDeviceAndImportance(words, session);
+    addOption(words, "-o", "plan.json");
+    return words;
 }
 
 QString sessionCommandLine(const Session& session, std::optional<std::size_t> tensor)
 {
     if (session.saved())
-        return qt(session.saved()->report().command);
+        return savedCommandLine(session.saved()->report());
     return session.checkpoint() ? joinQuoted(sessionWords(session, tensor)) : QString();
 }
 
@@ -100,11 +114,8 @@ QString checkCommandLine(const Session& session)
 {
     if (!session.checkpoint() || session.saved())
         return sessionCommandLine(session);
-    const QString name = shellQuoted(operandOf(session.checkpointName()));
-    QString line = joinQuoted(checkWords(session));
-    if (session.comparison() != nullptr)
-        line += "; quantloupe compare " + shellQuoted(operandOf(session.originalName())) + ' ' + name;
-    return line;
+    const QString check = joinQuoted(checkWords(session));
+    return session.pairs() != nullptr ? check + "; " + sessionCommandLine(session) : check;
 }
 
 } // namespace quantloupe

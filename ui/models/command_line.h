@@ -2,25 +2,28 @@
 
 // The commands that give the numbers that the window shows.
 
-#include <QStringList>
+#include <QString>
 
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace quantloupe {
 
 class Planning;
 class Session;
 
-/// One word to a POSIX shell, whatever it holds.
-QString shellQuoted(const QString& word);
+/// A command from "analyze" or the like on, not quoted. The words are bytes, as a file's name need not be
+/// UTF-8.
+using CommandWords = std::vector<std::string>;
 
-/// The words of the commands below, from "analyze" or the like on, and not quoted.
-QStringList sessionWords(const Session& session, std::optional<std::size_t> tensor = {});
-QStringList checkWords(const Session& session);
+CommandWords sessionWords(const Session& session, std::optional<std::size_t> tensor = {});
+CommandWords checkWords(const Session& session);
 /// There must be a budget.
-QStringList planWords(const Session& session, const Planning& planning);
+CommandWords planWords(const Session& session, const Planning& planning);
 
-// With a saved report open, each gives the command that made it.
+// With a saved report open, each gives the command that made it, or throws Error if that is not safe to
+// paste.
 
 /// `quantloupe analyze ...`, or with an original `quantloupe compare ...`, for the open checkpoint or for one
 /// tensor of it. Empty if none is open.

@@ -47,6 +47,12 @@ struct MapScene {
     std::optional<Element> selected;
 
     bool hasOriginal() const { return !stored || compared; }
+    /// What is written in an element's cell. Stored scales go with the copy's values, and a scheme's with
+    /// the originals that it would quantize.
+    Quantity writtenQuantity() const
+    {
+        return quantityOf(kind).value_or(stored ? Quantity::Decoded : Quantity::Original);
+    }
     bool zoomed() const { return window.extent() != matrix; }
     /// Whether the overview is too coarse for this window.
     bool needsCloseUp() const;

@@ -9,13 +9,17 @@
 namespace quantloupe {
 namespace {
 
-QString extremeText(MapKind kind, const TileMap& map, const Rect& peak)
+QString extremeText(const MapScene& scene, const Rect& peak)
 {
+    const MapKind kind = scene.kind;
+    const TileMap& map = *scene.overview;
     const MapCell& all = map.overall();
     const float worst = all.worst(map.rule());
     const QString value = kind == MapKind::Sqnr ? sqnrText(worst) : magnitudeText(worst);
-    const QString noun =
-        std::array{"scale", "SQNR", "value", "decoded value", "error"}.at(static_cast<std::size_t>(kind));
+    const QString noun = kind == MapKind::Scales
+                             ? unitText(scene)
+                             : std::array{"scale", "SQNR", "value", "decoded value", "error"}.at(
+                                   static_cast<std::size_t>(kind));
     if (all.least == all.most && map.tiles().area() == 1)
         return "The " + noun + " is " + value + '.';
     if (all.least == all.most && kind != MapKind::Sqnr)
@@ -39,6 +43,11 @@ const MapKindWords& wordsOf(MapKind kind)
         {"Error", "decoded − original", "Each decoded value less its original."},
     }};
     return words.at(static_cast<std::size_t>(kind));
+}
+
+QString unitText(const MapScene& scene)
+{
+    return scene.kind == MapKind::Scales && scene.stored ? "|scale|" : wordsOf(scene.kind).unit;
 }
 
 QString codeText(std::uint8_t code, int bits)
@@ -70,9 +79,11 @@ QString summaryText(const MapScene& scene)
     if (all.nonfinite)
         sentences << "Pink marks NaN or infinity.";
     if (const auto peak = scene.overview->peak())
-        sentences << extremeText(scene.kind, *scene.overview, *peak);
+        sentences << extremeText(scene, *peak);
+    else if (!all.nonfinite && scene.kind == MapKind::Sqnr)
+        sentences << (scene.compared ? "Nothing is lost." : "The scheme changes no value.");
     else if (!all.nonfinite)
-        sentences << (scene.kind == MapKind::Sqnr ? "Nothing is lost." : "Every value is zero.");
+        sentences << "Every value is zero.";
     return sentences.join(' ');
 }
 
@@ -88,7 +99,7 @@ QString cellText(const MapScene& scene, const Rect& part)
         return text +
                (cell.nonfinite ? "NaN or infinite" : std::array{"all zero", "nothing lost"}.at(sqnr ? 1 : 0));
     const auto number = [sqnr](float value) { return sqnr ? sqnrText(value) : magnitudeText(value); };
-    text += QString(sqnr ? "SQNR" : wordsOf(scene.kind).unit) + ' ' + number(cell.least);
+    text += (sqnr ? "SQNR" : unitText(scene)) + ' ' + number(cell.least);
     if (cell.least != cell.most)
         text += " to " + number(cell.most);
     return cell.nonfinite ? text + ", with NaN or infinity" : text;

@@ -15,6 +15,8 @@ struct MapKindWords {
 };
 
 const MapKindWords& wordsOf(MapKind kind);
+/// What a cell holds. A stored scale can be negative, and its map holds the magnitude: "|scale|".
+QString unitText(const MapScene& scene);
 
 /// "0x7F". Signed integers narrower than a byte are cut to their width.
 QString codeText(std::uint8_t code, int bits);

@@ -404,7 +404,7 @@ Quantity MatrixView::blamedQuantity() const
     if (m_scene.compared && m_scene.kind == MapKind::Sqnr)
         return Quantity::Error;
     // A tile's largest value sets its scale, and a poor SQNR comes of the value that crowds out the rest.
-    return quantityOf(m_scene.kind).value_or(Quantity::Original);
+    return m_scene.writtenQuantity();
 }
 
 void MatrixView::select(const Rect& part, bool zoom)

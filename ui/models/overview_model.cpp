@@ -4,6 +4,7 @@
 #include "core/analysis/quantile.h"
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
+#include "ui/models/quantized_wording.h"
 #include "ui/session/session.h"
 #include "ui/style/wording.h"
 
@@ -95,6 +96,8 @@ void OverviewModel::addResults(std::size_t begin, std::size_t end)
         for (std::size_t scheme = 0; scheme < m_sums.size(); ++scheme) {
             m_sums[scheme].name = qt(m_session.analysis().schemes.at(scheme));
             m_sums[scheme].add(result->results[scheme]);
+            if (repeatsQuantization(m_session, tensor, result->results[scheme].errors))
+                m_sums[scheme].repeated = true;
         }
     }
     emit changed();
@@ -117,7 +120,9 @@ void OverviewModel::rate(std::size_t tensor)
     const ErrorStats& errors = result->results.at(m_session.currentResult()).errors;
     const bool nonfinite =
         result->values.nonfinite > 0 || (m_metric->ofScheme && errors.nonfiniteDecoded > 0);
-    const double value = m_metric->valueOf(result->values, errors);
+    const double value = m_metric->ofScheme && repeatsQuantization(m_session, tensor, errors)
+                             ? std::nan("")
+                             : m_metric->valueOf(result->values, errors);
     m_ratings[tensor] = {tensor, value,
                          nonfinite ? std::numeric_limits<double>::infinity() : m_metric->severityOf(value)};
 }
@@ -207,9 +212,10 @@ QString OverviewModel::summarise(const OverviewCell& worst, double median) const
     const QString name = nameOf(*worst.worst);
     if (worst.nonfinite())
         return "Pink marks NaN or infinity, stored or decoded, as in " + name + '.';
+    if (m_metric->ofScheme && repeatsAnyQuantization(m_session))
+        return "A dash marks a tensor that is quantized already in this scheme. Its loss needs the original.";
     if (std::isnan(median) && m_metric->needsImportance && std::isnan(worst.value))
-        return "This needs an importance file that covers these tensors, and no original. Open one on the "
-               "Plan page.";
+        return "This needs an importance file that covers these tensors. Open one on the Plan page.";
     if (std::isnan(median))
         return m_metric->ofScheme ? "Nothing is lost beyond the rounding of F32." : "All weights are zero.";
     const QString value = m_metric->text(worst.value);
@@ -256,9 +262,13 @@ std::vector<OverviewModel::SchemeSums> OverviewModel::sumsByFormat() const
 std::vector<SchemeSpread> OverviewModel::spreads() const
 {
     std::vector<SchemeSpread> spreads;
-    for (auto& [name, total, sqnrs] : m_session.comparing() ? sumsByFormat() : std::vector(m_sums)) {
+    for (auto& [name, total, sqnrs, repeated] :
+         m_session.comparing() ? sumsByFormat() : std::vector(m_sums)) {
         spreads.push_back({name, total.bitsPerWeight().value_or(0), sqnrOf(total.errors)});
-        if (!sqnrs.empty()) {
+        if (repeated) {
+            spreads.back().pooledDb = std::nan("");
+            spreads.back().repeated = true;
+        } else if (!sqnrs.empty()) {
             const auto [least, most] = std::ranges::minmax(sqnrs);
             spreads.back().spreadDb = {least, interpolatedQuantile(sqnrs, 0.25),
                                        interpolatedQuantile(sqnrs, 0.5), interpolatedQuantile(sqnrs, 0.75),
@@ -289,8 +299,11 @@ QString OverviewModel::describe(std::size_t cell) const
         return lines.front() +
                (m_ratings[*tensor].pending ? "\nNot measured yet" : "\nNot compared with the original");
     const ErrorStats& errors = result->results.at(m_session.currentResult()).errors;
+    const bool repeated = repeatsQuantization(m_session, *tensor, errors);
+    if (repeated)
+        lines << "Quantized already. Open the original to measure what it lost.";
     for (const OverviewMetric& metric : overviewMetrics()) {
-        if (!metric.needsImportance || errors.weightedNoise)
+        if ((!metric.needsImportance || errors.weightedNoise) && !(repeated && metric.ofScheme))
             lines << QString("%1: %2").arg(metric.title, metric.text(metric.valueOf(result->values, errors)));
     }
     if (result->values.nonfinite > 0)

@@ -58,6 +58,9 @@ struct SchemeSpread {
     /// The least, the quartiles and the most, over the tensors that lose something.
     std::optional<std::array<double, 5>> spreadDb;
 
+    /// The scheme repeats how tensors are stored, so the weights give it no SQNR.
+    bool repeated = false;
+
     /// Unlike the pooled figure, not swayed by one tensor of large values, such as a mask.
     double medianDb() const { return spreadDb ? (*spreadDb)[2] : pooledDb; }
 };
@@ -94,6 +97,7 @@ private:
         QString name;
         SchemeResult total;
         std::vector<double> sqnrs;
+        bool repeated = false; ///< For some tensor, see repeatsQuantization().
 
         void add(const SchemeResult& result);
     };

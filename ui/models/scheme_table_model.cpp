@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "ui/models/column_header.h"
 #include "ui/models/map_wording.h"
+#include "ui/models/quantized_wording.h"
 #include "ui/models/roles.h"
 #include "ui/session/session.h"
 #include "ui/style/wording.h"
@@ -36,6 +37,10 @@ SchemeTableModel::SchemeTableModel(const Session& session, QObject* parent) : QA
         m_results.clear();
         if (const TensorDetail* detail = session.detail())
             m_results = detail->analysis.results;
+        m_repeated.clear();
+        for (const SchemeResult& result : m_results)
+            m_repeated.push_back(
+                repeatsQuantization(session, session.selectedTensor().value_or(0), result.errors));
         endResetModel();
     });
 }
@@ -59,6 +64,8 @@ QString SchemeTableModel::text(int row, int column) const
     const ErrorStats& errors = m_results[row].errors;
     if (column == Bits)
         return QString::number(m_results[row].bitsPerWeight().value_or(0), 'f', 2);
+    if (m_repeated[row])
+        return column == Sqnr ? quantizedMark : "–";
     if (column == Sqnr)
         return errors.nonfiniteDecoded > 0 ? "NaN/Inf" : sqnrText(sqnrOf(errors));
     if (column == MaxError)

@@ -32,6 +32,7 @@ private:
 
     QStringList m_names;
     std::vector<SchemeResult> m_results; ///< Empty until they are known.
+    std::vector<bool> m_repeated;        ///< For each result, see repeatsQuantization().
 };
 
 } // namespace quantloupe

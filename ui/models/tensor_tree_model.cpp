@@ -4,6 +4,7 @@
 #include "core/checks/finding_text.h"
 #include "core/engine/analyze.h"
 #include "ui/models/column_header.h"
+#include "ui/models/quantized_wording.h"
 #include "ui/models/roles.h"
 #include "ui/session/discard.h"
 #include "ui/session/finding_list.h"
@@ -136,6 +137,9 @@ void TensorTreeModel::measure(std::size_t begin, std::size_t end)
         if (result != nullptr) {
             const ErrorStats& errors = result->results[m_session.currentResult()].errors;
             node.sqnr = errors.nonfiniteDecoded > 0 ? brokenDb : sqnrOf(errors);
+            node.repeated = repeatsQuantization(m_session, tensor, errors);
+            if (node.repeated)
+                node.sqnr = std::nan("");
             node.peakRatio = peakRatioOf(result->values);
         }
     }
@@ -156,7 +160,7 @@ void TensorTreeModel::markStandouts()
 void TensorTreeModel::summarizeGroups()
 {
     for (Node& group : std::span(m_nodes).subspan(m_tensorCount)) {
-        group.measured = group.standout = false;
+        group.measured = group.standout = group.repeated = false;
         group.mark.reset();
         group.sqnr = group.peakRatio = std::nan("");
         for (const int child : group.children) {
@@ -166,6 +170,7 @@ void TensorTreeModel::summarizeGroups()
                 continue;
             group.measured = true;
             group.standout = group.standout || expert.standout;
+            group.repeated = group.repeated || expert.repeated;
             group.sqnr = std::fmin(group.sqnr, expert.sqnr);
             group.peakRatio = std::fmax(group.peakRatio, expert.peakRatio);
         }
@@ -320,6 +325,8 @@ QString TensorTreeModel::text(const Node& node, int column) const
         return column == Sqnr && pairs->pairsOf(node.firstTensor).empty() ? "unpaired" : "";
     if (!node.measured)
         return node.skipped && column == Sqnr ? "skipped" : "";
+    if (column == Sqnr && node.repeated && !std::isfinite(node.sqnr) && node.sqnr != brokenDb)
+        return quantizedMark;
     if (column == Sqnr)
         return node.sqnr == brokenDb ? "NaN/Inf" : sqnrText(node.sqnr);
     if (!std::isfinite(node.peakRatio))
@@ -335,6 +342,8 @@ QString TensorTreeModel::tooltip(const Node& node) const
         tip += '\n' + qt(info.dtype) + ", " + qt(info.layout);
     if (!node.children.empty())
         tip += "\nThe worst of " + qt(countText(node.children.size(), "expert"));
+    if (node.measured && node.repeated)
+        tip += "\nQuantized already. Open the original to measure what it lost.";
     if (const auto reason = skipReason(info))
         tip += "\nSkipped: " + qt(*reason);
     if (const auto gravest =
@@ -375,7 +384,8 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const
     case SeverityRole:
         return column == Name && node.mark ? static_cast<int>(*node.mark) : QVariant();
     case MutedRole:
-        return node.skipped || column == Dimensions;
+        return node.skipped || column == Dimensions ||
+               (column == Sqnr && node.repeated && std::isnan(node.sqnr));
     default:
         return {};
     }

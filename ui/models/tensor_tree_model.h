@@ -57,6 +57,7 @@ private:
         std::vector<int> children; ///< Those shown, in order.
         bool measured = false;
         bool standout = false;
+        bool repeated = false; ///< See repeatsQuantization(). Such a tensor has no SQNR.
         std::optional<Severity> mark;
         double sqnr = 0;
         double peakRatio = 0; ///< Infinite if any value is not finite.

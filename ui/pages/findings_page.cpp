@@ -326,7 +326,7 @@ void FindingsPage::copyIssue()
     if (const PairListing* pairs = m_session.pairs())
         std::ranges::copy(pairs->original().files, std::back_inserter(paths));
     const std::string verdict = list.verdict + ' ' + list.comparisonVerdict;
-    QApplication::clipboard()->setText(qt(checkMarkdown(list.result, verdict, paths)));
+    QApplication::clipboard()->setText(QString::fromStdString(checkMarkdown(list.result, verdict, paths)));
     QToolTip::showText(QCursor::pos(), "Copied as Markdown", this);
 }
 

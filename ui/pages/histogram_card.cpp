@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "ui/models/map_wording.h"
 #include "ui/models/matrix_view.h"
+#include "ui/models/quantized_wording.h"
 #include "ui/models/scheme_table_model.h"
 #include "ui/plots/distribution_plot.h"
 #include "ui/plots/histogram_plot.h"
@@ -70,7 +71,8 @@ DistributionScene sceneOfCodes(const Distributions& found, int bits)
 HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCommand)
     : m_session(session), m_view(view), m_caption(new ElidedLabel("caption")), m_clear(new QToolButton),
       m_pages(new QStackedWidget), m_losses(new HistogramPlot),
-      m_table(createTable(new SchemeTableModel(session, this), {"32.00", "100.0 dB", "0.000888", "100.0%"})),
+      m_table(
+          createTable(new SchemeTableModel(session, this), {"32.00", quantizedMark, "0.000888", "100.0%"})),
       m_values(new DistributionPlot("values")), m_codes(new DistributionPlot("codes"))
 {
     m_table->setObjectName("losses");

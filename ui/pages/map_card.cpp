@@ -22,7 +22,7 @@ constexpr int hatchDelayMs = 120;
 
 QString mapCaptionText(const MapScene& scene, bool writesElements)
 {
-    if (scene.saved && !scene.overview)
+    if (scene.window.area() == 0 || (scene.saved && !scene.overview))
         return {};
     if (scene.saved) {
         return qt(countText(scene.overview->cells().area(), "cell")) + " of " +
@@ -30,7 +30,8 @@ QString mapCaptionText(const MapScene& scene, bool writesElements)
                (scene.zoomed() ? "  ·  " + placeText(scene.window) : QString());
     }
     if (writesElements && !quantityOf(scene.kind))
-        return QString(scene.stored ? "decoded" : "original") + " values, on the colours of their tiles";
+        return QString(scene.writtenQuantity() == Quantity::Decoded ? "decoded" : "original") +
+               " values, on the colours of their tiles";
     const Extent tiles = scene.matrix.inTiles(scene.tile);
     QString text = scene.tile.area() == 1 && tiles.area() > 1
                        ? "each element is shown as its own tile"
@@ -170,6 +171,8 @@ void MapCard::createActions()
 void MapCard::connectHeatmap()
 {
     connect(m_heatmap, &HeatmapPlot::windowRequested, &m_view, &MatrixView::setWindow);
+    connect(m_heatmap, &HeatmapPlot::redrawn, this,
+            [this] { m_caption->setText(mapCaptionText(m_heatmap->scene(), m_heatmap->writesElements())); });
     connect(m_heatmap, &HeatmapPlot::picked, this, [this](const Rect& elements, bool zoom) {
         m_view.setCloseExtent(m_heatmap->numberedExtent());
         m_view.select(elements, zoom);
@@ -232,7 +235,6 @@ void MapCard::draw()
     const bool moved = scene.window != m_heatmap->scene().window;
     m_heatmap->setScene(scene);
     m_heatmap->setVisible(!scene.saved || scene.overview);
-    m_caption->setText(mapCaptionText(scene, m_heatmap->writesElements()));
     if (moved)
         m_pointedAt.reset();
     m_view.hover(m_pointedAt);

@@ -1,6 +1,7 @@
 #include "ui/pages/overview_page.h"
 
 #include "ui/models/command_line.h"
+#include "ui/models/quantized_wording.h"
 #include "ui/plots/layer_map_plot.h"
 #include "ui/plots/plot_export.h"
 #include "ui/plots/tradeoff_plot.h"
@@ -134,9 +135,11 @@ void OverviewPage::redraw()
     QString title = map.grid->kind == TensorGrid::Kind::Roles ? "Layers" : "Tensors";
     if (map.grid->kind == TensorGrid::Kind::Experts)
         title = m_model.expertRole().replace(QRegularExpression("^expert "), "Experts' ");
+    const QString under =
+        quantizedCheckpointText(m_session).isEmpty() ? " under " : " quantized again under ";
     if (map.metric->ofScheme)
         title += comparing ? " against the original"
-                           : " under " + qt(m_session.schemes().at(m_session.currentScheme()).text);
+                           : under + qt(m_session.schemes().at(m_session.currentScheme()).text);
     m_title->setText(title);
     m_back->setVisible(map.grid->kind == TensorGrid::Kind::Experts);
     m_summary->setText(map.summary);

@@ -5,6 +5,7 @@
 #include "ui/models/command_line.h"
 #include "ui/models/comparison_wording.h"
 #include "ui/models/matrix_view.h"
+#include "ui/models/quantized_wording.h"
 #include "ui/pages/histogram_card.h"
 #include "ui/pages/map_card.h"
 #include "ui/session/session.h"
@@ -94,8 +95,9 @@ TensorPage::TensorPage(Session& session)
 void TensorPage::refresh()
 {
     const auto selected = m_session.selectedTensor();
-    m_comparison->setText(comparisonText(m_session));
-    m_comparison->setVisible(m_session.comparing());
+    m_comparison->setText(m_session.comparing() ? comparisonText(m_session) : quantizedTensorText(m_session));
+    // The line keeps its room from tensor to tensor, so that the map does not move.
+    m_comparison->setVisible(m_session.comparing() || !quantizedCheckpointText(m_session).isEmpty());
     if (!selected) {
         m_name->clear();
         m_facts->clear();

@@ -181,7 +181,7 @@ void HeatmapLayer::drawNumbers(QPainter& painter) const
             return;
         for (const Element& element : m_scene.block->elements) {
             if (const Rect part{0, element.row, element.col, 1, 1}; covers(window, part))
-                drawNumber(painter, part, magnitudeText(element.of(quantity.value_or(Quantity::Original))));
+                drawNumber(painter, part, magnitudeText(element.of(m_scene.writtenQuantity())));
         }
         return;
     }

@@ -65,7 +65,7 @@ void fitColourBar(QCPColorScale& bar, const MapScene& scene)
         bar.axis()->setNumberFormat("g");
     }
     bar.axis()->setTickLabels(scene.overview || scene.closeUp);
-    bar.setLabel(wordsOf(scene.kind).unit);
+    bar.setLabel(unitText(scene));
 }
 
 } // namespace
@@ -98,6 +98,7 @@ HeatmapPlot::HeatmapPlot(QWidget* parent)
     m_plot->yAxis->setRangeReversed(true);
     m_plot->setCursor(Qt::CrossCursor);
     m_plot->installEventFilter(this);
+    connect(m_plot, &QCustomPlot::afterReplot, this, &HeatmapPlot::redrawn);
     restyle();
 }
 

@@ -40,6 +40,8 @@ signals:
     void hovered(const std::optional<quantloupe::Rect>& elements);
     void picked(const quantloupe::Rect& elements, bool zoom);
     void windowRequested(const quantloupe::Rect& window);
+    /// After a new scene or a new size, either of which can change writesElements().
+    void redrawn();
 
 protected:
     bool eventFilter(QObject* watched, QEvent* event) override;

@@ -11,6 +11,9 @@ constexpr int schemeReach = 9;
 
 QString spreadText(const SchemeSpread& scheme)
 {
+    if (scheme.repeated)
+        return scheme.name +
+               "\nThe checkpoint is stored in this scheme already.\nIts loss needs the original.";
     QString text =
         QString("%1\n%2 bits per weight\n%3 over all weights")
             .arg(scheme.name, QString::number(scheme.bitsPerWeight, 'f', 2), sqnrText(scheme.pooledDb));
@@ -133,7 +136,7 @@ void TradeoffPlot::drawLabels(QPainter& painter)
     for (std::size_t scheme = 0; scheme < m_spreads.size(); ++scheme) {
         const SchemeSpread& spread = m_spreads[scheme];
         const QString text = metrics.elidedText(spread.name, Qt::ElideMiddle, area.width() * 3 / 5) + '\n' +
-                             sqnrText(spread.medianDb());
+                             (spread.repeated ? "needs the original" : sqnrText(spread.medianDb()));
         const QSize size = metrics.size(0, text);
         const QPoint point = pointOf(scheme);
         const int right = point.x() + schemeReach + 4;

@@ -39,7 +39,7 @@ QString withMissingLettersSpelled(const QString& text)
 QString printed(std::string_view text)
 {
     constexpr qsizetype longest = 4000;
-    QString whole = qt(printableText(text));
+    QString whole = QString::fromStdString(printableText(text));
     if (whole.size() > longest)
         whole = whole.left(longest / 2) + "…" + whole.right(longest / 2);
     return withMissingLettersSpelled(whole.replace('\n', "\\n").replace('\t', "\\t"));

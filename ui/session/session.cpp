@@ -161,8 +161,7 @@ void Session::adoptImportance(std::shared_ptr<const Importance> importance)
 {
     m_importance = std::move(importance);
     emit importanceChanged();
-    if (!m_pairs)
-        restart();
+    restart();
 }
 
 void Session::adoptOriginal(std::shared_ptr<const PairListing> pairs, const std::string& name)
@@ -415,7 +414,7 @@ void Session::restart()
     m_sweeper.follow(currentResult());
     startDetail();
     if (!m_saved)
-        m_sweeper.start({m_listing, m_pairs, m_schemes, m_device, m_pairs ? nullptr : m_importance});
+        m_sweeper.start({m_listing, m_pairs, m_schemes, m_device, m_importance});
     emit resultsCleared();
     if (m_saved)
         m_sweeper.adopt(m_saved);

@@ -136,8 +136,13 @@ JobLane::Delivery Sweeper::simulate(const Checkpoint& checkpoint, const Analysis
 JobLane::Delivery Sweeper::measure(const SweepRequest& sweep, const AnalysisRequest& request,
                                    const Execution& execution)
 {
-    Analysis whole = compare(sweep.pairs->original(), *sweep.listing->checkpoint, sweep.pairs->pairing(),
-                             execution, request.onTensor);
+    // The session matched the file with the copy, and a comparison goes by the original's names.
+    const Checkpoint& original = sweep.pairs->original();
+    const auto importance = sweep.importance ? Importance::open(sweep.importance->path(), original) : nullptr;
+    Analysis whole = compare(original, *sweep.listing->checkpoint, sweep.pairs->pairing(), execution,
+                             request.onTensor, importance.get());
+    if (importance)
+        std::ranges::move(importance->findingsFor({}), std::back_inserter(whole.findings));
     SchemeVerdict verdict = judgeComparison(whole);
     // Causes can change until the last tensor is known, so the results so far are replaced.
     return [this, whole = std::move(whole), verdict = std::move(verdict)]() mutable {

@@ -43,6 +43,7 @@ TensorListing::TensorListing(std::shared_ptr<const Checkpoint> listed) : checkpo
             }
         }
         skippedCount += entry.skipped ? 1 : 0;
+        quantizedCount += info.quantized ? 1 : 0;
         tensors.push_back(std::move(entry));
         shapes.insert(info.shape);
     }

@@ -31,6 +31,7 @@ struct TensorListing {
     std::vector<Entry> tensors; ///< In the checkpoint's order.
     std::vector<Group> groups;
     std::size_t skippedCount = 0;
+    std::size_t quantizedCount = 0;
     QString longestShape; ///< As it is written.
 };
 

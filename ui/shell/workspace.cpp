@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
+#include "ui/models/quantized_wording.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
 #include "ui/style/wording.h"
@@ -27,11 +28,23 @@ QString findingsText(const std::vector<Finding>& findings)
     return text;
 }
 
+QString measuredVerdict(const Session& session)
+{
+    const QString sentence = qt(session.verdict().sentence);
+    if (session.sweep() == Session::Sweep::Done)
+        return sentence;
+    if (session.analysis().tensors.empty())
+        return "No tensor has been measured yet.";
+    return "So far, " +
+           (session.pairs() != nullptr ? sentence.left(1).toLower() + sentence.mid(1) : sentence);
+}
+
 } // namespace
 
 Workspace::Workspace(Session& session, const Checker& checker)
     : m_session(session), m_checker(checker), m_findings(new Banner("findingBanner")),
-      m_opened(new Banner("openedFinding")), m_alarm(new QPushButton), m_verdict(paragraph({}, "verdict")),
+      m_opened(new Banner("openedFinding")), m_alarm(new QPushButton),
+      m_openOriginal(new QPushButton("Open original")), m_verdict(paragraph({}, "verdict")),
       m_browser(new TensorBrowser(session, checker)), m_pages(new QStackedWidget), m_splitter(new QSplitter)
 {
     m_verdict->setObjectName("verdict");
@@ -44,6 +57,9 @@ Workspace::Workspace(Session& session, const Checker& checker)
     verdict->setSpacing(4);
     verdict->addWidget(m_alarm);
     verdict->addWidget(m_verdict, 1);
+    m_openOriginal->setObjectName("offerOriginal");
+    m_openOriginal->hide();
+    verdict->addWidget(m_openOriginal, 0, Qt::AlignTop);
 
     m_splitter->setObjectName("sides");
     m_splitter->setHandleWidth(gutter);
@@ -81,15 +97,14 @@ void Workspace::showFindings()
 
 void Workspace::showVerdict()
 {
-    const QString sentence = qt(m_session.verdict().sentence);
-    if (m_session.sweep() == Session::Sweep::Done)
-        m_verdict->setText(sentence);
-    else if (!m_session.analysis().tensors.empty())
-        m_verdict->setText("So far, " + (m_session.pairs() != nullptr
-                                             ? sentence.left(1).toLower() + sentence.mid(1)
-                                             : sentence));
+    const QString quantized = quantizedCheckpointText(m_session);
+    m_openOriginal->setVisible(!quantized.isEmpty() && !m_session.saved());
+    if (quantized.isEmpty())
+        m_verdict->setText(measuredVerdict(m_session));
+    else if (m_session.analysis().tensors.empty() || repeatsAnyQuantization(m_session))
+        m_verdict->setText(quantized);
     else
-        m_verdict->setText("No tensor has been measured yet.");
+        m_verdict->setText(quantized + "\nIf it were quantized again: " + measuredVerdict(m_session));
 }
 
 } // namespace quantloupe

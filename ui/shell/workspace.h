@@ -25,6 +25,8 @@ public:
     QStackedWidget* pages() const { return m_pages; }
     /// Stands before the verdict while the checkpoint has errors.
     QPushButton* alarm() const { return m_alarm; }
+    /// Shown beside the verdict on a checkpoint that is quantized already.
+    QPushButton* originalOpener() const { return m_openOriginal; }
     /// Says why the selected tensor is shown, until another is selected.
     void showOpenedFinding(const QString& description);
 
@@ -37,6 +39,7 @@ private:
     Banner* m_findings;
     Banner* m_opened;
     QPushButton* m_alarm;
+    QPushButton* m_openOriginal;
     QLabel* m_verdict;
     TensorBrowser* m_browser;
     QStackedWidget* m_pages;

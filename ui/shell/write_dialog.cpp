@@ -5,12 +5,12 @@
 #include "core/writing/output_layout.h"
 #include "ui/models/plan_views.h"
 #include "ui/session/session.h"
+#include "ui/shell/stop_question.h"
 #include "ui/style/theme.h"
 #include "ui/style/wording.h"
 #include "ui/widgets/parts.h"
 
 #include <QBoxLayout>
-#include <QCloseEvent>
 #include <QComboBox>
 #include <QFileDialog>
 #include <QFormLayout>
@@ -147,7 +147,12 @@ WriteDialog::WriteDialog(const Session& session, WriteOrder::Kind kind, std::sha
     layout->addLayout(buttons);
     resize(660, 400);
 
-    connect(m_close, &QPushButton::clicked, this, &WriteDialog::reject);
+    connect(m_close, &QPushButton::clicked, this, [this] {
+        if (m_writer.writing())
+            m_writer.stop();
+        else
+            reject();
+    });
     connect(m_proceed, &QPushButton::clicked, this, &WriteDialog::proceed);
     connect(&m_writer, &Writer::changed, this, &WriteDialog::refresh);
     rehearse();
@@ -284,18 +289,26 @@ void WriteDialog::refresh()
         m_proceed->setFocus();
 }
 
-void WriteDialog::reject()
+QString WriteDialog::unfinishedText() const
 {
-    if (m_writer.writing())
-        m_writer.stop();
-    else
-        QDialog::reject();
+    return qt(m_writer.order().output.string()) +
+           " is still being written. If you stop it, the same job can resume after its finished shards.";
 }
 
-void WriteDialog::closeEvent(QCloseEvent* event)
+void WriteDialog::stopAndClose()
 {
     m_writer.stop();
-    event->accept();
+    QDialog::reject();
+}
+
+/// Qt calls this for Esc, and when the dialog is to close.
+void WriteDialog::reject()
+{
+    const auto isWriting = [this] { return m_writer.state() == Writer::State::Writing; };
+    if (isWriting())
+        askBeforeStopping(*this, {unfinishedText(), "Stop and close", isWriting, [this] { stopAndClose(); }});
+    else
+        QDialog::reject();
 }
 
 } // namespace quantloupe

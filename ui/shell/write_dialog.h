@@ -13,7 +13,8 @@ namespace quantloupe {
 
 class Session;
 
-/// Quantizes or dequantizes the checkpoint that was open when it was made. Closing it stops the write.
+/// Quantizes or dequantizes the checkpoint that was open when it was made. It asks before closing stops a
+/// write.
 class WriteDialog : public QDialog {
     Q_OBJECT
 
@@ -23,14 +24,15 @@ public:
                 QWidget* parent);
 
     const Writer& writer() const { return m_writer; }
-    /// During a write, stops that and stays open.
+    /// Says which write is running, and what stopping it leaves.
+    QString unfinishedText() const;
+    /// Asks nothing.
+    void stopAndClose();
+    /// During a write, asks first.
     void reject() override;
 
 signals:
     void openRequested(const std::string& output, const std::string& original);
-
-protected:
-    void closeEvent(QCloseEvent* event) override;
 
 private:
     void layOutForm(const Session& session, bool usePlan);

@@ -1,10 +1,17 @@
 #include "ui/style/wording.h"
 
+#include "core/report/printable.h"
+
 #include <QStringList>
 
 #include <cmath>
 
 namespace quantloupe {
+
+QString qt(std::string_view text)
+{
+    return QString::fromStdString(printableText(text)).replace('\n', "\\x0a").replace('\t', "\\x09");
+}
 
 QString plainTooltip(const QString& text)
 {

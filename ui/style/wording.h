@@ -9,10 +9,9 @@
 
 namespace quantloupe {
 
-inline QString qt(std::string_view text)
-{
-    return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
-}
+/// One line of text for showing. Whatever is shown can be copied into a terminal, so control characters,
+/// line feeds among them, are spelled out: "\x1b".
+QString qt(std::string_view text);
 
 inline constexpr const char* needsWeights = "This needs the weights, which a saved analysis does not hold.";
 

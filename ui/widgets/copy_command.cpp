@@ -2,6 +2,8 @@
 
 #include "ui/style/wording.h"
 
+#include <quantloupe/error.h>
+
 #include <QApplication>
 #include <QClipboard>
 #include <QToolTip>
@@ -12,7 +14,12 @@ namespace quantloupe {
 QAction* addCopyCommandAction(QWidget* view, const std::function<QString()>& command)
 {
     QAction* action = view->addAction("Copy command &line", QKeySequence("Ctrl+Shift+C"), view, [=] {
-        const QString line = command();
+        QString line;
+        try {
+            line = command();
+        } catch (const Error& error) {
+            QToolTip::showText(QCursor::pos(), plainTooltip("Nothing was copied. " + qt(error.what())), view);
+        }
         if (line.isEmpty())
             return;
         QApplication::clipboard()->setText(line);

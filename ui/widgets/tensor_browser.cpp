@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/engine/analyze.h"
+#include "ui/models/quantized_wording.h"
 #include "ui/models/tensor_tree_model.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
@@ -18,7 +19,7 @@ namespace quantloupe {
 
 TensorBrowser::TensorBrowser(Session& session, const Checker& checker)
     : Card(8), m_session(session), m_model(new TensorTreeModel(session, this)), m_filter(new QLineEdit),
-      m_skipped(new QCheckBox), m_tree(createTable(m_model, {"30522 × 4096", "100.0 dB", "Peak/RMS"})),
+      m_skipped(new QCheckBox), m_tree(createTable(m_model, {"30522 × 4096", quantizedMark, "Peak/RMS"})),
       m_nothing(paragraph("No tensor matches.", "muted"))
 {
     m_filter->setObjectName("filter");

@@ -1,0 +1,25 @@
+#include "ui/models/page_remarks.h"
+
+#include "core/base/error.h"
+#include "ui/models/quantized_wording.h"
+#include "ui/session/checker.h"
+#include "ui/session/session.h"
+
+namespace quantloupe {
+
+std::string findingsRemark(const Session& session, const Checker& checker)
+{
+    if (session.pairs() != nullptr && (session.sweep() != Session::Sweep::Done || checker.busy()))
+        throw usageError("The comparison is not finished, so the findings cannot be exported yet.");
+    return checker.list()->comparisonVerdict;
+}
+
+std::string analysisRemark(const Session& session, const Checker& checker)
+{
+    std::string remark = quantizedCheckpointText(session).toStdString();
+    if (checker.list()->errors > 0)
+        remark += (remark.empty() ? "" : " ") + ("The check's verdict: " + checker.list()->verdict);
+    return remark;
+}
+
+} // namespace quantloupe

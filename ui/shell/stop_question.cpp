@@ -1,0 +1,34 @@
+#include "ui/shell/stop_question.h"
+
+#include <QMessageBox>
+#include <QPushButton>
+#include <QTimer>
+
+namespace quantloupe {
+
+void askBeforeStopping(QWidget& window, const StopQuestion& question)
+{
+    const auto* asked = window.findChild<QMessageBox*>("stopQuestion", Qt::FindDirectChildrenOnly);
+    if (asked != nullptr && asked->isVisible())
+        return;
+    auto* box = new QMessageBox(QMessageBox::Warning, "Stop writing?", question.text, {}, &window);
+    box->setObjectName("stopQuestion");
+    box->setTextFormat(Qt::PlainText);
+    box->setAttribute(Qt::WA_DeleteOnClose);
+    QPushButton* stop = box->addButton(question.stopLabel, QMessageBox::DestructiveRole);
+    stop->setObjectName("stopJob");
+    QObject::connect(stop, &QPushButton::clicked, &window, question.stop);
+    QPushButton* goOn = box->addButton("Keep writing", QMessageBox::RejectRole);
+    goOn->setProperty("look", "primary");
+    box->setDefaultButton(goOn);
+
+    auto* watch = new QTimer(box);
+    QObject::connect(watch, &QTimer::timeout, box, [box, isRunning = question.isRunning] {
+        if (!isRunning())
+            box->reject();
+    });
+    watch->start(200);
+    box->open();
+}
+
+} // namespace quantloupe
