@@ -54,11 +54,9 @@ MainWindow::MainWindow(Preferences preferences)
     m_menus = new Menus(m_session, m_preferences, *m_header->tabs(), *m_workspace->browser());
     m_start = new StartPage(m_session, m_menus->openers());
     m_start->showRecent(m_preferences.recent());
-    auto* originals = new QMenu(m_workspace);
-    originals->addActions(m_menus->openers().original.first(2)); // A file, or a folder.
-    m_workspace->originalOpener()->setMenu(originals);
     addPages();
     connectFindings();
+    offerOriginal();
     connectWriting();
     layOut();
     showPage();
@@ -128,6 +126,15 @@ void MainWindow::connectFindings()
     connect(&m_checker, &Checker::listChanged, this, [this] {
         m_header->showBadge(static_cast<int>(viewNames().indexOf("findings")), *m_checker.list());
     });
+}
+
+void MainWindow::offerOriginal()
+{
+    QPushButton* button = m_workspace->originalOpener();
+    auto* menu = new QMenu(button);
+    menu->addActions(m_menus->openers().original.first(2)); // A file, or a folder.
+    connect(button, &QPushButton::clicked, menu,
+            [button, menu] { menu->popup(button->mapToGlobal(button->rect().bottomLeft())); });
 }
 
 void MainWindow::connectWriting()

@@ -60,6 +60,7 @@ private:
 
     void addPages();
     void connectFindings();
+    void offerOriginal();
     void connectWriting();
     void askToWrite(WriteOrder::Kind kind, bool usePlan);
     QString unfinishedWritesText() const;

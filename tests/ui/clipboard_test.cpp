@@ -4,9 +4,8 @@
 #include "tests/support/suite.h"
 #include "tests/ui/window_suite.h"
 #include "ui/pages/findings_page.h"
-#include "ui/pages/tensor_page.h"
+#include "ui/pages/overview_page.h"
 #include "ui/plots/layer_map_plot.h"
-#include "ui/widgets/tensor_browser.h"
 
 #include <QApplication>
 #include <QClipboard>
@@ -108,7 +107,7 @@ private slots:
         QFETCH(QByteArray, name);
         writeModel("m.safetensors", {floatTensor(name.toStdString(), {8, 8}, gaussian(64, 1))});
         open("m.safetensors");
-        const QString line = copiedBy(find<TensorPage>(), "copyCommand");
+        const QString line = copiedBy(find<QLabel>("tensorName")->parentWidget(), "copyCommand");
         QVERIFY2(!hasHiddenCharacters(line), line.toUtf8().toPercentEncoding());
         const QByteArrayList arguments = argumentsOf(line);
         QCOMPARE(arguments.size(), 6);
@@ -123,6 +122,7 @@ private slots:
         const std::string name = "caf\351\n.safetensors";
         writeModel(name, {floatTensor("a.weight", {8, 8}, gaussian(64, 1))});
         open(name, name);
+        std::filesystem::remove(m_scratch / name); // Qt cannot remove a file of this name.
         const QString line = copiedBy(find<FindingsPage>(), "copyCommand");
         QVERIFY2(!hasHiddenCharacters(line), line.toUtf8().toPercentEncoding());
         const QByteArray path = (m_scratch / name).c_str();
@@ -165,9 +165,9 @@ private slots:
         open("m.safetensors");
         const QString spelled = R"(a\x1b[201~\x0aecho ran\x0d)";
 
-        QTest::keySequence(find<TensorBrowser>()->findChild<QTreeView*>(), QKeySequence::Copy);
+        QTest::keySequence(find<QTreeView>("tensors"), QKeySequence::Copy);
         QCOMPARE(QApplication::clipboard()->text(), spelled);
-        VERIFY_CONTAINS(copiedBy(find<LayerMapPlot>(), "copyCsv"), spelled);
+        VERIFY_CONTAINS(copiedBy(find<OverviewPage>()->findChild<LayerMapPlot*>(), "copyCsv"), spelled);
         m_window->showView("findings");
         QVERIFY(!hasHiddenCharacters(copiedBy(find<FindingsPage>(), "copyIssue").remove('\n')));
         // The text of a label can be selected and copied.

@@ -103,7 +103,7 @@ private slots:
         const QString verdict = textOf("verdict");
         exportTo("compare.h5");
         m_window->showView("findings");
-        const std::size_t findings = m_window->checker().result()->findings.size();
+        const std::size_t findings = m_window->checker().list()->findings().size();
         exportTo("check.h5");
         open("demo");
         m_window->showView("plan");

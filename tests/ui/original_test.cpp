@@ -191,7 +191,8 @@ private slots:
         QCOMPARE(session().sweep(), Session::Sweep::Done);
         find<QAction>("closeOriginal")->trigger();
         settle();
-        QVERIFY(session().comparison() == nullptr && !find<QWidget>("comparison")->isVisible());
+        QVERIFY(session().comparison() == nullptr);
+        VERIFY_CONTAINS(textOf("comparison"), "quantized already");
         QCOMPARE(session().analysis().schemes.back(), "int8:tensor");
 
         session().openOriginal(m_scratch / "original.safetensors");

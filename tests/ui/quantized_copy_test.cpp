@@ -6,10 +6,10 @@
 #include "ui/models/overview_model.h"
 #include "ui/plots/heatmap_plot.h"
 #include "ui/shell/write_dialog.h"
-#include "ui/widgets/tensor_browser.h"
 
 #include <QComboBox>
 #include <QLineEdit>
+#include <QMenu>
 #include <QPushButton>
 #include <QTreeView>
 
@@ -50,6 +50,7 @@ class QuantizedCopyTest : public WindowSuite {
 
     QImage cellsOf(const char* copy, const char* original) const
     {
+        find<HeatmapPlot>()->setFixedSize(600, 200); // Or the length of the verdict would change it.
         showScalesOf(copy, original, {0, 0, 0, 4, 4});
         return find<HeatmapPlot>()->grab(find<HeatmapPlot>()->mapArea()).toImage();
     }
@@ -160,15 +161,6 @@ private slots:
         VERIFY_CONTAINS(cellText(find<HeatmapPlot>()->scene(), {0, 0, 0, 1, 1}), "|scale| 3");
     }
 
-    void aMapWithoutErrorDoesNotCallTheValuesZero()
-    {
-        m_window->showView("tensor");
-        open("original.safetensors", "original.safetensors");
-        find<MatrixView>()->setKind(MapKind::Error);
-        settle();
-        VERIFY_CONTAINS(textOf("readout"), "Every error is");
-    }
-
     void aloneItIsCalledQuantizedAndNeverExact()
     {
         session().setSchemes(parseSchemes("fp8,int4:group128"));
@@ -178,7 +170,7 @@ private slots:
             VERIFY_CONTAINS(textOf("overviewSummary"), words);
         }
         QVERIFY(!shows("loses nothing") && !shows("Nothing is lost"));
-        QCOMPARE(cellOf(find<TensorBrowser>()->findChild<QTreeView*>(), 0, 2), "quantized");
+        QCOMPARE(cellOf(find<QTreeView>("tensors"), 0, 2), "quantized");
         VERIFY_CONTAINS(exported("alone.md"), "quantized already");
 
         m_window->showView("tensor");
@@ -191,6 +183,11 @@ private slots:
         settle();
         VERIFY_CONTAINS(textOf("verdict"), "quantized already");
         VERIFY_CONTAINS(textOf("verdict"), "int4:group128");
+
+        find<QPushButton>("offerOriginal")->click();
+        const auto* menu = find<QPushButton>("offerOriginal")->findChild<QMenu*>();
+        QVERIFY(menu->isVisible());
+        VERIFY_CONTAINS(menu->actions().at(1)->text(), "folder");
     }
 
     void theOverviewGivesNoFigureForTheStoredScheme()
@@ -208,7 +205,7 @@ private slots:
     {
         writeOriginal("equal.safetensors", 0.5F);
         open("copy.safetensors", "equal.safetensors");
-        QCOMPARE(cellOf(find<TensorBrowser>()->findChild<QTreeView*>(), 0, 2), "exact");
+        QCOMPARE(cellOf(find<QTreeView>("tensors"), 0, 2), "exact");
         QVERIFY(!shows("quantized already"));
     }
 

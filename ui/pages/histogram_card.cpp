@@ -77,7 +77,7 @@ HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCo
 {
     m_table->setObjectName("losses");
     m_table->setAccessibleName("Loss by scheme");
-    m_table->setFixedWidth(390);
+    m_table->setFixedWidth(402);
     m_table->setFocusPolicy(Qt::NoFocus);
     connect(m_table, &QTreeView::clicked, this, [this](const QModelIndex& row) {
         if (m_view.scene().compared)

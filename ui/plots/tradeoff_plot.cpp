@@ -98,6 +98,8 @@ QRect TradeoffPlot::extentOf(std::size_t scheme) const
 
 void TradeoffPlot::drawScheme(QPainter& painter, std::size_t scheme) const
 {
+    if (m_spreads[scheme].repeated)
+        return; // A dot would claim some SQNR, so it has only its label.
     const QColor colour = theme().scheme(scheme);
     const QPointF point = pointOf(scheme);
     if (const auto& spread = m_spreads[scheme].spreadDb) {

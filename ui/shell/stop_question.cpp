@@ -18,8 +18,9 @@ void askBeforeStopping(QWidget& window, const StopQuestion& question)
     QPushButton* stop = box->addButton(question.stopLabel, QMessageBox::DestructiveRole);
     stop->setObjectName("stopJob");
     QObject::connect(stop, &QPushButton::clicked, &window, question.stop);
-    QPushButton* goOn = box->addButton("Keep writing", QMessageBox::RejectRole);
+    auto* goOn = new QPushButton("Keep writing");
     goOn->setProperty("look", "primary");
+    box->addButton(goOn, QMessageBox::RejectRole);
     box->setDefaultButton(goOn);
 
     auto* watch = new QTimer(box);

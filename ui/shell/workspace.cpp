@@ -44,7 +44,7 @@ QString measuredVerdict(const Session& session)
 Workspace::Workspace(Session& session, const Checker& checker)
     : m_session(session), m_checker(checker), m_findings(new Banner("findingBanner")),
       m_opened(new Banner("openedFinding")), m_alarm(new QPushButton),
-      m_openOriginal(new QPushButton("Open original")), m_verdict(paragraph({}, "verdict")),
+      m_openOriginal(new QPushButton("Open original…")), m_verdict(paragraph({}, "verdict")),
       m_browser(new TensorBrowser(session, checker)), m_pages(new QStackedWidget), m_splitter(new QSplitter)
 {
     m_verdict->setObjectName("verdict");
