@@ -28,8 +28,6 @@ public:
     bool busy() const { return m_checkLane.busy() || m_listLane.busy(); }
     /// Never null. Empty until the headers have been checked.
     const std::shared_ptr<const FindingList>& list() const { return m_list; }
-    /// Without the comparison's findings. Null until the headers have been checked.
-    const std::shared_ptr<const CheckResult>& result() const { return m_result; }
 
 signals:
     void listChanged();
