@@ -2,6 +2,7 @@
 
 #include "core/base/json.h"
 #include "core/base/read_obstacle.h"
+#include "core/base/shell_word.h"
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
 #include "core/engine/folder_survey.h"
@@ -273,12 +274,12 @@ Error notFound(const std::string& name, const std::error_code& error)
     if (std::error_code ignored; fs::is_symlink(name, ignored))
         return inputError("{} is a link to a file that is missing.{}", name, downloadHint(name));
     const bool couldBeHubName = std::ranges::count(name, '/') == 1 && !name.starts_with('/') &&
-                                !name.starts_with('.') && !name.ends_with('/') &&
+                                !name.starts_with('.') && !name.starts_with('-') && !name.ends_with('/') &&
                                 !hasContainerExtension(name);
     if (couldBeHubName) {
         return inputError(
-            "{0} is neither a path nor a model in the Hugging Face cache; `hf download {0}` fetches one.",
-            name);
+            "{} is neither a path nor a model in the Hugging Face cache; `hf download {}` fetches one.", name,
+            shellWord(name));
     }
     return inputError("There is no file or folder \"{}\".", name);
 }

@@ -42,6 +42,8 @@ Document composeResult(const Report& report)
 Document compose(const Report& report)
 {
     Document document = composeResult(report);
+    if (!report.remark.empty())
+        document.verdict.push_back(report.remark);
     if (!report.part.isWhole()) {
         document.verdict.insert(document.verdict.begin(), fmt::format("This is only part {}/{} of the job.",
                                                                       report.part.index, report.part.count));

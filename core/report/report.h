@@ -23,6 +23,8 @@ struct Report {
     Part part;
     /// The same for all parts of one job: a digest of the checkpoint's headers and of what was asked.
     std::string job;
+    /// What the window's page said beside the result, such as the verdict of a check. Often empty.
+    std::string remark;
 };
 
 } // namespace quantloupe

@@ -66,6 +66,8 @@ public:
         m_facts.text("command", report.command);
         m_facts.text("device", report.device);
         m_facts.text("caveat", reportCaveat);
+        if (!report.remark.empty())
+            m_facts.text("remark", report.remark);
         m_facts.text("checksum", ""); // addReportChecksum() fills the last cell.
     }
 

@@ -17,6 +17,8 @@ void writeReportJson(const Report& report, const TextSink& sink)
         json.member("command", report.command);
         json.member("device", report.device);
         json.member("caveat", reportCaveat);
+        if (!report.remark.empty())
+            json.member("remark", report.remark);
         if (!report.part.isWhole())
             json.member("part", {{"index", report.part.index}, {"count", report.part.count}});
         addMembers(json, result);

@@ -223,6 +223,8 @@ std::string cardOf(const Plan& plan)
 void writeReportMarkdown(const Report& report, const TextSink& sink)
 {
     sink("<!-- quantloupe report -->\n\n");
+    if (!report.remark.empty())
+        sink(fmt::format("> {}\n\n", markdownText(report.remark)));
     sink(std::visit([](const auto& result) { return cardOf(result); }, report.result));
     if (!report.part.isWhole())
         sink(fmt::format("**This is only part {}/{} of the job.** ", report.part.index, report.part.count));

@@ -295,6 +295,8 @@ void transferReport(SavedFile file, Report& report)
     run.derived("note", [](const Report&) {
         return std::string("quantloupe measures weights, not the accuracy of the model.");
     });
+    if (file.reader != nullptr ? file.reader->has("run/remark") : !report.remark.empty())
+        run.column("remark", &Report::remark);
     run.column("job", &Report::job);
     run.column("part", [](Report& row) -> int& { return row.part.index; });
     run.column("parts", [](Report& row) -> int& { return row.part.count; });

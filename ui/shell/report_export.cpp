@@ -10,6 +10,7 @@
 #include "core/report/report_format.h"
 #include "ui/models/command_line.h"
 #include "ui/plots/plot_export.h"
+#include "ui/models/page_remarks.h"
 #include "ui/report/pdf_report.h"
 #include "ui/session/checker.h"
 #include "ui/session/planning.h"
@@ -52,13 +53,10 @@ std::vector<std::filesystem::path> openInputsOf(const Session& session)
     return inputs;
 }
 
-std::shared_ptr<Report> reportOfWords(ReportedResult result, const QStringList& words,
+std::shared_ptr<Report> reportOfWords(ReportedResult result, const CommandWords& words,
                                       const std::string& device, const PrivatePaths& paths)
 {
-    std::vector<std::string> plain;
-    for (const QString& word : words)
-        plain.push_back(word.toStdString());
-    return std::make_shared<Report>(makeReport(std::move(result), plain, device, paths));
+    return std::make_shared<Report>(makeReport(std::move(result), words, device, paths));
 }
 
 QString suggestedReportName(const Session& session, ReportExport::Subject subject)
@@ -104,9 +102,15 @@ ReportExport::Maker ReportExport::makerOf(Subject subject) const
     if (subject == Subject::Check) {
         if (m_checker.state() != Checker::State::Done)
             throw usageError("The check is not finished, so it cannot be exported yet.");
-        return [result = m_checker.result(), checkpoint, paths,
+        const auto& list = m_checker.list();
+        return [result = std::shared_ptr<const CheckResult>(list, &list->result), checkpoint, paths,
+                remark = findingsRemark(m_session, m_checker),
+                compareWords = m_session.comparing() ? sessionWords(m_session) : CommandWords(),
                 words = checkWords(m_session)](std::uint64_t bytes, const Execution& execution) {
             const auto report = reportOfWords(*result, words, openBackend({"cpu"})->name(), paths);
+            report->remark = paths.scrub(remark);
+            if (!compareWords.empty())
+                report->command += "; " + makeReport({}, compareWords, {}, paths).command;
             if (bytes > 0)
                 report->maps = poolCheckMaps(*checkpoint, *result, bytes, execution);
             return report;
@@ -115,9 +119,10 @@ ReportExport::Maker ReportExport::makerOf(Subject subject) const
     if (m_session.sweep() != Session::Sweep::Done)
         throw usageError("Not every tensor has been measured, so there is no report to export yet.");
     return [analysis = std::make_shared<const Analysis>(m_session.analysis()), checkpoint, paths,
-            pairs = m_session.sharedPairs(),
+            pairs = m_session.sharedPairs(), remark = analysisRemark(m_session, m_checker),
             words = sessionWords(m_session)](std::uint64_t bytes, const Execution& execution) {
         const auto report = reportOfWords(*analysis, words, analysis->backend, paths);
+        report->remark = remark;
         if (bytes > 0 && pairs)
             report->maps = poolComparisonMaps(pairs->pairing(), *analysis, bytes, execution);
         else if (bytes > 0)
