@@ -154,6 +154,8 @@ void printMeasurements(Console& out, const Analysis& analysis)
                           countText(verdicts.front().total.elements, "weight"), bytesText(storedBytes))});
     if (!analysis.skipped.empty())
         printSkipped(out, analysis.skipped);
+    if (const std::string quantized = quantizedInputText(analysis); !quantized.empty())
+        out.paragraph({}, quantized, Style::Warning);
     out.line();
     printTotals(out, analysis, verdicts);
     printLosslessNote(out, analysis, verdicts);

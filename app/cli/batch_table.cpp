@@ -4,6 +4,7 @@
 #include "core/analysis/check_result.h"
 #include "core/analysis/verdict.h"
 #include "core/base/text.h"
+#include "core/report/written_text.h"
 
 #include <algorithm>
 #include <utility>
@@ -14,7 +15,8 @@ void BatchTable::add(const Analysis& analysis)
 {
     const bool namesSchemes = analysis.other.empty();
     m_columns.assign(namesSchemes ? 1 : 0, {"Scheme"});
-    for (const char* title : {"Bits", "Size", "SQNR", "Worst"})
+    for (const std::string& title :
+         std::vector<std::string>{"Bits", writtenSizeTitle(analysis), "SQNR", "Worst"})
         m_columns.push_back({title, Align::Right});
     for (std::size_t scheme = 0; scheme < analysis.schemes.size() && !analysis.tensors.empty(); ++scheme) {
         const SchemeVerdict verdict = judgeScheme(analysis, scheme);
@@ -22,7 +24,7 @@ void BatchTable::add(const Analysis& analysis)
         if (namesSchemes)
             row.emplace_back(analysis.schemes[scheme], Style::Accent);
         row.emplace_back(decimalText(verdict.total.bitsPerWeight(), 2));
-        row.emplace_back(bytesText(verdict.total.bytes()));
+        row.emplace_back(writtenSizeText(analysis, scheme));
         row.emplace_back(sqnrText(verdict.total.errors), Style::Bold);
         row.emplace_back(decimalText(verdict.worstDb, 1),
                          verdict.standouts.empty() ? Style::Plain : Style::Warning);

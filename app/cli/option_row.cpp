@@ -72,7 +72,9 @@ OptionRow optionRow(Option option)
     case Option::HeadersOnly:
         return {"--headers-only", "", "Read no values: answer at once, with less"};
     case Option::VerifyHashes:
-        return {"--verify-hashes", "", "Hash the files that are in the Hugging Face cache"};
+        return {
+            "--verify-hashes", "",
+            "Hold the files against their hashes in the Hugging Face\ncache; fails if no weights are there"};
     case Option::All:
         return {"--all", "", "List everything, folding nothing"};
     case Option::ShardSize:

@@ -146,7 +146,6 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
     std::vector<double> flushedShares;
     std::vector<Loss> losses;
     ErrorStats judged;
-    std::size_t quantizedAlready = 0;
     for (auto* column : {&sqnrs, &crests, &flushedShares})
         column->reserve(analysis.tensors.size());
     losses.reserve(analysis.tensors.size());
@@ -158,7 +157,6 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
             continue;
         }
         judged.merge(result.errors);
-        quantizedAlready += tensor.isQuantized ? 1 : 0;
         const auto db = result.errors.sqnrDb();
         losses.push_back({result.errors.nonfiniteDecoded == 0, db, losses.size() + verdict.keptTensors,
                           result.errors.count});
@@ -206,11 +204,6 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
                         *soundDb, rest);
     }
     verdict.sentence = fmt::format("{} {}.", analysis.schemes[scheme], rest);
-    if (quantizedAlready > 0) {
-        verdict.sentence +=
-            " The checkpoint is quantized already, so this is only the loss of rounding it again. "
-            "Compare it with its original to see what it has lost.";
-    }
     return verdict;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/shell_word.h"
 #include "core/base/version.h"
+#include "core/report/written_text.h"
 
 namespace quantloupe {
 namespace {
@@ -52,10 +53,13 @@ Report makeReport(ReportedResult result, std::span<const std::string> words, std
     for (const std::string& word : words)
         command += ' ' + shellWord(paths.scrubWord(word));
     std::visit([&](auto& held) { scrubResult(held, paths); }, result);
-    return {.version = std::string(version()),
-            .command = std::move(command),
-            .device = std::move(device),
-            .result = std::move(result)};
+    Report report{.version = std::string(version()),
+                  .command = std::move(command),
+                  .device = std::move(device),
+                  .result = std::move(result)};
+    if (const auto* analysis = std::get_if<Analysis>(&report.result))
+        report.remark = quantizedInputText(*analysis);
+    return report;
 }
 
 } // namespace quantloupe

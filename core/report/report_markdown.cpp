@@ -9,6 +9,7 @@
 #include "core/report/make_report.h"
 #include "core/report/markdown.h"
 #include "core/report/number_text.h"
+#include "core/report/written_text.h"
 
 #include <fmt/core.h>
 
@@ -95,6 +96,8 @@ std::string schemeBullet(const Analysis& analysis, std::size_t scheme, const Sch
     const std::string& name = analysis.schemes[scheme];
     const std::string_view rest = std::string_view(verdict.sentence).substr(name.size());
     std::string bullet = fmt::format("- {} {}", cardCode(name), markdownText(rest));
+    if (verdict.keptTensors > 0)
+        bullet += fmt::format(" It would leave {} unquantized.", countText(verdict.keptTensors, "tensor"));
     const std::size_t shown = std::min(verdict.standouts.size(), cardTensors);
     for (const Standout& standout : std::span(verdict.standouts).first(shown)) {
         const TensorAnalysis& tensor = analysis.tensors[standout.tensor];
@@ -106,7 +109,8 @@ std::string schemeBullet(const Analysis& analysis, std::size_t scheme, const Sch
 
 std::string cardSchemeVerdicts(const Analysis& analysis)
 {
-    CardRow columns{"Scheme", "Bits/weight", "Size", "SQNR", "Worst tensor", "Median tensor"};
+    CardRow columns{"Scheme", "Bits/weight",  writtenSizeTitle(analysis),
+                    "SQNR",   "Worst tensor", "Median tensor"};
     const bool isWeighted = analysis.totals().at(0).errors.weightedNoise.has_value();
     if (isWeighted)
         columns.emplace_back("Weighted error");
@@ -116,7 +120,7 @@ std::string cardSchemeVerdicts(const Analysis& analysis)
         const SchemeVerdict verdict = judgeScheme(analysis, scheme);
         const SchemeResult& total = verdict.total;
         rows.push_back({cardCell(analysis.schemes[scheme]), decimalText(total.bitsPerWeight(), 2),
-                        bytesText(total.bytes()), "**" + sqnrText(total.errors) + "**",
+                        writtenSizeText(analysis, scheme), "**" + sqnrText(total.errors) + "**",
                         decibelText(verdict.worstDb), decibelText(verdict.medianDb)});
         if (isWeighted)
             rows.back().push_back(weightedErrorText(total.errors));

@@ -72,4 +72,13 @@ std::string keptTensorsText(const Analysis& analysis, std::size_t scheme)
     return joined(sentences, " ");
 }
 
+std::string quantizedInputText(const Analysis& analysis)
+{
+    if (!analysis.other.empty() || std::ranges::none_of(analysis.tensors, &TensorAnalysis::isQuantized))
+        return {};
+    return "This checkpoint is quantized already, so these figures are only what rounding it again would "
+           "lose. "
+           "What it has lost can be measured only against its original.";
+}
+
 } // namespace quantloupe

@@ -15,5 +15,7 @@ std::string writtenShareText(const Analysis& analysis, std::size_t scheme);
 /// Which tensors would stay as they are and why, and whether the size is an estimate. Empty if all is
 /// rounded.
 std::string keptTensorsText(const Analysis& analysis, std::size_t scheme);
+/// Says that the figures are not what a quantized checkpoint has lost. Empty for any other analysis.
+std::string quantizedInputText(const Analysis& analysis);
 
 } // namespace quantloupe

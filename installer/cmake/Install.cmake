@@ -12,7 +12,7 @@ set_target_properties(quantloupe quantloupe_shared PROPERTIES ${final_library_pa
 install(TARGETS quantloupe COMPONENT cli)
 install(PROGRAMS ${resources}/collect_importance.py DESTINATION ${data}/quantloupe COMPONENT cli)
 install(DIRECTORY ${resources}/schemas DESTINATION ${data}/quantloupe COMPONENT cli OPTIONAL)
-install(FILES README.md TYPE DOC COMPONENT cli)
+install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT cli)
 install(DIRECTORY docs TYPE DOC COMPONENT cli)
 
 # Installs what `quantloupe --generate KIND` prints.

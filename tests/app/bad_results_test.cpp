@@ -249,6 +249,21 @@ private slots:
         VERIFY_CONTAINS(program.run("analyze fp8 --scheme fp8").out.simplified(), "is quantized already");
     }
 
+    void quantizesByAPlanOfTheFirstRelease()
+    {
+        const auto plan = std::filesystem::path(QT_TESTCASE_SOURCEDIR "/samples/plan1.json");
+        Program program;
+        writeFile(program / "plan.json", readFile(plan));
+        const nlohmann::json planned = nlohmann::json::parse(readFile(plan));
+        const nlohmann::json written =
+            program.run("quantize demo --plan plan.json -o out --dry-run --json").json();
+        COMPARE_JSON(written["bytes"], planned["bytes"]);
+        QCOMPARE(written["tensors"].size(), planned["tensors"].size());
+        for (std::size_t index = 0; index < planned["tensors"].size(); ++index)
+            COMPARE_JSON(written["tensors"][index]["results"][0]["scheme"],
+                         planned["tensors"][index]["scheme"]);
+    }
+
     void takesSchemesAsPeopleTypeThem_data()
     {
         QTest::addColumn<QString>("typed");

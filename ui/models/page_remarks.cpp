@@ -1,7 +1,6 @@
 #include "ui/models/page_remarks.h"
 
 #include "core/base/error.h"
-#include "ui/models/quantized_wording.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
 
@@ -14,12 +13,9 @@ std::string findingsRemark(const Session& session, const Checker& checker)
     return checker.list()->comparisonVerdict;
 }
 
-std::string analysisRemark(const Session& session, const Checker& checker)
+std::string analysisRemark(const Checker& checker)
 {
-    std::string remark = quantizedCheckpointText(session).toStdString();
-    if (checker.list()->errors > 0)
-        remark += (remark.empty() ? "" : " ") + ("The check's verdict: " + checker.list()->verdict);
-    return remark;
+    return checker.list()->errors > 0 ? "The check's verdict: " + checker.list()->verdict : "";
 }
 
 } // namespace quantloupe

@@ -137,6 +137,7 @@ void TensorTreeModel::measure(std::size_t begin, std::size_t end)
         if (result != nullptr) {
             const ErrorStats& errors = result->results[m_session.currentResult()].errors;
             node.sqnr = errors.nonfiniteDecoded > 0 ? brokenDb : sqnrOf(errors);
+            node.kept = !result->results[m_session.currentResult()].whyKept.empty();
             node.repeated = repeatsQuantization(m_session, tensor, errors);
             if (node.repeated)
                 node.sqnr = std::nan("");
@@ -161,6 +162,7 @@ void TensorTreeModel::summarizeGroups()
 {
     for (Node& group : std::span(m_nodes).subspan(m_tensorCount)) {
         group.measured = group.standout = group.repeated = false;
+        group.kept = m_nodes[group.firstTensor].kept;
         group.mark.reset();
         group.sqnr = group.peakRatio = std::nan("");
         for (const int child : group.children) {
@@ -344,6 +346,10 @@ QString TensorTreeModel::tooltip(const Node& node) const
         tip += "\nThe worst of " + qt(countText(node.children.size(), "expert"));
     if (node.measured && node.repeated)
         tip += "\nQuantized already. Open the original to measure what it lost.";
+    if (const TensorAnalysis* result =
+            node.measured && node.kept ? m_session.resultOf(node.firstTensor) : nullptr)
+        tip +=
+            "\nWriting would leave it unquantized: " + qt(result->results[m_session.currentResult()].whyKept);
     if (const auto reason = skipReason(info))
         tip += "\nSkipped: " + qt(*reason);
     if (const auto gravest =
@@ -384,7 +390,7 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const
     case SeverityRole:
         return column == Name && node.mark ? static_cast<int>(*node.mark) : QVariant();
     case MutedRole:
-        return node.skipped || column == Dimensions ||
+        return node.skipped || (node.measured && node.kept) || column == Dimensions ||
                (column == Sqnr && node.repeated && std::isnan(node.sqnr));
     default:
         return {};

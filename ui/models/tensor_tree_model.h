@@ -57,6 +57,7 @@ private:
         std::vector<int> children; ///< Those shown, in order.
         bool measured = false;
         bool standout = false;
+        bool kept = false;     ///< `quantize` would leave it as it is under the current scheme.
         bool repeated = false; ///< See repeatsQuantization(). Such a tensor has no SQNR.
         std::optional<Severity> mark;
         double sqnr = 0;

@@ -4,6 +4,7 @@
 #include "core/engine/analyze.h"
 #include "core/engine/device_job.h"
 #include "core/engine/workload.h"
+#include "core/writing/write_preview.h"
 #include "ui/session/discard.h"
 
 namespace quantloupe {
@@ -86,8 +87,9 @@ void Sweeper::start(SweepRequest request)
             mailbox->progress = progress;
         };
         const Checkpoint& swept = *sweep.listing->checkpoint;
-        const AnalysisRequest asked{
-            .schemes = sweep.schemes, .onTensor = onTensor, .importance = sweep.importance};
+        AnalysisRequest asked{.schemes = sweep.schemes, .onTensor = onTensor, .importance = sweep.importance};
+        if (!sweep.pairs)
+            asked.previews = previewWrites(swept, sweep.schemes, {});
         const Workload workload = sweep.pairs ? Workload() : workloadOf(swept, asked);
         const auto giveWay = [&] { m_urgent.waitUntilIdle(stop); };
         const Execution execution{.stop = stop, .onProgress = onProgress, .beforeBatch = giveWay};
@@ -124,7 +126,10 @@ JobLane::Delivery Sweeper::simulate(const Checkpoint& checkpoint, const Analysis
     for (std::size_t scheme = 0; scheme < request.schemes.size(); ++scheme)
         verdicts.push_back(judgeScheme(whole, scheme));
     return [this, verdicts = std::move(verdicts), backend = whole.backend, skipped = std::move(whole.skipped),
-            findings = std::move(whole.findings)]() mutable {
+            findings = std::move(whole.findings), written = whole.written,
+            bytes = whole.checkpointBytes]() mutable {
+        m_analysis.written = written;
+        m_analysis.checkpointBytes = bytes;
         m_analysis.backend = backend;
         m_analysis.skipped = std::move(skipped);
         m_analysis.findings = std::move(findings);

@@ -9,8 +9,8 @@
 #include "core/report/report_file.h"
 #include "core/report/report_format.h"
 #include "ui/models/command_line.h"
-#include "ui/plots/plot_export.h"
 #include "ui/models/page_remarks.h"
+#include "ui/plots/plot_export.h"
 #include "ui/report/pdf_report.h"
 #include "ui/session/checker.h"
 #include "ui/session/planning.h"
@@ -119,10 +119,10 @@ ReportExport::Maker ReportExport::makerOf(Subject subject) const
     if (m_session.sweep() != Session::Sweep::Done)
         throw usageError("Not every tensor has been measured, so there is no report to export yet.");
     return [analysis = std::make_shared<const Analysis>(m_session.analysis()), checkpoint, paths,
-            pairs = m_session.sharedPairs(), remark = analysisRemark(m_session, m_checker),
+            pairs = m_session.sharedPairs(), remark = analysisRemark(m_checker),
             words = sessionWords(m_session)](std::uint64_t bytes, const Execution& execution) {
         const auto report = reportOfWords(*analysis, words, analysis->backend, paths);
-        report->remark = remark;
+        report->remark += (report->remark.empty() || remark.empty() ? "" : " ") + remark;
         if (bytes > 0 && pairs)
             report->maps = poolComparisonMaps(pairs->pairing(), *analysis, bytes, execution);
         else if (bytes > 0)

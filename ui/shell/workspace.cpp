@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
+#include "core/report/written_text.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
@@ -31,6 +32,12 @@ QString findingsText(const std::vector<Finding>& findings)
 QString measuredVerdict(const Session& session)
 {
     const QString sentence = qt(session.verdict().sentence);
+    if (const std::size_t kept = session.verdict().keptTensors;
+        session.sweep() == Session::Sweep::Done && kept > 0) {
+        return sentence + QString(" It would leave %1 unquantized, shown in grey, and write %2.")
+                              .arg(qt(countText(kept, "tensor")),
+                                   qt(writtenSizeText(session.analysis(), session.currentResult())));
+    }
     if (session.sweep() == Session::Sweep::Done)
         return sentence;
     if (session.analysis().tensors.empty())

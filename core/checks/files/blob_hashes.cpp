@@ -1,11 +1,11 @@
 #include "core/checks/files/blob_hashes.h"
 
 #include "core/base/read_obstacle.h"
+#include "core/base/sha256.h"
 #include "core/engine/file_names.h"
 #include "core/engine/scheduler.h"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <array>
 #include <set>
@@ -17,7 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t sha256Digits = 64;
 constexpr std::size_t sha1Digits = 40;
-constexpr std::uint64_t hashChunkBytes = 1 << 20;
 
 bool isNamedAsBlob(const fs::path& file)
 {
@@ -63,40 +62,12 @@ std::optional<Finding> unverifiedWeights(const Checkpoint& checkpoint)
                     fileNamesText(files))};
 }
 
-std::string hashOfBlob(const ByteSource& file, bool asGitObject,
-                       const std::function<void(std::uint64_t)>& afterBytes)
-{
-    const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-    const auto require = [&](int status) {
-        if (status != 1)
-            throw deviceError("OpenSSL cannot hash {}.", file.name());
-    };
-    if (!context)
-        throw std::bad_alloc();
-    require(EVP_DigestInit_ex(context.get(), asGitObject ? EVP_sha1() : EVP_sha256(), nullptr));
-    if (asGitObject) {
-        const std::string header = fmt::format("blob {}", file.size()) + '\0';
-        require(EVP_DigestUpdate(context.get(), header.data(), header.size()));
-    }
-    std::vector<std::byte> chunk;
-    for (std::uint64_t at = 0; at < file.size(); at += hashChunkBytes) {
-        chunk.resize(std::min(hashChunkBytes, file.size() - at));
-        file.read(at, chunk);
-        require(EVP_DigestUpdate(context.get(), chunk.data(), chunk.size()));
-        afterBytes(chunk.size());
-    }
-    std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-    unsigned length = 0;
-    require(EVP_DigestFinal_ex(context.get(), digest.data(), &length));
-    return fmt::format("{:02x}", fmt::join(std::span(digest).first(length), ""));
-}
-
 std::optional<Finding> verifyBlob(const fs::path& file, const std::function<void(std::uint64_t)>& afterBytes)
 {
     const std::string name = blobName(file);
     const bool isGitObject = name.size() == sha1Digits;
     try {
-        const std::string hash = hashOfBlob(*openFile(file), isGitObject, afterBytes);
+        const std::string hash = (isGitObject ? gitHashOf : sha256Of)(*openFile(file), afterBytes);
         if (hash == name)
             return std::nullopt;
         return Finding{"hash-mismatch",
