@@ -164,7 +164,7 @@ private slots:
                   safetensorsBytes({floatTensor("bias", {1}, {1}), floatTensor("zero", {1, 2}, {0, 0}),
                                     floatTensor("bad", {1, 1}, {NAN})}));
         VERIFY_CONTAINS(program.run("analyze m --include bias").out, "no matrix");
-        VERIFY_CONTAINS(program.run("analyze m --include zero").out, "fp8 loses nothing");
+        VERIFY_CONTAINS(program.run("analyze m --include zero").out, "fp8 changes no value");
         VERIFY_CONTAINS(program.run("analyze m --include bad").out, "no finite values");
         const auto tensor = program.run("analyze m --include bad --json").json().at("tensors").at(0);
         QCOMPARE(tensor.at("values").dump(), R"({"max":null,"min":null,"rms":null})");

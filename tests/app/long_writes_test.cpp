@@ -56,14 +56,14 @@ int finishedShardsUnder(const fs::path& folder)
         filesUnder(folder), [](const auto& file) { return file.first.ends_with(".done"); }));
 }
 
-/// Three layers, which make three shards of growing size. One value is too large for F16.
-void writeModelToResume(const fs::path& folder)
+/// Three layers, which make three shards of growing size. A NaN in each gives each shard a finding.
+void writeModelToResume(const fs::path& folder, bool withNan)
 {
     std::vector<RawTensor> tensors;
     for (const int layer : {0, 1, 2}) {
         const std::int64_t rows = std::int64_t{32} << (2 * layer);
         std::vector<float> values = gaussian(rows * 128, layer);
-        values.front() = 1e5F;
+        values.front() = withNan ? std::nanf("") : 1;
         tensors.push_back(floatTensor("model.layers." + std::to_string(layer) + ".mlp.down_proj.weight",
                                       {rows, 128}, values));
     }
@@ -129,13 +129,14 @@ private slots:
     void initTestCase_data()
     {
         QTest::addColumn<QString>("start");
-        QTest::newRow("dequantize") << "dequantize --dtype f16";
+        QTest::newRow("dequantize") << "dequantize --dtype f16 --allow nonfinite-weight";
         QTest::newRow("quantize") << "quantize --scheme int8:channel";
     }
 
-    void initTestCase()
+    void init()
     {
-        writeModelToResume(m_input.path());
+        QFETCH_GLOBAL(QString, start);
+        writeModelToResume(m_input.path(), start.startsWith("dequantize"));
         m_inputFiles = filesUnder(m_input.path());
     }
 

@@ -78,15 +78,16 @@ private slots:
         QCOMPARE(weight.as<float>(), (std::vector<float>{1, 4, 2, 5, 3, 6}));
     }
 
-    void aDtypeConvertsEveryFloatAndReportsOverflow()
+    void aDtypeConvertsEveryFloatOrRefusesToOverflow()
     {
         const test::Scratch folder;
-        const DequantizeResult result = run({{folder / "out"}, DType::F16});
+        VERIFY_CONTAINS(test::refusal(Error::Kind::Input, [&] { run({{folder / "out"}, DType::F16}); }),
+                        "p.weight as F16: 1 finite value would become infinite");
+        run({{folder / "out"}, DType::F32});
         const auto tensors = test::readSafetensors(folder / "out/model.safetensors");
-        QCOMPARE(tensors.at("router.bias").dtype, "F16");
+        QCOMPARE(tensors.at("p.weight").dtype, "F32");
         QCOMPARE(tensors.at("steps").dtype, "I8");
-        VERIFY_CONTAINS(test::readFile(folder / "out/config.json").c_str(), "\"float16\"");
-        VERIFY_CONTAINS(result.written.findings.front().message.c_str(), "p.weight has 1 infinite value");
+        VERIFY_CONTAINS(test::readFile(folder / "out/config.json").c_str(), "\"float32\"");
     }
 
     void replacesOnlyWithForceAndOnlyTheCheckpoint()

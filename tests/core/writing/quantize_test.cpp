@@ -197,9 +197,9 @@ private slots:
         files.write(files.assign("e4m3:channel"), "first");
         files.input = Checkpoint::open(files.folder / "first");
         QCOMPARE(files.misreport(files.write(files.assign("int4:group32"))), "");
-        // Groups of 32 do not divide its columns.
+        // Groups of 32 do not divide its columns, so it gets the type of the embedding.
         QCOMPARE(readSafetensors(files.folder / "out/model.safetensors")["layers.0.o_proj.weight"].dtype,
-                 "BF16");
+                 "F16");
     }
 
     void refusesWeightsThatAreNotFinite()
