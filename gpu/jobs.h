@@ -3,8 +3,8 @@
 // What the host tells the kernels, and what they answer. A launch works on one arena of device memory, and
 // every position here is a byte offset into it.
 
-#include "core/analysis/statistics.h"
 #include "core/compute/scale_search.h"
+#include "core/results/statistics.h"
 
 #include <quantloupe/dtype.h>
 

@@ -5,10 +5,10 @@
 #include "app/cli/part_option.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
-#include "core/analysis/name_folding.h"
-#include "core/analysis/verdict.h"
 #include "core/base/text.h"
 #include "core/report/written_text.h"
+#include "core/results/name_folding.h"
+#include "core/results/verdict.h"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "app/cli/console.h"
-#include "core/analysis/part.h"
-#include "core/analysis/result.h"
+#include "core/results/part.h"
+#include "core/results/result.h"
 
 namespace quantloupe::cli {
 

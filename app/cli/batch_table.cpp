@@ -1,10 +1,10 @@
 #include "app/cli/batch_table.h"
 
 #include "app/cli/wording.h"
-#include "core/analysis/check_result.h"
-#include "core/analysis/verdict.h"
 #include "core/base/text.h"
 #include "core/report/written_text.h"
+#include "core/results/check_result.h"
+#include "core/results/verdict.h"
 
 #include <algorithm>
 #include <utility>

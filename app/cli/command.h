@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/part.h"
 #include "core/checks/gates.h"
+#include "core/results/part.h"
 
 #include <cstdint>
 #include <map>

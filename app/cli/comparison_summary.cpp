@@ -3,10 +3,10 @@
 #include "app/cli/findings_summary.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
-#include "core/analysis/breakdown.h"
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/compare/compare.h"
+#include "core/results/breakdown.h"
 
 #include <fmt/core.h>
 

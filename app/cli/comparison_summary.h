@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/console.h"
-#include "core/analysis/result.h"
+#include "core/results/result.h"
 
 namespace quantloupe::cli {
 

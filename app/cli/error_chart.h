@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/console.h"
-#include "core/analysis/statistics.h"
+#include "core/results/statistics.h"
 
 #include <span>
 

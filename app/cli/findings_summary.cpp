@@ -1,8 +1,8 @@
 #include "app/cli/findings_summary.h"
 
-#include "core/analysis/finding_groups.h"
 #include "core/base/text.h"
 #include "core/checks/rule.h"
+#include "core/results/finding_groups.h"
 
 #include <fmt/core.h>
 

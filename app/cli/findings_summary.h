@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/console.h"
-#include "core/analysis/finding.h"
+#include "core/results/finding.h"
 
 #include <span>
 

@@ -5,8 +5,8 @@
 #include "app/cli/progress_bar.h"
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
-#include "core/engine/device_job.h"
-#include "core/engine/parallel.h"
+#include "core/scheduling/device_job.h"
+#include "core/scheduling/parallel.h"
 
 #include <cmath>
 

@@ -2,9 +2,9 @@
 
 #include "app/cli/command.h"
 #include "core/compute/backends.h"
-#include "core/engine/checkpoint.h"
-#include "core/engine/execution.h"
-#include "core/engine/importance.h"
+#include "core/importance/importance.h"
+#include "core/opening/checkpoint.h"
+#include "core/scheduling/execution.h"
 #include "core/writing/checkpoint_writer.h"
 
 namespace quantloupe::cli {

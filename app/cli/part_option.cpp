@@ -1,9 +1,9 @@
 #include "app/cli/part_option.h"
 
+#include "core/analysis/parts.h"
 #include "core/base/error.h"
 #include "core/base/parse_integer.h"
 #include "core/base/text.h"
-#include "core/engine/parts.h"
 
 #include <array>
 #include <cstdlib>

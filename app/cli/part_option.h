@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/part.h"
+#include "core/results/part.h"
 
 #include <string>
 

@@ -3,9 +3,9 @@
 #include "app/cli/findings_summary.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
-#include "core/analysis/breakdown.h"
 #include "core/base/text.h"
 #include "core/planning/plan_rival.h"
+#include "core/results/breakdown.h"
 
 #include <fmt/core.h>
 

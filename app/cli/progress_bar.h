@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/console.h"
-#include "core/engine/execution.h"
+#include "core/scheduling/execution.h"
 
 #include <chrono>
 

@@ -4,8 +4,8 @@
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
 #include "app/cli/written_summary.h"
-#include "core/analysis/name_folding.h"
 #include "core/base/text.h"
+#include "core/results/name_folding.h"
 
 #include <fmt/core.h>
 

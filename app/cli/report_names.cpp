@@ -2,7 +2,7 @@
 
 #include "app/cli/part_option.h"
 #include "app/cli/wording.h"
-#include "core/engine/file_names.h"
+#include "core/opening/file_names.h"
 
 #include <algorithm>
 #include <set>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/cli/console.h"
-#include "core/engine/measure_speed.h"
+#include "core/devices/measure_speed.h"
 
 namespace quantloupe::cli {
 

@@ -1,7 +1,7 @@
 #include "app/cli/wording.h"
 
 #include "core/base/text.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/analysis/check_result.h"
-#include "core/engine/checkpoint.h"
-#include "core/engine/execution.h"
+#include "core/opening/checkpoint.h"
+#include "core/results/check_result.h"
+#include "core/scheduling/execution.h"
 
 namespace quantloupe {
 

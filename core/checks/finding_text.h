@@ -2,7 +2,7 @@
 
 // Findings and causes as the terminal, the window and reports put them.
 
-#include "core/analysis/finding.h"
+#include "core/results/finding.h"
 
 namespace quantloupe {
 

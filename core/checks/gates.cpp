@@ -1,9 +1,9 @@
 #include "core/checks/gates.h"
 
-#include "core/analysis/result.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/checks/rule.h"
+#include "core/results/result.h"
 
 #include <fmt/core.h>
 

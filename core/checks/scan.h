@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/engine/checkpoint.h"
-#include "core/engine/execution.h"
+#include "core/opening/checkpoint.h"
+#include "core/scheduling/execution.h"
 
 namespace quantloupe {
 

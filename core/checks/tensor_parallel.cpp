@@ -1,10 +1,10 @@
 #include "core/checks/tensor_parallel.h"
 
-#include "core/analysis/tensor_place.h"
-#include "core/analysis/weight_kind.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/layouts/settings.h"
+#include "core/results/tensor_place.h"
+#include "core/results/weight_kind.h"
 
 namespace quantloupe {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 
 namespace quantloupe {
 

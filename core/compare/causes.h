@@ -2,8 +2,8 @@
 
 // The causes of excess error that can be proved by undoing them.
 
-#include "core/analysis/finding.h"
 #include "core/compare/evidence.h"
+#include "core/results/finding.h"
 
 namespace quantloupe {
 

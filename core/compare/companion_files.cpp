@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
-#include "core/engine/file_names.h"
+#include "core/opening/file_names.h"
 
 #include <nlohmann/json.hpp>
 

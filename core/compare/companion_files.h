@@ -2,7 +2,7 @@
 
 // The parts of compareCompanions(). Each throws Error for a file that cannot be read.
 
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 
 namespace quantloupe {
 

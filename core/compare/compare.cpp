@@ -1,12 +1,12 @@
 #include "core/compare/compare.h"
 
+#include "core/analysis/analyze.h"
 #include "core/compare/companions.h"
 #include "core/compare/moved_weights.h"
 #include "core/compare/tensor_view.h"
 #include "core/compute/cpu_backend.h"
-#include "core/engine/analyze.h"
-#include "core/engine/importance.h"
-#include "core/engine/scheduler.h"
+#include "core/importance/importance.h"
+#include "core/scheduling/scheduler.h"
 
 namespace quantloupe {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/compare/pairing.h"
-#include "core/engine/execution.h"
+#include "core/scheduling/execution.h"
 
 namespace quantloupe {
 

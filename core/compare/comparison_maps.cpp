@@ -1,8 +1,8 @@
 #include "core/compare/comparison_maps.h"
 
-#include "core/analysis/tensor_concern.h"
 #include "core/compare/tensor_view.h"
-#include "core/engine/map_pooling.h"
+#include "core/maps/map_pooling.h"
+#include "core/results/tensor_concern.h"
 
 namespace quantloupe {
 

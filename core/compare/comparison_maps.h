@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/analysis/pooled_map.h"
 #include "core/compare/pairing.h"
-#include "core/engine/execution.h"
+#include "core/results/pooled_map.h"
+#include "core/scheduling/execution.h"
 
 namespace quantloupe {
 

@@ -1,9 +1,9 @@
 #include "core/compare/judge.h"
 
-#include "core/analysis/list_text.h"
 #include "core/base/text.h"
 #include "core/compare/causes.h"
 #include "core/layouts/places.h"
+#include "core/results/list_text.h"
 
 #include <fmt/core.h>
 

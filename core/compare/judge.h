@@ -2,8 +2,8 @@
 
 // From a tensor's sums to what explains them.
 
-#include "core/analysis/finding.h"
 #include "core/compare/evidence.h"
+#include "core/results/finding.h"
 
 namespace quantloupe {
 

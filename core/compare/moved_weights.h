@@ -3,7 +3,7 @@
 // What quantizers do to several tensors together, and what they must preserve in doing it.
 
 #include "core/compare/judge.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 
 namespace quantloupe {
 

@@ -1,7 +1,7 @@
 #include "core/compare/pair_measure.h"
 
-#include "core/engine/importance.h"
 #include "core/formats/dtype_traits.h"
+#include "core/importance/importance.h"
 
 #include <cmath>
 

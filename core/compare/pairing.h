@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/result.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
+#include "core/results/result.h"
 
 namespace quantloupe {
 

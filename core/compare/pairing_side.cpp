@@ -1,8 +1,8 @@
 #include "core/compare/pairing_side.h"
 
-#include "core/analysis/tensor_key.h"
 #include "core/base/text.h"
 #include "core/layouts/gguf_names.h"
+#include "core/results/tensor_key.h"
 
 namespace quantloupe {
 namespace {

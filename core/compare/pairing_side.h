@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/compare/tensor_view.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 
 #include <unordered_map>
 

@@ -1,9 +1,9 @@
 #include "core/compare/unneeded_tensors.h"
 
-#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/layouts/gguf_names.h"
 #include "core/layouts/settings.h"
+#include "core/results/weight_kind.h"
 
 #include <nlohmann/json.hpp>
 

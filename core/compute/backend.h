@@ -2,10 +2,10 @@
 
 // What a device must do. Backends know panels and recipes; files, tensors and threads are the engine's.
 
-#include "core/analysis/statistics.h"
 #include "core/base/shape.h"
 #include "core/compute/host_codec.h"
 #include "core/formats/recipe.h"
+#include "core/results/statistics.h"
 
 #include <memory>
 #include <span>

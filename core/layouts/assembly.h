@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/analysis/finding.h"
 #include "core/base/json.h"
 #include "core/containers/container.h"
 #include "core/layouts/tensor.h"
+#include "core/results/finding.h"
 
 #include <set>
 #include <unordered_map>

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/base/transpose.h"
+#include "core/formats/dtype_traits.h"
 
 #include <array>
 
@@ -49,6 +50,20 @@ Extent TensorInfo::storedExtent() const
         return {shape[1], shape[2]};
     const auto split = inputsFirst ? shape.end() - outputDimensions(*this) : shape.begin() + 1;
     return {elementCount({shape.begin(), split}), elementCount({split, shape.end()})};
+}
+
+std::optional<std::string> skipReason(const TensorInfo& tensor)
+{
+    if (!tensor.unreadable.empty())
+        return tensor.unreadable;
+    if (tensor.elements() == 0)
+        return "empty";
+    if (tensor.shape.size() < 2)
+        return tensor.shape.empty() ? "a scalar" : "a vector";
+    const std::optional<DType> dtype = dtypeFromName(tensor.dtype);
+    if (!tensor.quantized && dtype && !isFloat(*dtype))
+        return "integers";
+    return std::nullopt;
 }
 
 void readView(const Tensor& tensor, const Rect& rect, float* out, DecodeContext& context)

@@ -29,6 +29,9 @@ struct TensorInfo {
     Extent viewExtent() const { return inputsFirst ? storedExtent().transposed() : storedExtent(); }
 };
 
+/// Why schemes do not apply to a tensor ("a vector"); nothing if they do.
+std::optional<std::string> skipReason(const TensorInfo& tensor);
+
 /// One thread's means of decoding. Its buffers are reused from call to call.
 struct DecodeContext {
     explicit DecodeContext(const HostCodec& hostCodec = fastestCodec()) : codec(&hostCodec) {}

@@ -1,10 +1,10 @@
 // The installed face of the engine, which is free to change behind it.
 
+#include "core/analysis/workload.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/engine/device_job.h"
-#include "core/engine/importance.h"
-#include "core/engine/workload.h"
+#include "core/importance/importance.h"
+#include "core/scheduling/device_job.h"
 
 #include <quantloupe/model.h>
 

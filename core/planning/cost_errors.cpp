@@ -1,7 +1,7 @@
-#include "core/analysis/quantile.h"
+#include "core/analysis/analyze.h"
 #include "core/base/text.h"
-#include "core/engine/analyze.h"
 #include "core/planning/cost_table.h"
+#include "core/results/quantile.h"
 
 #include <fmt/core.h>
 

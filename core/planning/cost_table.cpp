@@ -1,8 +1,8 @@
 #include "core/planning/cost_table.h"
 
-#include "core/analysis/weight_kind.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/results/weight_kind.h"
 #include "core/writing/assignment.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"

@@ -2,8 +2,8 @@
 
 // A plan's errors hold only if its scales are searched with the importance file that it was made with.
 
-#include "core/analysis/plan.h"
-#include "core/engine/importance.h"
+#include "core/importance/importance.h"
+#include "core/results/plan.h"
 
 namespace quantloupe {
 

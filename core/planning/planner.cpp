@@ -1,8 +1,8 @@
 #include "core/planning/planner.h"
 
+#include "core/analysis/workload.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/engine/workload.h"
 #include "core/planning/cost_table.h"
 #include "core/planning/knapsack.h"
 #include "core/writing/quantize.h"

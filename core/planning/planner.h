@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/analysis/plan.h"
 #include "core/compute/estimate.h"
-#include "core/engine/execution.h"
-#include "core/engine/importance.h"
 #include "core/formats/scheme.h"
+#include "core/importance/importance.h"
+#include "core/results/plan.h"
+#include "core/scheduling/execution.h"
 
 namespace quantloupe {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/check_result.h"
 #include "core/report/text_sink.h"
+#include "core/results/check_result.h"
 
 namespace quantloupe {
 

@@ -5,7 +5,7 @@
 #include "core/base/output.h"
 #include "core/base/text.h"
 #include "core/containers/container.h"
-#include "core/engine/model_files.h"
+#include "core/opening/model_files.h"
 #include "core/report/report_checksum.h"
 #include "core/report/saved_report.h"
 #include "core/writing/side_files.h"

@@ -1,8 +1,8 @@
-#include "core/analysis/verdict.h"
 #include "core/base/text.h"
 #include "core/report/document_parts.h"
 #include "core/report/number_text.h"
 #include "core/report/written_text.h"
+#include "core/results/verdict.h"
 
 #include <fmt/core.h>
 

@@ -1,9 +1,9 @@
-#include "core/analysis/breakdown.h"
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/compare/compare.h"
 #include "core/report/document_parts.h"
 #include "core/report/number_text.h"
+#include "core/results/breakdown.h"
 
 #include <fmt/core.h>
 

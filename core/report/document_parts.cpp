@@ -1,12 +1,12 @@
 #include "core/report/document_parts.h"
 
-#include "core/analysis/finding_groups.h"
-#include "core/analysis/tensor_grid.h"
-#include "core/analysis/verdict.h"
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/checks/rule.h"
 #include "core/report/number_text.h"
+#include "core/results/finding_groups.h"
+#include "core/results/tensor_grid.h"
+#include "core/results/verdict.h"
 
 #include <fmt/core.h>
 

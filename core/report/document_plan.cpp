@@ -1,6 +1,6 @@
-#include "core/analysis/breakdown.h"
 #include "core/base/text.h"
 #include "core/report/document_parts.h"
+#include "core/results/breakdown.h"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "core/report/document_shading.h"
 
-#include "core/analysis/colour_map.h"
+#include "core/results/colour_map.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,12 +1,12 @@
 #include "core/report/findings_markdown.h"
 
-#include "core/analysis/finding_groups.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "core/checks/finding_text.h"
 #include "core/checks/rule.h"
 #include "core/report/markdown.h"
 #include "core/report/private_paths.h"
+#include "core/results/finding_groups.h"
 
 #include <fmt/core.h>
 

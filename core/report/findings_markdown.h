@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/check_result.h"
+#include "core/results/check_result.h"
 
 #include <filesystem>
 #include <span>

@@ -2,7 +2,7 @@
 
 // A saved or merged analysis may hold more maps than the format that it is written in has room for.
 
-#include "core/analysis/pooled_map.h"
+#include "core/results/pooled_map.h"
 
 #include <span>
 

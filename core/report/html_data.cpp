@@ -1,10 +1,10 @@
 #include "core/report/html_data.h"
 
-#include "core/analysis/colour_map.h"
 #include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/report/document_shading.h"
 #include "core/report/printable.h"
+#include "core/results/colour_map.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -1,17 +1,17 @@
 #include "core/report/json_reports.h"
 
-#include "core/analysis/result.h"
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
-#include "core/engine/checkpoint.h"
-#include "core/engine/importance.h"
-#include "core/engine/measure_speed.h"
-#include "core/engine/model_config.h"
-#include "core/engine/selftest.h"
+#include "core/devices/measure_speed.h"
+#include "core/devices/selftest.h"
 #include "core/formats/number_format.h"
 #include "core/formats/scheme.h"
+#include "core/importance/importance.h"
 #include "core/layouts/storage_total.h"
+#include "core/opening/checkpoint.h"
+#include "core/opening/model_config.h"
 #include "core/report/json_stream.h"
+#include "core/results/result.h"
 
 #include <nlohmann/json.hpp>
 

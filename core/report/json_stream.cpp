@@ -1,7 +1,7 @@
 #include "core/report/json_stream.h"
 
 #include "core/checks/rule.h"
-#include "core/engine/parallel.h"
+#include "core/scheduling/parallel.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/analysis/finding.h"
 #include "core/base/json.h"
 #include "core/base/version.h"
 #include "core/report/text_sink.h"
+#include "core/results/finding.h"
 
 #include <span>
 

@@ -1,8 +1,8 @@
 #include "core/report/merge_reports.h"
 
-#include "core/analysis/tensor_concern.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/results/tensor_concern.h"
 
 #include <array>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "core/report/number_text.h"
 
-#include "core/analysis/statistics.h"
+#include "core/results/statistics.h"
 
 #include <fmt/core.h>
 

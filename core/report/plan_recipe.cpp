@@ -1,7 +1,7 @@
 #include "core/report/plan_recipe.h"
 
-#include "core/analysis/weight_kind.h"
 #include "core/base/error.h"
+#include "core/results/weight_kind.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 

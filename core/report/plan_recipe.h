@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/plan.h"
 #include "core/report/text_sink.h"
+#include "core/results/plan.h"
 
 namespace quantloupe {
 

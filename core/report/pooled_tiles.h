@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/pooled_map.h"
-#include "core/analysis/tile_map.h"
+#include "core/results/pooled_map.h"
+#include "core/results/tile_map.h"
 
 namespace quantloupe {
 

@@ -4,8 +4,8 @@
 #include "core/base/output.h"
 #include "core/base/shell_word.h"
 #include "core/base/text.h"
-#include "core/engine/checkpoint.h"
-#include "core/engine/hub_cache.h"
+#include "core/opening/checkpoint.h"
+#include "core/opening/hub_cache.h"
 
 namespace quantloupe {
 namespace {

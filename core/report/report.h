@@ -2,11 +2,11 @@
 
 // What every report format is written from, and what a saved analysis gives back.
 
-#include "core/analysis/check_result.h"
-#include "core/analysis/part.h"
-#include "core/analysis/plan.h"
-#include "core/analysis/pooled_map.h"
-#include "core/analysis/result.h"
+#include "core/results/check_result.h"
+#include "core/results/part.h"
+#include "core/results/plan.h"
+#include "core/results/pooled_map.h"
+#include "core/results/result.h"
 
 #include <variant>
 

@@ -1,8 +1,5 @@
 #include "core/report/report_markdown.h"
 
-#include "core/analysis/breakdown.h"
-#include "core/analysis/finding_groups.h"
-#include "core/analysis/verdict.h"
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/compare/compare.h"
@@ -10,6 +7,9 @@
 #include "core/report/markdown.h"
 #include "core/report/number_text.h"
 #include "core/report/written_text.h"
+#include "core/results/breakdown.h"
+#include "core/results/finding_groups.h"
+#include "core/results/verdict.h"
 
 #include <fmt/core.h>
 

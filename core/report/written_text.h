@@ -2,7 +2,7 @@
 
 // How the terminal, the window and reports word what `quantize` would write.
 
-#include "core/analysis/result.h"
+#include "core/results/result.h"
 
 namespace quantloupe {
 

@@ -1,8 +1,8 @@
 #include "core/writing/assignment.h"
 
-#include "core/analysis/scheme_notes.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/results/scheme_notes.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 #include "core/writing/quantizable.h"

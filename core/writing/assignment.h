@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/plan.h"
+#include "core/results/plan.h"
 #include "core/writing/output_layout.h"
 
 namespace quantloupe {

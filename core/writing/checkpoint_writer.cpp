@@ -1,10 +1,10 @@
 #include "core/writing/checkpoint_writer.h"
 
+#include "core/analysis/parts.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
-#include "core/engine/file_names.h"
-#include "core/engine/parts.h"
+#include "core/opening/file_names.h"
 #include "core/writing/file_notes.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/output_files.h"

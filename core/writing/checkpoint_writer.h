@@ -2,10 +2,10 @@
 
 // What `quantize` and `dequantize` share: shards, the index, the other files, free space and resuming.
 
-#include "core/analysis/part.h"
 #include "core/base/output.h"
-#include "core/engine/checkpoint.h"
-#include "core/engine/scheduler.h"
+#include "core/opening/checkpoint.h"
+#include "core/results/part.h"
+#include "core/scheduling/scheduler.h"
 #include "core/writing/side_files.h"
 
 #include <quantloupe/error.h>

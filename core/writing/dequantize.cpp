@@ -1,8 +1,8 @@
 #include "core/writing/dequantize.h"
 
+#include "core/analysis/workload.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/engine/workload.h"
 #include "core/formats/dtype_traits.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_arrays.h"

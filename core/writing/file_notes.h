@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/finding.h"
+#include "core/results/finding.h"
 #include "core/writing/side_files.h"
 
 namespace quantloupe {

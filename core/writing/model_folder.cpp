@@ -4,8 +4,8 @@
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "core/containers/gguf.h"
-#include "core/engine/file_names.h"
 #include "core/layouts/own_metadata.h"
+#include "core/opening/file_names.h"
 #include "core/writing/side_files.h"
 
 namespace quantloupe {

@@ -3,7 +3,7 @@
 // The names and metadata of a written checkpoint, and the rules for where it may go.
 
 #include "core/base/output.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 
 namespace quantloupe {
 

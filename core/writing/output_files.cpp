@@ -4,7 +4,7 @@
 #include "core/base/text.h"
 #include "core/containers/safetensors.h"
 #include "core/containers/shard_index.h"
-#include "core/engine/file_names.h"
+#include "core/opening/file_names.h"
 #include "core/writing/model_folder.h"
 
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/engine/checkpoint.h"
 #include "core/formats/scheme.h"
+#include "core/opening/checkpoint.h"
 
 namespace quantloupe {
 

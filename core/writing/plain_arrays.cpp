@@ -1,12 +1,12 @@
 #include "core/writing/plain_arrays.h"
 
-#include "core/analysis/weight_kind.h"
 #include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/text.h"
 #include "core/compute/backends.h"
 #include "core/compute/scan_kernels.h"
 #include "core/formats/dtype_traits.h"
+#include "core/results/weight_kind.h"
 
 #include <nlohmann/json.hpp>
 

@@ -2,9 +2,9 @@
 
 // Writes tensors as plain elements, and watches what is written for NaN, overflow and underflow.
 
-#include "core/analysis/finding.h"
 #include "core/base/output.h"
-#include "core/engine/conversion.h"
+#include "core/results/finding.h"
+#include "core/scheduling/conversion.h"
 
 namespace quantloupe {
 

@@ -2,8 +2,8 @@
 
 // What tensors and the config are without quantization.
 
-#include "core/engine/checkpoint.h"
-#include "core/engine/conversion.h"
+#include "core/opening/checkpoint.h"
+#include "core/scheduling/conversion.h"
 
 namespace quantloupe {
 

@@ -1,10 +1,10 @@
 #include "core/writing/quantizable.h"
 
-#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/formats/dtype_traits.h"
 #include "core/layouts/assembly.h"
 #include "core/layouts/settings.h"
+#include "core/results/weight_kind.h"
 
 #include <nlohmann/json.hpp>
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/analysis/result.h"
 #include "core/compute/estimate.h"
-#include "core/engine/importance.h"
+#include "core/importance/importance.h"
+#include "core/results/result.h"
 #include "core/writing/assignment.h"
 #include "core/writing/checkpoint_writer.h"
 

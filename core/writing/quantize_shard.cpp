@@ -1,7 +1,7 @@
 #include "core/writing/quantize_shard.h"
 
 #include "core/base/error.h"
-#include "core/engine/sweep.h"
+#include "core/scheduling/sweep.h"
 #include "core/writing/weight_packer.h"
 
 #include <deque>

@@ -2,7 +2,7 @@
 
 // The quantized weights of one shard: reading, rounding, and the record of what they lost.
 
-#include "core/analysis/statistics.h"
+#include "core/results/statistics.h"
 #include "core/writing/checkpoint_writer.h"
 #include "core/writing/output_layout.h"
 #include "core/writing/shared_ranges.h"

@@ -1,7 +1,7 @@
 #include "core/writing/shared_ranges.h"
 
 #include "core/compute/cpu_kernels.h"
-#include "core/engine/sweep.h"
+#include "core/scheduling/sweep.h"
 
 #include <deque>
 

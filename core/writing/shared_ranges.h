@@ -2,9 +2,9 @@
 
 // Runtimes fuse some weights into one matrix, which then has one scale where the scheme has one for a matrix.
 
-#include "core/engine/importance.h"
-#include "core/engine/scheduler.h"
 #include "core/formats/scheme.h"
+#include "core/importance/importance.h"
+#include "core/scheduling/scheduler.h"
 
 namespace quantloupe {
 

@@ -3,7 +3,7 @@
 #include "core/base/byte_source.h"
 #include "core/base/output.h"
 #include "core/base/text.h"
-#include "core/engine/file_names.h"
+#include "core/opening/file_names.h"
 
 #include <quantloupe/error.h>
 

@@ -3,7 +3,7 @@
 // A glob that matches nothing is nearly always a typing mistake, and would silently write another model than
 // the one that was asked for.
 
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 
 namespace quantloupe {
 

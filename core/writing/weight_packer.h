@@ -3,7 +3,7 @@
 // From a backend's codes and scales to the bytes of the arrays that an output layout asks for.
 
 #include "core/base/output.h"
-#include "core/engine/passes.h"
+#include "core/scheduling/passes.h"
 #include "core/writing/output_layout.h"
 
 namespace quantloupe {

@@ -2,7 +2,7 @@
 
 #include "core/base/byte_source.h"
 #include "core/base/error.h"
-#include "core/engine/file_names.h"
+#include "core/opening/file_names.h"
 #include "core/writing/replacement.h"
 
 #include <fcntl.h>

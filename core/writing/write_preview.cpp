@@ -1,7 +1,7 @@
 #include "core/writing/write_preview.h"
 
-#include "core/engine/analyze.h"
-#include "core/engine/parallel.h"
+#include "core/analysis/analyze.h"
+#include "core/scheduling/parallel.h"
 #include "core/writing/quantizable.h"
 #include "core/writing/quantize.h"
 

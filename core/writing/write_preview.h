@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/analysis/result.h"
-#include "core/engine/checkpoint.h"
 #include "core/formats/scheme.h"
+#include "core/opening/checkpoint.h"
+#include "core/results/result.h"
 
 namespace quantloupe {
 

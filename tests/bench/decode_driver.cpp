@@ -1,8 +1,8 @@
 // decode_driver CKPT: decodes every tensor to BF16 on the CPU as `dequantize` does, but writes nothing.
 
 #include "core/compute/backends.h"
-#include "core/engine/checkpoint.h"
-#include "core/engine/conversion.h"
+#include "core/opening/checkpoint.h"
+#include "core/scheduling/conversion.h"
 
 #include <fmt/core.h>
 

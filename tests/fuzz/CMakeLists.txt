@@ -12,7 +12,7 @@ cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
     ${root}/core/base/*.cpp ${root}/core/formats/*.cpp ${root}/core/containers/*.cpp ${root}/core/layouts/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(regex|version)\\.cpp$")
-add_executable(fuzz targets.cpp ${sources} ${root}/core/analysis/statistics.cpp ${root}/core/compute/reference.cpp)
+add_executable(fuzz targets.cpp ${sources} ${root}/core/results/statistics.cpp ${root}/core/compute/reference.cpp)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 set_target_properties(fuzz PROPERTIES CXX_STANDARD 20 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)

@@ -1,9 +1,9 @@
 // `--device`: the estimate behind auto, and which backend openBackend() then gives.
 
 #include "app/cli/part_option.h"
+#include "core/analysis/workload.h"
 #include "core/base/error.h"
 #include "core/compute/backends.h"
-#include "core/engine/workload.h"
 #include "core/writing/dequantize.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"

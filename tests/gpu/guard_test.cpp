@@ -1,9 +1,9 @@
 // Faults planted in the kernels must be caught, and nothing that the faulty GPU computed may be kept.
 
+#include "core/analysis/analyze.h"
 #include "core/base/error.h"
-#include "core/engine/analyze.h"
-#include "core/engine/device_job.h"
 #include "core/planning/planner.h"
+#include "core/scheduling/device_job.h"
 #include "core/writing/dequantize.h"
 #include "core/writing/quantize.h"
 #include "tests/gpu/shim/fake_gpu.h"

@@ -1,5 +1,5 @@
+#include "core/analysis/analyze.h"
 #include "core/compute/backends.h"
-#include "core/engine/analyze.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 #include "ui/main_window.h"

@@ -1,6 +1,6 @@
 #include "ui/models/map_scene.h"
 
-#include "core/analysis/colour_map.h"
+#include "core/results/colour_map.h"
 
 #include <cmath>
 

@@ -2,7 +2,7 @@
 
 // What the heatmap shows at one moment, and the arithmetic of moving about in it.
 
-#include "core/engine/maps.h"
+#include "core/maps/maps.h"
 
 namespace quantloupe {
 

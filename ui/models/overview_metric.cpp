@@ -1,6 +1,6 @@
 #include "ui/models/overview_metric.h"
 
-#include "core/analysis/verdict.h"
+#include "core/results/verdict.h"
 #include "ui/style/wording.h"
 
 #include <cmath>

@@ -1,9 +1,9 @@
 #include "ui/models/overview_model.h"
 
-#include "core/analysis/colour_map.h"
-#include "core/analysis/quantile.h"
+#include "core/analysis/analyze.h"
 #include "core/base/text.h"
-#include "core/engine/analyze.h"
+#include "core/results/colour_map.h"
+#include "core/results/quantile.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/session/session.h"
 #include "ui/style/wording.h"

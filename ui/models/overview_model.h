@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/tensor_grid.h"
+#include "core/results/tensor_grid.h"
 #include "ui/models/overview_metric.h"
 #include "ui/models/plot_table.h"
 #include "ui/session/job_lane.h"

@@ -1,11 +1,11 @@
 #include "ui/models/plan_views.h"
 
-#include "core/analysis/finding_groups.h"
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/planning/plan_rival.h"
+#include "core/results/finding_groups.h"
 #include "ui/style/wording.h"
 
 #include <QRegularExpression>

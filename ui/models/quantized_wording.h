@@ -3,7 +3,7 @@
 // A checkpoint that is quantized already. A scheme that repeats its quantization changes nothing, which must
 // not be shown as a loss of nothing: the real loss can be measured only against the original.
 
-#include "core/analysis/statistics.h"
+#include "core/results/statistics.h"
 
 #include <QString>
 

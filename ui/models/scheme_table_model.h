@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/result.h"
+#include "core/results/result.h"
 
 #include <QAbstractTableModel>
 

@@ -1,8 +1,8 @@
 #include "ui/models/tensor_tree_model.h"
 
+#include "core/analysis/analyze.h"
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
-#include "core/engine/analyze.h"
 #include "ui/models/column_header.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/models/roles.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/distributions.h"
+#include "core/maps/distributions.h"
 #include "ui/widgets/parts.h"
 
 class QStackedWidget;

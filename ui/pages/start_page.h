@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/hub_cache.h"
+#include "core/opening/hub_cache.h"
 
 #include <QWidget>
 

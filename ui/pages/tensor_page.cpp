@@ -1,7 +1,7 @@
 #include "ui/pages/tensor_page.h"
 
+#include "core/analysis/analyze.h"
 #include "core/base/text.h"
-#include "core/engine/analyze.h"
 #include "ui/models/command_line.h"
 #include "ui/models/comparison_wording.h"
 #include "ui/models/matrix_view.h"

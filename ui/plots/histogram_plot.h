@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/statistics.h"
+#include "core/results/statistics.h"
 #include "ui/plots/brushable_plot.h"
 
 namespace quantloupe {

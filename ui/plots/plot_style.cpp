@@ -1,6 +1,6 @@
 #include "ui/plots/plot_style.h"
 
-#include "core/analysis/colour_map.h"
+#include "core/results/colour_map.h"
 #include "ui/style/theme.h"
 
 #include <cmath>

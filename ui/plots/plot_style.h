@@ -2,7 +2,7 @@
 
 // Included only by the sources in this folder, which are compiled as one: qcustomplot.h is slow to parse.
 
-#include "core/analysis/colour_map.h"
+#include "core/results/colour_map.h"
 
 #include <qcustomplot.h>
 

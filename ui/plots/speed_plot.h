@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/measure_speed.h"
+#include "core/devices/measure_speed.h"
 
 #include <QWidget>
 

@@ -1,9 +1,9 @@
 #include "ui/report/pdf_figures.h"
 
-#include "core/analysis/colour_map.h"
 #include "core/base/text.h"
 #include "core/report/document_shading.h"
 #include "core/report/pooled_tiles.h"
+#include "core/results/colour_map.h"
 #include "ui/report/sheet.h"
 #include "ui/style/wording.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/finding.h"
+#include "core/results/finding.h"
 #include "ui/style/theme.h"
 
 #include <QPainter>

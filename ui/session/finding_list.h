@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/analysis/check_result.h"
-#include "core/analysis/finding_groups.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
+#include "core/results/check_result.h"
+#include "core/results/finding_groups.h"
 
 namespace quantloupe {
 

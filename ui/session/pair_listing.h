@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/verdict.h"
 #include "core/compare/pairing.h"
+#include "core/results/verdict.h"
 
 #include <unordered_map>
 

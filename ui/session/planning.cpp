@@ -1,6 +1,6 @@
 #include "ui/session/planning.h"
 
-#include "core/engine/device_job.h"
+#include "core/scheduling/device_job.h"
 #include "core/writing/assignment.h"
 #include "ui/session/discard.h"
 #include "ui/session/session.h"

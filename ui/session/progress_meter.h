@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/engine/execution.h"
+#include "core/scheduling/execution.h"
 
 #include <algorithm>
 #include <atomic>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/analysis/verdict.h"
 #include "core/formats/scheme.h"
 #include "core/report/report.h"
+#include "core/results/verdict.h"
 #include "ui/session/tensor_listing.h"
 
 namespace quantloupe {

@@ -1,10 +1,10 @@
 #include "ui/session/session.h"
 
+#include "core/analysis/analyze.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/compare/compare.h"
 #include "core/compute/backends.h"
-#include "core/engine/analyze.h"
 #include "core/report/saved_report.h"
 #include "ui/session/discard.h"
 

@@ -1,9 +1,9 @@
 #include "ui/session/sweeper.h"
 
+#include "core/analysis/analyze.h"
+#include "core/analysis/workload.h"
 #include "core/compare/compare.h"
-#include "core/engine/analyze.h"
-#include "core/engine/device_job.h"
-#include "core/engine/workload.h"
+#include "core/scheduling/device_job.h"
 #include "core/writing/write_preview.h"
 #include "ui/session/discard.h"
 

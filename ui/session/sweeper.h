@@ -1,9 +1,9 @@
 #pragma once
 
-#include "core/analysis/verdict.h"
-#include "core/engine/execution.h"
-#include "core/engine/importance.h"
 #include "core/formats/scheme.h"
+#include "core/importance/importance.h"
+#include "core/results/verdict.h"
+#include "core/scheduling/execution.h"
 #include "ui/session/job_lane.h"
 #include "ui/session/pair_listing.h"
 #include "ui/session/saved_listing.h"

@@ -1,6 +1,6 @@
 #include "ui/session/tensor_detail.h"
 
-#include "core/engine/analyze.h"
+#include "core/analysis/analyze.h"
 
 namespace quantloupe {
 

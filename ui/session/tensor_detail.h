@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/compare/pairing.h"
-#include "core/engine/maps.h"
+#include "core/maps/maps.h"
 
 namespace quantloupe {
 

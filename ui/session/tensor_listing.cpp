@@ -1,6 +1,6 @@
 #include "ui/session/tensor_listing.h"
 
-#include "core/engine/analyze.h"
+#include "core/analysis/analyze.h"
 #include "ui/style/wording.h"
 
 #include <QHash>

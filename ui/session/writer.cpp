@@ -1,8 +1,8 @@
 #include "ui/session/writer.h"
 
-#include "core/engine/device_job.h"
-#include "core/engine/workload.h"
+#include "core/analysis/workload.h"
 #include "core/planning/plan_importance.h"
+#include "core/scheduling/device_job.h"
 #include "core/writing/dequantize.h"
 #include "core/writing/quantize.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/plan.h"
-#include "core/engine/importance.h"
+#include "core/importance/importance.h"
+#include "core/results/plan.h"
 #include "core/writing/checkpoint_writer.h"
 #include "ui/session/job_lane.h"
 #include "ui/session/progress_meter.h"

@@ -4,7 +4,7 @@
 #include "core/base/text.h"
 #include "core/compare/comparison_maps.h"
 #include "core/compute/backends.h"
-#include "core/engine/pooled_maps.h"
+#include "core/maps/pooled_maps.h"
 #include "core/report/make_report.h"
 #include "core/report/report_file.h"
 #include "core/report/report_format.h"

@@ -1,7 +1,7 @@
 #include "ui/shell/write_dialog.h"
 
 #include "core/base/text.h"
-#include "core/engine/hub_cache.h"
+#include "core/opening/hub_cache.h"
 #include "core/writing/output_layout.h"
 #include "ui/models/plan_views.h"
 #include "ui/session/session.h"

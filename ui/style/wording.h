@@ -2,8 +2,8 @@
 
 // How numbers and places are written throughout the window.
 
-#include "core/analysis/statistics.h"
 #include "core/base/shape.h"
+#include "core/results/statistics.h"
 
 #include <QString>
 

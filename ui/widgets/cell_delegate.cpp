@@ -1,6 +1,6 @@
 #include "ui/widgets/cell_delegate.h"
 
-#include "core/analysis/finding.h"
+#include "core/results/finding.h"
 #include "ui/models/roles.h"
 #include "ui/style/theme.h"
 

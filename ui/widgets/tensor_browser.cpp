@@ -1,7 +1,7 @@
 #include "ui/widgets/tensor_browser.h"
 
+#include "core/analysis/analyze.h"
 #include "core/base/text.h"
-#include "core/engine/analyze.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/models/tensor_tree_model.h"
 #include "ui/session/checker.h"

@@ -6,7 +6,7 @@
 #include "app/cli/reports.h"
 #include "app/cli/wording.h"
 #include "core/base/text.h"
-#include "core/engine/pooled_maps.h"
+#include "core/maps/pooled_maps.h"
 #include "core/report/check_json.h"
 
 #include <fmt/core.h>

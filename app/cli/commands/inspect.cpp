@@ -2,11 +2,11 @@
 #include "app/cli/job.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
-#include "core/analysis/name_folding.h"
 #include "core/base/text.h"
-#include "core/engine/model_config.h"
 #include "core/layouts/storage_total.h"
+#include "core/opening/model_config.h"
 #include "core/report/json_reports.h"
+#include "core/results/name_folding.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-#include "core/engine/selftest.h"
+#include "core/devices/selftest.h"
 
 #include "app/cli/findings_summary.h"
 #include "app/cli/job.h"

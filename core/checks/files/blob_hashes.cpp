@@ -2,8 +2,8 @@
 
 #include "core/base/read_obstacle.h"
 #include "core/base/sha256.h"
-#include "core/engine/file_names.h"
-#include "core/engine/scheduler.h"
+#include "core/opening/file_names.h"
+#include "core/scheduling/scheduler.h"
 
 #include <fmt/format.h>
 

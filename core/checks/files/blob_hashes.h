@@ -2,8 +2,8 @@
 
 // The Hugging Face cache names a large file by its SHA-256, and a small one by the SHA-1 that git gives it.
 
-#include "core/engine/checkpoint.h"
-#include "core/engine/execution.h"
+#include "core/opening/checkpoint.h"
+#include "core/scheduling/execution.h"
 
 namespace quantloupe {
 

@@ -2,8 +2,8 @@
 
 #include "core/base/read_obstacle.h"
 #include "core/base/text.h"
-#include "core/engine/scheduler.h"
 #include "core/layouts/assembly.h"
+#include "core/scheduling/scheduler.h"
 
 #include <set>
 

@@ -2,7 +2,7 @@
 
 // Downloaders give a file its full size first, so what they did not fetch reads as zeros.
 
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 
 #include <mutex>
 #include <stop_token>

@@ -1,10 +1,10 @@
 // Scales of activations and of the KV cache: those that must be there, and their values.
 
-#include "core/analysis/tensor_place.h"
-#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/checks/structure/part_view.h"
 #include "core/layouts/leftovers.h"
+#include "core/results/tensor_place.h"
+#include "core/results/weight_kind.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

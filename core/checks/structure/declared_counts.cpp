@@ -1,12 +1,12 @@
 // The layers, experts and prediction layers that a config or a GGUF declares, against those in the files.
 
-#include "core/analysis/list_text.h"
-#include "core/analysis/tensor_place.h"
-#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/checks/structure/part_view.h"
 #include "core/layouts/gguf_names.h"
 #include "core/layouts/settings.h"
+#include "core/results/list_text.h"
+#include "core/results/tensor_place.h"
+#include "core/results/weight_kind.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -1,8 +1,8 @@
 // Weights that vLLM loads into one matrix, which has one method and one global scale.
 
-#include "core/analysis/weight_kind.h"
 #include "core/checks/structure/part_view.h"
 #include "core/layouts/assembly.h"
+#include "core/results/weight_kind.h"
 
 #include <fmt/core.h>
 

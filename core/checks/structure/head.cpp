@@ -1,6 +1,6 @@
-#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/checks/structure/part_view.h"
+#include "core/results/weight_kind.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

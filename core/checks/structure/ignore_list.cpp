@@ -1,11 +1,11 @@
 // The config's list of modules that are left unquantized, against what the files hold.
 
-#include "core/analysis/tensor_place.h"
-#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/checks/structure/module_patterns.h"
 #include "core/checks/structure/part_view.h"
 #include "core/layouts/settings.h"
+#include "core/results/tensor_place.h"
+#include "core/results/weight_kind.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

@@ -1,10 +1,10 @@
 #include "core/checks/structure/part_view.h"
 
-#include "core/analysis/tensor_place.h"
-#include "core/analysis/weight_kind.h"
 #include "core/formats/dtype_traits.h"
 #include "core/layouts/readers.h"
 #include "core/layouts/settings.h"
+#include "core/results/tensor_place.h"
+#include "core/results/weight_kind.h"
 
 #include <nlohmann/json.hpp>
 

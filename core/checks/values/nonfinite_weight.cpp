@@ -1,6 +1,6 @@
-#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/checks/values/spot_text.h"
+#include "core/results/weight_kind.h"
 
 namespace quantloupe {
 

@@ -2,7 +2,7 @@
 
 #include "core/checks/values/tensor_scan.h"
 #include "core/compute/scan_kernels.h"
-#include "core/engine/scheduler.h"
+#include "core/scheduling/scheduler.h"
 
 namespace quantloupe {
 

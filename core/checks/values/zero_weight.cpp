@@ -1,7 +1,7 @@
-#include "core/analysis/tensor_key.h"
 #include "core/base/text.h"
 #include "core/checks/values/spot_text.h"
 #include "core/layouts/assembly.h"
+#include "core/results/tensor_key.h"
 
 namespace quantloupe {
 namespace {

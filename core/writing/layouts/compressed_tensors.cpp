@@ -1,9 +1,9 @@
 // compressed-tensors, for weights alone. INT8 is packed like the other integers, as vLLM takes
 // `int-quantized` only together with quantized activations.
 
-#include "core/analysis/weight_kind.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/results/weight_kind.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 

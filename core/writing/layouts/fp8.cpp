@@ -1,7 +1,7 @@
 // Block FP8 as DeepSeek and Qwen ship it: `weight` with `weight_scale_inv`.
 
-#include "core/analysis/weight_kind.h"
 #include "core/base/error.h"
+#include "core/results/weight_kind.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 

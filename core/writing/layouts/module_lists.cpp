@@ -1,8 +1,8 @@
 #include "core/writing/layouts/module_lists.h"
 
-#include "core/analysis/weight_kind.h"
 #include "core/base/text.h"
 #include "core/layouts/assembly.h"
+#include "core/results/weight_kind.h"
 
 #include <nlohmann/json.hpp>
 

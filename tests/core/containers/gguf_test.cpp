@@ -1,5 +1,5 @@
 #include "core/containers/gguf.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 #include "tests/support/gguf_files.h"
 #include "tests/support/suite.h"
 

@@ -1,5 +1,5 @@
 #include "core/containers/hdf5_file.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 

@@ -1,6 +1,6 @@
 #include "core/containers/pickle.h"
 #include "core/containers/pytorch.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 #include "tests/core/containers/zip_writer.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"

@@ -1,4 +1,4 @@
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 

@@ -1,5 +1,5 @@
-#include "core/engine/checkpoint.h"
 #include "core/formats/codec.h"
+#include "core/opening/checkpoint.h"
 #include "tests/support/gguf_files.h"
 #include "tests/support/suite.h"
 

@@ -1,7 +1,7 @@
 #include "core/planning/planner.h"
 
+#include "core/analysis/analyze.h"
 #include "core/compute/backends.h"
-#include "core/engine/analyze.h"
 #include "core/report/plan_json.h"
 #include "core/writing/quantize.h"
 #include "tests/support/files.h"

@@ -1,6 +1,6 @@
 #include "core/report/json_stream.h"
 
-#include "core/engine/parallel.h"
+#include "core/scheduling/parallel.h"
 #include "tests/support/suite.h"
 
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #include "core/report/saved_report.h"
 
 #include "core/containers/hdf5_writer.h"
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 #include "core/report/merge_reports.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"

@@ -1,6 +1,6 @@
 // Which tensor gets which scheme, and what the config then tells loaders.
 
-#include "core/engine/checkpoint.h"
+#include "core/opening/checkpoint.h"
 #include "core/writing/assignment.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"

@@ -2,7 +2,7 @@
 
 #include "core/compute/backends.h"
 #include "core/containers/safetensors.h"
-#include "core/engine/file_names.h"
+#include "core/opening/file_names.h"
 #include "core/writing/model_folder.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"

@@ -1,5 +1,5 @@
 #include "core/compute/backends.h"
-#include "core/engine/model_files.h"
+#include "core/opening/model_files.h"
 #include "core/writing/dequantize.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"

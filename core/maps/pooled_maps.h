@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/opening/checkpoint.h"
+#include "core/results/check_result.h"
+#include "core/results/pooled_map.h"
+#include "core/results/result.h"
+#include "core/scheduling/execution.h"
+
+namespace quantloupe {
+
+/// The maps for a report, in at most `bytes` of values. Those of tensors with findings, and of the worst,
+/// come first. Each function reads the weights again.
+std::vector<PooledMap> poolAnalysisMaps(const Checkpoint& checkpoint, const Analysis& analysis,
+                                        std::uint64_t bytes, const Execution& execution);
+std::vector<PooledMap> poolCheckMaps(const Checkpoint& checkpoint, const CheckResult& result,
+                                     std::uint64_t bytes, const Execution& execution,
+                                     const TensorFilter& filter = {});
+
+} // namespace quantloupe

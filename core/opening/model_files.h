@@ -1,0 +1,42 @@
+#pragma once
+
+// From what a user typed to the files of one model.
+
+#include "core/containers/shard_index.h"
+#include "core/opening/file_names.h"
+#include "core/results/finding.h"
+
+namespace quantloupe {
+
+/// Files whose tensors share one config.
+struct ModelPart {
+    std::string prefix;           ///< Of its tensors' names: "vae." in a diffusers pipeline, else "".
+    std::filesystem::path folder; ///< Where its config would be.
+    std::vector<std::filesystem::path> weights;
+    std::filesystem::path indexFile; ///< Empty if there is none.
+    ShardIndex index;
+    std::filesystem::path lister; ///< The index or shard that calls for the others. Empty for one file.
+    bool isLoneShard = false;
+};
+
+struct ModelFiles {
+    std::string title;
+    std::filesystem::path folder; ///< As Checkpoint::folder.
+    std::vector<ModelPart> parts;
+    std::vector<Finding> notes;
+    std::string alternatives; ///< What else the folder offers, as a sentence to follow a refusal; or "".
+};
+
+enum class OnDamage : std::uint8_t { Refuse, Report };
+
+/// `name` is a file, a shard index, a folder or a model in the Hugging Face cache. Links are not
+/// resolved, because a cached file has its name and its neighbours only where the link is.
+/// With OnDamage::Report, the parts may list files that are absent.
+ModelFiles locateModel(const std::string& name, OnDamage onDamage = OnDamage::Refuse);
+
+/// Whether a path leads to nothing, as a dangling link does too.
+bool isAbsent(const std::filesystem::path& file);
+/// A sentence to append, if an absent file is that of an unfinished download; else "".
+std::string downloadHint(const std::filesystem::path& absent);
+
+} // namespace quantloupe

@@ -1,0 +1,175 @@
+#include "core/opening/part_reader.h"
+
+#include "core/base/read_obstacle.h"
+#include "core/base/text.h"
+#include "core/containers/gguf.h"
+#include "core/formats/dtype_traits.h"
+#include "core/layouts/assembly.h"
+#include "core/opening/file_damage.h"
+
+namespace quantloupe {
+namespace {
+
+/// What the arrays of one quantized weight have in common. bitsandbytes puts its own under "weight.".
+std::string weightFamily(std::string_view name)
+{
+    const std::size_t inner = name.find(".weight.");
+    return inner == std::string_view::npos ? modulePrefix(name) : std::string(name.substr(0, inner + 1));
+}
+
+bool standsAlone(const StoredTensor& array)
+{
+    const std::string_view leaf = leafName(array.name);
+    const bool servesCodes = contains(leaf, "scale") || contains(leaf, "zero") ||
+                             isAmong(leaf, {"biases", "SCB"}) || contains(array.name, ".weight.");
+    return array.blocks != nullptr || (isFloat(array.dtype) && dtypeBits(array.dtype) > 8 && !servesCodes);
+}
+
+/// Codes that lost their scale, and scales that lost their codes, would only look like further faults.
+void dropStrandedArrays(std::vector<StoredTensor>& arrays, const std::set<std::string>& lost)
+{
+    std::set<std::string> families;
+    for (const std::string& name : lost) {
+        if (leafName(name) != "bias")
+            families.insert(weightFamily(name));
+    }
+    if (!families.empty()) {
+        std::erase_if(arrays, [&](const StoredTensor& array) {
+            return !standsAlone(array) && families.contains(weightFamily(array.name));
+        });
+    }
+}
+
+class PartReader {
+public:
+    PartReader(Checkpoint& checkpoint, const ModelPart& part, OnDamage onDamage)
+        : m_checkpoint(checkpoint), m_part(part), m_salvages(onDamage == OnDamage::Report), m_damage(part)
+    {
+    }
+
+    void addFile(std::size_t index)
+    {
+        try {
+            readFile(index);
+        } catch (const ReadObstacle&) {
+            throw;
+        } catch (const Error& error) {
+            if (!m_salvages)
+                throw;
+            m_damage.addUnopened(index, error);
+        }
+    }
+
+    PartContents finish()
+    {
+        separateTwins();
+        findIndexedArrays();
+        dropStrandedArrays(m_all.tensors, m_damage.lost());
+        for (StoredTensor& array : m_all.tensors)
+            array.name.insert(0, m_part.prefix);
+        const std::vector<Finding> findings = m_damage.findings(m_all.metadata);
+        m_checkpoint.findings.insert(m_checkpoint.findings.end(), findings.begin(), findings.end());
+        return {std::move(m_all), !findings.empty(), m_damage.hasUnknownLosses()};
+    }
+
+private:
+    void readFile(std::size_t index)
+    {
+        const auto file = openFile(m_part.weights[index]);
+        const ContainerFormat& format = identifyContainer(file);
+        ContainerContents contents;
+        std::optional<TruncatedFile> truncated;
+        try {
+            contents = format.read(file);
+        } catch (const TruncatedFile& refusal) {
+            if (!m_salvages)
+                throw;
+            contents = truncated.emplace(refusal).declared();
+        }
+        if (format.name == ggufFormatName)
+            requireGgufPartInPlace(*file, contents,
+                                   {index, m_part.weights.size(), m_damage.declaredArrays()});
+        m_damage.addOpened(contents);
+        if (truncated) {
+            m_damage.addTruncated(index, *truncated);
+            std::erase_if(contents.tensors, [&](const StoredTensor& array) {
+                return array.offset + array.bytes() > file->size();
+            });
+        }
+        m_checkpoint.container = format.name;
+        m_checkpoint.files.push_back(m_part.weights[index]);
+        m_checkpoint.fileBytes += file->size();
+        m_all.metadata.merge(contents.metadata);
+        m_all.tensors.insert(m_all.tensors.end(), std::move_iterator(contents.tensors.begin()),
+                             std::move_iterator(contents.tensors.end()));
+    }
+
+    bool isWhereIndexed(const StoredTensor& array) const
+    {
+        const auto entry = m_part.index.find(array.name);
+        return entry != m_part.index.end() &&
+               m_part.indexFile.parent_path() / entry->second == array.source->name();
+    }
+
+    /// Where a name is in two shards, the index says which counts.
+    void separateTwins()
+    {
+        std::ranges::stable_sort(m_all.tensors, {}, &StoredTensor::name);
+        std::vector<StoredTensor> distinct;
+        distinct.reserve(m_all.tensors.size());
+        for (StoredTensor& array : m_all.tensors) {
+            if (distinct.empty() || distinct.back().name != array.name) {
+                distinct.push_back(std::move(array));
+                continue;
+            }
+            if (isWhereIndexed(array)) {
+                std::swap(distinct.back(), array);
+            } else if (!m_salvages && !m_part.index.contains(array.name)) {
+                throw inputError("\"{}\" is in both {} and {}, and no index says which counts.",
+                                 excerpt(array.name), distinct.back().source->name(), array.source->name());
+            }
+            TwinArrays& twins = m_checkpoint.twins.emplace_back(distinct.back(), std::move(array));
+            twins.used.name.insert(0, m_part.prefix);
+            twins.unused.name = twins.used.name;
+        }
+        m_all.tensors = std::move(distinct);
+    }
+
+    void findIndexedArrays()
+    {
+        auto array = m_all.tensors.begin(); // Both lists are sorted by name.
+        for (const auto& [name, shard] : m_part.index) {
+            while (array != m_all.tensors.end() && array->name < name)
+                ++array;
+            if (array != m_all.tensors.end() && array->name == name)
+                continue;
+            if (!m_salvages) {
+                throw inputError("{} puts \"{}\" in {}, but no shard holds it.", m_part.indexFile.string(),
+                                 excerpt(name), shard);
+            }
+            m_damage.addUnheld(name, shard);
+        }
+    }
+
+    Checkpoint& m_checkpoint;
+    const ModelPart& m_part;
+    bool m_salvages;
+    FileDamage m_damage;
+    ContainerContents m_all;
+};
+
+} // namespace
+
+PartContents readPart(Checkpoint& checkpoint, const ModelPart& part, OnDamage onDamage,
+                      const std::stop_token& stop)
+{
+    PartReader reader(checkpoint, part, onDamage);
+    for (std::size_t index = 0; index < part.weights.size(); ++index) {
+        reader.addFile(index);
+        if (stop.stop_requested())
+            throw Cancelled();
+    }
+    return reader.finish();
+}
+
+} // namespace quantloupe

@@ -1,0 +1,210 @@
+#include "core/results/verdict.h"
+
+#include "core/base/text.h"
+#include "core/formats/scheme.h"
+#include "core/results/quantile.h"
+
+#include <quantloupe/error.h>
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numbers>
+
+namespace quantloupe {
+namespace {
+
+/// Tensors that are closer than this are no ranking.
+constexpr double sameLossDb = 1;
+/// The largest of a billion normal values is under 7 times their RMS.
+constexpr double outlierCrest = 10;
+constexpr double notableFlushedShare = 0.01;
+/// A statistic explains a difference only if it differs too: by this factor from the median tensor's.
+constexpr double unusualFactor = 1.5;
+
+/// What is usual among the tensors that have an SQNR.
+struct Peers {
+    double db = 0;
+    double crest = 0;
+    double flushedShare = 0;
+};
+
+/// What ranks a tensor, in the order that it does: the worst is the least.
+struct Loss {
+    bool finite = true;
+    std::optional<double> db;
+    std::size_t tensor = 0;
+    std::uint64_t count = 0;
+
+    friend auto operator<=>(const Loss&, const Loss&) = default;
+};
+
+double medianOf(std::vector<double> values)
+{
+    return values.empty() ? 0 : interpolatedQuantile(values, 0.5);
+}
+
+double flushedShareOf(const ErrorStats& errors)
+{
+    return errors.count == 0 ? 0 : static_cast<double>(errors.flushed) / static_cast<double>(errors.count);
+}
+
+/// How far chance moves the SQNR of `count` values: three standard errors of a mean of squared errors,
+/// taking their variance as 8 times their squared mean, which is more than normal weights give.
+double chanceDb(std::uint64_t count)
+{
+    return 3 * (10 / std::numbers::ln10) * std::sqrt(8 / static_cast<double>(count));
+}
+
+/// Nothing where the text names no scheme, as when it describes a stored layout.
+std::optional<Recipe> recipeNamed(const std::string& scheme)
+{
+    try {
+        return parseScheme(scheme).recipe;
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+/// What rounding to a float's mantissa costs, whatever the values, while the scales keep them in range.
+std::optional<double> soundFloatDb(const std::optional<Recipe>& recipe)
+{
+    if (!recipe || recipe->coding != Coding::Float)
+        return std::nullopt;
+    return 7.44 + (6.02 * (recipe->spec.mantissaBits + 1));
+}
+
+std::string explainLoss(const ValueStats& values, const ErrorStats& errors, const Peers& peers,
+                        const std::optional<Recipe>& recipe)
+{
+    std::string why;
+    const auto add = [&why](const std::string& reason) { why += (why.empty() ? "" : "; ") + reason; };
+    if (errors.nonfiniteDecoded > 0)
+        add(fmt::format("NaN or infinity replaces {}", countText(errors.nonfiniteDecoded, "finite value")));
+
+    const float largest = values.range().amax();
+    if (recipe && recipe->rule == ScaleRule::Unscaled) {
+        if (largest > recipe->high)
+            add(fmt::format("values up to {:.4g} are clipped to {:g}", largest, recipe->high));
+    } else if (const double crest = values.peakRatio().value_or(0);
+               crest >= std::max(outlierCrest, unusualFactor * peers.crest)) {
+        add(fmt::format("its largest value is {:.0f} times its RMS", crest));
+    }
+
+    if (flushedShareOf(errors) >= std::max(notableFlushedShare, unusualFactor * peers.flushedShare)) {
+        // Rounded down, so that 100% means all.
+        add(fmt::format("{}% of its values become zero", errors.flushed * 100 / errors.count));
+    }
+    return why.empty() ? "neither its largest value nor flushing to zero explains it" : why;
+}
+
+/// The rest of a sentence that starts with the scheme. `widestGap` is the most by which a tensor falls
+/// short of its peers, chance aside.
+std::string describeSpread(const SchemeVerdict& verdict, const ErrorStats& judged, std::size_t tensors,
+                           double peerDb, double widestGap)
+{
+    if (tensors == 0)
+        return "would leave every tensor measured so far as it is";
+    if (judged.nonfiniteDecoded > 0) {
+        return fmt::format("turns {} into NaN or infinity",
+                           countText(judged.nonfiniteDecoded, "finite value"));
+    }
+    if (!verdict.worstDb)
+        return judged.count == 0 ? "has no finite values to measure" : "changes no value";
+    if (*verdict.worstDb > roundingOnlyDb)
+        return "changes next to nothing, as happens when weights are in that scheme already";
+    if (!verdict.standouts.empty()) {
+        return fmt::format("hurts {} of {} clearly more than the rest, by over {:.0f} dB against a usual "
+                           "{:.1f} dB",
+                           countText(verdict.standouts.size()), countText(tensors, "tensor"), standoutGapDb,
+                           peerDb);
+    }
+    if (tensors == 1)
+        return fmt::format("keeps {:.1f} dB in the only tensor that it rounds", *verdict.worstDb);
+    if (widestGap < sameLossDb) {
+        return fmt::format("keeps about {:.1f} dB in every tensor that it rounds, so the weights alone "
+                           "cannot tell which layers will suffer",
+                           peerDb);
+    }
+    return fmt::format("hurts no tensor clearly more than the rest: the worst keeps {:.1f} dB against a "
+                       "usual {:.1f} dB",
+                       *verdict.worstDb, peerDb);
+}
+
+} // namespace
+
+SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
+{
+    SchemeVerdict verdict;
+    if (analysis.tensors.empty()) {
+        verdict.sentence = "No tensor has been measured.";
+        return verdict;
+    }
+
+    std::vector<double> sqnrs;
+    std::vector<double> crests;
+    std::vector<double> flushedShares;
+    std::vector<Loss> losses;
+    ErrorStats judged;
+    for (auto* column : {&sqnrs, &crests, &flushedShares})
+        column->reserve(analysis.tensors.size());
+    losses.reserve(analysis.tensors.size());
+    for (const TensorAnalysis& tensor : analysis.tensors) {
+        const SchemeResult& result = tensor.results.at(scheme);
+        verdict.total.merge(result);
+        if (!result.whyKept.empty()) {
+            ++verdict.keptTensors;
+            continue;
+        }
+        judged.merge(result.errors);
+        const auto db = result.errors.sqnrDb();
+        losses.push_back({result.errors.nonfiniteDecoded == 0, db, losses.size() + verdict.keptTensors,
+                          result.errors.count});
+        if (db) {
+            sqnrs.push_back(*db);
+            crests.push_back(tensor.values.peakRatio().value_or(0));
+            flushedShares.push_back(flushedShareOf(result.errors));
+        }
+    }
+    const double medianDb = medianOf(sqnrs);
+    if (!sqnrs.empty()) {
+        verdict.worstDb = std::ranges::min(sqnrs);
+        verdict.medianDb = medianDb;
+        verdict.bestDb = std::ranges::max(sqnrs);
+    }
+
+    // An outlier that sets its tile's scale is stored exactly, which lifts a float format's SQNR. Tensors
+    // that lack such luck are not suspect, even where they are the minority.
+    const std::optional<Recipe> recipe = recipeNamed(analysis.schemes.at(scheme));
+    const std::optional<double> soundDb = soundFloatDb(recipe);
+    const Peers peers{std::min(medianDb, soundDb.value_or(medianDb)), medianOf(std::move(crests)),
+                      medianOf(std::move(flushedShares))};
+
+    double widestGap = 0;
+    std::vector<Loss> worstFirst;
+    for (const Loss& loss : losses) {
+        const double gap =
+            loss.db && *loss.db <= roundingOnlyDb ? peers.db - *loss.db - chanceDb(loss.count) : 0;
+        widestGap = std::max(widestGap, gap);
+        if (gap > standoutGapDb || !loss.finite)
+            worstFirst.push_back(loss);
+    }
+    std::ranges::sort(worstFirst);
+    for (const Loss& loss : worstFirst) {
+        const TensorAnalysis& tensor = analysis.tensors[loss.tensor];
+        verdict.standouts.push_back(
+            {loss.tensor, explainLoss(tensor.values, tensor.results[scheme].errors, peers, recipe)});
+    }
+
+    std::string rest = describeSpread(verdict, judged, losses.size(), peers.db, widestGap);
+    const double totalChance = chanceDb(judged.count);
+    if (soundDb && !sqnrs.empty() && *soundDb - medianDb - totalChance > standoutGapDb) {
+        rest =
+            fmt::format("falls well short of the {:.1f} dB that its format keeps with fitting scales; it {}",
+                        *soundDb, rest);
+    }
+    verdict.sentence = fmt::format("{} {}.", analysis.schemes[scheme], rest);
+    return verdict;
+}
+
+} // namespace quantloupe

@@ -1,0 +1,14 @@
+#include "core/scheduling/device_job.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe {
+
+Finding gpuFailedFinding(const Error& failure)
+{
+    return {"gpu-failed", Severity::Warning, std::nullopt,
+            fmt::format("The GPU failed, so its results were discarded and the CPU did the job. {}",
+                        failure.what())};
+}
+
+} // namespace quantloupe
