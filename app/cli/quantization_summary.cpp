@@ -134,7 +134,7 @@ void printQuantizationSummary(Console& out, const Checkpoint& input, const Outpu
     if (!options.dryRun) {
         out.line();
         out.line({{"How to load it", Style::Bold}});
-        if (!layout.isSingleFile && configString(*input.config, "model_type").empty()) {
+        if (!layout.isSingleFile && !input.model.isForTransformers()) {
             out.paragraph({"  "},
                           "The input has no config.json with a model_type, so first add the model's own "
                           "settings to the one that was written.",

@@ -1,10 +1,6 @@
 #include "core/checks/tensor_parallel.h"
 
 #include "core/base/error.h"
-#include "core/base/text.h"
-#include "core/layouts/settings.h"
-#include "core/results/tensor_place.h"
-#include "core/results/weight_kind.h"
 
 namespace quantloupe {
 namespace {
@@ -27,22 +23,27 @@ std::optional<Extent> unsplittableTile(const Checkpoint& checkpoint, const Tenso
     }
 }
 
+bool isSplitByOutputs(Projection projection)
+{
+    using enum Projection;
+    return std::ranges::count(
+               std::array{QueryKeyValue, Query, Key, Value, QueryUp, KeyValueUp, GateUp, Gate, Up},
+               projection) > 0;
+}
+
 } // namespace
 
 std::optional<std::vector<int>> tensorParallelSizes(const Checkpoint& checkpoint)
 {
-    const std::int64_t keyHeads = declaredCount(*checkpoint.config, {"num_key_value_heads"}).value_or(0);
+    const std::int64_t keyHeads = checkpoint.model.keyValueHeads;
     std::optional<std::vector<int>> sizes;
     for (const auto& tensor : checkpoint.tensors) {
         const TensorInfo& info = tensor->info();
-        if (!info.quantized || info.shape.size() < 2 || isInTower(info.name))
+        if (!info.quantized || info.shape.size() < 2 || info.role.isInTower)
             continue;
-        const std::string role = placeOf(info.name).role;
-        const std::string_view word = std::string_view(role).substr(role.rfind(' ') + 1);
-        const bool splitsInputs = isAmong(word, {"o", "down", "w2", "mlp2_weight"});
-        const bool splitsOutputs =
-            isAmong(word, {"q", "k", "v", "qkv", "q_b", "kv_b", "gate", "up", "gate_up", "w1", "w3"}) &&
-            !contains(role, "indexer");
+        const Projection projection = info.role.layer ? info.role.projection : Projection::None;
+        const bool splitsInputs = projection == Projection::Output || projection == Projection::Down;
+        const bool splitsOutputs = isSplitByOutputs(projection) && info.role.branch != Branch::Indexer;
         const auto tile =
             splitsInputs || splitsOutputs ? unsplittableTile(checkpoint, *tensor) : std::nullopt;
         if (!tile)
@@ -58,8 +59,10 @@ std::optional<std::vector<int>> tensorParallelSizes(const Checkpoint& checkpoint
             sizes = {1, 2, 4, 8, 16};
         std::erase_if(*sizes, [&](int size) {
             // Past one head each, devices hold copies of the keys and values.
-            const bool isCopied = isAmong(word, {"k", "v"}) && keyHeads > 0 && keyHeads < size;
-            const std::int64_t slices = (isCopied ? keyHeads : size) * (word == "gate_up" ? 2 : 1);
+            const bool isCopied = (projection == Projection::Key || projection == Projection::Value) &&
+                                  keyHeads > 0 && keyHeads < size;
+            const std::int64_t slices =
+                (isCopied ? keyHeads : size) * (projection == Projection::GateUp ? 2 : 1);
             return size > 1 && slices > 1 && length % (slices * side) != 0;
         });
     }

@@ -88,11 +88,12 @@ Explained invertedScales(const Evidence& evidence)
     const Tensor& copy = *evidence.examiner().pair.copy;
     if (copy.planes() == nullptr)
         return std::nullopt;
-    const auto trial = evidence.provesDespiteIntent(
-        copy.info().layout == "mlx-affine" ? std::bind_front(invertedUnderBiases, std::cref(evidence))
-                                           : mendingByScale(evidence, [](float value, float scale) {
-                                                 return scale == 0 ? 0 : value / scale / scale;
-                                             }));
+    const auto trial =
+        evidence.provesDespiteIntent(copy.info().encoding.codes == CodeType::AffineIntegers
+                                         ? std::bind_front(invertedUnderBiases, std::cref(evidence))
+                                         : mendingByScale(evidence, [](float value, float scale) {
+                                               return scale == 0 ? 0 : value / scale / scale;
+                                           }));
     if (!trial)
         return std::nullopt;
     return Explanation{"inverted-scales", Severity::Error, "has its scales stored as reciprocals",

@@ -1,6 +1,5 @@
 #include "core/base/text.h"
 #include "core/compare/companion_files.h"
-#include "core/layouts/gguf_names.h"
 
 #include <nlohmann/json.hpp>
 
@@ -134,7 +133,7 @@ void compareConfigWithGguf(const Checkpoint& original, const Checkpoint& other, 
     const ConfigEntries entries = configEntries(*(isOurs ? other : original).config);
     for (const auto& [key, ggufKey] : copied) {
         const Config* value = findConfigEntry(entries, key);
-        const std::string text = metadataText(gguf, ggufArchitecture(gguf.metadata) + ggufKey);
+        const std::string text = metadataText(gguf, gguf.model.ggufArchitecture + ggufKey);
         float number = 0;
         if (value == nullptr || !value->is_number() ||
             std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc() ||
@@ -150,7 +149,7 @@ void compareConfigWithGguf(const Checkpoint& original, const Checkpoint& other, 
 void compareConfigs(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes)
 {
     if (isGgufFile(original) && isGgufFile(other)) {
-        compareMetadata(original, other, ggufArchitecture(original.metadata) + '.', changes);
+        compareMetadata(original, other, original.model.ggufArchitecture + '.', changes);
         return;
     }
     if (isGgufFile(original) || isGgufFile(other)) {
@@ -158,7 +157,10 @@ void compareConfigs(const Checkpoint& original, const Checkpoint& other, Compani
         return;
     }
     // ComfyUI reads no config, and with one other loaders would take the codes for weights.
-    const auto isComfy = [](const auto& tensor) { return tensor->info().layout.starts_with("comfyui"); };
+    const auto isComfy = [](const auto& tensor) {
+        const Convention convention = tensor->info().encoding.convention;
+        return convention == Convention::ComfyUi || convention == Convention::OldComfyUi;
+    };
     if (configEntries(*other.config).empty() && std::ranges::any_of(other.tensors, isComfy))
         return;
     if (!configEntries(*other.config).empty())

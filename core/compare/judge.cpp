@@ -193,8 +193,9 @@ private:
         const bool isMild =
             m_excess > 1 && all.noise <= mostExcessOfRounding * pair.model.allowance * all.reference;
         // compressed-tensors need not say that GPTQ chose its codes.
-        const bool mayCompensate =
-            isMild && pair.copy->info().layout.starts_with("ct-") && pair.model.relativeNoise == 0;
+        const bool mayCompensate = isMild &&
+                                   pair.copy->info().encoding.convention == Convention::CompressedTensors &&
+                                   pair.model.relativeNoise == 0;
         if (pair.model.scheme && (m_intent.movesWeights() || mayCompensate))
             return movedOnPurpose(m_tensor.name,
                                   (isLocal ? localFigures : figures) +

@@ -1,27 +1,13 @@
 #include "core/compare/line_up.h"
 
-#include "core/base/text.h"
-
-#include <array>
+#include "core/model/gguf_names.h"
+#include "core/model/tensor_key.h"
 
 namespace quantloupe {
 namespace {
 
 /// Far above any model's experts or heads; a header alone must not cost unbounded memory.
 constexpr std::int64_t mostMatricesToCut = 1 << 14;
-
-struct Fusion {
-    std::string_view whole;
-    std::string_view members; ///< In the order of their rows.
-};
-
-constexpr auto fusions = std::to_array<Fusion>({
-    {"gate_up_proj", "gate_proj up_proj"},
-    {"qkv_proj", "q_proj k_proj v_proj"},
-    {"to_qkv", "to_q to_k to_v"},
-    {"fused_qkv_a_proj_with_mqa", "q_a_proj kv_a_proj_with_mqa"},
-    {"kv_b_proj", "k_b_proj v_b_proj"},
-});
 
 std::int64_t rowsOfRuns(std::span<const RowRun> runs)
 {
@@ -76,11 +62,9 @@ std::shared_ptr<const Tensor> firstRows(const Candidate& candidate, std::int64_t
         {MatrixStack::of(info), {{candidate.tensor, candidate.stack}}, {{0, {0, 0, rows}, {0, 0, rows}}}});
 }
 
-/// Meta's and Mistral's own checkpoints are in GGUF's order already.
 bool isInRotaryOrder(const Candidate& candidate)
 {
-    const std::string& name = candidate.info().name;
-    return candidate.permutedHeads > 0 || contains(name, ".wq.") || contains(name, ".wk.");
+    return candidate.permutedHeads > 0 || isBornInGgufOrder(candidate.info().name);
 }
 
 bool isSameStack(const MatrixStack& left, const MatrixStack& right)
@@ -93,7 +77,7 @@ std::vector<std::vector<RowRun>> memberRows(const Candidate& fused, std::span<co
                                             const PairingSide& opposite)
 {
     const std::int64_t rows = fused.stack.extent().rows;
-    if (contains(fused.key, "gate_up_proj")) {
+    if (fused.role.projection == Projection::GateUp) {
         if (rows % 2 != 0)
             return {};
         const std::int64_t step = fused.isInterleaved ? 2 : 1;
@@ -121,16 +105,9 @@ std::vector<std::vector<RowRun>> memberRows(const Candidate& fused, std::span<co
 
 std::vector<LayerPiece> fusedPieces(Candidate& candidate, const PairingSide& opposite)
 {
-    std::string_view stem = candidate.key;
-    const std::string_view suffix = stem.ends_with(".bias") ? ".bias" : "";
-    stem.remove_suffix(suffix.size());
-    const std::string_view module = stem.substr(0, stem.rfind('.') + 1);
-    const auto* fusion = std::ranges::find(fusions, stem.substr(module.size()), &Fusion::whole);
-    if (fusion == fusions.end())
+    const std::vector<std::string> keys = keysOfFusedMembers(candidate.key);
+    if (keys.empty())
         return {};
-    std::vector<std::string> keys;
-    for (const std::string_view member : split(fusion->members, ' '))
-        keys.push_back(std::string(module).append(member).append(suffix));
     std::vector<LayerPiece> pieces;
     for (std::vector<RowRun>& rows : memberRows(candidate, keys, opposite))
         pieces.push_back({keys[pieces.size()], &candidate, std::move(rows)});
@@ -181,10 +158,9 @@ std::vector<LayerPiece> layerPieces(Candidate& candidate, const PairingSide& opp
     const MatrixStack& stack = candidate.stack;
     if (candidate.info().elements() == 0 || stack.count > mostMatricesToCut)
         return {};
-    constexpr std::string_view experts = "experts.";
-    const std::size_t word = candidate.key.rfind(experts);
-    const bool isExperts = word != std::string::npos &&
-                           candidate.info().shape.size() == (candidate.key.ends_with(".bias") ? 2U : 3U);
+    const bool isExperts =
+        keyOfExpert(candidate.key, 0) &&
+        candidate.info().shape.size() == (candidate.role.kind == TensorKind::Bias ? 2U : 3U);
 
     std::vector<LayerPiece> pieces =
         isExperts || stack.count == 1 ? fusedPieces(candidate, opposite) : std::vector<LayerPiece>();
@@ -199,7 +175,7 @@ std::vector<LayerPiece> layerPieces(Candidate& candidate, const PairingSide& opp
     std::vector<LayerPiece> ofExperts;
     for (std::int64_t expert = 0; expert < stack.count; ++expert) {
         for (LayerPiece piece : pieces) {
-            piece.key.insert(word + experts.size(), std::to_string(expert) + '.');
+            piece.key = *keyOfExpert(piece.key, expert);
             for (RowRun& run : piece.rows)
                 run.matrix = expert;
             ofExperts.push_back(std::move(piece));

@@ -4,6 +4,7 @@
 #include "core/compare/tensor_view.h"
 #include "core/layouts/own_metadata.h"
 #include "core/layouts/settings.h"
+#include "core/model/layer_names.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -16,25 +17,6 @@
 namespace quantloupe {
 namespace {
 
-struct NormFeed {
-    std::string_view norm;
-    std::string_view weight;
-    bool hasFreeRows; ///< Its outputs may be rescaled too, for the weight that follows it.
-};
-
-constexpr std::string_view attentionNorm = "input_layernorm.weight";
-constexpr std::string_view feedForwardNorm = "post_attention_layernorm.weight";
-
-constexpr auto normFeeds = std::to_array<NormFeed>({
-    {attentionNorm, "self_attn.q_proj.weight", false},
-    {attentionNorm, "self_attn.k_proj.weight", false},
-    {attentionNorm, "self_attn.v_proj.weight", true},
-    {attentionNorm, "self_attn.qkv_proj.weight", true},
-    {feedForwardNorm, "mlp.gate_proj.weight", false},
-    {feedForwardNorm, "mlp.up_proj.weight", true},
-    {feedForwardNorm, "mlp.gate_up_proj.weight", true},
-});
-
 std::string recipeBeside(const Checkpoint& copy)
 {
     std::string text(copy.folder.empty() ? 0 : 1 << 20, '\0');
@@ -44,18 +26,6 @@ std::string recipeBeside(const Checkpoint& copy)
     std::ifstream file(copy.folder / "recipe.yaml");
     text.resize(file.read(text.data(), std::ssize(text)).gcount());
     return text;
-}
-
-/// "model.layers.3." for a name that starts so; empty if it has no number.
-std::string layerPrefixOf(const std::string& name)
-{
-    std::string prefix;
-    for (const std::string_view part : split(name, '.')) {
-        prefix.append(part).append(".");
-        if (!part.empty() && part.find_first_not_of("0123456789") == std::string_view::npos)
-            return prefix;
-    }
-    return "";
 }
 
 std::vector<float> vectorValuesOf(const Tensor& tensor, DecodeContext& context)
@@ -77,9 +47,7 @@ public:
     LayerReview(const Checkpoint& original, const Intent& intent, std::span<JudgedPair> pairs,
                 const PairMeter& meter, Worker& worker)
         : m_intent(intent), m_pairs(pairs), m_meter(meter), m_worker(worker),
-          m_context(meter.cpuKernels().codec),
-          m_isGemma(isAmong(configString(*original.config, "model_type"),
-                            {"gemma", "gemma2", "gemma3", "gemma3_text", "paligemma"}))
+          m_context(meter.cpuKernels().codec), m_normsAddOne(original.model.family->normsAddOne)
     {
         for (JudgedPair& judged : pairs) {
             if (haveSameMatrices(judged.pair.original->info(), judged.pair.copy->info()))
@@ -92,10 +60,8 @@ public:
         if (m_intent.rotates || excuseRotation())
             return;
         std::set<std::string> rescaledLayers;
-        for (const auto& [name, judged] : m_named) {
-            if (name.ends_with(attentionNorm))
-                reviewNorms(std::string(name.substr(0, name.size() - attentionNorm.size())));
-        }
+        for (const auto& [name, judged] : m_named)
+            reviewNorms(normFeedsOfLayer(name));
         for (const JudgedPair& judged : m_pairs) {
             if (judged.judgement.isRescaled ||
                 (m_intent.rescales && judged.pair.model.scheme && judged.judgement.finding))
@@ -127,12 +93,13 @@ private:
         bool hasFoldedNorm = false;
         bool hasTurnedWeight = false;
         for (const auto& [name, judged] : m_named) {
-            if (name.ends_with(attentionNorm) && mayBeMeant(judged->judgement) && !hasFoldedNorm) {
+            if (!normFeedsOfLayer(name).empty() && mayBeMeant(judged->judgement) && !hasFoldedNorm) {
                 const std::vector<float> gains = vectorValuesOf(*judged->pair.copy, m_context);
-                if (std::ranges::count(gains, m_isGemma ? 0.0F : 1.0F) != std::ssize(gains))
+                if (std::ranges::count(gains, m_normsAddOne ? 0.0F : 1.0F) != std::ssize(gains))
                     return false;
                 hasFoldedNorm = true;
-            } else if (name.ends_with("down_proj.weight")) {
+            } else if (const TensorRole& role = judged->pair.original->info().role;
+                       role.projection == Projection::Down && role.isModuleWeight) {
                 if (std::abs(judged->energyGain - 1) > 0.15)
                     return false;
                 hasTurnedWeight = hasTurnedWeight || judged->judgement.cause == "other-weights";
@@ -150,14 +117,13 @@ private:
         return true;
     }
 
-    void reviewNorms(const std::string& layer)
+    void reviewNorms(std::span<const NormFeed> feeds)
     {
-        for (const NormFeed& feed : normFeeds) {
-            // Where there is a norm on each side of the feed-forward block, the first feeds it.
-            JudgedPair* norm =
-                feed.norm == feedForwardNorm ? find(layer + "pre_feedforward_layernorm.weight") : nullptr;
-            norm = norm != nullptr ? norm : find(layer + std::string(feed.norm));
-            JudgedPair* weight = find(layer + std::string(feed.weight));
+        for (const NormFeed& feed : feeds) {
+            JudgedPair* norm = nullptr;
+            for (const std::string& name : feed.norms)
+                norm = norm != nullptr ? norm : find(name);
+            JudgedPair* weight = find(feed.weight);
             if (norm == nullptr || weight == nullptr || weight->pair.original->info().inputsFirst)
                 continue;
             const Extent matrix = weight->pair.original->info().storedExtent();
@@ -208,7 +174,7 @@ private:
 
         const std::string& name = nameOf(norm);
         // Other families use 1 + w as well, so either reading passes for them.
-        if (balances(1) || (!m_isGemma && balances(0))) {
+        if (balances(1) || (!m_normsAddOne && balances(0))) {
             if (mayBeMeant(norm.judgement))
                 norm.judgement = movedOnPurpose(name, "is rescaled, and its gain times " + nameOf(weight) +
                                                           " is preserved");
@@ -216,7 +182,7 @@ private:
                 weight.judgement = movedOnPurpose(nameOf(weight), "has taken over gain from " + name);
         } else if (!isAmong(norm.judgement.cause, {"gemma-norm-fold", "unbalanced-norm"})) {
             Finding finding =
-                m_isGemma && balances(0)
+                m_normsAddOne && balances(0)
                     ? Finding{"gemma-norm-fold",
                               Severity::Error,
                               name,
@@ -244,7 +210,7 @@ private:
     const PairMeter& m_meter;
     Worker& m_worker;
     DecodeContext m_context;
-    bool m_isGemma;
+    bool m_normsAddOne;
     std::map<std::string_view, JudgedPair*> m_named;
 };
 
@@ -254,9 +220,10 @@ Intent declaredIntent(const Checkpoint& copy)
 {
     const Config& settings = quantizationSettings(*copy.config);
     const std::string recipe = recipeBeside(copy);
-    const auto hasLayout = [&](std::string_view layout) {
-        return std::ranges::any_of(copy.tensors,
-                                   [&](const auto& tensor) { return tensor->info().layout == layout; });
+    const auto uses = [&](Convention convention) {
+        return std::ranges::any_of(copy.tensors, [&](const auto& tensor) {
+            return tensor->info().encoding.convention == convention;
+        });
     };
     bool ordersByActivations = false;
     for (const Config& group : configMember(settings, "config_groups"))
@@ -264,9 +231,9 @@ Intent declaredIntent(const Checkpoint& copy)
     // Such a search clips the weights that matter little.
     const bool weighsErrors =
         copy.metadata.contains(searchKey) && copy.metadata.at(searchKey) == weightedSearch;
-    return {.compensates = hasLayout("gptq") || ordersByActivations || weighsErrors ||
+    return {.compensates = uses(Convention::Gptq) || ordersByActivations || weighsErrors ||
                            contains(recipe, "GPTQModifier") || contains(recipe, "AutoRoundModifier"),
-            .rescales = hasLayout("awq") || contains(recipe, "AWQModifier") ||
+            .rescales = uses(Convention::Awq) || contains(recipe, "AWQModifier") ||
                         contains(recipe, "SmoothQuantModifier"),
             .rotates = !configMember(settings, "transform_config").empty() ||
                        contains(recipe, "SpinQuantModifier") || contains(recipe, "QuIPModifier"),

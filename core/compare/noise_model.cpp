@@ -9,7 +9,8 @@ namespace quantloupe {
 namespace {
 
 struct NearestScheme {
-    std::string_view layout; ///< A part of its name.
+    CodeType codes;
+    std::string_view ggufType; ///< Where the codes are GGUF's blocks.
     std::string_view scheme;
     std::int64_t cellCols = 0; ///< Where scales are themselves rounded against their neighbours'.
     double allowance = 1;
@@ -18,23 +19,24 @@ struct NearestScheme {
 // An importance matrix trades plain error for weighted error in every GGUF type but Q8_0. Writers of MXFP4
 // differ in how they round the scale, and bitsandbytes' FP4 lacks E2M1's least value.
 constexpr auto nearestSchemes = std::to_array<NearestScheme>({
-    {"q8_0", "q8_0"},
-    {"q4_0", "q4_0", 0, 1.5},
-    {"q4_1", "int4:group32:asym", 0, 1.5},
-    {"q5_0", "int5:group32:full", 0, 1.5},
-    {"q5_1", "int5:group32:asym", 0, 1.5},
-    {"q2_k", "int2:group16:asym", 256, 1.5},
-    {"q3_k", "int3:group16:full", 256, 1.5},
-    {"q4_k", "int4:group32:asym", 256, 1.5},
-    {"q5_k", "int5:group32:asym", 256, 1.5},
-    {"q6_k", "int6:group16:full", 256, 1.5},
-    {"iq4_nl", "int4:group32:full", 0, 1.5},
-    {"iq4_xs", "int4:group32:full", 256, 1.5},
-    {"mxfp4", "mxfp4", 0, 1.5},
-    {"mxfp8", "mxfp8"},
-    {"nvfp4", "nvfp4"},
-    {"nf4", "nf4"},
-    {"fp4", "e2m1:group64", 0, 2.5},
+    {CodeType::GgufBlocks, "Q8_0", "q8_0"},
+    {CodeType::GgufBlocks, "Q4_0", "q4_0", 0, 1.5},
+    {CodeType::GgufBlocks, "Q4_1", "int4:group32:asym", 0, 1.5},
+    {CodeType::GgufBlocks, "Q5_0", "int5:group32:full", 0, 1.5},
+    {CodeType::GgufBlocks, "Q5_1", "int5:group32:asym", 0, 1.5},
+    {CodeType::GgufBlocks, "Q2_K", "int2:group16:asym", 256, 1.5},
+    {CodeType::GgufBlocks, "Q3_K", "int3:group16:full", 256, 1.5},
+    {CodeType::GgufBlocks, "Q4_K", "int4:group32:asym", 256, 1.5},
+    {CodeType::GgufBlocks, "Q5_K", "int5:group32:asym", 256, 1.5},
+    {CodeType::GgufBlocks, "Q6_K", "int6:group16:full", 256, 1.5},
+    {CodeType::GgufBlocks, "IQ4_NL", "int4:group32:full", 0, 1.5},
+    {CodeType::GgufBlocks, "IQ4_XS", "int4:group32:full", 256, 1.5},
+    {CodeType::GgufBlocks, "MXFP4", "mxfp4", 0, 1.5},
+    {CodeType::Mxfp4, "", "mxfp4", 0, 1.5},
+    {CodeType::Mxfp8, "", "mxfp8"},
+    {CodeType::Nvfp4, "", "nvfp4"},
+    {CodeType::Nf4, "", "nf4"},
+    {CodeType::BitsandbytesFp4, "", "e2m1:group64", 0, 2.5},
 });
 
 bool hasVaryingZeroPoints(const Tensor& copy)
@@ -56,7 +58,7 @@ bool hasUnitScale(const Planes& planes, const TensorInfo& info)
     return scale == 1;
 }
 
-/// For layouts whose names leave the codes open.
+/// For codes that have no row above.
 std::string schemeOfCodes(const Tensor& copy)
 {
     const TensorInfo& info = copy.info();
@@ -73,7 +75,7 @@ std::string schemeOfCodes(const Tensor& copy)
         return "";
     const int bits =
         planes != nullptr ? planes->codeBits() : static_cast<int>(info.bitsPerWeight().value_or(8));
-    const bool isAffine = info.layout == "mlx-affine" || hasVaryingZeroPoints(copy);
+    const bool isAffine = info.encoding.codes == CodeType::AffineIntegers || hasVaryingZeroPoints(copy);
     return "int" + std::to_string(std::clamp(bits, 2, 8)) + (isAffine ? ":channel:asym" : ":channel:full");
 }
 
@@ -100,8 +102,9 @@ double mantissaNoise(int bits)
 NoiseModel noiseModelOf(const Tensor& copy, bool hadImatrix)
 {
     const TensorInfo& info = copy.info();
-    const auto* named = std::ranges::find_if(
-        nearestSchemes, [&](const NearestScheme& row) { return contains(info.layout, row.layout); });
+    const auto* named = std::ranges::find_if(nearestSchemes, [&](const NearestScheme& row) {
+        return row.codes == info.encoding.codes && (row.ggufType.empty() || row.ggufType == info.dtype);
+    });
     const bool isNamed = named != nearestSchemes.end();
     const std::string text = isNamed ? std::string(named->scheme) : schemeOfCodes(copy);
     NoiseModel model;
@@ -124,9 +127,9 @@ NoiseModel noiseModelOf(const Tensor& copy, bool hadImatrix)
         scheme.tile = planes->tile();
     else if (lacksGrid && !isNamed)
         scheme.tile = {1, 128};
-    else if (!isNamed && info.layout.ends_with("block"))
+    else if (!isNamed && info.encoding.span == ScaleSpan::Block)
         scheme.tile = {128, 128};
-    else if (!isNamed && info.layout.ends_with("tensor"))
+    else if (!isNamed && info.encoding.span == ScaleSpan::Tensor)
         scheme.tile = matrix;
     if (planes == nullptr && info.inputsFirst && !model.isUnscaled() && scheme.tile != matrix)
         scheme.tile = scheme.tile.transposed();
@@ -145,7 +148,7 @@ NoiseModel noiseModelOf(const Tensor& copy, bool hadImatrix)
     else if (isNamed)
         model.allowance = named->allowance;
     else if (recipe.bits > 5) // Steps this fine feel the BF16 in which Python tools divide and keep scales.
-        model.allowance = info.layout == "mlx-affine" ? 3 : 1.5;
+        model.allowance = info.encoding.codes == CodeType::AffineIntegers ? 3 : 1.5;
     model.followsImatrix = hadImatrix && isNamed && named->allowance > 1;
     return model;
 }

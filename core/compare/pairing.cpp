@@ -123,11 +123,12 @@ private:
     {
         const Shape& ours = original.info().shape;
         const Shape& theirs = other.info().shape;
-        if (original.key != "embed_tokens" || ours.size() != 2 || theirs.size() != 2 || ours[1] != theirs[1])
+        if (!original.role.isTokenEmbedding || ours.size() != 2 || theirs.size() != 2 || ours[1] != theirs[1])
             return false;
         const std::int64_t dropped = std::abs(ours[0] - theirs[0]);
-        return (ours[0] < theirs[0] ? m_original : m_other).architecture.starts_with("gemma") &&
-               dropped > 0 && dropped <= std::min({mostPaddingRows, ours[0], theirs[0]});
+        const PairingSide& shorter = ours[0] < theirs[0] ? m_original : m_other;
+        return shorter.isGguf && shorter.model.family->ggufTrimsVocabulary && dropped > 0 &&
+               dropped <= std::min({mostPaddingRows, ours[0], theirs[0]});
     }
 
     static std::vector<LayerPiece> unpairedPieces(PairingSide& side, const PairingSide& opposite)

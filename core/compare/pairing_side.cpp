@@ -1,48 +1,33 @@
 #include "core/compare/pairing_side.h"
 
 #include "core/base/text.h"
-#include "core/layouts/gguf_names.h"
-#include "core/results/tensor_key.h"
+#include "core/model/gguf_names.h"
+#include "core/model/tensor_classifier.h"
+#include "core/model/tensor_key.h"
 
 namespace quantloupe {
 namespace {
 
-constexpr std::string_view fusedExpertsKey = "experts.gate_up_proj";
-
-bool isGptOss(const Checkpoint& checkpoint)
+bool hasGgufNames(const Checkpoint& checkpoint)
 {
-    return configString(*checkpoint.config, "model_type") == "gpt_oss" ||
-           ggufArchitecture(checkpoint.metadata) == "gpt-oss";
+    return std::ranges::any_of(checkpoint.tensors,
+                               [](const auto& tensor) { return isGgufName(tensor->info().name); });
 }
 
-/// Tensors taken out of a GGUF keep its names, permutation and norms, but not the metadata that tells of
-/// them.
-Metadata ggufMetadataOf(const Checkpoint& own, const Checkpoint& opposite)
-{
-    const auto hasGgufName = [](const auto& tensor) { return isGgufName(tensor->info().name); };
-    if (!ggufArchitecture(own.metadata).empty() || std::ranges::none_of(own.tensors, hasGgufName))
-        return own.metadata;
-    if (!ggufArchitecture(opposite.metadata).empty())
-        return opposite.metadata;
-    return std::ranges::any_of(opposite.tensors, hasGgufName) ? Metadata()
-                                                              : ggufMetadataFor(*opposite.config);
-}
-
-MatrixStack stackOf(const TensorInfo& info, std::string_view key)
+MatrixStack stackOf(const TensorInfo& info, const TensorRole& role)
 {
     const Shape& shape = info.shape;
     if (shape.size() == 1)
         return {.stored = {shape[0], 1}, .isFolded = true};
-    if (shape.size() == 2 && key.ends_with(".bias"))
+    if (shape.size() == 2 && role.kind == TensorKind::Bias)
         return {.count = shape[0], .stored = {shape[1], 1}, .isFolded = true};
-    // DeepSeek's kv_b_proj, as llama.cpp splits it: a matrix for each head, with those of the keys
-    // transposed.
-    const bool isKeys = key.ends_with(".k_b_proj");
+    // llama.cpp splits DeepSeek's kv_b_proj into a matrix for each head, with those of the keys transposed.
+    const bool isKeys = role.projection == Projection::KeyUp;
     if (shape.size() == 3 && info.matrices() != shape[0] &&
-        (isKeys || key.ends_with(".v_b_proj") || contains(key, "experts.")))
+        (isKeys || role.projection == Projection::ValueUp || role.isStack))
         return {.count = shape[0], .stored = {shape[1], shape[2]}, .isTurned = isKeys, .isFolded = true};
     MatrixStack stack = MatrixStack::of(info);
-    stack.isTurned = shape.size() == 3 ? isKeys || (info.inputsFirst && contains(key, "experts."))
+    stack.isTurned = shape.size() == 3 ? isKeys || (info.inputsFirst && role.isStack)
                                        : shape.size() == 2 && info.inputsFirst;
     return stack;
 }
@@ -64,24 +49,30 @@ std::optional<std::size_t> UniqueNames::find(std::string_view name) const
 PairingSide::PairingSide(const Checkpoint& own, std::vector<std::string> names, const Checkpoint& opposite)
     : checkpoint(&own), candidates(names.size())
 {
-    const Metadata metadata = ggufMetadataOf(own, opposite);
-    architecture = ggufArchitecture(metadata);
-    const bool isGguf = !architecture.empty();
-    const bool interleaves = !isGguf && (isGptOss(own) || isGptOss(opposite));
+    // Tensors taken out of a GGUF keep its names, permutation and norms. Only the other side tells of what.
+    const bool isExtracted =
+        !own.model.isGguf() && hasGgufNames(own) && (opposite.model.isGguf() || !hasGgufNames(opposite));
+    isGguf = own.model.isGguf() || isExtracted;
+    model = isExtracted ? opposite.model : own.model;
+    const bool interleaves =
+        !isGguf && (own.model.family->interleavesGateAndUp || opposite.model.family->interleavesGateAndUp);
+    TensorClassifier classifier(model);
     for (std::size_t index = 0; index < names.size(); ++index) {
         Candidate& candidate = candidates[index];
         candidate.tensor = own.tensors[index];
         candidate.name = std::move(names[index]);
         const TensorInfo& info = candidate.info();
-        const auto before = isGguf ? nameBeforeGguf(candidate.name, architecture) : std::nullopt;
+        const auto before = isGguf ? nameBeforeGguf(candidate.name, *model.family) : std::nullopt;
         candidate.key = tensorKey(before ? *before : candidate.name);
-        candidate.stack = stackOf(info, candidate.key);
+        candidate.role = classifier.roleOf(candidate.key, info.shape);
+        candidate.stack = stackOf(info, candidate.role);
         candidate.isOrientationKnown =
             isGguf || info.quantized || info.inputsFirst || candidate.name != info.name;
-        candidate.isInterleaved = interleaves && contains(candidate.key, "gate_up_proj");
+        candidate.isInterleaved = interleaves && !keysOfFusedMembers(candidate.key).empty() &&
+                                  candidate.role.projection == Projection::GateUp;
         if (isGguf) {
-            candidate.permutedHeads = ggufPermutedHeads(info.name, metadata);
-            candidate.offset = ggufAddsOne(info.name, architecture) ? 1 : 0;
+            candidate.permutedHeads = ggufPermutedHeads(info.name, model);
+            candidate.offset = ggufAddsOne(info.name, *model.family) ? 1 : 0;
         }
         m_keys.add(candidate.key, index);
     }
@@ -99,10 +90,8 @@ const Candidate* PairingSide::find(std::string_view key) const
 void PairingSide::orientExperts()
 {
     for (Candidate& gateUp : candidates) {
-        if (!gateUp.key.ends_with(fusedExpertsKey) || gateUp.info().shape.size() != 3)
-            continue;
-        const auto index = m_keys.find(gateUp.key.substr(0, gateUp.key.size() - fusedExpertsKey.size()) +
-                                       "experts.down_proj");
+        const auto downKey = gateUp.info().shape.size() == 3 ? keyOfDownStack(gateUp.key) : std::nullopt;
+        const auto index = downKey ? m_keys.find(*downKey) : std::nullopt;
         if (!index)
             continue;
         Candidate& down = candidates[*index];

@@ -23,6 +23,7 @@ struct Candidate {
     std::shared_ptr<const Tensor> tensor;
     std::string name; ///< After `--map`.
     std::string key;  ///< tensorKey() of the name that transformers gives it.
+    TensorRole role;  ///< By that name.
     MatrixStack stack;
     bool isOrientationKnown = false; ///< Else `stack.isTurned` may only lack a config to be true.
     bool isInterleaved = false;      ///< Its rows are of gate and up by turns, as in gpt-oss.
@@ -42,7 +43,8 @@ struct PairingSide {
     const Candidate* find(std::string_view key) const;
 
     const Checkpoint* checkpoint;
-    std::string architecture; ///< Of a GGUF.
+    bool isGguf = false; ///< Its tensors have been through llama.cpp's converter.
+    ModelDescription model;
     std::vector<Candidate> candidates;
 
 private:

@@ -114,7 +114,7 @@ bool keepsTilesWhole(const ViewPlan& plan)
     const auto isAlike = [&](const ViewSource& source) {
         const TensorInfo& info = source.tensor->info();
         return source.tensor->planes() != nullptr && !source.stack.isFolded &&
-               info.layout == first.tensor->info().layout && info.dtype == first.tensor->info().dtype &&
+               info.encoding == first.tensor->info().encoding && info.dtype == first.tensor->info().dtype &&
                source.tensor->planes()->codeBits() == first.tensor->planes()->codeBits() &&
                tileByOutputs(source) == tileByOutputs(first);
     };
@@ -209,6 +209,7 @@ std::shared_ptr<const Tensor> makeView(const TensorInfo& like, ViewPlan plan)
     TensorInfo info = std::ranges::min_element(plan.sources, {}, bitsOf)->tensor->info();
     info.name = like.name;
     info.shape = like.shape;
+    info.role = like.role;
     info.inputsFirst = like.inputsFirst;
     double bits = 0;
     for (const RowCopy& copy : plan.copies)

@@ -3,6 +3,7 @@
 // What it means that one checkpoint lacks a tensor of the other.
 
 #include "core/compare/pairing_side.h"
+#include "core/model/tensor_key.h"
 
 #include <map>
 #include <set>
@@ -29,7 +30,7 @@ private:
     const PairingSide& m_holder;
     const PairingSide& m_lacking;
     std::set<std::string_view> m_pairedComponents;
-    std::set<std::string_view> m_keptModules;
+    std::set<OptionalModule> m_keptModules;
     std::vector<const Candidate*> m_pairedTables;            ///< The holder's embeddings and heads.
     std::multimap<std::int64_t, const Candidate*> m_unknown; ///< By their number of elements.
 };

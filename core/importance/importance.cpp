@@ -5,7 +5,6 @@
 #include "core/base/text.h"
 #include "core/importance/importance_names.h"
 #include "core/results/name_folding.h"
-#include "core/results/weight_kind.h"
 
 #include <mutex>
 
@@ -94,8 +93,7 @@ public:
             if (covers(tensor->info()))
                 admit(tensor->info());
             else if (!skipReason(tensor->info()))
-                m_uncovered.emplace_back(tensor->info().name,
-                                         kindOfWeight(tensor->info().name, tensor->info().shape));
+                m_uncovered.emplace_back(tensor->info().name, tensor->info().role);
         }
     }
 
@@ -140,11 +138,11 @@ public:
         const std::string file = m_path.filename().string();
         std::vector<NameToFold> names;
         bool lacksLinear = false;
-        for (const auto& [name, kind] : m_uncovered) {
+        for (const auto& [name, role] : m_uncovered) {
             if (!filter.accepts(name))
                 continue;
             names.push_back({name});
-            lacksLinear = lacksLinear || kind == WeightKind::Linear || kind == WeightKind::Experts;
+            lacksLinear = lacksLinear || role.isLinearLayer() || role.kind == TensorKind::Experts;
         }
         if (!names.empty()) {
             const std::vector<FoldedName> folded = foldNames(names);
@@ -192,7 +190,7 @@ private:
     std::vector<ImportanceEntry> m_entries;
     std::map<std::string, ImportanceMatch> m_matches;
     std::map<std::size_t, std::vector<float>> m_standIns; ///< By entry, for its rows with a count of 0.
-    std::vector<std::pair<std::string, WeightKind>> m_uncovered;
+    std::vector<std::pair<std::string, TensorRole>> m_uncovered;
     std::vector<std::string> m_unreached;
     mutable std::mutex m_hashing;
     mutable std::string m_sha256;

@@ -10,9 +10,10 @@
 namespace quantloupe {
 
 Assembly::Assembly(std::span<const StoredTensor> stored, const Config& config, const Metadata& metadata,
-                   bool isLoneShard)
+                   bool isLoneShard, std::string_view prefix)
     : m_stored(stored), m_taken(m_stored.size()), m_config(config), m_metadata(metadata),
-      m_isLoneShard(isLoneShard), m_modelType(lowercase(configString(config, "model_type")))
+      m_isLoneShard(isLoneShard), m_prefixLength(prefix.size()), m_declared(declaredConvention(config)),
+      m_model(ModelDescription::read(config, metadata))
 {
 }
 
@@ -35,11 +36,6 @@ std::size_t Assembly::lowerBound(std::string_view name) const
 const Config& Assembly::quantization() const
 {
     return quantizationSettings(m_config);
-}
-
-std::string Assembly::method() const
-{
-    return quantizationMethod(m_config);
 }
 
 std::vector<const StoredTensor*> Assembly::remaining() const
@@ -66,34 +62,23 @@ void Assembly::take(const StoredTensor& stored)
 
 TensorInfo Assembly::describe(const StoredTensor& stored) const
 {
-    TensorInfo info{stored.name, stored.shape, std::string(dtypeName(stored.dtype)), "plain", stored.bytes()};
-    info.inputsFirst = stored.inputsFirst || holdsInputsFirst(m_modelType, info);
+    TensorInfo info{stored.name, stored.shape, std::string(dtypeName(stored.dtype)), {}, stored.bytes()};
+    info.setEncoding({});
+    classify(info);
+    info.inputsFirst = stored.inputsFirst || info.role.isHeldInputsFirst;
     return info;
 }
 
-bool holdsInputsFirst(std::string_view modelType, const TensorInfo& tensor)
+void Assembly::classify(TensorInfo& info) const
 {
-    const auto endsName = [&](std::string_view end) { return tensor.name.ends_with(end); };
-    if (modelType == "gpt2") {
-        constexpr std::array conv1d{"c_attn.weight", "q_attn.weight", "c_fc.weight", "c_proj.weight"};
-        return tensor.shape.size() == 2 && std::ranges::any_of(conv1d, endsName);
-    }
-    const bool transposesExperts =
-        modelType.starts_with("llama4") || modelType.starts_with("qwen3_vl_moe") || modelType == "gpt_oss";
-    return transposesExperts && tensor.shape.size() == 3 &&
-           (endsName("experts.gate_up_proj") || endsName("experts.down_proj"));
+    info.role = m_classifier.roleOf(std::string_view(info.name).substr(m_prefixLength), info.shape);
 }
 
 void Assembly::add(std::shared_ptr<const Tensor> tensor)
 {
     m_hasScaledWeights = m_hasScaledWeights || tensor->planes() != nullptr;
-    m_layouts.insert(tensor->info().layout);
+    m_conventions.insert(tensor->info().encoding.convention);
     m_tensors.push_back(std::move(tensor));
-}
-
-bool Assembly::hasLayout(std::string_view start) const
-{
-    return std::ranges::any_of(m_layouts, [&](const std::string& name) { return name.starts_with(start); });
 }
 
 void Assembly::addUnreadable(TensorInfo info, std::string code, std::string cause, Discrepancy sides)
@@ -111,16 +96,6 @@ void Assembly::addUnreadable(TensorInfo info, std::string code, std::string caus
 void Assembly::addFinding(Finding finding)
 {
     m_findings.push_back(std::move(finding));
-}
-
-std::string modulePrefix(std::string_view name)
-{
-    return std::string(name.substr(0, name.rfind('.') + 1));
-}
-
-std::string_view leafName(std::string_view name)
-{
-    return name.substr(name.rfind('.') + 1);
 }
 
 } // namespace quantloupe

@@ -3,6 +3,8 @@
 #include "core/base/json.h"
 #include "core/containers/container.h"
 #include "core/layouts/tensor.h"
+#include "core/model/module_names.h"
+#include "core/model/tensor_classifier.h"
 #include "core/results/finding.h"
 
 #include <set>
@@ -20,9 +22,10 @@ struct Discrepancy {
 class Assembly {
 public:
     /// The arrays are sorted by name, and the names are distinct.
-    /// The arrays, config and metadata must outlive the assembly.
+    /// The arrays, config and metadata must outlive the assembly. `prefix` starts
+    /// every name, as that of a pipeline's component does.
     Assembly(std::span<const StoredTensor> stored, const Config& config, const Metadata& metadata,
-             bool isLoneShard);
+             bool isLoneShard, std::string_view prefix = {});
 
     /// One shard of several was opened, so a weight's scale may be in another.
     bool isLoneShard() const { return m_isLoneShard; }
@@ -31,8 +34,9 @@ public:
     const Config& config() const { return m_config; }
     /// The config's `quantization_config`, or null.
     const Config& quantization() const;
-    /// Its `quant_method` in lower case, or "".
-    std::string method() const;
+    /// The convention that its `quant_method` names.
+    Convention declared() const { return m_declared; }
+    const ModelDescription& model() const { return m_model; }
 
     /// The arrays that no layout has taken yet.
     std::vector<const StoredTensor*> remaining() const;
@@ -42,6 +46,8 @@ public:
 
     /// Describes an array as the plain tensor that it would be, for a layout to amend.
     TensorInfo describe(const StoredTensor& stored) const;
+    /// Gives a tensor its role. Call it again after changing the name or the number of dimensions.
+    void classify(TensorInfo& info) const;
 
     void add(std::shared_ptr<const Tensor> tensor);
     /// Lists a weight that cannot be decoded, with an error finding, or a note if another shard may hold
@@ -49,8 +55,8 @@ public:
     void addUnreadable(TensorInfo info, std::string code, std::string cause, Discrepancy sides = {});
     void addFinding(Finding finding);
     bool hasScaledWeights() const { return m_hasScaledWeights; }
-    /// Whether a tensor so far has a layout whose name starts so.
-    bool hasLayout(std::string_view start) const;
+    /// Whether any tensor so far is stored by that convention.
+    bool uses(Convention convention) const { return m_conventions.contains(convention); }
 
     std::vector<std::shared_ptr<const Tensor>> takeTensors() { return std::move(m_tensors); }
     std::vector<Finding> takeFindings() { return std::move(m_findings); }
@@ -65,19 +71,14 @@ private:
     const Config& m_config;
     const Metadata& m_metadata;
     bool m_isLoneShard;
-    std::string m_modelType;
+    std::size_t m_prefixLength;
+    Convention m_declared;
+    ModelDescription m_model;
+    mutable TensorClassifier m_classifier{m_model};
     std::vector<std::shared_ptr<const Tensor>> m_tensors;
     std::vector<Finding> m_findings;
-    std::set<std::string> m_layouts;
+    std::set<Convention> m_conventions;
     bool m_hasScaledWeights = false;
 };
-
-/// Whether transformers keeps this weight of this type of model with inputs as rows.
-bool holdsInputsFirst(std::string_view modelType, const TensorInfo& tensor);
-
-/// "model.up_proj." of "model.up_proj.weight", with the dot; "" of a name that has none.
-std::string modulePrefix(std::string_view name);
-/// The rest of the name.
-std::string_view leafName(std::string_view name);
 
 } // namespace quantloupe

@@ -66,8 +66,8 @@ Packing awqPacking(const WeightParts& parts, std::optional<std::int64_t> declare
 
 void assembleAwq(Assembly& assembly)
 {
-    const bool isDeclared = assembly.method() == "awq";
-    if (!isDeclared && !assembly.method().empty())
+    const bool isDeclared = assembly.declared() == Convention::Awq;
+    if (!isDeclared && assembly.declared() != Convention::None)
         return;
     std::optional<std::int64_t> groupSize;
     if (isDeclared) {
@@ -84,7 +84,8 @@ void assembleAwq(Assembly& assembly)
         std::ranges::none_of(modules, [&](const auto& module) { return hasAwqShapes(assembly, module); }))
         return;
     for (const std::string& module : modules) {
-        WeightParts parts(assembly, module + "weight", module, "awq");
+        WeightParts parts(assembly, module + "weight", module,
+                          {Convention::Awq, CodeType::PackedIntegers, ScaleSpan::Group});
         parts.take({"qweight", "qzeros", "scales"});
         parts.add([&](TensorInfo& info) { return awqPacking(parts, groupSize, info); });
     }

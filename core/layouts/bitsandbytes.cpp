@@ -148,7 +148,9 @@ Packing fourBitPacking(const WeightParts& parts, const std::string& type, Tensor
 
 void addFourBit(Assembly& assembly, const std::string& name, const std::string& type)
 {
-    WeightParts parts(assembly, name, name, type == "fp4" ? "bnb-fp4" : "bnb-nf4");
+    WeightParts parts(assembly, name, name,
+                      {Convention::Bitsandbytes, type == "fp4" ? CodeType::BitsandbytesFp4 : CodeType::Nf4,
+                       ScaleSpan::Group});
     parts.take({"", ".absmax", ".quant_map", ".nested_absmax", ".nested_quant_map",
                 std::string(quantStateInfix) + type});
     parts.add([&](TensorInfo& info) { return fourBitPacking(parts, type, info); });
@@ -185,7 +187,8 @@ Packing rowInt8Packing(const WeightParts& parts)
 
 void addRowInt8(Assembly& assembly, const std::string& module)
 {
-    WeightParts parts(assembly, module + "weight", module, "bnb-int8");
+    WeightParts parts(assembly, module + "weight", module,
+                      {Convention::Bitsandbytes, CodeType::Int8, ScaleSpan::Channel});
     parts.take({"weight", "SCB", "weight_format"});
     parts.add([&](TensorInfo&) { return rowInt8Packing(parts); });
 }
@@ -224,7 +227,7 @@ void assembleBitsandbytes(Assembly& assembly)
     }
     for (const std::string& module : modulesWith(assembly, {"SCB"}))
         addRowInt8(assembly, module);
-    if (assembly.method() == "bitsandbytes")
+    if (assembly.declared() == Convention::Bitsandbytes)
         addStrayCodes(assembly);
 }
 

@@ -38,7 +38,7 @@ GridReader swizzledGrid(const StoredTensor& array, Extent blocks)
 
 void addComfyNvfp4(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale)
 {
-    ScaledWeight weight(assembly, codes, scale, "comfyui-nvfp4");
+    ScaledWeight weight(assembly, codes, scale, {Convention::ComfyUi, CodeType::Nvfp4, ScaleSpan::Group});
     weight.expectNibbles();
     weight.relabelScale(DType::F8E4M3);
     const Extent blocks = weight.info().storedExtent().inTiles(nvfp4Tiling.tile).inTiles(swizzleBlock);
@@ -57,9 +57,9 @@ void addComfyNvfp4(Assembly& assembly, const StoredTensor& codes, const StoredTe
 }
 
 void addComfyFp8(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale, DType dtype,
-                 const char* layout)
+                 Convention convention)
 {
-    ScaledWeight weight(assembly, codes, scale, layout);
+    ScaledWeight weight(assembly, codes, scale, {convention, CodeType::Fp8});
     weight.relabelCodes(dtype);
     if (!fp8Spec(weight.codes().dtype)) {
         weight.refuse("orphan-scale",
@@ -78,12 +78,12 @@ void addComfyLayer(Assembly& assembly, const StoredTensor& codes, const Config& 
         return;
     if (format == "float8_e4m3fn" || format == "float8_e5m2") {
         addComfyFp8(assembly, codes, scale, format == "float8_e5m2" ? DType::F8E5M2 : DType::F8E4M3,
-                    "comfyui-fp8");
+                    Convention::ComfyUi);
     } else if (format == "nvfp4") {
         addComfyNvfp4(assembly, codes, scale);
     } else {
         TensorInfo info = assembly.describe(codes);
-        info.layout = "comfyui";
+        info.setEncoding({Convention::ComfyUi});
         assembly.take(codes);
         for (const char* suffix : {"_scale", "_scale_2"}) {
             if (const StoredTensor* part = assembly.find(codes.name + suffix))
@@ -109,7 +109,7 @@ Config readComfyDescriptor(const StoredTensor& array)
 Config comfyLayers(const Assembly& assembly)
 {
     const auto text = assembly.metadata().find("_quantization_metadata");
-    if (text == assembly.metadata().end() || assembly.method() == "modelopt" ||
+    if (text == assembly.metadata().end() || assembly.declared() == Convention::ModelOpt ||
         assembly.metadata().contains("quantization_config")) {
         return {};
     }
@@ -156,7 +156,7 @@ void assembleComfyUi(Assembly& assembly)
             if (isComputeType(array->dtype) && isUnitScale(*scale))
                 assembly.take(*scale);
             else
-                addComfyFp8(assembly, *array, scale, array->dtype, "comfyui-scaled-fp8");
+                addComfyFp8(assembly, *array, scale, array->dtype, Convention::OldComfyUi);
         } else if (const Config& layer = comfyLayer(layers, array->name); !layer.is_null()) {
             addComfyLayer(assembly, *array, layer);
         }

@@ -14,8 +14,9 @@ constexpr std::size_t maxCompressedSchemes = 64;
 /// Early releases wrote `compression_config`.
 const Config& compressedSettings(const Assembly& assembly)
 {
-    return assembly.method() == "compressed-tensors" ? assembly.quantization()
-                                                     : configMember(assembly.config(), "compression_config");
+    return assembly.declared() == Convention::CompressedTensors
+               ? assembly.quantization()
+               : configMember(assembly.config(), "compression_config");
 }
 
 std::int64_t schemeSize(const Config& size, std::string_view key, std::int64_t most = INT32_MAX)
@@ -36,7 +37,7 @@ ScaleTiling schemeTiling(const Config& weights)
     if (strategy == "channel" || (strategy.empty() && group.is_number() && group < 0))
         return channelTiling;
     if (strategy == "group" || strategy == "tensor_group" || strategy.empty())
-        return {"group", {1, schemeSize(group, "group_size")}};
+        return {ScaleSpan::Group, {1, schemeSize(group, "group_size")}};
     if (strategy != "block") {
         throw inputError("config.json scales weights by \"{}\", a strategy that quantloupe does not read.",
                          excerpt(strategy));
@@ -52,7 +53,8 @@ ScaleTiling schemeTiling(const Config& weights)
         throw inputError("The block_structure in config.json is {}, and not two sizes.",
                          excerpt(configText(block, -1)));
     }
-    return {"block", {schemeSize(block[0], "block_structure"), schemeSize(block[1], "block_structure")}};
+    return {ScaleSpan::Block,
+            {schemeSize(block[0], "block_structure"), schemeSize(block[1], "block_structure")}};
 }
 
 CompressedScheme schemeOfWeights(const Config& weights)

@@ -39,11 +39,12 @@ class CompressedWeight {
 public:
     CompressedWeight(Assembly& assembly, const StoredTensor& codes, const CompressedConfig& config)
         : m_leaf(leafName(weightNameOfCodes(codes))),
-          m_weight(assembly, codes, assembly.find(weightNameOfCodes(codes) + "_scale"), "ct"),
+          m_weight(assembly, codes, assembly.find(weightNameOfCodes(codes) + "_scale"),
+                   {Convention::CompressedTensors}),
           m_config(config), m_zeros(m_weight.takePart(m_leaf + "_zero_point")),
           m_groups(m_weight.takePart(m_leaf + "_g_idx")), m_shape(m_weight.takePart(m_leaf + "_shape"))
     {
-        m_weight.info().name = weightNameOfCodes(codes);
+        m_weight.rename(weightNameOfCodes(codes));
     }
 
     void add()
@@ -65,8 +66,8 @@ private:
     {
         const bool isMx = m_weight.isSound() && holdsExponents(m_weight.scale());
         m_weight.relabelScale(DType::F8E8M0);
-        const std::string kind(chooseTiling(false, 8));
-        m_weight.info().layout = isMx && m_weight.tile() == mxTiling.tile ? "ct-mxfp8" : "ct-fp8-" + kind;
+        chooseTiling(false, 8);
+        m_weight.setCodeType(isMx && m_weight.tile() == mxTiling.tile ? CodeType::Mxfp8 : CodeType::Fp8);
         requireNoZeros();
         if (GroupReader groups = scatteredGroups()) {
             const Extent matrix = m_weight.info().storedExtent();
@@ -85,7 +86,7 @@ private:
     void addFp4()
     {
         const bool isMx = m_weight.isSound() && holdsExponents(m_weight.scale());
-        m_weight.info().layout = isMx ? "ct-mxfp4" : "ct-nvfp4";
+        m_weight.setCodeType(isMx ? CodeType::Mxfp4 : CodeType::Nvfp4);
         requireNoZeros();
         m_weight.expectNibbles();
         m_weight.relabelScale(DType::F8E8M0);
@@ -98,7 +99,8 @@ private:
 
     void addInt8()
     {
-        m_weight.info().layout = fmt::format("ct-int8-{}", chooseTiling(true, std::nullopt));
+        m_weight.setCodeType(CodeType::Int8);
+        chooseTiling(true, std::nullopt);
         const Extent matrix = m_weight.info().storedExtent();
         addIntegers({.codes = bitRows(m_weight.codes(), matrix.rows, matrix.cols, 8),
                      .codeBits = 8,
@@ -108,7 +110,7 @@ private:
 
     void addWords()
     {
-        m_weight.info().layout = "ct-packed";
+        m_weight.setCodeType(CodeType::PackedIntegers);
         readLogicalShape();
         const std::optional<WordFields> fields = m_weight.isSound() ? chooseFields() : std::nullopt;
         if (!fields) {
@@ -116,7 +118,7 @@ private:
             return;
         }
         m_weight.info().dtype = fmt::format("I{}", fields->bits);
-        m_weight.info().layout = fmt::format("ct-packed-{}", chooseTiling(true, fields->bits));
+        chooseTiling(true, fields->bits);
         addIntegers({.codes = wordRows(m_weight.codes(), m_weight.info().storedExtent(), *fields),
                      .codeBits = fields->bits,
                      .codebook = unsignedCodebook(1 << (fields->bits - 1))},
@@ -183,15 +185,17 @@ private:
         return std::nullopt;
     }
 
-    std::string_view chooseTiling(bool isInteger, std::optional<int> bits)
+    void chooseTiling(bool isInteger, std::optional<int> bits)
     {
         const TensorInfo& info = m_weight.info();
         const Shape& scale = m_weight.scale().shape;
         if (m_config.schemes.empty() && isInteger && m_config.mayLackParts && m_zeros == nullptr)
             m_weight.refuse("missing-part",
                             "with no config, nothing shows whether another shard has its zero points");
-        if (m_config.schemes.empty())
-            return m_weight.expectTiling(evidentTilings(info, scale));
+        if (m_config.schemes.empty()) {
+            m_weight.expectTiling(evidentTilings(info, scale));
+            return;
+        }
 
         std::vector<ScaleTiling> tilings;
         std::optional<Extent> fitted;
@@ -218,7 +222,7 @@ private:
             m_weight.refuse("missing-part", "it is asymmetric, and its weight_zero_point is missing");
         if (fitted && !maySkipGroups && m_groups == nullptr)
             m_weight.refuse("missing-part", "its groups are reordered, and its weight_g_idx is missing");
-        return m_weight.expectTiling(tilings);
+        m_weight.expectTiling(tilings);
     }
 
     /// Early releases stored the zeros of symmetric floats.
@@ -317,7 +321,7 @@ void dropCalibration(Assembly& assembly, const StoredTensor& weight)
 void assembleCompressedTensors(Assembly& assembly)
 {
     const CompressedConfig config = readCompressedConfig(assembly);
-    if (!config.isDeclared && !assembly.method().empty())
+    if (!config.isDeclared && assembly.declared() != Convention::None)
         return;
     for (const StoredTensor* array : assembly.remaining()) {
         if (holdsCompressedCodes(assembly, *array, config.isDeclared))

@@ -32,10 +32,10 @@ void assembleDeepSeek(Assembly& assembly)
         if (holdsNibbles) {
             scale = scale != nullptr ? scale : assembly.find(codes->name + "_scale_inv");
             if (scale != nullptr && holdsExponents(*scale))
-                ScaledWeight(assembly, *codes, scale, "deepseek-mxfp4").addMxfp4();
+                ScaledWeight(assembly, *codes, scale, {Convention::DeepSeek, CodeType::Mxfp4}).addMxfp4();
         } else if (scale != nullptr) {
-            ScaledWeight weight(assembly, *codes, scale, "deepseek-fp8");
-            weight.expectTiling({"block", declaredFp8Block(assembly).value_or(usualFp8Block)});
+            ScaledWeight weight(assembly, *codes, scale, {Convention::DeepSeek, CodeType::Fp8});
+            weight.expectTiling({ScaleSpan::Block, declaredFp8Block(assembly).value_or(usualFp8Block)});
             weight.addFp8();
         }
     }

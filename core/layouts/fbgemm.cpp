@@ -10,12 +10,11 @@ namespace {
 /// Llama 4's experts are [experts, in, out]. The scale of `gate_up_proj`, [experts, 1, out], gives them away.
 bool isFbgemmExperts(const Assembly& assembly, const StoredTensor& codes)
 {
-    const std::string module = modulePrefix(codes.name);
-    if (codes.shape.size() != 3 || !module.ends_with("experts."))
+    if (codes.shape.size() != 3 || !isInExpertsModule(codes.name))
         return false;
-    const StoredTensor* gate = assembly.find(module + "gate_up_proj");
-    const StoredTensor* scale = assembly.find(module + "gate_up_proj_scale");
-    return assembly.method() == "fbgemm_fp8" ||
+    const StoredTensor* gate = assembly.find(gateUpStackBeside(codes.name));
+    const StoredTensor* scale = assembly.find(gateUpStackBeside(codes.name) + "_scale");
+    return assembly.declared() == Convention::Fbgemm ||
            (gate != nullptr && scale != nullptr && gate->shape.size() == 3 && gate->shape[2] > 1 &&
             scale->shape == Shape{gate->shape[0], 1, gate->shape[2]});
 }
@@ -25,9 +24,10 @@ void addFbgemmWeight(Assembly& assembly, const StoredTensor& codes, StoredTensor
     // The scale of `down_proj` is labelled [experts, out, 1], though its outputs are columns too.
     if (isExperts && scale.shape == Shape{codes.shape[0], codes.shape[2], 1})
         std::swap(scale.shape[1], scale.shape[2]);
-    ScaledWeight weight(assembly, codes, &scale, "fbgemm-fp8");
+    ScaledWeight weight(assembly, codes, &scale, {Convention::Fbgemm, CodeType::Fp8});
     weight.info().inputsFirst = isExperts;
-    weight.expectTiling(isExperts ? ScaleTiling{"channel", channelTiling.tile.transposed()} : channelTiling);
+    weight.expectTiling(isExperts ? ScaleTiling{ScaleSpan::Channel, channelTiling.tile.transposed()}
+                                  : channelTiling);
     weight.addFp8();
 }
 
@@ -35,7 +35,7 @@ void addFbgemmWeight(Assembly& assembly, const StoredTensor& codes, StoredTensor
 
 void assembleFbgemm(Assembly& assembly)
 {
-    const bool isDeclared = assembly.method() == "fbgemm_fp8";
+    const bool isDeclared = assembly.declared() == Convention::Fbgemm;
     // Experts are told by their siblings, so all are found before any is taken.
     std::vector<std::pair<const StoredTensor*, bool>> weights;
     for (const StoredTensor* codes : assembly.remaining()) {

@@ -17,9 +17,10 @@ namespace {
 void addFp8Weight(Assembly& assembly, const StoredTensor& codes, const StoredTensor& scale,
                   std::optional<Extent> declared)
 {
-    ScaledWeight weight(assembly, codes, &scale, "mxfp8");
+    ScaledWeight weight(assembly, codes, &scale, {Convention::Fp8, CodeType::Fp8});
     if (!declared && holdsExponents(scale) && codes.shape.size() >= 2 && scale.shape.size() >= 2 &&
         fitsTiles(weight.info(), scale.shape, mxTiling.tile)) {
+        weight.setCodeType(CodeType::Mxfp8);
         weight.addMxfp8();
         return;
     }
@@ -29,8 +30,8 @@ void addFp8Weight(Assembly& assembly, const StoredTensor& codes, const StoredTen
         tilings = {tensorTiling};
     else if (!declared)
         tilings = evidentTilings(weight.info(), scale.shape);
-    tilings.push_back({"block", declared.value_or(usualFp8Block)});
-    weight.info().layout = fmt::format("fp8-{}", weight.expectTiling(tilings));
+    tilings.push_back({ScaleSpan::Block, declared.value_or(usualFp8Block)});
+    weight.expectTiling(tilings);
     weight.addFp8();
 }
 

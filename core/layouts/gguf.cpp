@@ -123,7 +123,7 @@ void assembleGguf(Assembly& assembly)
         assembly.take(*stored);
         TensorInfo info = assembly.describe(*stored);
         info.dtype = stored->blocks->name;
-        info.layout = "gguf-" + lowercase(info.dtype);
+        info.setEncoding({Convention::Gguf, CodeType::GgufBlocks, ScaleSpan::Group});
         info.quantized = true;
         if (const GgufCodec* codec = findGgufCodec(info.dtype)) {
             assembly.add(std::make_shared<GgufTensor>(std::move(info), *stored, *codec));

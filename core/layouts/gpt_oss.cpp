@@ -9,13 +9,11 @@
 namespace quantloupe {
 namespace {
 
-constexpr std::string_view gptOssLayout = "gpt-oss-mxfp4";
-
 void addGptOssWeight(Assembly& assembly, const StoredTensor& blocks, const std::string& stem)
 {
-    ScaledWeight weight(assembly, blocks, assembly.find(stem + "scales"), std::string(gptOssLayout));
+    ScaledWeight weight(assembly, blocks, assembly.find(stem + "scales"),
+                        {Convention::GptOss, CodeType::Mxfp4});
     TensorInfo& info = weight.info();
-    info.name = stem.substr(0, stem.size() - 1);
     if (info.shape.size() >= 3 && info.shape.back() == 16 && info.elements() > 0) {
         info.shape.pop_back();
         info.shape.back() *= 16;
@@ -23,16 +21,11 @@ void addGptOssWeight(Assembly& assembly, const StoredTensor& blocks, const std::
         weight.refuse("codes-shape", fmt::format("its blocks are {}, and not [experts, rows, blocks, 16]",
                                                  shapeText(blocks.shape)));
     }
+    weight.rename(stem.substr(0, stem.size() - 1));
     weight.addMxfp4();
 }
 
 } // namespace
-
-bool isLoadedTransposed(const TensorInfo& tensor)
-{
-    return tensor.layout == gptOssLayout && tensor.shape.size() == 3 &&
-           (tensor.name.ends_with("experts.gate_up_proj") || tensor.name.ends_with("experts.down_proj"));
-}
 
 void assembleGptOss(Assembly& assembly)
 {
@@ -42,7 +35,7 @@ void assembleGptOss(Assembly& assembly)
         if (blocks->dtype != DType::U8 || !(name.ends_with("_blocks") || name.ends_with(".blocks")))
             continue;
         const std::string stem = name.substr(0, name.size() - suffix.size());
-        if (assembly.find(stem + "scales") != nullptr || assembly.method() == "mxfp4" ||
+        if (assembly.find(stem + "scales") != nullptr || assembly.declared() == Convention::GptOss ||
             assembly.isLoneShard())
             addGptOssWeight(assembly, *blocks, stem);
     }

@@ -178,8 +178,8 @@ Packing gptqPacking(Assembly& assembly, const WeightParts& parts, GptqSettings& 
 
 void assembleGptq(Assembly& assembly)
 {
-    const bool isDeclared = assembly.method() == "gptq";
-    if (!isDeclared && !assembly.method().empty())
+    const bool isDeclared = assembly.declared() == Convention::Gptq;
+    if (!isDeclared && assembly.declared() != Convention::None)
         return;
     GptqSettings settings = isDeclared ? declaredGptqSettings(assembly.quantization()) : GptqSettings();
     const std::vector<std::string> modules = modulesWith(assembly, {"qweight", "qzeros", "g_idx"});
@@ -188,7 +188,8 @@ void assembleGptq(Assembly& assembly)
         std::ranges::none_of(modules, [&](const auto& module) { return hasGptqShapes(assembly, module); }))
         return;
     for (const std::string& module : modules) {
-        WeightParts parts(assembly, module + "weight", module, "gptq");
+        WeightParts parts(assembly, module + "weight", module,
+                          {Convention::Gptq, CodeType::PackedIntegers, ScaleSpan::Group});
         parts.take({"qweight", "qzeros", "scales", "g_idx"});
         parts.add([&](TensorInfo& info) { return gptqPacking(assembly, parts, settings, info); });
     }

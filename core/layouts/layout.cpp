@@ -6,6 +6,7 @@
 #include "core/formats/number_format.h"
 #include "core/layouts/leftovers.h"
 #include "core/layouts/plain.h"
+#include "core/layouts/settings.h"
 
 #include <array>
 
@@ -15,6 +16,7 @@ namespace {
 /// A convention for which arrays make one weight.
 struct Layout {
     std::string_view method; ///< The `quant_method` of the configs that declare it.
+    Convention convention;
     void (*assemble)(Assembly& assembly);
     /// Names what the config declares of this layout that is not read, or gives "". May be null.
     std::string (*unreadVariant)(const Assembly& assembly) = nullptr;
@@ -22,27 +24,26 @@ struct Layout {
 
 /// Where layouts share names, the one with the surer sign comes first.
 constexpr auto layoutRows = std::to_array<Layout>({
-    {"", assemblePytorchUnread},
-    {"", assembleGguf},
-    {"gptq", assembleGptq},
-    {"awq", assembleAwq},
-    {"bitsandbytes", assembleBitsandbytes},
-    {"mlx", assembleMlx},
-    {"", assembleComfyUi},
-    {"modelopt", assembleModelOpt, unreadModelOptVariant},
-    {"compressed-tensors", assembleCompressedTensors, unreadCompressedVariant},
-    {"fbgemm_fp8", assembleFbgemm},
-    {"mxfp4", assembleGptOss},
-    {"", assembleDeepSeek},
-    {"fp8", assembleFp8},
+    {"", Convention::Unread, assemblePytorchUnread},
+    {"", Convention::Gguf, assembleGguf},
+    {"gptq", Convention::Gptq, assembleGptq},
+    {"awq", Convention::Awq, assembleAwq},
+    {"bitsandbytes", Convention::Bitsandbytes, assembleBitsandbytes},
+    {"mlx", Convention::Mlx, assembleMlx},
+    {"", Convention::ComfyUi, assembleComfyUi},
+    {"modelopt", Convention::ModelOpt, assembleModelOpt, unreadModelOptVariant},
+    {"compressed-tensors", Convention::CompressedTensors, assembleCompressedTensors, unreadCompressedVariant},
+    {"fbgemm_fp8", Convention::Fbgemm, assembleFbgemm},
+    {"mxfp4", Convention::GptOss, assembleGptOss},
+    {"", Convention::DeepSeek, assembleDeepSeek},
+    {"fp8", Convention::Fp8, assembleFp8},
 });
 
 /// The method or variant that the config declares, if it is not read; else "".
 std::string unreadDeclaration(const Assembly& assembly)
 {
-    const std::string method = assembly.method();
-    if (!method.empty() && std::ranges::find(layoutRows, method, &Layout::method) == layoutRows.end())
-        return excerpt(method);
+    if (assembly.declared() == Convention::Unread)
+        return excerpt(quantizationMethod(assembly.config()));
     for (const Layout& layout : layoutRows) {
         std::string variant = layout.unreadVariant != nullptr ? layout.unreadVariant(assembly) : "";
         if (!variant.empty())
@@ -75,11 +76,10 @@ void addPlain(Assembly& assembly, const StoredTensor& stored, bool expectsScales
 {
     TensorInfo info = assembly.describe(stored);
     const bool isFp8 = fp8Spec(stored.dtype).has_value();
-    const bool isIntegerWeight =
-        (leafName(stored.name) == "weight" || modulePrefix(stored.name).ends_with("experts.")) &&
-        (stored.dtype == DType::I8 || stored.dtype == DType::U8);
+    const bool isIntegerWeight = (leafName(stored.name) == "weight" || isInExpertsModule(stored.name)) &&
+                                 (stored.dtype == DType::I8 || stored.dtype == DType::U8);
     if ((isFp8 || isIntegerWeight) && expectsScales && stored.shape.size() >= 2) {
-        const std::string method = assembly.method();
+        const std::string method = quantizationMethod(assembly.config());
         const std::string grounds = method.empty() || assembly.hasScaledWeights()
                                         ? ""
                                         : ", though the config declares " + excerpt(method);
@@ -91,13 +91,22 @@ void addPlain(Assembly& assembly, const StoredTensor& stored, bool expectsScales
     }
     info.quantized = isFp8;
     if (isFp8)
-        info.layout = "fp8-unscaled";
+        info.setEncoding({.codes = CodeType::Fp8, .span = ScaleSpan::Unscaled});
     if (!canWiden(stored.dtype))
         info.unreadable = fmt::format("{} values are not read", info.dtype);
     assembly.add(std::make_shared<PlainTensor>(std::move(info), stored));
 }
 
 } // namespace
+
+Convention declaredConvention(const Config& config)
+{
+    const std::string method = quantizationMethod(config);
+    if (method.empty())
+        return Convention::None;
+    const auto* row = std::ranges::find(layoutRows, method, &Layout::method);
+    return row == layoutRows.end() ? Convention::Unread : row->convention;
+}
 
 void assembleTensors(Assembly& assembly, const std::string& source)
 {
@@ -112,7 +121,7 @@ void assembleTensors(Assembly& assembly, const std::string& source)
                          source, excerpt(sign->name));
     }
     const bool expectsScales =
-        assembly.hasScaledWeights() || !assembly.method().empty() || assembly.isLoneShard();
+        assembly.hasScaledWeights() || assembly.declared() != Convention::None || assembly.isLoneShard();
     for (const StoredTensor* stored : remaining)
         addPlain(assembly, *stored, expectsScales);
 }

@@ -26,7 +26,4 @@ void assembleFp8(Assembly& assembly);
 std::string unreadModelOptVariant(const Assembly& assembly);
 std::string unreadCompressedVariant(const Assembly& assembly);
 
-/// Whether loaders hold the unquantized weight with its last two axes swapped, as for gpt-oss's experts.
-bool isLoadedTransposed(const TensorInfo& tensor);
-
 } // namespace quantloupe

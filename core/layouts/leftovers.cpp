@@ -34,16 +34,18 @@ bool hasLostItsWeight(const Assembly& assembly, const StoredTensor& stored)
         return stored.dtype == DType::U8 &&
                assembly.find(stored.name.substr(0, stored.name.rfind("scales")) + "blocks") == nullptr;
     }
-    if (leaf.ends_with("_proj_scale") && module.ends_with("experts."))
+    if (leaf.ends_with("_proj_scale") && isInExpertsModule(stored.name))
         return assembly.find(stored.name.substr(0, stored.name.rfind('_'))) == nullptr;
     if (assembly.find(module + "weight") != nullptr || assembly.find(module + "qweight") != nullptr)
         return false;
     if (isAmong(leaf, {"scales", "biases"}))
-        return assembly.hasLayout("mlx") || assembly.hasLayout("gptq") || assembly.hasLayout("awq");
+        return assembly.uses(Convention::Mlx) || assembly.uses(Convention::Gptq) ||
+               assembly.uses(Convention::Awq);
     if (leaf == "scale")
-        return stored.shape.size() == 2 && assembly.hasLayout("deepseek");
+        return stored.shape.size() == 2 && assembly.uses(Convention::DeepSeek);
     if (isAmong(leaf, {"absmax", "quant_map", "nested_absmax", "nested_quant_map"}))
-        return assembly.hasLayout("bnb") && assembly.find(module.substr(0, module.size() - 1)) == nullptr;
+        return assembly.uses(Convention::Bitsandbytes) &&
+               assembly.find(module.substr(0, module.size() - 1)) == nullptr;
     return isAmong(leaf, {"weight_scale_2", "weight_global_scale", "weight_zero_point", "weight_shape",
                           "weight_g_idx", "scale_weight", "comfy_quant"});
 }
@@ -99,13 +101,13 @@ bool isActivationScale(const StoredTensor& stored)
          isAmong(leaf.substr(cut + 1), {"scale", "global_scale", "zero_point", "scale_ub"})) ||
         leaf == "scale_input" || leaf.ends_with("_activation_scale") || leaf.ends_with("_proj_input_scale");
     const Shape& shape = stored.shape;
-    return isNamed && (elementCount(shape) == 1 || modulePrefix(stored.name).ends_with("experts.") ||
+    return isNamed && (elementCount(shape) == 1 || isInExpertsModule(stored.name) ||
                        (cut == 1 && shape.size() == 3 && shape[1] == 1 && shape[2] == 1));
 }
 
 void takeLeftoverScales(Assembly& assembly)
 {
-    const bool isQuantized = assembly.hasScaledWeights() || !assembly.method().empty();
+    const bool isQuantized = assembly.hasScaledWeights() || assembly.declared() != Convention::None;
     std::set<std::string> reportedModules;
     for (const StoredTensor* stored : assembly.remaining()) {
         const std::string& name = stored->name;

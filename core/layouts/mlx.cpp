@@ -15,6 +15,7 @@ namespace {
 
 struct MlxMode {
     std::string_view name;
+    CodeType codes;
     std::int64_t bits;
     std::int64_t groupSize;
     std::string_view codeFormat;  ///< Empty for integers.
@@ -23,10 +24,10 @@ struct MlxMode {
 
 /// With the sizes that MLX takes when none are given.
 constexpr std::array<MlxMode, 4> mlxModes{{
-    {"affine", 4, 64, ""},
-    {"mxfp4", 4, 32, "e2m1", DType::F8E8M0},
-    {"nvfp4", 4, 16, "e2m1", DType::F8E4M3},
-    {"mxfp8", 8, 32, "e4m3", DType::F8E8M0},
+    {"affine", CodeType::AffineIntegers, 4, 64, ""},
+    {"mxfp4", CodeType::Mxfp4, 4, 32, "e2m1", DType::F8E8M0},
+    {"nvfp4", CodeType::Nvfp4, 4, 16, "e2m1", DType::F8E4M3},
+    {"mxfp8", CodeType::Mxfp8, 8, 32, "e4m3", DType::F8E8M0},
 }};
 constexpr std::array mlxWidths{2, 3, 4, 5, 6, 8};
 
@@ -36,7 +37,7 @@ const Config& mlxSettings(const Assembly& assembly)
     for (const Config* settings :
          {&configMember(assembly.config(), "quantization"),
           &configMember(configMember(assembly.config(), "text_config"), "quantization"),
-          assembly.method().empty() ? &assembly.quantization() : &none}) {
+          assembly.declared() == Convention::None ? &assembly.quantization() : &none}) {
         if (settings->contains("bits") && settings->contains("group_size"))
             return *settings;
     }
@@ -73,7 +74,7 @@ MlxMode inferMlxMode(const StoredTensor& codes, const StoredTensor& scales)
         modes.clear();
         for (const int bits : mlxWidths) {
             for (const int groupSize : {32, 64, 128})
-                modes.push_back({"affine", bits, groupSize, ""});
+                modes.push_back({"affine", CodeType::AffineIntegers, bits, groupSize, ""});
         }
     }
     std::erase_if(modes, [&](const MlxMode& mode) {
@@ -97,7 +98,7 @@ Packing mlxPacking(const WeightParts& parts, const std::optional<MlxMode>& decla
 {
     const StoredTensor& codes = parts.require("weight", DType::U32);
     const MlxMode mode = declared ? *declared : inferMlxMode(codes, parts.require("scales"));
-    info.layout = fmt::format("mlx-{}", mode.name);
+    info.setEncoding({Convention::Mlx, mode.codes, ScaleSpan::Group});
     if (codes.shape.back() * 32 % (mode.bits * mode.groupSize) != 0) {
         throw Misfit("scale-shape",
                      fmt::format("its rows of {} words are not whole groups of {} {}-bit codes",
@@ -149,7 +150,8 @@ void assembleMlx(Assembly& assembly)
             continue;
         const auto declared =
             settings.is_null() ? std::nullopt : std::optional(declaredMlxMode(settings, module));
-        WeightParts parts(assembly, codes->name, module, "mlx-affine");
+        WeightParts parts(assembly, codes->name, module,
+                          {Convention::Mlx, CodeType::AffineIntegers, ScaleSpan::Group});
         parts.take({"weight", "scales", "biases", "global_scale"});
         parts.add([&](TensorInfo& info) { return mlxPacking(parts, declared, info); });
     }

@@ -25,7 +25,8 @@ const StoredTensor* modelOptScale(const Assembly& assembly, const StoredTensor& 
 void addModelOptFp8(Assembly& assembly, const StoredTensor& codes, const StoredTensor& scale)
 {
     const std::string algorithm = lowercase(configString(assembly.quantization(), "quant_algo"));
-    ScaledWeight weight(assembly, codes, &scale, "modelopt-mxfp8");
+    ScaledWeight weight(assembly, codes, &scale,
+                        {Convention::ModelOpt, holdsExponents(scale) ? CodeType::Mxfp8 : CodeType::Fp8});
     if (holdsExponents(scale)) {
         weight.addMxfp8();
         return;
@@ -33,7 +34,7 @@ void addModelOptFp8(Assembly& assembly, const StoredTensor& codes, const StoredT
     std::vector tilings{tensorTiling, channelTiling};
     if (algorithm == "fp8_per_channel_per_token" && codes.shape.size() == 2)
         tilings = {channelTiling};
-    weight.info().layout = "modelopt-fp8-" + std::string(weight.expectTiling(tilings));
+    weight.expectTiling(tilings);
     weight.addFp8();
 }
 
@@ -41,7 +42,8 @@ void addModelOptFp8(Assembly& assembly, const StoredTensor& codes, const StoredT
 /// that is not shows whose file this is. Exports that are meant for ComfyUI are swizzled or not at will.
 bool areScalesRowMajor(const Assembly& assembly, std::span<const StoredTensor* const> weights)
 {
-    if (assembly.method() == "modelopt" && !assembly.metadata().contains("_quantization_metadata"))
+    if (assembly.declared() == Convention::ModelOpt &&
+        !assembly.metadata().contains("_quantization_metadata"))
         return true;
     return std::ranges::any_of(weights, [&](const StoredTensor* codes) {
         const StoredTensor* scale = modelOptScale(assembly, *codes);
@@ -52,7 +54,8 @@ bool areScalesRowMajor(const Assembly& assembly, std::span<const StoredTensor* c
 
 void addModelOptNvfp4(Assembly& assembly, const StoredTensor& codes, bool isRowMajor)
 {
-    ScaledWeight weight(assembly, codes, modelOptScale(assembly, codes), "modelopt-nvfp4");
+    ScaledWeight weight(assembly, codes, modelOptScale(assembly, codes),
+                        {Convention::ModelOpt, CodeType::Nvfp4});
     weight.expectNibbles();
     if (!isRowMajor) {
         weight.refuse("unknown-layout", "nothing says whether its NVFP4 scales are in ModelOpt's order or "
@@ -70,7 +73,7 @@ void addModelOptNvfp4(Assembly& assembly, const StoredTensor& codes, bool isRowM
 
 std::string unreadModelOptVariant(const Assembly& assembly)
 {
-    if (assembly.method() != "modelopt")
+    if (assembly.declared() != Convention::ModelOpt)
         return {};
     std::vector names{configString(assembly.quantization(), "quant_algo")};
     for (const Config& layer : configMember(assembly.quantization(), "quantized_layers"))
@@ -81,7 +84,7 @@ std::string unreadModelOptVariant(const Assembly& assembly)
 
 void assembleModelOpt(Assembly& assembly)
 {
-    const bool isDeclared = assembly.method() == "modelopt";
+    const bool isDeclared = assembly.declared() == Convention::ModelOpt;
     std::vector<const StoredTensor*> nvfp4;
     for (const StoredTensor* codes : assembly.remaining()) {
         if (codes->dtype == DType::U8 && leafName(codes->name) == "weight") {

@@ -11,7 +11,7 @@ void assemblePytorchUnread(Assembly& assembly)
             continue;
         TensorInfo info = assembly.describe(*stored);
         info.dtype = "unknown";
-        info.layout = "pytorch-other";
+        info.setEncoding({Convention::Unread});
         info.unreadable = "it is " + std::string(stored->blocks->name) + ", which is not read";
         assembly.take(*stored);
         assembly.add(std::make_shared<UnreadableTensor>(std::move(info)));

@@ -23,7 +23,7 @@ bool isOneForEach(const Shape& scale, std::int64_t count)
 std::string tilingText(const ScaleTiling& tiling)
 {
     if (std::max(tiling.tile.rows, tiling.tile.cols) == maxElements)
-        return fmt::format("scaled by {}", tiling.kind);
+        return fmt::format("scaled by {}", spanName(tiling.span));
     if (tiling.tile.rows == 1)
         return fmt::format("in groups of {}", tiling.tile.cols);
     return fmt::format("in blocks of {}x{}", tiling.tile.rows, tiling.tile.cols);
@@ -68,7 +68,7 @@ std::vector<ScaleTiling> evidentTilings(const TensorInfo& weight, const Shape& s
     if (scale.size() >= 2 && scale.back() > 0 && cols % scale.back() == 0) {
         const std::int64_t group = cols / scale.back();
         if (group > 1 && std::has_single_bit(static_cast<std::uint64_t>(group)))
-            tilings.push_back({"group", {1, group}});
+            tilings.push_back({ScaleSpan::Group, {1, group}});
     }
     return tilings;
 }
@@ -94,11 +94,11 @@ GridReader tileValues(const StoredTensor& array, Extent grid)
 }
 
 ScaledWeight::ScaledWeight(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale,
-                           std::string layout)
+                           Encoding encoding)
     : m_assembly(assembly), m_codes(codes), m_info(assembly.describe(codes))
 {
     assembly.take(codes);
-    m_info.layout = std::move(layout);
+    m_info.setEncoding(encoding);
     m_info.quantized = true;
     if (scale != nullptr) {
         assembly.take(*scale);
@@ -120,6 +120,17 @@ const StoredTensor* ScaledWeight::takePart(std::string_view leaf)
         m_info.storedBytes += part->bytes();
     }
     return part;
+}
+
+void ScaledWeight::rename(std::string name)
+{
+    m_info.name = std::move(name);
+    m_assembly.classify(m_info);
+}
+
+void ScaledWeight::setCodeType(CodeType type)
+{
+    m_info.setEncoding({m_info.encoding.convention, type, m_info.encoding.span});
 }
 
 void ScaledWeight::relabelCodes(DType dtype)
@@ -155,7 +166,7 @@ void ScaledWeight::expectNibbles()
     m_info.dtype = dtypeName(DType::F4);
 }
 
-std::string_view ScaledWeight::expectTiling(std::span<const ScaleTiling> tilings)
+void ScaledWeight::expectTiling(std::span<const ScaleTiling> tilings)
 {
     const auto fits = [&](const ScaleTiling& tiling) {
         return fitsTiles(m_info, m_scale.shape, tiling.tile);
@@ -177,7 +188,7 @@ std::string_view ScaledWeight::expectTiling(std::span<const ScaleTiling> tilings
     };
     const Extent matrix = m_info.storedExtent();
     m_tile = {spanned(tiling.tile.rows, matrix.rows), spanned(tiling.tile.cols, matrix.cols)};
-    return tiling.kind;
+    m_info.setEncoding({m_info.encoding.convention, m_info.encoding.codes, tiling.span});
 }
 
 GridReader ScaledWeight::scales() const

@@ -11,17 +11,18 @@ namespace quantloupe {
 
 /// Which elements share a scale. A side of `maxElements` spans the matrix.
 struct ScaleTiling {
-    std::string_view kind; ///< Ends the layout's name.
+    ScaleSpan span;
     Extent tile;
 
     friend bool operator==(const ScaleTiling&, const ScaleTiling&) = default;
 };
 
-inline constexpr ScaleTiling tensorTiling{"tensor", {maxElements, maxElements}};
-inline constexpr ScaleTiling channelTiling{"channel", {1, maxElements}};
-inline constexpr ScaleTiling blockTiling{"block", {Fp8BlockDequant::blockSize, Fp8BlockDequant::blockSize}};
-inline constexpr ScaleTiling mxTiling{"group", {1, 32}};
-inline constexpr ScaleTiling nvfp4Tiling{"group", {1, 16}};
+inline constexpr ScaleTiling tensorTiling{ScaleSpan::Tensor, {maxElements, maxElements}};
+inline constexpr ScaleTiling channelTiling{ScaleSpan::Channel, {1, maxElements}};
+inline constexpr ScaleTiling blockTiling{ScaleSpan::Block,
+                                         {Fp8BlockDequant::blockSize, Fp8BlockDequant::blockSize}};
+inline constexpr ScaleTiling mxTiling{ScaleSpan::Group, {1, 32}};
+inline constexpr ScaleTiling nvfp4Tiling{ScaleSpan::Group, {1, 16}};
 
 /// The shape of a scale with an entry for each tile.
 Shape gridShape(const TensorInfo& weight, Extent tile);
@@ -42,8 +43,7 @@ GridReader tileValues(const StoredTensor& array, Extent grid);
 class ScaledWeight {
 public:
     /// Takes `codes` and, unless it is null, `scale`.
-    ScaledWeight(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale,
-                 std::string layout);
+    ScaledWeight(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale, Encoding encoding);
 
     TensorInfo& info() { return m_info; }
     const StoredTensor& codes() const { return m_codes; }
@@ -54,6 +54,9 @@ public:
 
     /// Takes the array `leaf` of the same module, if there is one.
     const StoredTensor* takePart(std::string_view leaf);
+    /// Where the logical weight has another name than its codes. Call it also after changing the rank.
+    void rename(std::string name);
+    void setCodeType(CodeType type);
     /// For parts that are labelled U8.
     void relabelCodes(DType dtype);
     void relabelScale(DType dtype);
@@ -62,9 +65,9 @@ public:
 
     /// Two E2M1 codes in each byte, so the last dimension doubles.
     void expectNibbles();
-    /// Chooses the first tiling that the scale fits, and returns its kind.
-    std::string_view expectTiling(std::span<const ScaleTiling> tilings);
-    std::string_view expectTiling(const ScaleTiling& tiling) { return expectTiling({&tiling, 1}); }
+    /// Chooses the first tiling that the scale fits.
+    void expectTiling(std::span<const ScaleTiling> tilings);
+    void expectTiling(const ScaleTiling& tiling) { expectTiling({&tiling, 1}); }
     /// For a layout that checks the scale itself.
     void setTile(Extent tile) { m_tile = tile; }
     /// A reader of the scales, or an empty one after a misfit.

@@ -29,18 +29,6 @@ int declaredGptqVersion(const Config& settings)
     return lowercase(format.empty() ? configString(settings, "format") : format) == "gptq_v2" ? 2 : 1;
 }
 
-std::optional<std::int64_t> declaredCount(const Config& config, std::initializer_list<std::string_view> keys)
-{
-    for (const Config* holder : {&configMember(config, "text_config"), &config}) {
-        for (const std::string_view key : keys) {
-            const Config& count = configMember(*holder, key);
-            if (count.is_number_integer() && count >= 0 && count <= INT32_MAX)
-                return count.get<std::int64_t>();
-        }
-    }
-    return std::nullopt;
-}
-
 std::optional<std::int64_t> declaredSize(const Config& settings, std::initializer_list<std::string_view> keys)
 {
     for (const std::string_view key : keys) {

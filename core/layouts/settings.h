@@ -1,8 +1,9 @@
 #pragma once
 
-// What a model's config states.
+// What a model's config states of its quantization.
 
 #include "core/base/json.h"
+#include "core/layouts/encoding.h"
 
 #include <cstdint>
 #include <optional>
@@ -13,11 +14,10 @@ namespace quantloupe {
 const Config& quantizationSettings(const Config& config);
 /// Their `quant_method` in lower case, or "".
 std::string quantizationMethod(const Config& config);
+/// The convention of that name: None without a name, and Unread for one that we do not know.
+Convention declaredConvention(const Config& config);
 /// 1 or 2, from GPTQ's settings.
 int declaredGptqVersion(const Config& settings);
-
-/// The first of `keys` that is a count, in the config of the language model or else in the whole.
-std::optional<std::int64_t> declaredCount(const Config& config, std::initializer_list<std::string_view> keys);
 
 /// A count of bits or a group size under the first of `keys` that the settings have: -1, or positive.
 std::optional<std::int64_t> declaredSize(const Config& settings,

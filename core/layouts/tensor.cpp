@@ -1,34 +1,15 @@
 #include "core/layouts/tensor.h"
 
-#include "core/base/text.h"
 #include "core/base/transpose.h"
 #include "core/formats/dtype_traits.h"
 
-#include <array>
-
 namespace quantloupe {
-namespace {
 
-bool isStack(const TensorInfo& tensor)
+void TensorInfo::setEncoding(Encoding stored)
 {
-    return tensor.shape.size() == 3 &&
-           (contains(tensor.name, "experts") || contains(tensor.name, "_exps") ||
-            tensor.name.ends_with("mlp1_weight") || tensor.name.ends_with("mlp2_weight"));
+    encoding = stored;
+    layout = layoutName(encoding, dtype);
 }
-
-/// How many of an inputs-first tensor's last dimensions count its outputs. In Keras, depthwise kernels
-/// end in [channels, multiplier], and those of queries, keys and values in [heads, size].
-std::size_t outputDimensions(const TensorInfo& tensor)
-{
-    const auto named = [&](const char* part) { return contains(tensor.name, part); };
-    constexpr std::array projections{"query_dense/", "key_dense/", "value_dense/",
-                                     "/query/",      "/key/",      "/value/"};
-    const bool isDepthwise = named("depthwise") || (named("separable_conv") && tensor.name.ends_with("/0"));
-    const bool hasHeads = tensor.shape.size() == 3 && std::ranges::any_of(projections, named);
-    return hasHeads || (isDepthwise && !named("pointwise") && tensor.shape.size() > 2) ? 2 : 1;
-}
-
-} // namespace
 
 std::optional<double> TensorInfo::bitsPerWeight() const
 {
@@ -39,16 +20,16 @@ std::optional<double> TensorInfo::bitsPerWeight() const
 
 std::int64_t TensorInfo::matrices() const
 {
-    return isStack(*this) ? shape[0] : 1;
+    return role.isStack ? shape[0] : 1;
 }
 
 Extent TensorInfo::storedExtent() const
 {
     if (shape.size() < 2)
         return {1, elements()};
-    if (isStack(*this))
+    if (role.isStack)
         return {shape[1], shape[2]};
-    const auto split = inputsFirst ? shape.end() - outputDimensions(*this) : shape.begin() + 1;
+    const auto split = inputsFirst ? shape.end() - role.outputDimensions : shape.begin() + 1;
     return {elementCount({shape.begin(), split}), elementCount({split, shape.end()})};
 }
 

@@ -2,6 +2,8 @@
 
 #include "core/compute/host_codec.h"
 #include "core/containers/stored_tensor.h"
+#include "core/layouts/encoding.h"
+#include "core/model/tensor_role.h"
 
 namespace quantloupe {
 
@@ -10,13 +12,18 @@ struct TensorInfo {
     std::string name;
     Shape shape;
     std::string dtype;             ///< Of its stored values or codes: "BF16", "F8_E4M3".
-    std::string layout;            ///< "plain", "fp8-block"
+    std::string layout;            ///< The layoutName() of `encoding`, to show.
     std::uint64_t storedBytes = 0; ///< With its scales and zero points.
     bool quantized = false;
     /// Its matrices are stored with inputs as rows, so schemes apply to their transposes.
     bool inputsFirst = false;
     /// Why its values cannot be read, as the end of a sentence; empty if they can.
     std::string unreadable;
+    Encoding encoding;
+    TensorRole role;
+
+    /// Sets `layout` too. For GGUF's blocks, set `dtype` first.
+    void setEncoding(Encoding stored);
 
     std::int64_t elements() const { return elementCount(shape); }
     std::optional<double> bitsPerWeight() const;

@@ -9,10 +9,10 @@
 
 namespace quantloupe {
 
-WeightParts::WeightParts(Assembly& assembly, std::string name, std::string prefix, std::string layout)
-    : m_assembly(assembly), m_prefix(std::move(prefix)),
-      m_info{.name = std::move(name), .layout = std::move(layout), .quantized = true}
+WeightParts::WeightParts(Assembly& assembly, std::string name, std::string prefix, Encoding encoding)
+    : m_assembly(assembly), m_prefix(std::move(prefix)), m_info{.name = std::move(name), .quantized = true}
 {
+    m_info.setEncoding(encoding);
 }
 
 void WeightParts::take(std::initializer_list<std::string_view> parts)
@@ -30,6 +30,7 @@ void WeightParts::take(std::initializer_list<std::string_view> parts)
         m_taken.push_back(stored);
         m_info.storedBytes += stored->bytes();
     }
+    m_assembly.classify(m_info);
 }
 
 const StoredTensor* WeightParts::find(std::string_view part) const
@@ -89,6 +90,7 @@ void WeightParts::add(const std::function<Packing(TensorInfo& info)>& describe)
             throw Misfit("orphan-scale", "it is stored both packed and as it is");
         }
         Packing packing = describe(m_info);
+        m_assembly.classify(m_info);
         m_assembly.add(std::make_shared<PackedTensor>(std::move(m_info), std::move(packing)));
     } catch (const Misfit& misfit) {
         m_assembly.addUnreadable(std::move(m_info), misfit.code, misfit.what(), misfit.sides);

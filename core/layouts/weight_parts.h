@@ -22,7 +22,7 @@ struct Misfit : std::runtime_error {
 class WeightParts {
 public:
     /// The parts' names start with `prefix`.
-    WeightParts(Assembly& assembly, std::string name, std::string prefix, std::string layout);
+    WeightParts(Assembly& assembly, std::string name, std::string prefix, Encoding encoding);
 
     /// Takes those that are there, and counts their bytes. The first is the codes.
     void take(std::initializer_list<std::string_view> parts);

@@ -23,7 +23,10 @@ void addTensors(Checkpoint& checkpoint, ContainerContents contents, CheckpointPa
                 const std::string& source, bool hasUnseenArrays)
 {
     part.arrays = std::move(contents.tensors);
-    Assembly assembly(part.arrays, *part.config, contents.metadata, hasUnseenArrays);
+    Assembly assembly(part.arrays, *part.config, contents.metadata, hasUnseenArrays, part.prefix);
+    part.model = assembly.model();
+    if (part.prefix.empty())
+        checkpoint.model = part.model;
     assembleTensors(assembly, source);
     std::ranges::move(assembly.takeTensors(), std::back_inserter(checkpoint.tensors));
     std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint.findings));

@@ -3,6 +3,7 @@
 #include "core/base/json.h"
 #include "core/containers/container.h"
 #include "core/layouts/tensor.h"
+#include "core/model/model_description.h"
 #include "core/results/finding.h"
 
 #include <filesystem>
@@ -17,6 +18,7 @@ struct CheckpointPart {
     std::vector<StoredTensor> arrays;     ///< As the files hold them, scales and markers too. Sorted by name.
     /// One shard of several was opened, or a shard is damaged, so what is absent may be elsewhere.
     bool isPartial = false;
+    ModelDescription model;
 
     /// Null if there is none. `name` has the prefix.
     const StoredTensor* find(std::string_view name) const;
@@ -50,6 +52,8 @@ struct Checkpoint {
     std::vector<std::shared_ptr<const Tensor>> tensors; ///< In naturalLess() order of their names.
     std::vector<Finding> findings;                      ///< What opening it showed.
 
+    /// Of a pipeline, each part has its own, and this one is empty.
+    ModelDescription model;
     std::vector<CheckpointPart> parts;
     std::vector<TwinArrays> twins;
 

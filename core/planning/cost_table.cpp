@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/results/weight_kind.h"
+#include "core/model/module_names.h"
 #include "core/writing/assignment.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
@@ -60,8 +60,7 @@ std::vector<NameCatch> findCatchesOfExperts(std::span<const Assignment> tensors)
     std::map<std::string_view, std::size_t> placeOfModule;
     for (std::size_t place = 0; place < tensors.size(); ++place) {
         const TensorInfo& info = tensors[place].tensor->info();
-        if (const auto module = expertsModuleOf(info.name);
-            module && kindOfWeight(info.name, info.shape) == WeightKind::Linear)
+        if (const auto module = expertsModuleOf(info.name); module && info.role.isLinearLayer())
             placeOfModule.emplace(*module, place);
     }
     std::vector<NameCatch> catches;
@@ -149,7 +148,7 @@ private:
             const bool isTied = target->tiesAllExperts && expertsModuleOf(m_table.infoOf(layer).name);
             partition.join(layer.place, isTied ? allExperts : tensors[layer.place].schemeSet);
         }
-        if (keptNamesCatch(*layout, *m_checkpoint.config)) {
+        if (keptNamesCatch(*layout, m_checkpoint.model)) {
             std::vector<NameCatch> catches = findNameCatches(tensors);
             std::ranges::copy(findCatchesOfExperts(tensors), std::back_inserter(catches));
             for (const auto& [kept, caught] : catches) {

@@ -29,8 +29,8 @@ constexpr auto defaultIntegerCandidates = std::to_array<std::string_view>({
 /// Marlin is the kernel that every supported NVIDIA GPU has.
 bool vllmAccepts(const Scheme& scheme, const OutputLayout& layout, bool forExperts)
 {
-    if (layout.name != "compressed-tensors")
-        return layout.name == "fp8";
+    if (layout.convention != Convention::CompressedTensors)
+        return layout.convention == Convention::Fp8;
     const Recipe& recipe = scheme.recipe;
     // Its experts have no weight-only FP8.
     if (recipe.coding != Coding::Integer)
@@ -46,8 +46,8 @@ bool vllmAccepts(const Scheme& scheme, const OutputLayout& layout, bool forExper
 /// It merges the experts of compressed-tensors without regard to zero points, global scales or blocks.
 bool transformersAccepts(const Scheme& scheme, const OutputLayout& layout, bool forExperts)
 {
-    if (layout.name != "compressed-tensors")
-        return layout.name == "fp8";
+    if (layout.convention != Convention::CompressedTensors)
+        return layout.convention == Convention::Fp8;
     const ScaleRule rule = scheme.recipe.rule;
     return !forExperts || (rule != ScaleRule::Asymmetric && rule != ScaleRule::Nvfp4 && !isByBlock(scheme));
 }
@@ -72,7 +72,7 @@ const PlanTarget& findPlanTarget(std::string_view name)
 }
 
 std::vector<Scheme> defaultCandidates(const PlanTarget& target, const OutputLayout& layout,
-                                      std::string_view modelType)
+                                      std::string_view modelDtype)
 {
     std::vector<Scheme> schemes;
     const auto offer = [&](std::string_view text) {
@@ -82,7 +82,7 @@ std::vector<Scheme> defaultCandidates(const PlanTarget& target, const OutputLayo
     };
     // Loaders convert scales to the model's type, so any other would be rounded twice.
     for (const std::string_view text : defaultIntegerCandidates)
-        offer(fmt::format("{}:scale={}", text, modelType == "F16" ? "f16" : "bf16"));
+        offer(fmt::format("{}:scale={}", text, modelDtype == "F16" ? "f16" : "bf16"));
     for (const std::string_view text : {"fp8", "e4m3:tensor"}) {
         if (schemes.empty())
             offer(text);
@@ -101,7 +101,7 @@ std::span<const PlanTarget> planTargets()
 }
 
 PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
-                                std::string_view modelType)
+                                std::string_view modelDtype)
 {
     PlanCandidates candidates{&findPlanTarget(target)};
     candidates.layout = &chooseOutputLayout(layout, schemes);
@@ -112,7 +112,7 @@ PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view ta
         }
     }
     candidates.schemes = schemes.empty()
-                             ? defaultCandidates(*candidates.target, *candidates.layout, modelType)
+                             ? defaultCandidates(*candidates.target, *candidates.layout, modelDtype)
                              : std::move(schemes);
     return candidates;
 }

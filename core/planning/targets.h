@@ -26,9 +26,9 @@ struct PlanCandidates {
     std::vector<Scheme> schemes;
 };
 
-/// Without `schemes`, a range that the target loads, with scales of `modelType`. Throws a usage Error for an
+/// Without `schemes`, a range that the target loads, with scales of `modelDtype`. Throws a usage Error for an
 /// unknown target, and for a scheme that the layout cannot hold or the target cannot load.
 PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
-                                std::string_view modelType);
+                                std::string_view modelDtype);
 
 } // namespace quantloupe

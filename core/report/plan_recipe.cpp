@@ -1,7 +1,7 @@
 #include "core/report/plan_recipe.h"
 
 #include "core/base/error.h"
-#include "core/results/weight_kind.h"
+#include "core/model/module_names.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 

@@ -1,7 +1,7 @@
 #include "core/results/tensor_grid.h"
 
 #include "core/base/text.h"
-#include "core/results/tensor_place.h"
+#include "core/model/tensor_place.h"
 
 #include <algorithm>
 #include <cmath>
@@ -82,9 +82,9 @@ std::map<std::string, std::string> stackLabelsOf(const std::vector<TensorPlace>&
     std::map<std::string, std::string> labels;
     std::map<std::string_view, std::set<std::string_view>> stacksWithPart;
     for (const TensorPlace& place : places) {
-        if (!place.layer.empty() && labels.try_emplace(place.stack).second) {
-            for (const std::string_view part : split(place.stack, '.'))
-                stacksWithPart[part].insert(place.stack);
+        if (!place.layer.empty() && labels.try_emplace(place.list).second) {
+            for (const std::string_view part : split(place.list, '.'))
+                stacksWithPart[part].insert(place.list);
         }
     }
     for (auto& [stack, label] : labels) {
@@ -104,17 +104,17 @@ void separateRoles(std::vector<TensorPlace>& places)
     std::set<std::string_view> lone;
     for (const TensorPlace& place : places) {
         const auto cell =
-            pathOfCell.try_emplace(place.stack + '.' + place.layer + '.' + place.role, place.path);
+            pathOfCell.try_emplace(place.list + '.' + place.layer + '.' + place.label, place.path);
         if (cell.first->second != place.path)
-            ambiguous.insert(place.role);
+            ambiguous.insert(place.label);
         if (place.layer.empty())
             lone.insert(place.path);
     }
     for (TensorPlace& place : places) {
         if (place.layer.empty() && lone.size() > mostLoneRoles)
-            place.role = "others";
-        else if (ambiguous.contains(place.role))
-            place.role = place.path;
+            place.label = "others";
+        else if (ambiguous.contains(place.label))
+            place.label = place.path;
     }
 }
 
@@ -137,15 +137,15 @@ ModelGrids arrangeTensors(std::span<const NumberedName> tensors)
         const TensorPlace& place = places[index];
         GridLine column{last, {}, std::string(outsideTheLayers)};
         if (!place.layer.empty()) {
-            column = {contains(place.stack, "decoder") ? 1 : 0, place.stack + '.' + place.layer,
-                      stackLabels.at(place.stack) + place.layer};
+            column = {place.isInDecoder ? 1 : 0, place.list + '.' + place.layer,
+                      stackLabels.at(place.list) + place.layer};
         }
         const int rank =
-            rankOfRole.try_emplace(place.role, place.layer.empty() ? last : place.order).first->second;
-        entries.push_back({tensors[index].number, column, {rank, place.role, place.role}});
+            rankOfRole.try_emplace(place.label, place.layer.empty() ? last : place.order).first->second;
+        entries.push_back({tensors[index].number, column, {rank, place.label, place.label}});
         if (place.expert) {
             const std::string expert = std::to_string(*place.expert);
-            expertsOfRole[place.role].push_back({tensors[index].number, column, {0, expert, expert}});
+            expertsOfRole[place.label].push_back({tensors[index].number, column, {0, expert, expert}});
         }
     }
 

@@ -4,7 +4,6 @@
 #include "core/base/text.h"
 #include "core/results/scheme_notes.h"
 #include "core/writing/layouts/module_lists.h"
-#include "core/writing/layouts/rows.h"
 #include "core/writing/quantizable.h"
 #include "core/writing/unmatched_globs.h"
 
@@ -174,7 +173,7 @@ public:
 
         Config config = *m_checkpoint.config;
         Metadata metadata;
-        m_layout->declare(m_tensors, config, metadata); // For its refusals.
+        m_layout->declare(m_tensors, m_checkpoint.model, config, metadata); // For its refusals.
         std::vector<Finding> findings = sumUp();
         return {m_layout, std::move(m_tensors), std::move(findings)};
     }
@@ -324,7 +323,7 @@ private:
             keepSet(members, wish != nullptr ? "kept on request" : "matched by no rule");
             return;
         }
-        if (first.whyKept == keptAsStack && m_layout->name != fp8OutputLayout().name) {
+        if (first.whyKept == keptAsStack && m_layout->convention != Convention::Fp8) {
             throw usageError(
                 "Cannot write {} as {} in the {} layout: only the fp8 layout holds a stack of experts.",
                 excerpt(nameOfAssigned(first)), scheme->text, m_layout->name);
@@ -358,7 +357,7 @@ private:
 
     void keepCaughtSets()
     {
-        if (!keptNamesCatch(*m_layout, *m_checkpoint.config))
+        if (!keptNamesCatch(*m_layout, m_checkpoint.model))
             return;
         for (std::vector<std::size_t> caught; !(caught = findCaughtByKeptNames(m_tensors)).empty();) {
             for (const std::size_t index : caught) {

@@ -41,6 +41,7 @@ struct OutputArray {
 /// A way to store quantized weights that some loader reads.
 struct OutputLayout {
     std::string_view name;
+    Convention convention;
     std::string_view holds;     ///< The schemes that it can hold, for help texts and refusals.
     std::string_view howToLoad; ///< A sentence.
     bool isSingleFile = false;
@@ -49,7 +50,8 @@ struct OutputLayout {
     std::string (*refuseTensor)(const TensorInfo& tensor, const Scheme& scheme);
     std::vector<OutputArray> (*arraysOf)(const TensorInfo& tensor, const Scheme& scheme);
     /// Tells loaders what was done. Throws a usage Error for schemes that it cannot mix.
-    void (*declare)(std::span<const Assignment> assignments, Config& config, Metadata& metadata);
+    void (*declare)(std::span<const Assignment> assignments, const ModelDescription& model, Config& config,
+                    Metadata& metadata);
 
     bool fusesSets = true;
     /// Its loaders leave alone each module whose name holds an entry of the list of kept ones.

@@ -6,7 +6,6 @@
 #include "core/compute/backends.h"
 #include "core/compute/scan_kernels.h"
 #include "core/formats/dtype_traits.h"
-#include "core/results/weight_kind.h"
 
 #include <nlohmann/json.hpp>
 
@@ -73,8 +72,8 @@ void requireValuesKept(const Conversion& conversion, const ValueWatch& written, 
     const TensorInfo& info = conversion.tensor->info();
     const StoredTensor* stored = conversion.tensor->plain();
     const bool isZeroMatrix = !written.hasNonzero && info.shape.size() > 1;
-    const bool mayOverflow = written.infinities > 0 && !isAttentionMask(info.name, info.shape) &&
-                             !isRunningBound(info.name, info.shape);
+    const bool mayOverflow =
+        written.infinities > 0 && info.role.kind != TensorKind::Mask && info.role.kind != TensorKind::Bound;
     if ((stored != nullptr && stored->dtype == conversion.dtype) || (!isZeroMatrix && !mayOverflow))
         return;
 
@@ -99,9 +98,9 @@ void requireValuesKept(const Conversion& conversion, const ValueWatch& written, 
 
 std::uint64_t countFaultyValues(const TensorInfo& tensor, const ValueWatch& written)
 {
-    if (written.nans + written.infinities == 0 || isAttentionMask(tensor.name, tensor.shape))
+    if (written.nans + written.infinities == 0 || tensor.role.kind == TensorKind::Mask)
         return 0;
-    return written.nans + (isRunningBound(tensor.name, tensor.shape) ? 0 : written.infinities.load());
+    return written.nans + (tensor.role.kind == TensorKind::Bound ? 0 : written.infinities.load());
 }
 
 } // namespace

@@ -3,7 +3,6 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/dtype_traits.h"
-#include "core/layouts/layout.h"
 
 #include <nlohmann/json.hpp>
 
@@ -39,12 +38,15 @@ DType typeOfModel(const Checkpoint& checkpoint)
     return std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-/// These tools store GPT-2's Conv1D weights with outputs as rows, unlike the plain model.
-bool wasTurnedRound(const TensorInfo& info, const Config& config)
+/// Quantizers store outputs as rows, even where the unquantized model has them as columns.
+bool wasTurnedRound(const TensorInfo& info)
 {
-    const bool turns = info.layout == "gptq" || info.layout == "awq" || info.layout.starts_with("bnb-");
-    return turns && holdsInputsFirst(lowercase(configString(config, "model_type")), info) &&
-           !info.inputsFirst;
+    const Convention convention = info.encoding.convention;
+    if (convention == Convention::GptOss)
+        return info.role.isTransformersStack;
+    const bool turns = convention == Convention::Gptq || convention == Convention::Awq ||
+                       convention == Convention::Bitsandbytes;
+    return turns && info.role.isHeldInputsFirst && !info.inputsFirst;
 }
 
 /// A config that still declared quantization would make loaders look for scales.
@@ -78,7 +80,7 @@ Conversion PlainForms::of(const Tensor& tensor) const
         type = m_dtype && isFloat(stored->dtype) ? *m_dtype : stored->dtype;
     if (!info.unreadable.empty() && (stored == nullptr || stored->dtype != type))
         throw inputError("Cannot dequantize {} in {}: {}.", info.name, m_checkpoint.title, info.unreadable);
-    return {&tensor, type, isLoadedTransposed(info) || wasTurnedRound(info, *m_checkpoint.config)};
+    return {&tensor, type, wasTurnedRound(info)};
 }
 
 StoredTensor plainArray(const Conversion& conversion)

@@ -64,7 +64,7 @@ Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments
         .job = {.metadata = outputMetadata(checkpoint), .isSingleFile = layout.isSingleFile}};
     auto& [job, sources] = prepared;
     auto config = std::make_shared<Config>(plainConfig(checkpoint));
-    layout.declare(assignments.tensors, *config, job.metadata);
+    layout.declare(assignments.tensors, checkpoint.model, *config, job.metadata);
     job.config = std::move(config);
 
     const PlainForms plainForms(checkpoint);

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/model/tensor_classifier.h"
 #include "core/report/pooled_tiles.h"
 #include "ui/session/pair_listing.h"
 #include "ui/session/tensor_detail.h"
@@ -31,7 +32,9 @@ SavedListing::SavedListing(Report report) : m_report(std::move(report))
                             ? analysis().other
                             : std::visit([](const auto& held) { return held.checkpoint; }, m_report.result);
     std::unordered_map<std::string_view, std::size_t> indexOfName;
+    TensorClassifier classifier;
     for (TensorInfo& info : describeTensors()) {
+        info.role = classifier.roleOf(info.name, info.shape);
         checkpoint->tensors.push_back(std::make_shared<WeightlessTensor>(std::move(info)));
         indexOfName.emplace(checkpoint->tensors.back()->info().name, indexOfName.size());
     }
@@ -52,7 +55,7 @@ std::vector<TensorInfo> SavedListing::describeTensors() const
     for (const TensorAnalysis& tensor : analysis().tensors) {
         named.emplace(tensor.name,
                       TensorInfo{tensor.name, tensor.shape, tensor.dtype, tensor.layout, tensor.storedBytes,
-                                 /*quantized=*/tensor.layout != "plain"});
+                                 /*quantized=*/!isPlainLayoutName(tensor.layout)});
     }
     for (const SkippedTensor& tensor : analysis().skipped)
         named.emplace(tensor.name, TensorInfo{.name = tensor.name, .unreadable = tensor.reason});

@@ -27,7 +27,8 @@ Line totalRow(const Span& label, const StorageTotal& total)
 /// "BF16", "F8_E4M3 fp8-block"
 std::string storageText(const TensorInfo& info)
 {
-    const bool layoutAddsNothing = info.layout == "plain" || info.layout == "gguf-" + lowercase(info.dtype);
+    const bool layoutAddsNothing =
+        info.encoding == Encoding() || info.encoding.convention == Convention::Gguf;
     const std::string text = layoutAddsNothing ? info.dtype : info.dtype + " " + info.layout;
     return info.unreadable.empty() ? text : text + " (unreadable)";
 }
@@ -134,7 +135,7 @@ std::vector<Finding> runInspect(const Arguments& arguments, Console& out)
         return findings;
     }
 
-    const std::string type = configString(*checkpoint->config, "model_type");
+    const std::string& type = checkpoint->model.modelType;
     printCheckpointTitle(out, *checkpoint, type.empty() ? "" : "model type " + type);
 
     const bool all = arguments.has(Option::All);

@@ -3,8 +3,8 @@
 #include "core/base/text.h"
 #include "core/checks/structure/part_view.h"
 #include "core/layouts/leftovers.h"
-#include "core/results/tensor_place.h"
-#include "core/results/weight_kind.h"
+#include "core/model/layer_names.h"
+#include "core/model/module_names.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -36,12 +36,12 @@ bool isStaticScheme(const Config& scheme)
 /// Whether every group that could hold a weight of so many bits has static inputs.
 bool declaresStaticInputs(const PartView& view, int bits)
 {
-    if (view.method == "fp8")
+    if (view.declared == Convention::Fp8)
         return lowercase(configString(view.settings, "activation_scheme")) == "static";
-    if (view.method == "modelopt" &&
+    if (view.declared == Convention::ModelOpt &&
         !isAmong(lowercase(configString(view.settings, "quant_algo")), {"fp8", "nvfp4"}))
         return false;
-    bool isStatic = view.method == "modelopt";
+    bool isStatic = view.declared == Convention::ModelOpt;
     for (const Config& group : configMember(view.settings, "config_groups")) {
         if (configMember(configMember(group, "weights"), "num_bits") != bits)
             continue;
@@ -60,21 +60,10 @@ void addMissingActivationScale(const TensorInfo& weight, std::string_view scale,
                         std::string(scale), "none"});
 }
 
-/// The same for each expert's weight of one role in one layer; "" outside the experts.
-std::string expertSiblings(std::string_view name)
+/// The same for one projection of all the experts of a layer; "" outside the experts.
+std::string expertSiblings(const TensorInfo& weight)
 {
-    const TensorPlace place = contains(name, "expert") ? placeOf(name) : TensorPlace();
-    return place.expert ? fmt::format("{}.{}.{}", place.stack, place.layer, place.path) : "";
-}
-
-/// `side` is "k" or "v", whose projection has the module `prefix` + side + "_proj".
-bool hasCacheScale(const PartView& view, const std::string& prefix, const std::string& side)
-{
-    return hasArrayAmong(view, prefix, {"kv_scale", "k_proj.kv_scale"}) ||
-           std::ranges::any_of(
-               std::array{side + "_scale", side + "_proj." + side + "_scale", side + "_proj.output_scale",
-                          "attn." + side + "_scale"},
-               [&](const std::string& leaf) { return view.part.find(prefix + leaf) != nullptr; });
+    return weight.role.expert ? nameForExpert(weight.name, 0) : "";
 }
 
 } // namespace
@@ -97,17 +86,19 @@ void checkActivationScalesPresent(const PartView& view, std::vector<Finding>& fi
         if (!hasAny && !isStaticForBits[bits])
             continue;
         if (hasInputScale(view, info)) {
-            scaledSiblings.insert(isStaticForBits[bits] ? "" : expertSiblings(info.name));
+            scaledSiblings.insert(isStaticForBits[bits] ? "" : expertSiblings(info));
         } else if (!isStaticForBits[bits]) {
             unscaled.push_back(&info);
-        } else if (info.shape.size() == 2 && kindOfWeight(info.name, info.shape) != WeightKind::Embedding) {
-            addMissingActivationScale(info, info.layout == "ct-nvfp4" ? "input_global_scale" : "input_scale",
+        } else if (info.shape.size() == 2 && info.role.kind != TensorKind::Embedding) {
+            const bool isGlobal =
+                view.declared == Convention::CompressedTensors && info.encoding.codes == CodeType::Nvfp4;
+            addMissingActivationScale(info, isGlobal ? "input_global_scale" : "input_scale",
                                       "the config declares static activations", findings);
         }
     }
     scaledSiblings.erase("");
     for (const TensorInfo* info : unscaled) {
-        if (!scaledSiblings.empty() && scaledSiblings.contains(expertSiblings(info->name)))
+        if (!scaledSiblings.empty() && scaledSiblings.contains(expertSiblings(*info)))
             addMissingActivationScale(*info, "input_scale", "other experts of its layer have one", findings);
     }
 }
@@ -116,7 +107,7 @@ void checkCacheScalesPresent(const PartView& view, std::vector<Finding>& finding
 {
     const Config& scheme = configMember(view.settings, "kv_cache_scheme");
     bool isDeclared = scheme == "static" || isStaticScheme(scheme);
-    if (view.method == "modelopt") {
+    if (view.declared == Convention::ModelOpt) {
         // It also exports caches with no scales, so one is missing only where other layers have theirs.
         isDeclared = std::ranges::any_of(
             view.part.arrays, [](const StoredTensor& array) { return array.name.ends_with(".k_scale"); });
@@ -124,20 +115,19 @@ void checkCacheScalesPresent(const PartView& view, std::vector<Finding>& finding
     if (!isDeclared || view.part.isPartial)
         return;
     const bool hasCodes = view.hasQuantizedWeights();
-    constexpr std::string_view suffix = "k_proj.weight";
     for (const Tensor* tensor : view.tensors) {
         const TensorInfo& info = tensor->info();
-        if (!(info.name.ends_with(suffix) || info.name.ends_with(".v_proj.weight")) ||
-            info.quantized != hasCodes || isInTower(info.name) || view.isInPredictionLayer(*tensor))
+        if (info.quantized != hasCodes || info.role.isInTower || view.model.isInPredictionLayer(info.role))
             continue;
-        const std::string prefix = info.name.substr(0, info.name.size() - suffix.size());
-        const std::string side = info.name.substr(prefix.size(), 1);
-        if (!hasCacheScale(view, prefix, side)) {
+        const std::vector<std::string> names = cacheScaleNames(info.name);
+        const auto isThere = [&](const std::string& name) { return view.part.find(name) != nullptr; };
+        if (!names.empty() && std::ranges::none_of(names, isThere)) {
+            const std::string scale(leafName(names.front()));
             findings.push_back(
                 {"missing-cache-scale", Severity::Error, info.name,
-                 fmt::format("{} has no {}_scale, though the KV cache is declared to have static scales.",
-                             info.name, side),
-                 side + "_scale", "none"});
+                 fmt::format("{} has no {}, though the KV cache is declared to have static scales.",
+                             info.name, scale),
+                 scale, "none"});
         }
     }
 }

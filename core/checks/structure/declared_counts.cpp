@@ -2,14 +2,10 @@
 
 #include "core/base/text.h"
 #include "core/checks/structure/part_view.h"
-#include "core/layouts/gguf_names.h"
-#include "core/layouts/settings.h"
+#include "core/model/module_names.h"
 #include "core/results/list_text.h"
-#include "core/results/tensor_place.h"
-#include "core/results/weight_kind.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include <set>
 
@@ -37,19 +33,18 @@ Shortfall shortfallOf(const Numbers& present, std::int64_t declared)
 class CountCheck {
 public:
     CountCheck(const PartView& view, std::vector<Finding>& findings)
-        : m_view(view), m_findings(findings),
-          m_experts(declared("expert_count", {"n_routed_experts", "num_local_experts", "num_experts"}))
+        : m_view(view), m_findings(findings), m_experts(view.model.experts)
     {
     }
 
     void run()
     {
         for (const Tensor* tensor : m_view.tensors) {
-            const std::string_view name = m_view.localName(*tensor);
-            if (contains(name, "lora_"))
+            const TensorInfo& info = tensor->info();
+            if (info.role.kind == TensorKind::Adapter)
                 return; // An adapter covers what it likes of the model that the config describes.
-            if (!isInTower(name))
-                gather(tensor->info(), name);
+            if (!info.role.isInTower)
+                gather(info);
         }
         checkLayers();
         checkExperts();
@@ -61,43 +56,28 @@ private:
         Numbers present;
     };
 
-    std::int64_t declared(const char* ggufKey, std::initializer_list<std::string_view> keys) const
+    void gather(const TensorInfo& info)
     {
-        const Metadata& metadata = m_view.checkpoint.metadata;
-        const auto entry = metadata.find(ggufArchitecture(metadata) + '.' + ggufKey);
-        const auto count =
-            entry != metadata.end() ? layerNumber(entry->second) : declaredCount(m_view.config, keys);
-        return std::max<std::int64_t>(count.value_or(0), 0);
-    }
-
-    void gather(const TensorInfo& info, std::string_view name)
-    {
-        const TensorPlace place = placeOf(name);
-        const std::string_view holder = std::string_view(place.stack).substr(place.stack.rfind('.') + 1);
-        const auto layer = layerNumber(place.layer);
-        if (isNamedAsPredictionLayer(name))
-            m_hasPredictionLayer = true;
-        if (layer && !contains(place.stack, "mtp") &&
-            isAmong(holder, {"layers", "layer", "h", "block", "blocks", "blk"}))
-            m_layers.insert(*layer);
-        if (contains(name, "shared") || contains(name, "chunk"))
+        const TensorRole& role = info.role;
+        m_hasPredictionLayer = m_hasPredictionLayer || role.isNamedAsPrediction;
+        if (role.isInLayerList)
+            m_layers.insert(*role.layer);
+        if (!role.isCountedExpert)
             return;
-        if (place.expert) {
-            ExpertRole& role = m_expertRoles[fmt::format("{}.{}.{}", place.stack, place.layer, place.path)];
-            role.sample = role.sample != nullptr ? role.sample : &info;
-            role.present.insert(*place.expert);
-        } else if (kindOfWeight(name, info.shape) == WeightKind::Experts && info.shape[0] < m_experts) {
+        if (role.expert) {
+            ExpertRole& siblings = m_expertRoles[nameForExpert(info.name, 0)];
+            siblings.sample = siblings.sample != nullptr ? siblings.sample : &info;
+            siblings.present.insert(*role.expert);
+        } else if (role.kind == TensorKind::Experts && info.shape[0] < m_experts) {
             m_shortStacks.push_back(&info);
         }
     }
 
     void checkLayers()
     {
-        // In these, layers share weights or have none.
-        if (m_layers.empty() || m_view.config.contains("num_hidden_groups") ||
-            m_view.config.contains("block_configs"))
+        if (m_layers.empty() || m_view.model.hasIrregularLayers)
             return;
-        const std::int64_t layers = declared("block_count", {"num_hidden_layers", "n_layer"});
+        const std::int64_t layers = m_view.model.layers;
         if (const Shortfall lack = shortfallOf(m_layers, layers); lack.count > 0) {
             m_findings.push_back(
                 {"missing-layers", Severity::Warning, std::nullopt,
@@ -105,15 +85,14 @@ private:
                              countText(layers, "layer"), numberedText("layer", lack.first, lack.count)),
                  countText(layers, "layer"), countText(layers - lack.count, "layer")});
         }
-        const auto extra =
-            declaredCount(m_view.config, {"num_nextn_predict_layers", "mtp_num_hidden_layers"});
+        const std::int64_t extra = m_view.model.predictionLayers;
         if (extra > 0 && layers > 0 && !m_hasPredictionLayer && *m_layers.rbegin() < layers) {
             m_findings.push_back(
                 {"missing-mtp", Severity::Warning, std::nullopt,
                  fmt::format("The {}model declares {}, but has neither a layer {} nor a tensor named "
                              "mtp, so speculative decoding with it cannot work.",
-                             partName(), countText(*extra, "multi-token-prediction layer"), layers),
-                 countText(*extra, "prediction layer"), "none"});
+                             partName(), countText(extra, "multi-token-prediction layer"), layers),
+                 countText(extra, "prediction layer"), "none"});
         }
     }
 
@@ -123,11 +102,7 @@ private:
             const Shortfall lack = shortfallOf(role.present, m_experts);
             if (lack.count == 0)
                 continue;
-            std::string name = role.sample->name;
-            const std::size_t number = name.find_first_of("0123456789", name.rfind("expert"));
-            if (number != std::string::npos)
-                name.replace(number, name.find_first_not_of("0123456789", number) - number,
-                             std::to_string(lack.first.front()));
+            const std::string name = nameForExpert(role.sample->name, lack.first.front());
             addMissingExperts(name, m_experts - lack.count,
                               fmt::format("{} is absent: this weight is missing for {}", name,
                                           numberedText("expert", lack.first, lack.count)));

@@ -2,7 +2,7 @@
 
 #include "core/checks/structure/part_view.h"
 #include "core/layouts/assembly.h"
-#include "core/results/weight_kind.h"
+#include "core/model/module_names.h"
 
 #include <fmt/core.h>
 
@@ -22,8 +22,9 @@ void findPartlyQuantized(const FusedMembers& members, std::vector<Finding>& find
     if (quantized == members.end())
         return;
     // Their own loaders fuse nothing.
-    for (const char* layout : {"gguf", "mlx", "comfyui", "fp8-unscaled"}) {
-        if ((*quantized)->layout.starts_with(layout))
+    for (const Convention convention :
+         {Convention::None, Convention::Gguf, Convention::Mlx, Convention::ComfyUi, Convention::OldComfyUi}) {
+        if ((*quantized)->encoding.convention == convention && (*quantized)->encoding != Encoding())
             return;
     }
     for (const TensorInfo* member : members) {
@@ -42,10 +43,12 @@ void findDifferentGlobalScales(const PartView& view, const FusedMembers& members
 {
     std::vector<std::pair<float, const TensorInfo*>> scales;
     for (const TensorInfo* member : members) {
-        if (member->layout != "ct-nvfp4" && member->layout != "modelopt-nvfp4")
+        const bool isCompressed = member->encoding.convention == Convention::CompressedTensors;
+        if (member->encoding.codes != CodeType::Nvfp4 ||
+            !(isCompressed || member->encoding.convention == Convention::ModelOpt))
             continue;
         const StoredTensor* array =
-            view.part.find(member->name + (member->layout == "ct-nvfp4" ? "_global_scale" : "_scale_2"));
+            view.part.find(member->name + (isCompressed ? "_global_scale" : "_scale_2"));
         const std::vector<float> values = array != nullptr ? readSmallArray(*array) : std::vector<float>();
         if (values.size() == 1 && values[0] > 0 && std::isfinite(values[0]))
             scales.emplace_back(values[0], member);

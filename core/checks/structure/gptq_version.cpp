@@ -23,12 +23,12 @@ std::optional<int> commonZeroPoint(const StoredTensor& zeros, int bits, std::int
 
 void checkGptqVersion(const PartView& view, std::vector<Finding>& findings)
 {
-    if (view.method != "gptq" || configMember(view.settings, "sym") == false)
+    if (view.declared != Convention::Gptq || configMember(view.settings, "sym") == false)
         return;
     const int version = declaredGptqVersion(view.settings);
     for (const Tensor* tensor : view.tensors) {
         const TensorInfo& info = tensor->info();
-        if (info.layout != "gptq" || tensor->planes() == nullptr)
+        if (info.encoding.convention != Convention::Gptq || tensor->planes() == nullptr)
             continue;
         const StoredTensor* zeros = view.part.find(modulePrefix(info.name) + "qzeros");
         const int bits = tensor->planes()->codeBits();

@@ -1,9 +1,7 @@
-#include "core/base/text.h"
 #include "core/checks/structure/part_view.h"
-#include "core/results/weight_kind.h"
+#include "core/model/module_names.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace quantloupe {
 namespace {
@@ -12,24 +10,11 @@ namespace {
 const TensorInfo* wrappedTokenEmbedding(const PartView& view)
 {
     for (const Tensor* tensor : view.tensors) {
-        const std::string_view module = moduleOfWeight(view.localName(*tensor));
-        for (const char* name :
-             {".embed_tokens", ".wte", ".tok_embeddings", ".word_embeddings", ".embed_in"}) {
-            if (module.ends_with(name) && tensor->info().shape.size() == 2)
-                return &tensor->info();
-        }
+        const bool isWrapped = !modulePrefix(moduleOfWeight(view.localName(*tensor))).empty();
+        if (tensor->info().role.isTokenEmbedding && isWrapped)
+            return &tensor->info();
     }
     return nullptr;
-}
-
-bool mayGenerateText(const Config& config)
-{
-    const Config& classes = configMember(config, "architectures");
-    return classes.empty() || std::ranges::any_of(classes, [](const Config& name) {
-               const std::string text = name.is_string() ? name.get<std::string>() : "";
-               return text.ends_with("ForCausalLM") || text.ends_with("LMHeadModel") ||
-                      text.ends_with("ForConditionalGeneration");
-           });
 }
 
 void findMissingHead(const PartView& view, const TensorInfo& embedding, std::vector<Finding>& findings)
@@ -37,14 +22,12 @@ void findMissingHead(const PartView& view, const TensorInfo& embedding, std::vec
     // Under any other name, a head still has a row for each token.
     const auto mayBeHead = [&](const Tensor* tensor) {
         const TensorInfo& info = tensor->info();
-        return kindOfWeight(view.localName(*tensor), info.shape) == WeightKind::Head ||
-               contains(info.name, "lm_head") ||
-               (&info != &embedding && info.shape == embedding.shape &&
-                info.name.find_first_of("0123456789") == std::string::npos);
+        return info.role.kind == TensorKind::Head || info.role.isInHeadModule ||
+               (&info != &embedding && info.shape == embedding.shape && !info.role.layer);
     };
-    if (view.part.isPartial || !mayGenerateText(view.config) || std::ranges::any_of(view.tensors, mayBeHead))
+    if (view.part.isPartial || !view.model.mayGenerateText || std::ranges::any_of(view.tensors, mayBeHead))
         return;
-    const std::string name = view.part.prefix + "lm_head.weight";
+    const std::string name = view.part.prefix + weightOfModule(headModule);
     findings.push_back(
         {"missing-head", Severity::Warning, name,
          fmt::format("The config says that embeddings are not tied, but there is no {}, so loaders "
@@ -57,7 +40,8 @@ void findLeftoverHead(const PartView& view, std::vector<Finding>& findings)
 {
     for (const Tensor* tensor : view.tensors) {
         const TensorInfo& info = tensor->info();
-        if (info.quantized && info.layout != "fp8-unscaled" && info.name.ends_with("lm_head.weight")) {
+        if (info.quantized && info.encoding.span != ScaleSpan::Unscaled &&
+            info.role.kind == TensorKind::Head && info.role.isInHeadModule) {
             findings.push_back(
                 {"tied-head-quantized", Severity::Warning, info.name,
                  fmt::format("The config ties the head to the embeddings, yet {} is stored as {}; "
@@ -72,7 +56,7 @@ void findLeftoverHead(const PartView& view, std::vector<Finding>& findings)
 
 void checkHead(const PartView& view, std::vector<Finding>& findings)
 {
-    const std::optional<bool> isTied = view.tiesEmbeddings();
+    const std::optional<bool> isTied = view.model.tiesEmbeddings;
     if (isTied == true)
         findLeftoverHead(view, findings);
     else if (const TensorInfo* embedding = isTied ? wrappedTokenEmbedding(view) : nullptr)

@@ -3,9 +3,7 @@
 #include "core/base/text.h"
 #include "core/checks/structure/module_patterns.h"
 #include "core/checks/structure/part_view.h"
-#include "core/layouts/settings.h"
-#include "core/results/tensor_place.h"
-#include "core/results/weight_kind.h"
+#include "core/model/module_names.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -50,52 +48,19 @@ std::vector<std::string> targetEntries(const PartView& view)
     return entries;
 }
 
-/// Configs name modules as they were in memory, which transformers and vLLM rename and fuse on loading.
-std::vector<std::string> namesInLoaders(std::string_view name)
-{
-    constexpr auto renamings = std::to_array<std::pair<std::string_view, std::string_view>>({
-        {"language_model.model.", "model.language_model."},
-        {"model.language_model.", "language_model.model."},
-        {"model.language_model.", "model."},
-        {"model.layers.", "model.language_model.layers."},
-        {"language_model.", ""},
-        {"block_sparse_moe", "mlp"},
-        {"attn.qkv", "attn.qkv_proj"},
-        {"vision_model.", ""},
-        {"model.", ""},
-    });
-    const std::string module(moduleOfWeight(name));
-    std::vector<std::string> names{module, "model." + module};
-    for (const auto& [from, to] : renamings) {
-        if (const std::size_t at = module.find(from); at != std::string::npos)
-            names.push_back(std::string(module).replace(at, from.size(), to));
-    }
-    if (std::optional<std::string> fused = fusedModuleOf(name))
-        names.push_back(std::move(*fused));
-    return names;
-}
-
-bool isClassName(std::string_view entry)
-{
-    return entry.front() >= 'A' && entry.front() <= 'Z' && !contains(entry, ".");
-}
-
 /// Entries that no file could confirm, or that tools write for every model alike.
 bool needsNoWeights(const PartView& view, std::string_view entry)
 {
-    constexpr std::array weightless{"lm_head", "output_layer", "rotary", "act_fn", "activation", "dropout"};
-    // vLLM fuses these from the projections of Qwen's linear attention.
-    const bool isFusedOnLoading = entry.ends_with(".in_proj_ba") || entry.ends_with(".in_proj_qkvz");
-    return isClassName(entry) || isNamedAsPredictionLayer(entry) || isFusedOnLoading ||
-           std::ranges::any_of(weightless, [&](const char* word) { return contains(entry, word); }) ||
-           (view.method == "bitsandbytes" && !contains(entry, "layers."));
+    return mayNameNoTensor(entry) ||
+           (view.declared == Convention::Bitsandbytes && !namesModuleInLayers(entry));
 }
 
 class IgnoreListCheck {
 public:
     IgnoreListCheck(const PartView& view, std::vector<Finding>& findings)
-        : m_view(view), m_findings(findings), m_isCompressed(view.method == "compressed-tensors"),
-          m_ignored(view.method, ignoreEntries(view)), m_targets("compressed-tensors", targetEntries(view))
+        : m_view(view), m_findings(findings), m_isCompressed(view.declared == Convention::CompressedTensors),
+          m_ignored(view.declared, ignoreEntries(view)),
+          m_targets(Convention::CompressedTensors, targetEntries(view))
     {
     }
 
@@ -103,7 +68,7 @@ public:
     {
         // Such a model is saved before compression, or only its cache is quantized.
         const bool expectsCodes =
-            m_view.hasQuantizedWeights() || !(m_isCompressed || m_view.method == "modelopt");
+            m_view.hasQuantizedWeights() || !(m_isCompressed || m_view.declared == Convention::ModelOpt);
         std::vector<const Tensor*> unlisted;
         for (const Tensor* tensor : m_view.tensors) {
             if (tensor->info().quantized)
@@ -114,9 +79,7 @@ public:
         if (m_ignored.isUnderstood())
             std::ranges::for_each(unlisted, [&](const Tensor* tensor) { reportUnlisted(tensor->info()); });
         // A file of experts alone is an excerpt of its model.
-        const auto isLinear = [](const Tensor* tensor) {
-            return kindOfWeight(tensor->info().name, tensor->info().shape) == WeightKind::Linear;
-        };
+        const auto isLinear = [](const Tensor* tensor) { return tensor->info().role.isLinearLayer(); };
         if (!m_view.part.isPartial && std::ranges::any_of(m_view.tensors, isLinear))
             reportUnusedEntries();
     }
@@ -153,61 +116,47 @@ private:
             return std::ranges::binary_search(m_targets.entries(), "Linear") || isListed(m_targets, tensor);
         // These list what is quantized, and not what is left.
         return configMember(m_view.settings, "modules_in_block_to_quantize").is_null() &&
-               configMember(m_view.settings, "quantized_layers").is_null() &&
-               !isInTower(m_view.localName(tensor));
+               configMember(m_view.settings, "quantized_layers").is_null() && !tensor.info().role.isInTower;
     }
 
     bool quantizesHead() const
     {
-        if (m_view.tiesEmbeddings() == true)
+        if (m_view.model.tiesEmbeddings == true)
             return false;
         // In transformers, a list of these methods replaces the default one, which has the head.
         const auto replacesDefault = [&](const char* key) {
             return !configMember(m_view.settings, key).empty();
         };
         return m_isCompressed ||
-               (m_view.method == "bitsandbytes" && replacesDefault("llm_int8_skip_modules")) ||
-               (contains(m_view.method, "fp8") && replacesDefault("modules_to_not_convert"));
+               (m_view.declared == Convention::Bitsandbytes && replacesDefault("llm_int8_skip_modules")) ||
+               (m_view.declaresAnyOf({Convention::Fp8, Convention::Fbgemm}) &&
+                replacesDefault("modules_to_not_convert"));
     }
 
-    /// DeepSeek's router and those made after it are no linear layers. Nor is any in transformers 5, so an
-    /// FP8 config that lists nothing is not held to list them.
+    /// No router is a linear layer in transformers 5, so an FP8 config that lists nothing need not list them.
     bool quantizesRouters() const
     {
-        const auto namesRouter = [](const std::string& entry) {
-            return isClassName(entry) && (contains(entry, "Router") || contains(entry, "Gate"));
-        };
         const bool mayListRouters =
-            !m_ignored.entries().empty() ||
-            (m_view.method != "fp8" && declaredCount(m_view.config, {"num_experts", "num_local_experts"}));
-        return mayListRouters && !isAmong(m_view.method, {"gptq", "mxfp4"}) &&
-               !declaredCount(m_view.config, {"n_routed_experts"}) &&
-               !declaredCount(m_view.config, {"n_group"}) &&
-               configString(m_view.config, "model_type") != "gpt_oss" &&
-               std::ranges::none_of(m_ignored.entries(), namesRouter);
+            !m_ignored.entries().empty() || (m_view.declared != Convention::Fp8 && m_view.model.experts > 0);
+        return mayListRouters && !m_view.declaresAnyOf({Convention::Gptq, Convention::GptOss}) &&
+               !m_view.model.hasCustomRouter && std::ranges::none_of(m_ignored.entries(), namesRouterClass);
     }
 
-    /// Other matrices may be parameters of modules that no method converts.
-    static bool isUsualProjection(std::string_view name)
+    bool isConverted(const TensorInfo& info) const
     {
-        const std::string role = placeOf(name).role;
-        const std::size_t cut = role.rfind(' ') + 1;
-        return isAmong(role.substr(0, cut), {"", "expert ", "shared ", "cross "}) &&
-               isAmong(role.substr(cut), {"q", "k", "v", "o", "qkv", "q_a", "q_b", "kv_a", "kv_b", "gate",
-                                          "up", "gate_up", "down", "w1", "w2", "w3"});
-    }
-
-    bool isConverted(const TensorInfo& info, std::string_view name) const
-    {
-        switch (kindOfWeight(name, info.shape)) {
-        case WeightKind::Linear:
-            return m_view.method != "mxfp4" && !info.inputsFirst && isUsualProjection(name);
-        case WeightKind::Experts:
-            return isAmong(m_view.method, {"fp8", "fbgemm_fp8", "mxfp4"}) && name.ends_with("_proj");
-        case WeightKind::Router:
-            return m_quantizesRouters;
-        case WeightKind::Head:
-            return name.ends_with("lm_head.weight") && quantizesHead();
+        const TensorRole& role = info.role;
+        switch (role.kind) {
+        case TensorKind::Linear:
+            // An unusual matrix may be a parameter of a module that no method converts.
+            return role.isModuleWeight && role.isUsualProjection && !info.inputsFirst &&
+                   m_view.declared != Convention::GptOss;
+        case TensorKind::Experts:
+            return role.isTransformersStack &&
+                   m_view.declaresAnyOf({Convention::Fp8, Convention::Fbgemm, Convention::GptOss});
+        case TensorKind::Router:
+            return role.isModuleWeight && m_quantizesRouters;
+        case TensorKind::Head:
+            return role.isModuleWeight && role.isInHeadModule && quantizesHead();
         default:
             return false;
         }
@@ -215,9 +164,8 @@ private:
 
     bool wouldBeQuantized(const Tensor& tensor)
     {
-        return !std::ranges::binary_search(m_ignored.entries(), "Linear") &&
-               isConverted(tensor.info(), m_view.localName(tensor)) && isTargeted(tensor) &&
-               !m_view.isInPredictionLayer(tensor);
+        return !std::ranges::binary_search(m_ignored.entries(), "Linear") && isConverted(tensor.info()) &&
+               isTargeted(tensor) && !m_view.model.isInPredictionLayer(tensor.info().role);
     }
 
     void reportUnlisted(const TensorInfo& info)
@@ -262,8 +210,7 @@ private:
 
 void checkIgnoreList(const PartView& view, std::vector<Finding>& findings)
 {
-    if (isAmong(view.method, {"fp8", "fbgemm_fp8", "mxfp4", "compressed-tensors", "modelopt", "awq", "gptq",
-                              "bitsandbytes"}))
+    if (!view.declaresAnyOf({Convention::None, Convention::Unread, Convention::Mlx}))
         IgnoreListCheck(view, findings).run();
 }
 

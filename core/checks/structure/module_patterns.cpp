@@ -7,9 +7,9 @@
 
 namespace quantloupe {
 
-ModulePatterns::ModulePatterns(std::string_view method, std::vector<std::string> entries)
-    : m_isCompressed(method == "compressed-tensors"), m_isModelOpt(method == "modelopt"),
-      m_entries(std::move(entries))
+ModulePatterns::ModulePatterns(Convention convention, std::vector<std::string> entries)
+    : m_isCompressed(convention == Convention::CompressedTensors),
+      m_isModelOpt(convention == Convention::ModelOpt), m_entries(std::move(entries))
 {
     std::ranges::sort(m_entries);
     m_entries.erase(std::ranges::unique(m_entries).begin(), m_entries.end());

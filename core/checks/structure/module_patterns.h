@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/regex.h"
+#include "core/layouts/encoding.h"
 
 #include <chrono>
 #include <cstdint>
@@ -19,7 +20,7 @@ public:
         AsDocumented,
     };
 
-    ModulePatterns(std::string_view method, std::vector<std::string> entries);
+    ModulePatterns(Convention convention, std::vector<std::string> entries);
 
     const std::vector<std::string>& entries() const { return m_entries; }
 

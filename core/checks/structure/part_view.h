@@ -10,25 +10,21 @@ struct PartView {
     const CheckpointPart& part;
     const Config& config;
     const Config& settings; ///< Of quantization; null if there are none.
-    std::string method;
+    const ModelDescription& model;
+    Convention declared;
+    std::string method;                 ///< The name of `declared` in the config, for messages.
     std::vector<const Tensor*> tensors; ///< In natural order.
 
     /// The name that the part's own config knows.
     std::string_view localName(std::string_view name) const { return name.substr(part.prefix.size()); }
     std::string_view localName(const Tensor& tensor) const { return localName(tensor.info().name); }
     bool hasQuantizedWeights() const;
-    /// What the config states of `tie_word_embeddings`; nothing if it is silent or states both.
-    std::optional<bool> tiesEmbeddings() const;
-    /// Whether the weight is of a multi-token-prediction layer, by its name or its number.
-    bool isInPredictionLayer(const Tensor& tensor) const;
+    bool declaresAnyOf(std::initializer_list<Convention> conventions) const;
 };
 
 std::vector<PartView> viewParts(const Checkpoint& checkpoint);
 
 /// The values of an array of floats; none if it is of another type, or too long to count as a header.
 std::vector<float> readSmallArray(const StoredTensor& array);
-
-/// The number of a TensorPlace's outermost layer.
-std::optional<std::int64_t> layerNumber(std::string_view layer);
 
 } // namespace quantloupe

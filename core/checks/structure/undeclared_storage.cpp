@@ -7,21 +7,28 @@
 namespace quantloupe {
 namespace {
 
-bool isStorageDeclared(const PartView& view, const std::string& layout, bool hasComfyMarker)
+bool isStorageDeclared(const PartView& view, Convention convention, bool hasComfyMarker)
 {
-    // These are only ever recognized by their own headers or markers.
-    if (layout.starts_with("gguf") || isAmong(layout, {"comfyui-fp8", "comfyui-nvfp4"}))
-        return true;
-    if (layout == "comfyui-scaled-fp8")
+    switch (convention) {
+    case Convention::Gguf:
+    case Convention::ComfyUi:
+        return true; // These are only ever recognized by their own headers or markers.
+    case Convention::OldComfyUi:
         return hasComfyMarker;
-    if (layout.starts_with("fp8") && isAmong(view.method, {"gptq", "awq", "bitsandbytes"}))
-        return false;
-    // Loaders of single files read bitsandbytes' quant_state, and those of DeepSeek and OpenAI their own
-    // names.
-    const bool isForTransformers = view.config.contains("model_type");
-    if (layout.starts_with("bnb") || layout.starts_with("deepseek") || layout.starts_with("gpt-oss"))
-        return !view.settings.is_null() || !isForTransformers;
-    return layout.starts_with("mlx") ? !view.settings.is_null() : !view.method.empty();
+    case Convention::Fp8:
+        return !view.declaresAnyOf(
+            {Convention::None, Convention::Gptq, Convention::Awq, Convention::Bitsandbytes});
+    case Convention::Bitsandbytes:
+    case Convention::DeepSeek:
+    case Convention::GptOss:
+        // Loaders of single files read bitsandbytes' quant_state, and DeepSeek's and OpenAI's know their
+        // names.
+        return !view.settings.is_null() || !view.model.isForTransformers();
+    case Convention::Mlx:
+        return !view.settings.is_null();
+    default:
+        return view.declared != Convention::None;
+    }
 }
 
 } // namespace
@@ -34,7 +41,7 @@ void checkStorageIsDeclared(const PartView& view, std::vector<Finding>& findings
         view.part.arrays, [](const StoredTensor& array) { return array.name.ends_with("scaled_fp8"); });
     for (const Tensor* tensor : view.tensors) {
         const TensorInfo& info = tensor->info();
-        if (tensor->planes() == nullptr || isStorageDeclared(view, info.layout, hasMarker))
+        if (tensor->planes() == nullptr || isStorageDeclared(view, info.encoding.convention, hasMarker))
             continue;
         findings.push_back({"undeclared-storage", Severity::Warning, info.name,
                             fmt::format("{} is stored as {}, which no config or marker declares, so loaders "

@@ -1,6 +1,5 @@
 #include "core/base/text.h"
 #include "core/checks/values/spot_text.h"
-#include "core/results/weight_kind.h"
 
 namespace quantloupe {
 
@@ -10,8 +9,8 @@ void findNonfiniteWeights(const Checkpoint&, std::span<const TensorScan> scans,
     for (const TensorScan& scan : scans) {
         const Spots& values = scan.nonfiniteElements;
         const TensorInfo& info = scan.tensor->info();
-        if (values.count == 0 || info.quantized || isAttentionMask(info.name, info.shape) ||
-            (scan.infiniteElements == values.count && isRunningBound(info.name, info.shape))) {
+        if (values.count == 0 || info.quantized || info.role.kind == TensorKind::Mask ||
+            (scan.infiniteElements == values.count && info.role.kind == TensorKind::Bound)) {
             continue;
         }
         const Rect& place = values.first.front().place;

@@ -35,7 +35,8 @@ std::vector<OutputArray> comfyArrays(const TensorInfo& tensor, const Scheme& sch
 }
 
 /// With a config beside it, transformers and diffusers would load the codes without their scales.
-void declareComfy(std::span<const Assignment> /*assignments*/, Config& config, Metadata& /*metadata*/)
+void declareComfy(std::span<const Assignment> /*assignments*/, const ModelDescription& /*model*/,
+                  Config& config, Metadata& /*metadata*/)
 {
     config = Config::object();
 }
@@ -45,6 +46,7 @@ void declareComfy(std::span<const Assignment> /*assignments*/, Config& config, M
 OutputLayout comfyUiOutputLayout()
 {
     return {.name = "comfyui",
+            .convention = Convention::ComfyUi,
             .holds = "e4m3:tensor and e5m2:tensor",
             .howToLoad = "Copy model.safetensors into ComfyUI's models/diffusion_models, or "
                          "models/checkpoints if it is a whole pipeline.",

@@ -3,7 +3,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/results/weight_kind.h"
+#include "core/model/module_names.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 
@@ -120,26 +120,22 @@ std::vector<ConfigGroup> gatherConfigGroups(std::span<const Assignment> assignme
 
 /// Whether the class `Linear` and the list of kept names say it all. They do not where loaders rename towers,
 /// where a tied head has a name that no file shows, or for a quantized head, which is no `Linear` in vLLM.
-bool mayTargetClass(std::span<const Assignment> assignments, const Config& config)
+bool mayTargetClass(std::span<const Assignment> assignments, const ModelDescription& model)
 {
-    const auto hasUsualHead = [](const Config& architecture) {
-        const std::string name = architecture.is_string() ? architecture.get<std::string>() : "";
-        return name.ends_with("ForCausalLM") || name.ends_with("Model");
-    };
     const auto needsName = [](const Assignment& assignment) {
-        return (assignment.scheme && assignment.isOptional) || isInTower(assignment.tensor->info().name);
+        return (assignment.scheme && assignment.isOptional) || assignment.tensor->info().role.isInTower;
     };
-    return std::ranges::all_of(configMember(config, "architectures"), hasUsualHead) &&
-           std::ranges::none_of(assignments, needsName);
+    return model.hasUsualHead && std::ranges::none_of(assignments, needsName);
 }
 
-void declareCompressed(std::span<const Assignment> assignments, Config& config, Metadata& /*metadata*/)
+void declareCompressed(std::span<const Assignment> assignments, const ModelDescription& model, Config& config,
+                       Metadata& /*metadata*/)
 {
     std::vector<ConfigGroup> groups = gatherConfigGroups(assignments);
     if (groups.empty())
         return;
     // No group of several may target the class: vLLM tries that on a fused module before its members' names.
-    const bool targetsClass = groups.size() == 1 && mayTargetClass(assignments, config);
+    const bool targetsClass = groups.size() == 1 && mayTargetClass(assignments, model);
     KeptModules kept = listKeptModules(assignments);
     std::ranges::move(patternsOfModules(kept.experts), std::back_inserter(kept.names));
 
@@ -167,7 +163,7 @@ std::vector<Finding> compressedLoaderLimits(std::span<const Assignment> assignme
     for (const Assignment& assignment : assignments) {
         const TensorInfo& info = assignment.tensor->info();
         const bool isExpert =
-            info.shape.size() == 2 && info.name.ends_with(".weight") && expertsModuleOf(info.name);
+            info.shape.size() == 2 && info.role.isModuleWeight && expertsModuleOf(info.name);
         keepsExperts = keepsExperts || (isExpert && !assignment.scheme);
         if (!assignment.scheme)
             continue;
@@ -233,6 +229,7 @@ Config describeConfigGroup(const Scheme& scheme)
 OutputLayout compressedTensorsOutputLayout()
 {
     return {.name = "compressed-tensors",
+            .convention = Convention::CompressedTensors,
             .holds = "e4m3 by tensor, channel or block; int2 to int8 by tensor, channel or group; and nvfp4",
             .howToLoad = "Give the folder to `vllm serve`, or to from_pretrained() of transformers, which "
                          "needs the package compressed-tensors.",

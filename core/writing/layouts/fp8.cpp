@@ -1,7 +1,7 @@
 // Block FP8 as DeepSeek and Qwen ship it: `weight` with `weight_scale_inv`.
 
 #include "core/base/error.h"
-#include "core/results/weight_kind.h"
+#include "core/model/module_names.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 
@@ -19,9 +19,9 @@ std::string refuseBlockFp8Scheme(const Scheme& scheme)
 
 std::string refuseBlockFp8Tensor(const TensorInfo& tensor, const Scheme& /*scheme*/)
 {
-    if (kindOfWeight(tensor.name, tensor.shape) == WeightKind::Head)
+    if (tensor.role.kind == TensorKind::Head)
         return "vLLM takes no head in the fp8 layout";
-    return tensor.name.ends_with("DenseReluDense.wo.weight") ? "transformers holds T5's wo in F32" : "";
+    return tensor.role.isHeldInF32 ? "transformers holds T5's wo in F32" : "";
 }
 
 std::string doubtBlockFp8Tensor(const TensorInfo& tensor, const Scheme& scheme)
@@ -43,7 +43,8 @@ std::vector<OutputArray> blockFp8Arrays(const TensorInfo& tensor, const Scheme& 
             arrayBeside(tensor, "_scale_inv", scaleTypeOf(scheme), scaleGridOf(tensor, scheme), Scales)};
 }
 
-void declareBlockFp8(std::span<const Assignment> assignments, Config& config, Metadata& /*metadata*/)
+void declareBlockFp8(std::span<const Assignment> assignments, const ModelDescription& /*model*/,
+                     Config& config, Metadata& /*metadata*/)
 {
     const Scheme* first = nullptr;
     for (const Assignment& assignment : assignments) {
@@ -86,6 +87,7 @@ std::vector<Finding> blockFp8LoaderLimits(std::span<const Assignment> assignment
 OutputLayout fp8OutputLayout()
 {
     return {.name = "fp8",
+            .convention = Convention::Fp8,
             .holds = "fp8 and e4m3:blockRxC",
             .howToLoad = "Give the folder to `vllm serve`, or to from_pretrained() of transformers.",
             .refuseScheme = refuseBlockFp8Scheme,

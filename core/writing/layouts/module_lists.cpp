@@ -1,10 +1,7 @@
 #include "core/writing/layouts/module_lists.h"
 
 #include "core/base/text.h"
-#include "core/layouts/assembly.h"
-#include "core/results/weight_kind.h"
-
-#include <nlohmann/json.hpp>
+#include "core/model/module_names.h"
 
 #include <map>
 #include <set>
@@ -18,10 +15,7 @@ constexpr std::size_t mostExpertsByName = 2048;
 
 bool mayBeLinearModule(const TensorInfo& info)
 {
-    const std::string_view word = leafName(moduleOfWeight(info.name));
-    return info.shape.size() == 2 && info.name.ends_with(".weight") &&
-           !isAmong(word, {"embed_tokens", "wte", "wpe", "shared", "relative_attention_bias",
-                           "word_embeddings", "position_embeddings", "token_type_embeddings"});
+    return info.shape.size() == 2 && info.role.isModuleWeight && !info.role.isLookupTable;
 }
 
 std::string escapedForRegex(std::string_view text)
@@ -43,13 +37,6 @@ std::string alternativesOf(const std::vector<std::string>& words)
     return words.size() == 1 ? text : '(' + text + ')';
 }
 
-std::string_view withoutWrappers(std::string_view module)
-{
-    while (module.starts_with("model.") || module.starts_with("language_model."))
-        module.remove_prefix(module.find('.') + 1);
-    return module;
-}
-
 } // namespace
 
 KeptModules listKeptModules(std::span<const Assignment> assignments)
@@ -59,9 +46,10 @@ KeptModules listKeptModules(std::span<const Assignment> assignments)
     bool listsHead = true;
     for (const Assignment& assignment : assignments) {
         const TensorInfo& info = assignment.tensor->info();
-        if (info.name == "lm_head.weight" && (assignment.scheme || mayBeLinearModule(info)))
+        if (info.role.isModuleWeight && moduleOfWeight(info.name) == headModule &&
+            (assignment.scheme || mayBeLinearModule(info)))
             listsHead = false;
-        if (assignment.scheme || info.name.ends_with("bias") || info.shape.size() < 2)
+        if (assignment.scheme || info.role.kind == TensorKind::Bias || info.shape.size() < 2)
             continue;
         const std::optional<std::string_view> experts = expertsModuleOf(info.name);
         const bool isExpert = experts && !assignments[assignment.schemeSet].scheme &&
@@ -74,13 +62,13 @@ KeptModules listKeptModules(std::span<const Assignment> assignments)
     if (expertNames.size() <= mostExpertsByName)
         kept.names.insert(kept.names.end(), expertNames.begin(), expertNames.end());
     if (listsHead)
-        kept.names.insert(kept.names.begin(), "lm_head");
+        kept.names.emplace(kept.names.begin(), headModule);
     return kept;
 }
 
-bool keptNamesCatch(const OutputLayout& layout, const Config& config)
+bool keptNamesCatch(const OutputLayout& layout, const ModelDescription& model)
 {
-    return layout.matchesSubstrings && config.contains("model_type");
+    return layout.matchesSubstrings && model.isForTransformers();
 }
 
 std::vector<NameCatch> findNameCatches(std::span<const Assignment> assignments)
@@ -131,12 +119,12 @@ std::vector<std::string> patternsOfModules(std::span<const std::string> modules)
     constexpr std::string_view digits = "0123456789";
     std::map<Pair, std::vector<std::string>> numbersOfEnds;
     for (const std::string& module : modules) {
-        const std::string_view name = withoutWrappers(module);
+        const std::string_view name = withoutModelWrappers(module);
         const std::size_t first = std::min(name.find_first_of(digits), name.size());
         const std::size_t last = std::min(name.find_first_not_of(digits, first), name.size());
         const std::string tail = escapedForRegex(name.substr(last));
         numbersOfEnds[{escapedForRegex(name.substr(0, first)),
-                       module.ends_with(".experts") ? tail + R"((\..*)?)" : tail}]
+                       isExpertsModule(module) ? tail + R"((\..*)?)" : tail}]
             .emplace_back(name.substr(first, last - first));
     }
     std::map<std::string, std::vector<std::string>> tailsOfStarts;
@@ -146,7 +134,7 @@ std::vector<std::string> patternsOfModules(std::span<const std::string> modules)
     std::vector<std::string> patterns;
     patterns.reserve(tailsOfStarts.size());
     for (const auto& [start, tails] : tailsOfStarts)
-        patterns.push_back(R"(re:(model\.|language_model\.)*)" + start + alternativesOf(tails) + '$');
+        patterns.push_back("re:" + std::string(modelWrappersPattern) + start + alternativesOf(tails) + '$');
     return patterns;
 }
 

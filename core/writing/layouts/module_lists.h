@@ -17,7 +17,7 @@ struct KeptModules {
 KeptModules listKeptModules(std::span<const Assignment> assignments);
 
 /// Whether a loader will match the list of kept names loosely. Without a model type, none loads the output.
-bool keptNamesCatch(const OutputLayout& layout, const Config& config);
+bool keptNamesCatch(const OutputLayout& layout, const ModelDescription& model);
 
 /// A module whose name starts or ends with a kept one's. Both are indexes of assignments.
 struct NameCatch {

@@ -41,20 +41,31 @@ class FixturesTest : public QObject {
 private slots:
     void initTestCase_data()
     {
-        QTest::addColumn<QString>("name");
-        if (test::fixture("").empty())
-            QSKIP("The reference checkpoints are not here.");
-        for (const auto& entry : std::filesystem::directory_iterator(test::fixture(""))) {
-            const QString name = entry.path().filename().c_str();
-            if (entry.is_directory())
-                QTest::newRow(qPrintable(name)) << name;
+        QTest::addColumn<QString>("path");
+        const std::filesystem::path samples = QT_TESTCASE_SOURCEDIR "/opening/samples";
+        for (const std::filesystem::path& folder : {samples, test::fixture("")}) {
+            std::error_code absent;
+            for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+                if (entry.is_directory())
+                    QTest::addRow("%s%s", folder == samples ? "sample " : "", entry.path().filename().c_str())
+                        << QString(entry.path().c_str());
+            }
         }
+        if (test::fixture("").empty())
+            QTest::newRow("reference checkpoints") << QString();
+    }
+
+    void init()
+    {
+        QFETCH_GLOBAL(QString, path);
+        if (path.isEmpty())
+            QSKIP("The reference checkpoints are not here.");
     }
 
     void dequantizeToTheExpectedValues()
     {
-        QFETCH_GLOBAL(QString, name);
-        const auto fixture = test::fixture(name.toStdString());
+        QFETCH_GLOBAL(QString, path);
+        const std::filesystem::path fixture = path.toStdString();
         const auto checkpoint = Checkpoint::open(fixture / "checkpoint");
         QVERIFY(checkpoint->findings.empty());
         const test::Scratch folder;
@@ -64,7 +75,7 @@ private slots:
         const auto expected = test::readSafetensors(fixture / "expected.safetensors");
         QCOMPARE(written.size(), expected.size());
         for (auto [tensor, truth] : expected) {
-            if (name == "gpt-oss-mxfp4" && checkpoint->find(tensor)->info().quantized)
+            if (path.endsWith("gpt-oss-mxfp4") && checkpoint->find(tensor)->info().quantized)
                 truth = withLastAxesSwapped(truth);
             QVERIFY2(written.contains(tensor), tensor.c_str());
             const test::RawTensor& found = written.at(tensor);
@@ -79,8 +90,8 @@ private slots:
 
     void anyRectangleDecodesToTheExpectedValues()
     {
-        QFETCH_GLOBAL(QString, name);
-        const auto fixture = test::fixture(name.toStdString());
+        QFETCH_GLOBAL(QString, path);
+        const std::filesystem::path fixture = path.toStdString();
         const auto checkpoint = Checkpoint::open(fixture / "checkpoint");
         const auto expected = test::readSafetensors(fixture / "expected.safetensors");
         std::mt19937 random(1);

@@ -1,5 +1,5 @@
+#include "core/model/tensor_place.h"
 #include "core/results/tensor_grid.h"
-#include "core/results/tensor_place.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
@@ -34,7 +34,7 @@ private slots:
             {"model.layers.3.mlp.experts.255.down_proj.weight", "3|expert down|255"},
             {"model.layers.3.mlp.shared_experts.up_proj.weight", "3|shared up|"},
             {"model.layers.3.mlp.experts.gate_up_proj", "3|expert gate_up|"},
-            {"model.layers.0.block_sparse_moe.experts.7.w2.weight", "0|expert w2|7"},
+            {"model.layers.0.block_sparse_moe.experts.7.w2.weight", "0|expert down|7"},
             {"encoder.block.1.layer.1.mlp.experts.expert_5.wi.weight", "1|expert up|5"},
             {"h.11.attn.c_attn.weight", "11|qkv|"},
             {"h.11.attn.c_proj.weight", "11|o|"},
@@ -66,7 +66,7 @@ private slots:
     {
         const TensorPlace place = placeOf(QTest::currentDataTag());
         const std::string expert = place.expert ? std::to_string(*place.expert) : "";
-        QTEST(QString::fromStdString(place.layer + '|' + place.role + '|' + expert), "place");
+        QTEST(QString::fromStdString(place.layer + '|' + place.label + '|' + expert), "place");
     }
 
     void ordersAsDataFlows()

@@ -117,7 +117,7 @@ private slots:
         QVERIFY(!verdictOf("fp8", {}).medianDb);
         QCOMPARE(verdictOf("fp8", {{INFINITY}}).sentence, "fp8 changes no value.");
         QCOMPARE(verdictOf("a stored layout", {{20}}).sentence,
-                 "a stored layout keeps 20.0 dB in the only tensor measured.");
+                 "a stored layout keeps 20.0 dB in the only tensor that it rounds.");
     }
 
     void gatePassesLosslessAndFailsNonfinite()

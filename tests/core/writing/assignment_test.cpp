@@ -1,5 +1,6 @@
 // Which tensor gets which scheme, and what the config then tells loaders.
 
+#include "core/model/tensor_classifier.h"
 #include "core/opening/checkpoint.h"
 #include "core/writing/assignment.h"
 #include "tests/support/files.h"
@@ -29,9 +30,15 @@ Checkpoint headersOf(const NamedShapes& shapes, const char* config = untiedLlama
 {
     Checkpoint checkpoint{.title = "model",
                           .config = std::make_shared<Config>(parseConfig(config, "config"))};
+    checkpoint.model = ModelDescription::read(*checkpoint.config, {});
+    TensorClassifier classifier(checkpoint.model);
     for (const auto& [name, shape] : shapes) {
-        checkpoint.tensors.push_back(std::make_shared<HeaderOnlyTensor>(
-            TensorInfo{.name = name, .shape = shape, .dtype = "BF16", .quantized = isQuantized}));
+        checkpoint.tensors.push_back(
+            std::make_shared<HeaderOnlyTensor>(TensorInfo{.name = name,
+                                                          .shape = shape,
+                                                          .dtype = "BF16",
+                                                          .quantized = isQuantized,
+                                                          .role = classifier.roleOf(name, shape)}));
     }
     return checkpoint;
 }
@@ -86,7 +93,7 @@ Config declaredSettings(const Checkpoint& checkpoint, const SchemeChoice& choice
     const Assignments assigned = assignSchemes(checkpoint, choice);
     Config config = *checkpoint.config;
     Metadata metadata;
-    assigned.layout->declare(assigned.tensors, config, metadata);
+    assigned.layout->declare(assigned.tensors, checkpoint.model, config, metadata);
     return configMember(config, "quantization_config");
 }
 
@@ -359,3 +366,4 @@ QUANTLOUPE_SUITE(AssignmentTest)
 } // namespace quantloupe::test
 
 #include "assignment_test.moc"
+#include "core/model/tensor_classifier.h"

@@ -1,0 +1,112 @@
+#include "core/model/gguf_names.h"
+
+#include "core/base/text.h"
+
+#include <algorithm>
+#include <array>
+
+namespace quantloupe {
+namespace {
+
+constexpr auto commonGgufNames = std::to_array<GgufName>({
+    {"token_embd", "embed_tokens"},
+    {"output", "lm_head"},
+    {"output_norm", "norm"},
+    {"blk.#.attn_norm", "layers.#.input_layernorm"},
+    {"blk.#.attn_q", "layers.#.self_attn.q_proj"},
+    {"blk.#.attn_k", "layers.#.self_attn.k_proj"},
+    {"blk.#.attn_v", "layers.#.self_attn.v_proj"},
+    {"blk.#.attn_qkv", "layers.#.self_attn.qkv_proj"},
+    {"blk.#.attn_output", "layers.#.self_attn.o_proj"},
+    {"blk.#.attn_q_norm", "layers.#.self_attn.q_norm"},
+    {"blk.#.attn_k_norm", "layers.#.self_attn.k_norm"},
+    {"blk.#.attn_sinks", "layers.#.self_attn.sinks!"},
+    {"blk.#.attn_q_a", "layers.#.self_attn.q_a_proj"},
+    {"blk.#.attn_q_b", "layers.#.self_attn.q_b_proj"},
+    {"blk.#.attn_q_a_norm", "layers.#.self_attn.q_a_layernorm"},
+    {"blk.#.attn_kv_a_mqa", "layers.#.self_attn.kv_a_proj_with_mqa"},
+    {"blk.#.attn_kv_a_norm", "layers.#.self_attn.kv_a_layernorm"},
+    {"blk.#.attn_kv_b", "layers.#.self_attn.kv_b_proj"},
+    {"blk.#.attn_k_b", "layers.#.self_attn.k_b_proj"},
+    {"blk.#.attn_v_b", "layers.#.self_attn.v_b_proj"},
+    {"blk.#.post_attention_norm", "layers.#.post_attention_layernorm"},
+    {"blk.#.ffn_norm", "layers.#.post_attention_layernorm"},
+    {"blk.#.post_ffw_norm", "layers.#.post_feedforward_layernorm"},
+    {"blk.#.ffn_gate", "layers.#.mlp.gate_proj"},
+    {"blk.#.ffn_up", "layers.#.mlp.up_proj"},
+    {"blk.#.ffn_down", "layers.#.mlp.down_proj"},
+    {"blk.#.ffn_gate_inp", "layers.#.mlp.gate"},
+    {"blk.#.exp_probs_b", "layers.#.mlp.gate.e_score_correction_bias!"},
+    {"blk.#.ffn_gate_exps", "layers.#.mlp.experts.gate_proj"},
+    {"blk.#.ffn_up_exps", "layers.#.mlp.experts.up_proj"},
+    {"blk.#.ffn_gate_up_exps", "layers.#.mlp.experts.gate_up_proj"},
+    {"blk.#.ffn_down_exps", "layers.#.mlp.experts.down_proj"},
+    {"blk.#.ffn_gate_inp_shexp", "layers.#.mlp.shared_expert_gate"},
+    {"blk.#.ffn_gate_shexp", "layers.#.mlp.shared_expert.gate_proj"},
+    {"blk.#.ffn_up_shexp", "layers.#.mlp.shared_expert.up_proj"},
+    {"blk.#.ffn_down_shexp", "layers.#.mlp.shared_expert.down_proj"},
+    {"blk.#.nextn.eh_proj", "layers.#.eh_proj"},
+    {"blk.#.nextn.embed_tokens", "layers.#.embed_tokens"},
+    {"blk.#.nextn.enorm", "layers.#.enorm"},
+    {"blk.#.nextn.hnorm", "layers.#.hnorm"},
+    {"blk.#.nextn.shared_head_head", "layers.#.shared_head.head"},
+    {"blk.#.nextn.shared_head_norm", "layers.#.shared_head.norm"},
+});
+
+const GgufName* findGgufName(std::string_view stem, const Family& family)
+{
+    for (const std::span<const GgufName> rows :
+         {family.ggufNames, std::span<const GgufName>(commonGgufNames)}) {
+        if (const auto row = std::ranges::find(rows, stem, &GgufName::gguf); row != rows.end())
+            return &*row;
+    }
+    return nullptr;
+}
+
+} // namespace
+
+bool isGgufName(std::string_view name)
+{
+    return name == "token_embd.weight" || (name.starts_with("blk.") && nameBeforeGguf(name, {}));
+}
+
+std::optional<std::string> nameBeforeGguf(std::string_view name, const Family& family)
+{
+    if (!name.ends_with(".weight") && !name.ends_with(".bias"))
+        return std::nullopt;
+    const std::string_view suffix = name.substr(name.rfind('.'));
+    std::string stem(name.substr(0, name.size() - suffix.size()));
+    std::string layer;
+    if (constexpr std::string_view block = "blk."; stem.starts_with(block)) {
+        layer = stem.substr(block.size(), stem.find('.', block.size()) - block.size());
+        stem.replace(block.size(), layer.size(), "#");
+    }
+
+    const GgufName* row = findGgufName(stem, family);
+    if (row == nullptr)
+        return std::nullopt;
+    std::string original(row->original);
+    if (const std::size_t mark = original.find('#'); mark != std::string::npos)
+        original.replace(mark, 1, layer);
+    return original.ends_with('!') ? original.substr(0, original.size() - 1) : original.append(suffix);
+}
+
+std::int64_t ggufPermutedHeads(std::string_view name, const ModelDescription& model)
+{
+    const bool isKey = contains(name, ".attn_k.");
+    if (!model.family->ggufPermutesHeads || (!isKey && !contains(name, ".attn_q.")))
+        return 0;
+    return isKey && model.keyValueHeads > 0 ? model.keyValueHeads : model.heads;
+}
+
+bool isBornInGgufOrder(std::string_view name)
+{
+    return isListed(name, "*.wq.* *.wk.*");
+}
+
+bool ggufAddsOne(std::string_view name, const Family& family)
+{
+    return family.ggufAddsOneToNorms && name.ends_with("norm.weight") && !name.ends_with("ssm_norm.weight");
+}
+
+} // namespace quantloupe
