@@ -57,7 +57,7 @@ void printLosslessNote(Console& out, const Analysis& analysis, std::span<const S
         double signal = 0;
         for (const TensorAnalysis& tensor : analysis.tensors) {
             const ErrorStats& errors = tensor.results[scheme].errors;
-            if (errors.noise == 0 && errors.signal > 0) {
+            if (errors.noise == 0 && errors.signal > 0 && !tensor.isQuantized) {
                 lossless.push_back({tensor.name});
                 signal += errors.signal;
             }

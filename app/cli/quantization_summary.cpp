@@ -114,9 +114,7 @@ void printQuantizationSummary(Console& out, const Checkpoint& input, const Outpu
             printFindings(out, analysis.findings, unfolded);
         return;
     }
-    std::uint64_t before = 0;
-    for (const auto& tensor : input.tensors)
-        before += tensor->info().storedBytes;
+    const std::uint64_t before = bytesWithSideFiles(input);
     const double share = static_cast<double>(result.written.bytes) / static_cast<double>(before);
     out.line({fmt::format("{:.0f}% of the {} of ", 100 * share, bytesText(before)),
               {analysis.checkpoint, Style::Bold},

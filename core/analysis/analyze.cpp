@@ -171,9 +171,10 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
     Analysis analysis{.checkpoint = checkpoint.title, .backend = execution.backend->name()};
     for (const Scheme& scheme : request.schemes)
         analysis.schemes.push_back(scheme.text);
-    for (const WritePreview& preview : request.previews)
+    for (const WritePreview& preview : request.previews) {
         analysis.written.push_back(preview.size);
-    analysis.checkpointBytes = checkpoint.fileBytes;
+        analysis.checkpointBytes = preview.checkpointBytes;
+    }
     analysis.findings = request.filter.select(checkpoint.findings);
     std::ranges::move(notesOnSchemeNames(request.schemes), std::back_inserter(analysis.findings));
     if (execution.fallback)

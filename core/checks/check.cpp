@@ -11,6 +11,10 @@
 #include "core/checks/tensor_parallel.h"
 
 namespace quantloupe {
+
+HeaderRule checkDeclaredCounts;
+HeaderRule checkHead;
+
 namespace {
 
 std::vector<Finding> judgeHeaders(const Checkpoint& checkpoint, const std::stop_token& stop)
@@ -59,6 +63,20 @@ void requireReadableTensor(const Checkpoint& checkpoint, std::span<const Tensor*
 }
 
 } // namespace
+
+std::vector<Finding> findAbsentModules(const Checkpoint& checkpoint)
+{
+    std::vector<Finding> findings;
+    for (const PartView& view : viewParts(checkpoint)) {
+        checkDeclaredCounts(view, findings);
+        checkHead(view, findings);
+    }
+    std::erase_if(findings, [](const Finding& finding) {
+        return finding.code != "missing-layers" && finding.code != "missing-experts" &&
+               finding.code != "missing-head";
+    });
+    return findings;
+}
 
 CheckResult check(const Checkpoint& checkpoint, const CheckRequest& request, const Execution& execution)
 {

@@ -17,4 +17,7 @@ struct CheckRequest {
 /// Runs every rule. Open the checkpoint with Checkpoint::salvage(), so that damage is among the findings.
 CheckResult check(const Checkpoint& checkpoint, const CheckRequest& request, const Execution& execution);
 
+/// The layers, experts and head that the config declares and the files lack. Reads no values.
+std::vector<Finding> findAbsentModules(const Checkpoint& checkpoint);
+
 } // namespace quantloupe

@@ -81,13 +81,13 @@ std::vector<Finding> gateOnSqnr(const Analysis& analysis, double minimumDb)
                             "No tensor was measured, so none reaches the minimum."});
     for (const TensorAnalysis& tensor : analysis.tensors) {
         for (std::size_t scheme = 0; scheme < analysis.schemes.size(); ++scheme) {
-            if (const auto failure = gateFailure(tensor.results.at(scheme).errors, minimumDb)) {
+            const SchemeResult& result = tensor.results.at(scheme);
+            if (const auto failure =
+                    result.whyKept.empty() ? gateFailure(result.errors, minimumDb) : std::nullopt) {
                 const std::string& how =
                     tensor.counterpart ? tensor.counterpart->layout : analysis.schemes[scheme];
-                std::string message = fmt::format("{} under {} {}.", tensor.name, how, *failure);
-                if (const std::string& why = tensor.results[scheme].whyKept; !why.empty())
-                    message += fmt::format(" `quantloupe quantize` would keep it as it is ({}).", why);
-                findings.push_back({"below-min-sqnr", Severity::Error, tensor.name, std::move(message)});
+                findings.push_back({"below-min-sqnr", Severity::Error, tensor.name,
+                                    fmt::format("{} under {} {}.", tensor.name, how, *failure)});
             }
         }
     }

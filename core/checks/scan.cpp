@@ -1,6 +1,5 @@
 #include "core/checks/scan.h"
 
-#include "core/base/read_observer.h"
 #include "core/base/read_obstacle.h"
 #include "core/checks/files/zero_runs.h"
 #include "core/checks/rule.h"
@@ -31,9 +30,10 @@ Extent scanPieceExtent(Extent matrix, Extent tile)
 class ScanQueue {
 public:
     ScanQueue(const Execution& execution, std::uint64_t elements, ZeroRunSearch& zeroRuns)
-        : m_scheduler(execution, elements), m_zeroRuns(zeroRuns),
+        : m_scheduler(execution, elements),
           m_kernels(scanKernels(execution.backend->name().substr(cpuBackendPrefix.size())))
     {
+        m_scheduler.observeReads(std::bind_front(&ZeroRunSearch::observe, &zeroRuns));
     }
 
     void add(const Scanner& scanner, TensorScan& scan)
@@ -61,7 +61,6 @@ public:
     {
         std::vector<TensorScan> found(m_pieces.size());
         m_scheduler.run(m_sizes, [&](std::size_t begin, std::size_t end, ThreadState& thread) {
-            const ReadObserver observer(std::bind_front(&ZeroRunSearch::observe, &m_zeroRuns));
             for (std::size_t index = begin; index < end; ++index)
                 scanPiece(m_pieces[index], thread, found[index]);
         });
@@ -109,7 +108,6 @@ private:
     }
 
     Scheduler m_scheduler;
-    ZeroRunSearch& m_zeroRuns;
     const ScanKernels& m_kernels;
     std::vector<Piece> m_pieces;
     std::vector<std::int64_t> m_sizes;

@@ -332,6 +332,16 @@ Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const In
     if (errors.noise == 0)
         return {"identical"};
 
+    // The copy's format may well predict this, but nothing is left of the weight.
+    if (errors.decodedEnergy == 0 && errors.noise <= 2 * survey.review.referenceNoise &&
+        tensor.role.kind != TensorKind::Bias && !tensor.shape.empty()) {
+        return judgementOf(
+            {"mostly-zeroed", Severity::Error, tensor.name,
+             fmt::format("All values of {} are too small for the copy's format, and have become zero.",
+                         tensor.name),
+             "the original's values", "only zeros"});
+    }
+
     // One outlier's luck may be most of the noise, and few values stray by chance: three standard errors.
     const double chance = 1 + (3 * std::sqrt(8 / static_cast<double>(errors.count)));
     const MovedCells& moved = survey.review.moved;

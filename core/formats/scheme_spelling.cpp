@@ -20,8 +20,9 @@ struct ForeignPreset {
 };
 
 constexpr auto foreignPresets = std::to_array<ForeignPreset>({
-    {"w4a16_asym", "int4:group128:asym"},
     {"w8a8", "int8:channel", true},
+    {"w8a8_int8", "int8:channel", true},
+    {"w8a8_fp8", "e4m3:channel", true},
     {"w4afp8", "int4:group128", true},
     {"fp8_dynamic", "e4m3:channel", true},
     {"fp8_block", "fp8", true},
@@ -79,8 +80,12 @@ SchemeSpelling readSchemeSpelling(std::string_view typed)
     if (const auto* row = std::ranges::find(foreignPresets, lower, &ForeignPreset::name);
         row != foreignPresets.end())
         return takenAs(typed, std::string(row->usual), row->roundsActivations);
-    if (isWeightAndActivationBits(lower))
-        return takenAs(typed, fmt::format("int{}:group128", lower[1]), !lower.ends_with("a16"));
+    const std::string bits = lower.substr(0, lower.find('_'));
+    if (const std::string tail = lower.substr(bits.size()); isWeightAndActivationBits(bits)) {
+        const std::string granularity = tail.starts_with("_g") ? "" : "_group128";
+        return takenAs(typed, readSchemeSpelling(fmt::format("int{}{}{}", bits[1], granularity, tail)).usual,
+                       !bits.ends_with("a16"));
+    }
 
     std::string_view rest = lower;
     const bool isTypeName = removeFp8Prefix(rest);

@@ -180,6 +180,11 @@ Plan readPlan(const std::filesystem::path& path)
                          bytesText(maxPlanBytes));
     }
     const std::string text = file->readText(0, file->size());
+    if (text.starts_with("\x89HDF")) {
+        throw inputError("{0} is an HDF5 file, and no plan. If it is a saved plan, `quantloupe report {0} "
+                         "--report plan.json` makes one of it.",
+                         file->name());
+    }
     requirePlanSchema(text, file->name());
     PlanReader reader(file->name());
     walkJson(text, file->name(), [&](const JsonEvent& event) { reader.visit(event); });

@@ -58,7 +58,8 @@ struct WrittenSize {
 /// What `quantize` would do under one scheme, as the headers tell.
 struct WritePreview {
     WrittenSize size;
-    std::vector<std::string> whyKept; ///< For each tensor of the checkpoint; empty if it would be quantized.
+    std::uint64_t checkpointBytes = 0; ///< With its tokenizer and other files, as `size` is.
+    std::vector<std::string> whyKept;  ///< For each tensor of the checkpoint; empty if it would be quantized.
 };
 
 struct Analysis {

@@ -54,6 +54,9 @@ void Scheduler::run(std::span<const std::int64_t> sizes, const Work& work)
         if (m_execution.beforeBatch)
             m_execution.beforeBatch();
         throwIfStopped();
+        std::optional<ReadObserver> observer;
+        if (m_onRead)
+            observer.emplace(m_onRead);
         work(bounds[batch], bounds[batch + 1], stateOfThread(thread));
         const auto done = sizes.subspan(bounds[batch], bounds[batch + 1] - bounds[batch]);
         advance(std::reduce(done.begin(), done.end()));

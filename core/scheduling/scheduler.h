@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/read_observer.h"
 #include "core/layouts/tensor.h"
 #include "core/scheduling/execution.h"
 
@@ -31,6 +32,9 @@ public:
     /// what the earliest item did.
     void run(std::span<const std::int64_t> sizes, const Work& work);
 
+    /// Shows `callback` all that later calls of run() read from files, on the threads that read it.
+    void observeReads(ReadObserver::Callback callback) { m_onRead = std::move(callback); }
+
     void throwIfStopped() const;
 
 private:
@@ -40,6 +44,7 @@ private:
     const Execution& m_execution;
     std::uint64_t m_total;
     std::atomic<std::uint64_t> m_done = 0;
+    ReadObserver::Callback m_onRead;
     std::mutex m_reporting;
     std::vector<ThreadState> m_threads;
 };

@@ -4,11 +4,14 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/checks/check.h"
+#include "core/checks/files/zero_runs.h"
 #include "core/opening/file_names.h"
 #include "core/writing/file_notes.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/output_files.h"
 #include "core/writing/replacement.h"
+#include "core/writing/shard_record.h"
 #include "core/writing/work_folder.h"
 
 #include <map>
@@ -17,9 +20,6 @@ namespace quantloupe {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Starts the record of a shard that a GPU filled.
-constexpr std::string_view gpuShardMark = "gpu\n";
 
 std::string digestOf(const std::string& text)
 {
@@ -74,6 +74,10 @@ public:
             claim(); // Another run may have ended in between.
         }
         WriteResult result = survey();
+        for (Finding& absent : m_job.isWholeModel ? findAbsentModules(m_input) : std::vector<Finding>()) {
+            absent.severity = Severity::Error; // Loaders would fill the gap at random.
+            result.findings.push_back(std::move(absent));
+        }
         if (execution.fallback)
             result.findings.push_back(*execution.fallback);
         // A replacement that cannot be made is refused now, and not after the work.
@@ -85,7 +89,7 @@ public:
         try {
             if (!isPart())
                 m_work.discardOtherWork();
-            if (!writeShards(execution))
+            if (!writeShards(execution, result.findings))
                 return narrowedToShare(std::move(result));
             commit(result, execution.stop);
         } catch (const Cancelled&) {
@@ -181,40 +185,39 @@ private:
     }
 
     /// Whether all shards are finished, and this run is the one to commit them.
-    bool writeShards(const Execution& execution)
+    bool writeShards(const Execution& execution, std::vector<Finding>& findings)
     {
         std::uint64_t cost = 0;
         for (const std::size_t index : m_share)
             cost += m_finished[index] ? 0 : m_files.shards[index].cost;
         Scheduler scheduler(execution, cost);
-        const bool onGpu = !execution.backend->name().starts_with("cpu/");
         // Read now, since another part may commit and remove them.
-        std::map<std::size_t, std::string> records;
+        std::map<std::size_t, ShardRecord> records;
         for (const std::size_t index : m_share)
-            records[index] = m_finished[index] ? recordOf(index) : writeShard(index, scheduler, onGpu);
+            records[index] = m_finished[index] ? recordOf(index) : writeShard(index, scheduler, execution);
         requireSameInput();
 
         const bool commits = !isPart() || m_work.takeOverIfFinished(m_files.shardSizes(), execution.stop);
         for (std::size_t index = 0; index < m_files.shards.size(); ++index) {
-            if (const auto record = records.find(index); record != records.end())
-                m_job.onShard(m_files.shards[index].first, record->second);
-            else if (commits)
-                m_job.onShard(m_files.shards[index].first, recordOf(index));
+            if (!commits && !records.contains(index))
+                continue;
+            const ShardRecord record = records.contains(index) ? records.at(index) : recordOf(index);
+            m_job.onShard(m_files.shards[index].first, record.ofJob);
+            for (const Finding& hole : record.holes) {
+                if (std::ranges::count(findings, hole.message, &Finding::message) == 0)
+                    findings.push_back(hole);
+            }
         }
         return commits;
     }
 
-    std::string recordOf(std::size_t index) const
-    {
-        const std::string record = m_work.recordOf(index);
-        return record.substr(record.starts_with(gpuShardMark) ? gpuShardMark.size() : 0);
-    }
+    ShardRecord recordOf(std::size_t index) const { return ShardRecord::parse(m_work.recordOf(index)); }
 
     /// Only some of a GPU's results are checked, so none is kept once it has failed, even of an earlier run.
     void discardGpuShards()
     {
         for (const std::size_t index : m_share) {
-            if (m_finished[index] && m_work.recordOf(index).starts_with(gpuShardMark)) {
+            if (m_finished[index] && recordOf(index).isFromGpu) {
                 m_work.discard(index);
                 m_finished[index] = false;
             }
@@ -275,15 +278,20 @@ private:
         describeFiles(result, made, staysInside ? inside : beside);
     }
 
-    std::string writeShard(std::size_t index, Scheduler& scheduler, bool onGpu)
+    ShardRecord writeShard(std::size_t index, Scheduler& scheduler, const Execution& execution)
     {
         const OutputShard& shard = m_files.shards[index];
         const std::optional<Descriptor> reservation = m_work.reserve(index, shard.name);
         OutputFile file = m_work.create(index, shard.name, m_files.shardAccess);
         file.write(0, shard.header);
-        std::string record = m_job.fillShard(shard.first, shard.units, file, scheduler);
+        // Rounding would hide the zeros of an unfinished download from any later check.
+        const auto zeroRuns = std::make_shared<ZeroRunSearch>();
+        scheduler.observeReads(std::bind_front(&ZeroRunSearch::observe, zeroRuns));
+        ShardRecord record{.isFromGpu = !execution.backend->name().starts_with("cpu/"),
+                           .ofJob = m_job.fillShard(shard.first, shard.units, file, scheduler)};
+        zeroRuns->report(m_input, m_job.tensors, execution.stop, record.holes);
         file.finish();
-        m_work.markFinished(index, std::string(onGpu ? gpuShardMark : "") + record);
+        m_work.markFinished(index, record.text());
         m_finished[index] = true;
         return record;
     }

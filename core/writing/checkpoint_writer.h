@@ -30,6 +30,7 @@ struct WriteUnit {
 
 struct WriteJob {
     std::vector<WriteUnit> units;
+    std::vector<const Tensor*> tensors;   ///< Those of the input that it reads.
     Metadata metadata;                    ///< Start from outputMetadata().
     std::shared_ptr<const Config> config; ///< Not written if it is empty.
     bool isSingleFile = false;
@@ -84,6 +85,9 @@ private:
 /// where no loader takes them for a model, and the same job later goes on from there.
 WriteResult writeCheckpoint(const Checkpoint& input, WriteJob job, const WriteOptions& options,
                             const Execution& execution);
+
+/// The size to hold an output against: the weights, the config, and the other files that would be copied.
+std::uint64_t bytesWithSideFiles(const Checkpoint& input);
 
 /// The files that writeCheckpoint() would write.
 std::vector<WrittenFile> listOutputFiles(const Checkpoint& input, WriteJob job, const WriteOptions& options);

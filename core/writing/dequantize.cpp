@@ -37,7 +37,8 @@ DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeReques
     const PlainForms forms(checkpoint, request.dtype);
     DequantizeResult result{.decodedType = forms.decodedType()};
     std::vector<Conversion> conversions;
-    for (const Tensor* tensor : request.filter.select(checkpoint)) {
+    job.tensors = request.filter.select(checkpoint);
+    for (const Tensor* tensor : job.tensors) {
         const Conversion& conversion = conversions.emplace_back(forms.of(*tensor));
         job.units.push_back({{plainArray(conversion)}, conversionCost({&conversion, 1})});
         ++result.tensors;

@@ -54,7 +54,7 @@ std::vector<Finding> notesOnFiles(std::span<const LeftOutFile> leftOut,
          names[Reason::OutputHasOwn]);
     note("files-kept",
          fmt::format(
-             "Loaders would mix these with the new model. They may hold your edits, so they {} moved to {}",
+             "Loaders would mix these with the new model. They may hold your work, so they {} moved to {}",
              isDryRun ? "would be" : "were", asideFolder.string()),
          moved);
     return notes;

@@ -130,7 +130,7 @@ void addSideFiles(OutputFiles& files, const Checkpoint& input, const fs::path& f
     files.leftOut = std::move(found.leftOut);
     for (const auto& [name, role] : found.needed) {
         const fs::path source = folder / name;
-        if (!holdsCredential(source)) {
+        if (!holdsCredential(source) && !(role == SideFile::Role::Likely && assignsSecret(source))) {
             files.smallFiles.push_back({.name = name.string(),
                                         .bytes = openFile(source)->size(),
                                         .source = source,
@@ -206,6 +206,22 @@ std::vector<std::uint64_t> OutputFiles::shardSizes() const
     for (const OutputShard& shard : shards)
         sizes.push_back(shard.bytes());
     return sizes;
+}
+
+std::uint64_t bytesWithSideFiles(const Checkpoint& input)
+{
+    std::uint64_t bytes = input.fileBytes;
+    const fs::path folder = sideFolderOf(input);
+    if (folder.empty())
+        return bytes;
+    std::vector<SideFile> files = surveySideFiles(folder, input.files).needed;
+    files.push_back({inAnyCase(folder / configFileName).filename()});
+    for (const SideFile& file : files) {
+        std::error_code absent;
+        const std::uintmax_t size = fs::file_size(folder / file.name, absent);
+        bytes += absent ? 0 : size;
+    }
+    return bytes;
 }
 
 OutputFiles layOutFiles(const Checkpoint& input, WriteJob& job, const WriteOptions& options)

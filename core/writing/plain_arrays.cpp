@@ -71,10 +71,11 @@ void requireValuesKept(const Conversion& conversion, const ValueWatch& written, 
 {
     const TensorInfo& info = conversion.tensor->info();
     const StoredTensor* stored = conversion.tensor->plain();
-    const bool isZeroMatrix = !written.hasNonzero && info.shape.size() > 1;
+    const bool isZeroWeight =
+        !written.hasNonzero && (info.shape.size() > 1 || info.role.kind == TensorKind::Norm);
     const bool mayOverflow =
         written.infinities > 0 && info.role.kind != TensorKind::Mask && info.role.kind != TensorKind::Bound;
-    if ((stored != nullptr && stored->dtype == conversion.dtype) || (!isZeroMatrix && !mayOverflow))
+    if ((stored != nullptr && stored->dtype == conversion.dtype) || (!isZeroWeight && !mayOverflow))
         return;
 
     const Conversion exact{conversion.tensor, stored != nullptr ? stored->dtype : DType::F32};
@@ -91,7 +92,7 @@ void requireValuesKept(const Conversion& conversion, const ValueWatch& written, 
         throw inputError("Cannot write {} as {}: {} would become infinite. {}.", info.name, type,
                          countText(written.infinities - input.infinities, "finite value"), advice);
     }
-    if (isZeroMatrix && input.hasNonzero)
+    if (isZeroWeight && input.hasNonzero)
         throw inputError("Cannot write {} as {}: all its values would become zero. {}.", info.name, type,
                          advice);
 }

@@ -9,7 +9,7 @@
 namespace quantloupe {
 
 /// Writes each conversion at its offset. Throws an input Error if the new type would ruin a tensor, by
-/// turning finite values into infinities or a whole matrix into zeros. Returns a record for
+/// turning finite values into infinities or a whole matrix or norm into zeros. Returns a record for
 /// findNonfiniteCopies().
 std::string writePlainArrays(std::span<const Conversion> conversions, std::span<const std::uint64_t> offsets,
                              const OutputFile& file, Scheduler& scheduler);

@@ -72,6 +72,7 @@ Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments
     std::size_t quantized = 0;
     for (const Assignment& assignment : assignments.tensors) {
         const TensorInfo& info = assignment.tensor->info();
+        job.tensors.push_back(assignment.tensor);
         if (!assignment.scheme) {
             const Conversion kept = plainForms.of(*assignment.tensor);
             sources.push_back({.kept = kept});
@@ -182,7 +183,9 @@ void reportRuinedWeights(Analysis& analysis)
                  fmt::format("As it was written, {} has {} that decode past F32's range.", tensor.name,
                              countText(errors.nonfiniteDecoded, "finite value"))});
         }
-        if (errors.count > 0 && errors.flushed * 100 >= errors.count * 99) {
+        // At 1 dB, the error has four fifths of the weights' power.
+        if (errors.count > 0 &&
+            (errors.flushed * 100 >= errors.count * 99 || errors.sqnrDb().value_or(1) < 1)) {
             analysis.findings.push_back(
                 {"mostly-zeroed", Severity::Error, tensor.name,
                  fmt::format("{} turned {} of the {} of {} into zero.", tensor.counterpart->layout,

@@ -73,7 +73,7 @@ public:
 
     Replacement plan(const OutputFiles& files)
     {
-        discardWeights();
+        removeWeights();
         for (const OutputShard& shard : files.shards)
             makeWay(shard.name);
         for (const SmallFile& file : files.smallFiles)
@@ -128,23 +128,32 @@ private:
             makeWay(file.name);
     }
 
-    void discardWeights()
+    /// Weights that quantloupe wrote can be made again. Any others may be the only copy, so they are set
+    /// aside.
+    void removeWeights()
     {
-        const auto discard = [&](const fs::path& entry) {
-            if (std::error_code absent; isTaken(entry) && !fs::is_directory(entry, absent))
-                add(m_plan.discarded, entry.filename());
-        };
         for (const bool isWholeModel : {true, false}) {
-            const std::size_t before = m_plan.discarded.size();
+            std::set<fs::path> shards;
             for (const fs::path& entry : m_entries) {
                 if (hasShardFileName(entry, isWholeModel) && (isWholeModel || wasWrittenByUs(entry)))
-                    discard(entry);
+                    shards.insert(entry);
             }
             const fs::path index = inAnyCase(m_output / shardIndexFileName(isWholeModel));
-            if (isWholeModel && m_plan.discarded.size() == before)
-                std::ranges::for_each(shardsListedBy(index), discard);
-            if (isWholeModel || m_plan.discarded.size() > before)
-                discard(index);
+            if (isWholeModel && shards.empty())
+                shards = shardsListedBy(index);
+            if (!isWholeModel && shards.empty())
+                continue;
+            std::error_code absent;
+            const bool areOurs = std::ranges::all_of(shards, [&](const fs::path& shard) {
+                return isPlainFile(shard) && wasWrittenByUs(shard) &&
+                       (fs::status(shard, absent).permissions() & fs::perms::owner_write) != fs::perms::none;
+            });
+            const auto remove = [&](const fs::path& file) {
+                if (isTaken(file) && !fs::is_directory(file, absent))
+                    add(areOurs ? m_plan.discarded : m_plan.setAside, file.filename());
+            };
+            std::ranges::for_each(shards, remove);
+            remove(index);
         }
     }
 

@@ -37,12 +37,14 @@ constexpr std::string_view loadedNames =
     "chat_template.json params.json modules.json config_sentence_transformers.json "
     "sentence_*_config.json router_config.json scheduler_config.json";
 constexpr std::string_view likelyNames =
-    "*config.json configuration.json *tokenizer*.json *tokenizer*.model *vocab*.json *vocab*.txt *.vocab "
+    "*processor_config.json generation_config*.json configuration.json *tokenizer*.json *tokenizer*.model "
+    "*vocab*.json *vocab*.txt *.vocab "
     "*merges*.txt *.spm *.tiktoken *.bpe *bpe*.model *spm*.model *piece*.model *.jinja *.jinja2 "
     "*chat_template* system_prompt.txt dict.txt tokens.txt emoji.json byte_maps.json word_shape.json "
     "word_pronunciation.json prophetnet.tokenizer";
 constexpr std::string_view cardNames =
-    "readme readme.* readme[-_]*.md model_card.md modelcard.* licen[cs]e* *[-_.]licen[cs]e *licen[cs]e*.txt "
+    "readme readme.* readme[-_]??.md readme[-_]??[-_]??.md model_card.md modelcard.* licen[cs]e* "
+    "*[-_.]licen[cs]e *licen[cs]e*.txt "
     "*licen[cs]e*.md *licen[cs]e*.pdf notice notice.* *notices* copying* use_policy* *usage_policy* "
     "citation.*";
 constexpr std::string_view pictureNames = "*.png *.jpg *.jpeg *.gif *.svg *.webp";
@@ -52,7 +54,8 @@ constexpr std::string_view modelCodeNames =
 /// Secrets, training data and a trainer's state. None of these is copied because a config names it.
 constexpr std::string_view privateNames =
     "token token.* *[-_]token *[-_]token.* stored_tokens *secret* *credential* *password* "
-    "*api[-_]key* *apikey* id_rsa* id_ed25519* id_ecdsa* *.pem *.key *.env train* finetun* sft_* eval[-_.]* "
+    "*[-_]key *[-_]key.* *api[-_]key* *apikey* id_rsa* id_ed25519* id_ecdsa* *.pem *.key *.env train* "
+    "finetun* sft_* eval[-_.]* "
     "*dataset* data.* corpus* optimizer* *optim_states.pt scheduler.pt scaler.pt rng_state* events.out.* "
     "wandb* ds_config* "
     "deepspeed* accelerate* *.jsonl *.csv *.tsv *.parquet *.arrow *.log";
@@ -451,6 +454,27 @@ bool holdsCredential(const fs::path& file)
 {
     const auto source = openFile(file);
     return source->size() <= maxSearchedTextBytes && containsCredential(source->readText(0, source->size()));
+}
+
+bool assignsSecret(const fs::path& file)
+{
+    const std::string text = lowercase(searchableText(file));
+    for (const std::string_view word :
+         {"api_key", "apikey", "access_key", "secret", "password", "auth_token"}) {
+        for (std::size_t at = 0; (at = text.find(word, at)) != std::string::npos; ++at) {
+            const std::size_t sign = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_\"' ", at);
+            const std::size_t quote =
+                sign == std::string::npos ? sign : text.find_first_not_of(' ', sign + 1);
+            if (quote == std::string::npos || !contains(":=", text.substr(sign, 1)) ||
+                !contains("\"'", text.substr(quote, 1)))
+                continue;
+            constexpr std::size_t shortestSecret = 6;
+            const std::size_t end = text.find_first_of("\"' \n", quote + 1);
+            if (end != std::string::npos && text[end] == text[quote] && end - quote > shortestSecret)
+                return true;
+        }
+    }
+    return false;
 }
 
 bool containsCredential(std::string_view text)

@@ -54,6 +54,12 @@ std::vector<WritePreview> previewWrites(const Checkpoint& checkpoint, std::span<
     inParallel(schemes.size(), threads, [&](std::size_t scheme, int) {
         previews[scheme] = previewWrite(checkpoint, schemes[scheme], filter);
     });
+    const std::uint64_t checkpointBytes = bytesWithSideFiles(checkpoint);
+    for (WritePreview& preview : previews) {
+        preview.checkpointBytes = checkpointBytes;
+        if (preview.size.isEstimate)
+            preview.size.bytes += checkpointBytes - checkpoint.fileBytes;
+    }
     return previews;
 }
 

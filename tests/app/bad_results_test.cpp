@@ -127,6 +127,79 @@ private slots:
         VERIFY_CONTAINS(outcome.err, "turned 16,383 of the 16,384 values");
     }
 
+    void failsOnAnUnfinishedDownload()
+    {
+        Program program;
+        writeSmallLlama(program);
+        std::string bytes = readFile(program / "in/model.safetensors");
+        bytes.replace(std::size_t{34} * 4096, 65536, 65536, '\0');
+        writeFile(program / "in/model.safetensors", bytes);
+        QCOMPARE(program.run("check in").status, 1);
+        for (const QString command :
+             {"quantize in --scheme fp8 --shard-size 1kB", "dequantize in --dtype f32"}) {
+            const Outcome outcome = program.run(command + " -o out --force --json");
+            QCOMPARE(outcome.status, 1);
+            QCOMPARE(outcome.out.count("\"unfinished-download\""), 1);
+        }
+    }
+
+    void failsOnAModelThatLacksALayer()
+    {
+        Program program;
+        writeSmallLlama(program);
+        writeFile(program / "in/config.json", R"({"model_type": "llama", "num_hidden_layers": 2})");
+        for (const QString command : {"quantize in --scheme fp8", "dequantize in"}) {
+            const Outcome outcome = program.run(command + " -o out --force");
+            QCOMPARE(outcome.status, 1);
+            VERIFY_CONTAINS(outcome.err, "no tensor is of layer 1");
+        }
+    }
+
+    void aNormOfZerosIsNoNoise()
+    {
+        Program program;
+        const std::vector<float> tiny(128, 1e-12F);
+        writeSmallLlama(program, {floatTensor("model.norm.weight", {128}, tiny, DType::F16)});
+        std::filesystem::rename(program / "in", program / "copy");
+        writeSmallLlama(program, {floatTensor("model.norm.weight", {128}, tiny)});
+        QCOMPARE(program.run("dequantize in --dtype f16 -o out").status, 3);
+        VERIFY_CONTAINS(program.run("compare in copy").err, "model.norm.weight are too small");
+    }
+
+    void keepsWeightsThatItDidNotWrite()
+    {
+        Program program;
+        writeSmallLlama(program);
+        std::filesystem::copy(program / "in", program / "out");
+        for (int run = 0; run < 2; ++run)
+            QCOMPARE(program.run("quantize in --scheme fp8 -o out --force").status, 0);
+        QCOMPARE(program.entries(), (QStringList{"in", "out", "out.replaced"}));
+        QVERIFY(readFile(program / "out.replaced/model.safetensors") ==
+                readFile(program / "in/model.safetensors"));
+    }
+
+    void leavesOutOtherProgramsSecrets()
+    {
+        Program program;
+        writeSmallLlama(program);
+        const std::map<std::string, std::string> files{
+            {"config.json", R"({"auto_map": {"AutoModel": "net.Net"}})"},
+            {"net.py", "def load(password=None, secret='none'): pass"},
+            {"layers/block.py", "api_key = read()"},
+            {"db_config.json", R"({"host": "inside"})"},
+            {"license_key.txt", "1234"},
+            {"README_internal.md", "plans"},
+            {"README_zh.md", "api_key=\"your-key-here\""},
+            {"utils/upload.py", "DB_PASSWORD = 'made-up-word'"}};
+        for (const auto& [name, text] : files)
+            writeFile(program / "in" / name, text);
+        QCOMPARE(program.run("quantize in --scheme fp8 -o out").status, 0);
+        QStringList copied;
+        for (const auto& [name, text] : files)
+            copied += exists(program / "out" / name) ? QStringList{name.c_str()} : QStringList();
+        QCOMPARE(copied.join(' '), "README_zh.md config.json layers/block.py net.py");
+    }
+
     void suggestsTheGlobThatWasMeant_data()
     {
         QTest::addColumn<QString>("line");
@@ -239,6 +312,8 @@ private slots:
         const QString summary = program.run("analyze in --scheme int4:group128").out.simplified();
         QVERIFY2(!summary.contains("embed_tokens"), qPrintable(summary));
         VERIFY_CONTAINS(summary, "2 tensors would stay unquantized");
+        QCOMPARE(program.run("analyze in --scheme int4:group128 --min-sqnr 15").status, 0);
+        QCOMPARE(program.run("analyze in --scheme int4:group128 --min-sqnr 15 --include *embed*").status, 1);
     }
 
     void aQuantizedInputIsNotCalledLossless()
@@ -271,6 +346,8 @@ private slots:
         QTest::addColumn<QString>("remark");
         QTest::newRow("W4A16") << "W4A16" << "int4:group128" << "W4A16 is taken as int4:group128.";
         QTest::newRow("W4A16_ASYM") << "w4a16-asym" << "int4:group128:asym" << "taken as";
+        QTest::newRow("W4A16_G64") << "W4A16_G64" << "int4:group64" << "taken as int4:group64.";
+        QTest::newRow("W8A8-FP8") << "W8A8-FP8" << "e4m3:channel" << "activations";
         QTest::newRow("W8A8") << "W8A8" << "int8:channel" << "activations";
         QTest::newRow("W4A8") << "W4A8" << "int4:group128" << "activations";
         QTest::newRow("FP8_DYNAMIC") << "FP8_DYNAMIC" << "e4m3:channel" << "activations";

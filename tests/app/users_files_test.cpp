@@ -100,7 +100,7 @@ private slots:
                         {"checkpoint-5/tokenizer.json", "{}"},
                         {"notes.txt", "mine"},
                         {"upload.py", ""},
-                        {"hub_config.json", madeUpToken()},
+                        {"hub_processor_config.json", madeUpToken()},
                         {".env", "A=1"}});
         writeFile(program / "home/id_rsa", "key");
         fs::create_symlink(program / "home/id_rsa", program / "m/NOTICE");
@@ -111,7 +111,7 @@ private slots:
             leftOutText(outcome),
             ".env:hidden NOTICE:private assets/b.png:not-needed checkpoint-5/:private hf_token.txt:private "
             "notes.txt:not-needed train.jsonl:private upload.py:not-needed wandb/:private "
-            "hub_config.json:private");
+            "hub_processor_config.json:private");
         const QString summary = write(program, "m -o again --dry-run").out;
         for (const char* name : {"hf_token.txt", "wandb/", "notes.txt", ".env"})
             VERIFY_CONTAINS(summary, name);
