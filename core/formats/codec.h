@@ -13,6 +13,9 @@
 
 namespace quantloupe {
 
+// An F32 is a sign bit, 8 bits of exponent with a bias of 127, and 23 bits of mantissa. Without the sign,
+// the bits of two floats compare as the floats do, and adding 1 to the bits gives the next float.
+inline constexpr int f32MantissaBits = 23;
 inline constexpr std::uint32_t f32SignMask = 0x80000000U;
 inline constexpr std::uint32_t f32ExponentMask = 0x7F800000U;
 inline constexpr std::uint32_t f32QuietNan = 0x7FC00000U;
@@ -64,13 +67,45 @@ QUANTLOUPE_PORTABLE constexpr float powerOfTwo(int exponent)
     return floatOf(static_cast<std::uint32_t>(exponent + 127) << 23);
 }
 
-/// Floats near this are one apart, so adding it rounds any |value| below 2^22 to an integer, ties to even.
+static_assert(powerOfTwo(-126) == 0x1p-126F && powerOfTwo(127) == 0x1p127F);
+
+/// The greatest power of two that is not above the magnitude of `value`. It is 0 for a subnormal.
+QUANTLOUPE_PORTABLE constexpr float octaveOf(float value)
+{
+    return floatOf(bitsOf(value) & f32ExponentMask);
+}
+
+// The functions below round by addition. The floats from 2^k to 2^(k+1) are 2^(k-23) apart. So a sum that
+// lands among them is rounded to a multiple of 2^(k-23), ties to even. Subtracting the "rounder" that was
+// added is exact, and leaves the rounded value. This needs IEEE arithmetic, which -ffast-math would break.
+
+/// The floats from 2^23 to 2^24 are the integers. This one is in their middle, so that negative values work.
 inline constexpr float integerRounder = 0x1.8p23F;
 
-QUANTLOUPE_PORTABLE float roundToInteger(float value)
+/// Ties to even. The magnitude of `value` is below 2^22.
+QUANTLOUPE_PORTABLE constexpr float roundToInteger(float value)
 {
     return (value + integerRounder) - integerRounder;
 }
+
+static_assert(floatOf(bitsOf(integerRounder) + 1) - integerRounder == 1);
+static_assert(roundToInteger(2.5F) == 2 && roundToInteger(3.5F) == 4 && roundToInteger(-2.5F) == -2);
+
+/// Rounds a magnitude to a format with `MantissaBits`, ties to even, with no check against its largest value.
+/// The format's values in the octave 2^e are 2^(e - MantissaBits) apart. The floats that are as far apart
+/// start at 2^(e + 23 - MantissaBits), so that is the rounder. Subnormals are as far apart as the values in
+/// the octave of `minNormal`, so they share its rounder.
+template <int MantissaBits>
+QUANTLOUPE_PORTABLE constexpr float roundToMantissa(float size, float minNormal)
+{
+    constexpr auto factor = static_cast<float>(1 << (f32MantissaBits - MantissaBits));
+    const float rounder = octaveOf(greater(size, minNormal)) * factor;
+    return (size + rounder) - rounder;
+}
+
+// With two bits of mantissa, the values from 1 are 1.25, 1.5, 1.75 and 2. Below 1 they stay 0.25 apart.
+static_assert(roundToMantissa<2>(1.125F, 1) == 1 && roundToMantissa<2>(1.375F, 1) == 1.5F);
+static_assert(roundToMantissa<2>(1.9F, 1) == 2 && roundToMantissa<2>(0.2F, 1) == 0.25F);
 
 /// A small float: a sign bit, then exponent and mantissa, with subnormals.
 struct FloatSpec {
@@ -90,7 +125,8 @@ struct FloatSpec {
     constexpr std::uint32_t signBit() const { return 1U << (exponentBits + mantissaBits); }
     constexpr float minNormal() const { return powerOfTwo(1 - bias); }
     constexpr float minSubnormal() const { return powerOfTwo(1 - bias - mantissaBits); }
-    /// The code of `max`. Larger magnitudes are infinity or NaN.
+    /// The code of `max`: its F32 bits without the extra mantissa bits, and with the format's own bias.
+    /// Larger codes are infinity or NaN.
     constexpr std::uint32_t maxCode() const
     {
         return (bitsOf(max) >> (23 - mantissaBits)) -
@@ -99,10 +135,11 @@ struct FloatSpec {
 };
 
 /// The code of a magnitude, ties to even, with no check against the format's largest value.
-QUANTLOUPE_PORTABLE std::uint32_t encodeMagnitude(const FloatSpec& spec, float size)
+QUANTLOUPE_PORTABLE constexpr std::uint32_t encodeMagnitude(const FloatSpec& spec, float size)
 {
-    // Floats near `rounder` are as far apart as the format's values near `size`, so the addition rounds
-    // to the format and leaves the count of steps in the low bits.
+    // The rounder is that of roundToMantissa(). The sum's low bits count the format's steps from 0 to `size`,
+    // in the step of this octave. That count includes the leading 1 of a normal value, which adds 1 to the
+    // exponent field. So what remains to add is the number of octaves above the first normal one.
     const int shift = 23 - spec.mantissaBits;
     const std::uint32_t octave = bitsOf(greater(size, spec.minNormal())) & f32ExponentMask;
     const std::uint32_t rounder = octave + (static_cast<std::uint32_t>(shift) << 23);
@@ -146,12 +183,16 @@ inline constexpr std::uint16_t f16QuietNan = 0x7E00;
 inline constexpr std::uint16_t bf16QuietNan = 0x7FC0;
 
 /// Ties to even; overflows to infinity.
-QUANTLOUPE_PORTABLE std::uint16_t encodeF16(float value)
+QUANTLOUPE_PORTABLE constexpr std::uint16_t encodeF16(float value)
 {
     // 65536 would be the next value after the largest, and has the code of infinity.
     const std::uint32_t code = encodeMagnitude(f16Spec(), lesser(magnitude(value), 65536));
     return isNan(value) ? f16QuietNan : static_cast<std::uint16_t>(code | ((bitsOf(value) >> 16) & 0x8000U));
 }
+
+static_assert(f16Spec().maxCode() == 0x7BFF && encodeF16(f16Spec().max) == 0x7BFF);
+static_assert(encodeF16(f16Spec().minSubnormal()) == 1 && encodeF16(f16Spec().minNormal()) == 0x0400);
+static_assert(encodeF16(-1) == 0xBC00 && encodeF16(f32Max) == 0x7C00);
 
 QUANTLOUPE_PORTABLE float decodeF16(std::uint16_t code)
 {
@@ -159,12 +200,17 @@ QUANTLOUPE_PORTABLE float decodeF16(std::uint16_t code)
 }
 
 /// Ties to even; overflows to infinity.
-QUANTLOUPE_PORTABLE std::uint16_t encodeBf16(float value)
+QUANTLOUPE_PORTABLE constexpr std::uint16_t encodeBf16(float value)
 {
+    // A BF16 is the upper half of an F32. Adding 0x7FFF carries into it if the lower half is past the tie.
+    // Adding the upper half's last bit makes a tie carry too, if that bit is odd.
     const std::uint32_t bits = bitsOf(value);
     const std::uint32_t rounded = bits + 0x7FFFU + ((bits >> 16) & 1U);
     return isNan(value) ? bf16QuietNan : static_cast<std::uint16_t>(rounded >> 16);
 }
+
+static_assert(encodeBf16(floatOf(0x3F808000)) == 0x3F80 && encodeBf16(floatOf(0x3F818000)) == 0x3F82);
+static_assert(encodeBf16(floatOf(0x3F808001)) == 0x3F81 && encodeBf16(f32Max) == 0x7F80);
 
 QUANTLOUPE_PORTABLE float decodeBf16(std::uint16_t code)
 {
@@ -182,7 +228,8 @@ QUANTLOUPE_PORTABLE float decodeE8M0(std::uint32_t code)
 /// The quantiles of a normal distribution that bitsandbytes rounds to.
 QUANTLOUPE_PORTABLE constexpr float decodeNf4(std::uint32_t code)
 {
-    // Selects, because a GPU would put an array in local memory, and run a switch one case at a time.
+    // Each bit of the code chooses between two values. A GPU would keep an array in slow local memory, and
+    // would run a switch one case at a time.
     const auto either = [code](std::uint32_t bit, float clear, float set) {
         return (code & bit) != 0 ? set : clear;
     };

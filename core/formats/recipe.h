@@ -58,20 +58,28 @@ struct TileScale {
 };
 
 /// The least power of two that is not below `value`, from 2^-127 to 2^127.
-QUANTLOUPE_PORTABLE float roundUpToPowerOfTwo(float value)
+QUANTLOUPE_PORTABLE constexpr float roundUpToPowerOfTwo(float value)
 {
+    // Adding a mantissa of all ones carries into the exponent, unless the value's own mantissa is zero.
     const float rounded = floatOf((bitsOf(lesser(value, 0x1p127F)) + 0x7FFFFFU) & f32ExponentMask);
     return value <= 0x1p-127F ? 0x1p-127F : rounded;
 }
 
-/// `value` is not negative. Overflows to infinity.
-QUANTLOUPE_PORTABLE float roundToF16(float value)
+static_assert(roundUpToPowerOfTwo(4) == 4 && roundUpToPowerOfTwo(floatOf(bitsOf(4) + 1)) == 8);
+static_assert(roundUpToPowerOfTwo(0) == 0x1p-127F && roundUpToPowerOfTwo(f32Max) == 0x1p127F);
+
+/// The nearest F16 value, ties to even. `value` is not negative. Overflows to infinity.
+QUANTLOUPE_PORTABLE constexpr float roundToF16(float value)
 {
-    const float size = lesser(value, 65536);
-    const float rounder = floatOf(bitsOf(greater(size, f16Spec().minNormal())) & f32ExponentMask) * 0x1p13F;
-    const float rounded = (size + rounder) - rounder;
+    // Every value from 65536 up overflows. Stopping there keeps the rounder finite.
+    const float rounded =
+        roundToMantissa<f16Spec().mantissaBits>(lesser(value, 65536), f16Spec().minNormal());
     return rounded > f16Spec().max ? floatOf(f32ExponentMask) : rounded;
 }
+
+static_assert(roundToF16(2049) == 2048 && roundToF16(2051) == 2052);
+static_assert(roundToF16(0x1p-25F) == 0 && roundToF16(0x1.8p-25F) == f16Spec().minSubnormal());
+static_assert(roundToF16(65519) == f16Spec().max && !isFinite(roundToF16(65520)));
 
 /// span / steps as the scale's type holds it: positive and finite, and 1 for an all-zero tile.
 QUANTLOUPE_PORTABLE float storedScale(float span, float steps, ScaleType type, bool powerOfTwoScale)
@@ -97,9 +105,10 @@ QUANTLOUPE_PORTABLE float nvfp4GlobalScale(Range matrix)
 QUANTLOUPE_PORTABLE TileScale nvfp4Scale(Range tile, Range matrix)
 {
     const float global = nvfp4GlobalScale(matrix);
+    // The values of E4M3 run from 2^-9 to 448, are normal from 2^-6, and have 3 bits of mantissa. The largest
+    // value of E2M1, which the weights become, is 6.
     const float exact = clamped(tile.amax() / (6 * global), 0x1p-9F, 448);
-    const float rounder = floatOf(bitsOf(greater(exact, 0x1p-6F)) & f32ExponentMask) * 0x1p20F;
-    const float e4m3 = (exact + rounder) - rounder;
+    const float e4m3 = roundToMantissa<3>(exact, 0x1p-6F);
     const float scale = (tile.amax() == 0 ? 1 : e4m3) * global;
     return {scale, 0, scale == 0 ? 1 : scale};
 }
@@ -107,8 +116,7 @@ QUANTLOUPE_PORTABLE TileScale nvfp4Scale(Range tile, Range matrix)
 /// The OCP rule: the exponent of amax less that of the format's largest value, at least -127.
 QUANTLOUPE_PORTABLE TileScale mxScale(Range tile, float top)
 {
-    const float octave = floatOf(bitsOf(tile.amax()) & f32ExponentMask);
-    const float scale = greater(octave / floatOf(bitsOf(top) & f32ExponentMask), 0x1p-127F);
+    const float scale = greater(octaveOf(tile.amax()) / octaveOf(top), 0x1p-127F);
     return {scale, 0, scale};
 }
 
@@ -168,6 +176,8 @@ QUANTLOUPE_PORTABLE TileScale tileScale(const Recipe& recipe, Range tile, Range 
 /// Adding this towards a value's sign and truncating rounds ties away from zero. With a whole half, the
 /// float just below 0.5 would round up too.
 inline constexpr float justUnderHalf = 0x1.FFFFFEp-2F;
+static_assert(bitsOf(justUnderHalf) + 1 == bitsOf(0.5F));
+static_assert(0.5F + justUnderHalf == 1 && justUnderHalf + justUnderHalf < 1);
 
 /// The code of a value. Signed integers are in two's complement. NaN and infinity get the code of 0.
 QUANTLOUPE_PORTABLE std::uint8_t encodeValue(const Recipe& recipe, const TileScale& tile, float value)
