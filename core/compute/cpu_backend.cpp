@@ -1,5 +1,6 @@
 #include "core/compute/cpu_backend.h"
 
+#include "core/base/assertion.h"
 #include "core/formats/dtype_traits.h"
 
 #include <quantloupe/hardware_features.h>
@@ -8,6 +9,13 @@
 
 namespace quantloupe {
 namespace {
+
+void assertValidPanel(const Panel& panel)
+{
+    QUANTLOUPE_ASSERT(panel.extent.area() > 0);
+    QUANTLOUPE_ASSERT(isComputeType(panel.dtype));
+    QUANTLOUPE_ASSERT((panel.rowWeights == nullptr) == (panel.colWeights == nullptr));
+}
 
 /// Whether vector kernels are exact enough for a panel.
 bool isOrdinary(const ValueStats& values)
@@ -41,6 +49,8 @@ public:
     void measure(std::span<const MeasureTask> tasks) override
     {
         for (const MeasureTask& task : tasks) {
+            assertValidPanel(task.panel);
+            QUANTLOUPE_ASSERT(task.values != nullptr && task.errors.size() >= task.tilings.size());
             const ValueStats values = summarize(task.panel);
             *task.values = values;
             if (task.tilings.empty())
@@ -55,6 +65,8 @@ public:
     void quantize(std::span<const QuantizeTask> tasks) override
     {
         for (const QuantizeTask& task : tasks) {
+            assertValidPanel(task.panel);
+            QUANTLOUPE_ASSERT(task.codes.empty() || std::ssize(task.codes) >= task.panel.extent.area());
             const ValueStats values = summarize(task.panel);
             if (task.values != nullptr)
                 *task.values = values;
@@ -65,6 +77,8 @@ public:
     void dequantize(std::span<const DequantizeTask> tasks) override
     {
         for (const DequantizeTask& task : tasks) {
+            QUANTLOUPE_ASSERT(isComputeType(task.outType));
+            QUANTLOUPE_ASSERT(std::ssize(task.scales) >= task.tilesTouched().area());
             for (std::int64_t row = 0; row < task.extent.rows; ++row)
                 dequantizeRow(task, row);
         }

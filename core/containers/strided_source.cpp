@@ -1,5 +1,6 @@
 #include "core/containers/strided_source.h"
 
+#include "core/base/assertion.h"
 #include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 
@@ -227,6 +228,7 @@ Shape rowMajorStrides(const Shape& shape)
 
 Shape columnMajorStrides(const Shape& shape)
 {
+    QUANTLOUPE_ASSERT(checkedElementCount(shape).has_value());
     Shape strides;
     std::int64_t stride = 1;
     for (const std::int64_t size : shape)
@@ -236,6 +238,7 @@ Shape columnMajorStrides(const Shape& shape)
 
 StoredTensor asRowMajor(StoredTensor view, const Shape& strides, std::endian order)
 {
+    QUANTLOUPE_ASSERT(dtypeBits(view.dtype) % 8 == 0);
     const auto refusal = [&](const std::string& cause) {
         return inputError("{} is damaged: tensor \"{}\" of shape {} and strides {} {}.", view.source->name(),
                           excerpt(view.name), excerpt(shapeText(view.shape)), excerpt(shapeText(strides)),

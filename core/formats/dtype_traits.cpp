@@ -1,5 +1,6 @@
 #include "core/formats/dtype_traits.h"
 
+#include "core/base/assertion.h"
 #include "core/formats/number_format.h"
 
 #include <algorithm>
@@ -121,11 +122,13 @@ bool isComputeType(DType dtype)
 
 void widenScalar(DType from, const std::byte* in, std::size_t count, float* out)
 {
+    QUANTLOUPE_ASSERT(canWiden(from));
     rowOf(from).widen(in, count, out);
 }
 
 void narrowScalar(const float* in, std::size_t count, DType to, std::byte* out)
 {
+    QUANTLOUPE_ASSERT(isComputeType(to));
     if (to == DType::F32) {
         std::ranges::copy(std::as_bytes(std::span(in, count)), out);
         return;

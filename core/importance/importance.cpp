@@ -1,5 +1,6 @@
 #include "core/importance/importance.h"
 
+#include "core/base/assertion.h"
 #include "core/base/error.h"
 #include "core/base/sha256.h"
 #include "core/base/text.h"
@@ -101,6 +102,7 @@ public:
 
     std::shared_ptr<const MatrixImportance> of(const TensorInfo& tensor, std::int64_t matrix) const override
     {
+        QUANTLOUPE_ASSERT(matrix >= 0 && matrix < tensor.matrices());
         if (!covers(tensor))
             return nullptr;
         const ImportanceMatch& match = m_matches.at(tensor.name);

@@ -1,5 +1,6 @@
 #include "core/maps/elements.h"
 
+#include "core/base/assertion.h"
 #include "core/base/transpose.h"
 #include "core/maps/quantize_window.h"
 
@@ -152,6 +153,7 @@ std::vector<Element> readElements(const ElementSource& source, const Rect& windo
 Element worstElement(const ElementSource& source, Quantity quantity, const Rect& window,
                      const Execution& execution)
 {
+    QUANTLOUPE_ASSERT(window.area() > 0);
     const auto badness = [quantity](const Element& element) {
         const float value = element.of(quantity);
         return std::isfinite(value) && std::isfinite(element.decoded)
@@ -178,6 +180,7 @@ Element worstElement(const ElementSource& source, Quantity quantity, const Rect&
 
 void readViewScales(const Tensor& tensor, const Rect& tiles, float* out)
 {
+    QUANTLOUPE_ASSERT(tensor.planes() != nullptr);
     readPlane(tensor, tiles, out,
               [&](const Rect& rect, float* to) { tensor.planes()->readScales(rect, to); });
 }
@@ -185,6 +188,7 @@ void readViewScales(const Tensor& tensor, const Rect& tiles, float* out)
 void forEachPiece(const Rect& whole, const Execution& execution,
                   const std::function<void(const Rect&, ThreadState&)>& visit)
 {
+    QUANTLOUPE_ASSERT(whole.cols > 0);
     const std::int64_t cols = std::min(whole.cols, visitedPieceArea);
     const Extent step{visitedPieceArea / cols, cols};
     std::vector<std::int64_t> sizes(whole.extent().inTiles(step).area());

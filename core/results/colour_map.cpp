@@ -1,5 +1,6 @@
 #include "core/results/colour_map.h"
 
+#include "core/base/assertion.h"
 #include "core/results/quantile.h"
 #include "core/results/verdict.h"
 
@@ -24,6 +25,7 @@ ColourSpan scaleSpan(double least, double most)
 
 ColourSpan peerSpan(std::vector<double>& severities, double ceiling)
 {
+    QUANTLOUPE_ASSERT(!severities.empty());
     const double median = interpolatedQuantile(severities, 0.5);
     // The mild end ignores the best few, or luck in one tensor would make all the rest look bad.
     const double mildest = std::min(median - standoutGapDb, interpolatedQuantile(severities, 0.25));

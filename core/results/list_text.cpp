@@ -1,5 +1,6 @@
 #include "core/results/list_text.h"
 
+#include "core/base/assertion.h"
 #include "core/base/text.h"
 
 #include <algorithm>
@@ -10,6 +11,7 @@ std::string firstFewText(std::vector<std::string> first, std::int64_t total)
 {
     if (total > std::ssize(first))
         first.push_back(countText(total - std::ssize(first)) + " more");
+    QUANTLOUPE_ASSERT(!first.empty());
     std::string text = first.front();
     for (std::size_t index = 1; index < first.size(); ++index)
         text += (index + 1 == first.size() ? " and " : ", ") + first[index];

@@ -1,5 +1,7 @@
 #include "core/results/tile_map.h"
 
+#include "core/base/assertion.h"
+
 #include <cmath>
 
 namespace quantloupe {
@@ -19,6 +21,16 @@ std::pair<std::int64_t, std::int64_t> pixelSpan(std::int64_t length, std::int64_
     return {begin, end - begin};
 }
 
+/// Checks the arguments of TileMap's constructor, before its members divide by them.
+Extent checkedMatrix(Extent matrix, Extent tile, const Rect& window, Extent maxCells)
+{
+    QUANTLOUPE_ASSERT(matrix.rows > 0 && matrix.cols > 0);
+    QUANTLOUPE_ASSERT(tile.rows > 0 && tile.cols > 0);
+    QUANTLOUPE_ASSERT(window.rows > 0 && window.cols > 0);
+    QUANTLOUPE_ASSERT(maxCells.rows > 0 && maxCells.cols > 0);
+    return matrix;
+}
+
 } // namespace
 
 void MapCell::merge(const MapCell& other)
@@ -29,9 +41,9 @@ void MapCell::merge(const MapCell& other)
 }
 
 TileMap::TileMap(Extent matrix, Extent tile, const Rect& window, Extent maxCells, Worst rule)
-    : m_matrix(matrix), m_tile(tile.clippedTo(matrix)), m_tiles(window.inTiles(m_tile)),
-      m_pool(m_tiles.extent().inTiles(maxCells)), m_cells(m_tiles.extent().inTiles(m_pool)),
-      m_grid(m_cells.area()), m_rule(rule)
+    : m_matrix(checkedMatrix(matrix, tile, window, maxCells)), m_tile(tile.clippedTo(matrix)),
+      m_tiles(window.inTiles(m_tile)), m_pool(m_tiles.extent().inTiles(maxCells)),
+      m_cells(m_tiles.extent().inTiles(m_pool)), m_grid(m_cells.area()), m_rule(rule)
 {
 }
 
@@ -131,7 +143,9 @@ Rect TileMap::coveringCells(const Rect& part) const
 
 MapCell TileMap::worstOf(const Rect& part) const
 {
-    return mergeCells(cellsOf(part));
+    const Rect cells = cellsOf(part);
+    QUANTLOUPE_ASSERT(cells.intersected(Rect::whole(m_cells)).area() == cells.area());
+    return mergeCells(cells);
 }
 
 Rect TileMap::underPixel(const Rect& part, Extent pixels, std::int64_t row, std::int64_t col)

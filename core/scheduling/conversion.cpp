@@ -1,5 +1,6 @@
 #include "core/scheduling/conversion.h"
 
+#include "core/base/assertion.h"
 #include "core/base/transpose.h"
 #include "core/formats/dtype_traits.h"
 
@@ -176,6 +177,7 @@ void convertTensors(std::span<const Conversion> conversions, Scheduler& schedule
         elements = 0;
     };
     for (std::size_t index = 0; index < conversions.size(); ++index) {
+        QUANTLOUPE_ASSERT(isCopy(conversions[index]) || isComputeType(conversions[index].dtype));
         forEachStretch(conversions[index], index, [&](const Stretch& stretch) {
             wave.push_back(stretch);
             elements += sizes.emplace_back(stretch.rect.area());

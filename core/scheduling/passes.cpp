@@ -1,5 +1,6 @@
 #include "core/scheduling/passes.h"
 
+#include "core/base/assertion.h"
 #include "core/formats/dtype_traits.h"
 #include "core/importance/importance.h"
 
@@ -138,6 +139,7 @@ bool searchesOuter(const Pass& pass)
 
 std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> schemes)
 {
+    QUANTLOUPE_ASSERT(tensor.viewExtent().area() > 0);
     const Extent view = tensor.viewExtent();
     std::vector<Pass> passes;
     for (std::size_t index = 0; index < schemes.size(); ++index) {
@@ -156,6 +158,7 @@ std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> s
 
 std::vector<Rect> unflatten(const Rect& stretch, Extent matrix)
 {
+    QUANTLOUPE_ASSERT(stretch.col >= 0 && stretch.endCol() <= matrix.area());
     std::vector<Rect> rects;
     for (std::int64_t at = stretch.col; at < stretch.endCol(); at += rects.back().area()) {
         const std::int64_t col = at % matrix.cols;
