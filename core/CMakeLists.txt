@@ -8,6 +8,7 @@ find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 
 # Debian's shared HDF5 loads curl and TLS at every start. Where there is a static one it goes first, and
 # --as-needed then drops those.
@@ -18,15 +19,22 @@ if(NOT EXISTS ${static_hdf5})
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-add_library(quantloupe_core STATIC ${sources})
+# Each subfolder of platform/ implements its headers for one family of systems.
+string(TOLOWER "${CMAKE_SYSTEM_NAME}" system)
+if(UNIX)
+    set(system posix)
+endif()
+list(FILTER sources EXCLUDE REGEX "/core/platform/[^/]+/[^/]+$")
+file(GLOB system_sources CONFIGURE_DEPENDS platform/${system}/*.cpp)
+add_library(quantloupe_core STATIC ${sources} ${system_sources})
 add_library(quantloupe::core ALIAS quantloupe_core)
 quantloupe_warnings(quantloupe_core)
 quantloupe_compile_by_folder(quantloupe_core)
 target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-    PRIVATE ${static_hdf5} HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip PkgConfig::pcre2 hwy::hwy OpenMP::OpenMP_CXX
-        OpenSSL::Crypto)
+    PRIVATE ${static_hdf5} HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip PkgConfig::pcre2 PkgConfig::utf8proc
+        hwy::hwy OpenMP::OpenMP_CXX OpenSSL::Crypto)
 target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")

@@ -28,7 +28,7 @@ while read -r name arrow path; do
         cp --dereference "${path% (*}" "$folder/lib/$name"
     fi
 done <<<"$libraries"
-# The widths of characters. A C library reads only locales of its own age.
+# Patterns need this locale to match UTF-8 by characters. A C library reads only locales of its own age.
 ctype=/usr/lib/locale/C.utf8/LC_CTYPE
 [[ ! -f $ctype ]] || install -D --mode=644 "$ctype" "$folder/glibc/C.utf8/LC_CTYPE"
 cp "$root/installer/gpu_check.py" "$root/tests/bench/torch_baseline.py" "$folder"

@@ -27,7 +27,7 @@ MOC_INCLUDE = re.compile(r'#include "(\w+\.moc|moc_\w+\.cpp)"')
 
 # The core is too large for one unit: it would keep one processor busy long after the others are done.
 CORE_UNITS = {
-    **dict.fromkeys(("base", "formats", "containers", "layouts", "compute"), "reading"),
+    **dict.fromkeys(("platform", "base", "formats", "containers", "layouts", "compute"), "reading"),
     **dict.fromkeys(("checks", "compare"), "checking"),
     **dict.fromkeys(("writing", "planning", "report"), "writing"),
 }

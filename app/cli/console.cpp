@@ -1,14 +1,14 @@
 #include "app/cli/console.h"
 
 #include "core/base/error.h"
-
-#include <sys/ioctl.h>
-#include <unistd.h>
+#include "core/base/utf8.h"
+#include "core/platform/environment.h"
+#include "core/platform/terminal.h"
+#include "core/platform/this_process.h"
 
 #include <algorithm>
 #include <array>
-#include <csignal>
-#include <cwchar>
+#include <cerrno>
 #include <limits>
 #include <system_error>
 
@@ -21,33 +21,23 @@ constexpr int narrowestProse = 24;
 /// In the order of Style.
 constexpr std::array<std::string_view, 7> styleCodes = {"", "1", "2", "36", "32", "33", "31"};
 
-std::string_view environment(const char* name)
+std::string variableOrEmpty(const char* name)
 {
-    const char* value = std::getenv(name);
-    return value == nullptr ? "" : value;
-}
-
-/// These are printable to the C library, but reorder the text after them.
-bool setsDirection(wchar_t character)
-{
-    return (character >= 0x202A && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
+    return environmentVariable(name).value_or("");
 }
 
 [[noreturn]] void failWrite(int cause)
 {
-    if (cause == EPIPE) {
-        // The reader has seen enough. End as other tools do, even if our parent had us ignore the signal.
-        (void)std::signal(SIGPIPE, SIG_DFL);
-        (void)std::raise(SIGPIPE);
-    }
+    if (cause == EPIPE)
+        endForClosedPipe();
     throw outputError("Cannot write the output: {}.", std::generic_category().message(cause));
 }
 
 /// Open MPI gives each rank a pseudo-terminal, even where its own output goes to a log.
 bool isUsersTerminal(std::FILE* stream)
 {
-    return isatty(fileno(stream)) == 1 && environment("TERM") != "dumb" &&
-           environment("OMPI_COMM_WORLD_RANK").empty();
+    return isTerminal(stream) && variableOrEmpty("TERM") != "dumb" &&
+           variableOrEmpty("OMPI_COMM_WORLD_RANK").empty();
 }
 
 } // namespace
@@ -55,20 +45,16 @@ bool isUsersTerminal(std::FILE* stream)
 Span::Span(std::string_view text, Style style) : m_style(style)
 {
     while (!text.empty()) {
-        wchar_t character = 0;
-        std::mbstate_t state{};
-        std::size_t length = std::mbrtowc(&character, text.data(), text.size(), &state);
-        const bool decoded = length > 0 && length <= text.size();
-        const int columns = decoded && !setsDirection(character) ? wcwidth(character) : -1;
-        if (columns >= 0) {
-            m_text += text.substr(0, length);
-            m_width += columns;
+        const Utf8Character character = firstCharacter(text);
+        if (character.isPrintable()) {
+            m_text += character.bytes;
+            m_width += character.columns();
         } else {
-            length = 1;
-            m_text += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
-            m_width += 4;
+            const std::string escapes = hexEscapes(character.bytes);
+            m_text += escapes;
+            m_width += static_cast<int>(escapes.size());
         }
-        text.remove_prefix(length);
+        text.remove_prefix(character.bytes.size());
     }
 }
 
@@ -82,16 +68,16 @@ std::string repeated(std::string_view text, int count)
 
 Console::Console(std::FILE* stream)
     : m_stream(stream), m_interactive(isUsersTerminal(stream)),
-      m_colored(m_interactive && environment("NO_COLOR").empty())
+      m_colored(m_interactive && variableOrEmpty("NO_COLOR").empty())
 {
 }
 
 int Console::width() const
 {
-    winsize size{};
-    if (m_stream == nullptr || ioctl(fileno(m_stream), TIOCGWINSZ, &size) != 0)
+    const std::optional<int> columns = m_stream != nullptr ? terminalColumns(m_stream) : std::nullopt;
+    if (!columns)
         return std::numeric_limits<int>::max();
-    return size.ws_col > 0 ? size.ws_col : 80;
+    return *columns > 0 ? *columns : 80;
 }
 
 void Console::line(const Line& spans)

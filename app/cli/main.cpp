@@ -1,18 +1,16 @@
 #include "app/cli/batch.h"
 #include "app/cli/console.h"
-#include "app/cli/interruption.h"
 #include "app/cli/manual.h"
 #include "app/cli/wording.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
+#include "core/platform/interruption.h"
+#include "core/platform/this_process.h"
 
 #include <quantloupe/gpu.h>
 
-#include <sys/resource.h>
-
 #include <algorithm>
-#include <clocale>
 
 namespace quantloupe::cli {
 namespace {
@@ -64,20 +62,6 @@ Command findCommand(const std::string& word)
     throw usageError("\"{}\" is not a command; the first word must be one of {}.", word, joined(names));
 }
 
-void prepareProcess()
-{
-    // Names in checkpoints are UTF-8, whatever the user's locale is.
-    (void)std::setlocale(LC_CTYPE, "C.UTF-8");
-    // A limit on the size of files then fails a write, which is cleaned up after, instead of killing us.
-    (void)std::signal(SIGXFSZ, SIG_IGN);
-    // A shard that cannot stay open is opened again for each read, which is slow on a network.
-    rlimit openFiles{};
-    if (getrlimit(RLIMIT_NOFILE, &openFiles) == 0) {
-        openFiles.rlim_cur = openFiles.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &openFiles);
-    }
-}
-
 ExitStatus dispatch(std::vector<std::string> words)
 {
     if (words.empty()) {
@@ -108,7 +92,7 @@ ExitStatus dispatch(std::vector<std::string> words)
 ExitStatus runProgram(std::span<char*> words)
 {
     try {
-        prepareProcess();
+        prepareCommandLineProcess();
         gpu::addCudaDevices();
         return dispatch({words.begin(), words.end()});
     } catch (const std::exception&) {
@@ -122,6 +106,6 @@ ExitStatus runProgram(std::span<char*> words)
 int main(int argc, char** argv)
 {
     const int status = quantloupe::cli::runProgram({argv + std::min(argc, 1), argv + argc});
-    quantloupe::cli::resumeInterruption();
+    quantloupe::resumeInterruption();
     return status;
 }

@@ -4,9 +4,9 @@
 #include "core/base/error.h"
 #include "core/base/parse_integer.h"
 #include "core/base/text.h"
+#include "core/platform/environment.h"
 
 #include <array>
-#include <cstdlib>
 #include <optional>
 
 namespace quantloupe::cli {
@@ -41,8 +41,8 @@ std::optional<Part> validPart(std::int64_t index, std::int64_t count)
 
 std::optional<std::int64_t> numberInVariable(const char* name)
 {
-    const char* value = std::getenv(name);
-    if (value == nullptr || *value == '\0')
+    const std::string value = environmentVariable(name).value_or("");
+    if (value.empty())
         return std::nullopt;
     if (const auto number = wholeNumber(value))
         return number;
@@ -54,7 +54,7 @@ bool isSlurmScript(const Launcher& launcher)
 {
     if (std::string_view(launcher.size) != "SLURM_NTASKS")
         return false;
-    const auto has = [](const char* name) { return std::getenv(name) != nullptr; };
+    const auto has = [](const char* name) { return environmentVariable(name).has_value(); };
     return (has("SLURM_JOB_ID") || has("SLURM_ARRAY_TASK_ID")) && !has("SLURM_STEP_ID");
 }
 
@@ -133,8 +133,7 @@ int localRank(Part part)
 {
     // Any GPU gives the same results, so a variable that makes no sense is no error here.
     const auto number = [](const char* name) {
-        const char* value = std::getenv(name);
-        return parseInteger<int>(value != nullptr ? value : "").value_or(-1);
+        return parseInteger<int>(environmentVariable(name).value_or("")).value_or(-1);
     };
     for (const Launcher& launcher : launchers) {
         if (!isSlurmScript(launcher) && number(launcher.size) > 1 && number(launcher.localRank) >= 0)

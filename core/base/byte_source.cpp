@@ -1,12 +1,8 @@
 #include "core/base/byte_source.h"
 
-#include "core/base/descriptor.h"
 #include "core/base/read_observer.h"
 #include "core/base/read_obstacle.h"
-
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
+#include "core/platform/system_file.h"
 
 #include <algorithm>
 #include <optional>
@@ -16,33 +12,25 @@ namespace {
 
 thread_local const ReadObserver::Callback* threadReadObserver = nullptr;
 
-/// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-Descriptor openForReading(const std::filesystem::path& path, const std::string& name)
+/// Throws if too many files are open. Other failures are left in `error`.
+SystemFile openForReading(const std::filesystem::path& path, const std::string& name, std::error_code& error)
 {
-    Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    if (file.get() < 0 && (errno == EMFILE || errno == ENFILE))
+    SystemFile file = SystemFile::openToRead(path, error);
+    if (error == std::errc::too_many_files_open || error == std::errc::too_many_files_open_in_system)
         throw readObstacle("Cannot open {}: too many files are open. Raise the limit with `ulimit -n`.",
                            name);
     return file;
 }
 
-/// Half of the descriptors stay free for everything else. The system hands out the lowest free number, so
-/// a descriptor's number tells how many are in use.
-bool canStayOpen(const Descriptor& file)
-{
-    rlimit limit{};
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && static_cast<rlim_t>(file.get()) < limit.rlim_cur / 2;
-}
-
 class FileSource final : public ByteSource {
 public:
-    FileSource(const std::filesystem::path& path, const struct stat& status, Descriptor file)
-        : ByteSource(path.string(), status.st_size), m_file(std::move(file)), m_modified(status.st_mtim)
+    FileSource(const std::filesystem::path& path, const FileStatus& status, SystemFile file)
+        : ByteSource(path.string(), status.size), m_file(std::move(file)), m_modified(status.modified)
     {
-        if (!canStayOpen(m_file)) {
+        if (!m_file.canStayOpen()) {
             m_file.close();
             m_path = std::filesystem::absolute(path);
-            m_inode = status.st_ino;
+            m_identity = status.identity;
         }
     }
 
@@ -55,52 +43,49 @@ public:
 private:
     void readWithin(std::uint64_t offset, std::span<std::byte> out) const override
     {
-        if (m_file.get() >= 0) {
+        if (m_file.isOpen()) {
             readFrom(m_file, offset, out);
         } else {
-            const Descriptor file = openForReading(m_path, name());
-            if (file.get() < 0)
-                throw readObstacle("Cannot open {} again: {}.", name(), lastSystemError());
+            std::error_code error;
+            const SystemFile file = openForReading(m_path, name(), error);
+            if (error)
+                throw readObstacle("Cannot open {} again: {}.", name(), error.message());
             readFrom(file, offset, out);
         }
         if (threadReadObserver != nullptr)
             (*threadReadObserver)(*this, offset, out);
     }
 
-    void readFrom(const Descriptor& file, std::uint64_t offset, std::span<std::byte> out) const
+    void readFrom(const SystemFile& file, std::uint64_t offset, std::span<std::byte> out) const
     {
-        while (!out.empty()) {
-            const ssize_t count = pread(file.get(), out.data(), out.size(), static_cast<off_t>(offset));
-            if (count == 0)
-                throw readObstacle("{} became shorter while it was being read.", name());
-            if (count < 0 && errno != EINTR)
-                throw inputError("Cannot read {}: {}.", name(), lastSystemError());
-            if (count > 0) {
-                offset += count;
-                out = out.subspan(count);
-            }
-        }
+        std::error_code error;
+        const std::size_t count = file.readAt(offset, out, error);
+        if (error)
+            throw inputError("Cannot read {}: {}.", name(), error.message());
+        if (count < out.size())
+            throw readObstacle("{} became shorter while it was being read.", name());
         requireUnchanged(file);
     }
 
-    /// A write sets the file's time before it changes any byte, so a look after a read misses no change.
-    void requireUnchanged(const Descriptor& file) const
+    /// A write sets the file's time before it changes any byte, so a check after a read misses no change.
+    void requireUnchanged(const SystemFile& file) const
     {
-        struct stat status{};
-        if (fstat(file.get(), &status) != 0)
-            throw inputError("Cannot read {}: {}.", name(), lastSystemError());
-        if (std::cmp_not_equal(status.st_size, size()) || status.st_mtim.tv_sec != m_modified.tv_sec ||
-            status.st_mtim.tv_nsec != m_modified.tv_nsec || (m_inode && status.st_ino != *m_inode)) {
+        std::error_code error;
+        const FileStatus status = file.status(error);
+        if (error)
+            throw inputError("Cannot read {}: {}.", name(), error.message());
+        if (status.size != size() || status.modified != m_modified ||
+            (m_identity && status.identity != *m_identity)) {
             throw readObstacle("{} changed while it was being read. Open it again once nothing writes to it.",
                                name());
         }
     }
 
-    Descriptor m_file;
-    timespec m_modified;
+    SystemFile m_file;
+    FileTime m_modified;
     /// These two are set if the file could not stay open. It is then opened again for each read.
     std::filesystem::path m_path;
-    std::optional<ino_t> m_inode;
+    std::optional<std::uint64_t> m_identity;
 };
 
 class MemorySource final : public ByteSource {
@@ -160,11 +145,12 @@ ReadObserver::~ReadObserver()
 
 std::shared_ptr<const ByteSource> openFile(const std::filesystem::path& path)
 {
-    Descriptor file = openForReading(path, path.string());
-    struct stat status{};
-    if (file.get() < 0 || fstat(file.get(), &status) != 0)
-        throw inputError("Cannot open {}: {}.", path.string(), lastSystemError());
-    if (!S_ISREG(status.st_mode))
+    std::error_code error;
+    SystemFile file = openForReading(path, path.string(), error);
+    const FileStatus status = error ? FileStatus() : file.status(error);
+    if (error)
+        throw inputError("Cannot open {}: {}.", path.string(), error.message());
+    if (!status.isRegular)
         throw inputError("Cannot read {}: it is not a regular file.", path.string());
     return std::make_shared<FileSource>(path, status, std::move(file));
 }

@@ -1,8 +1,7 @@
 #include "core/base/home_folder.h"
 
 #include "core/base/error.h"
-
-#include <cstdlib>
+#include "core/platform/environment.h"
 
 namespace quantloupe {
 
@@ -10,8 +9,8 @@ std::string withHomeExpanded(const std::string& path)
 {
     if (path != "~" && !path.starts_with("~/"))
         return path;
-    const char* home = std::getenv("HOME");
-    if (home == nullptr || *home == '\0')
+    const std::string home = homeFolder().value_or("");
+    if (home.empty())
         throw usageError("Cannot find {}, because HOME is not set; give the whole path.", path);
     return home + path.substr(1);
 }

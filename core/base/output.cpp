@@ -2,9 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
+#include "core/platform/folders.h"
 
 #include <random>
 
@@ -13,9 +11,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Error writeFailure(const std::string& name, const std::string& cause)
+void throwIfWriteFailed(const std::string& name, std::error_code error)
 {
-    return outputError("Cannot write {}: {}.", name, cause);
+    if (error)
+        throw outputError("Cannot write {}: {}.", name, error.message());
 }
 
 fs::path folderAbove(const fs::path& path)
@@ -25,37 +24,26 @@ fs::path folderAbove(const fs::path& path)
 
 } // namespace
 
-OutputFile::OutputFile(int descriptor, std::string shownAs)
-    : m_file(descriptor), m_shownAs(std::move(shownAs))
-{
-    if (m_file.get() < 0)
-        throw writeFailure(m_shownAs, lastSystemError());
-}
-
 OutputFile::OutputFile(const fs::path& path, std::string shownAs, fs::perms access)
-    // The owner may always read and write it, and nobody may run it.
-    : OutputFile(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                      0600U | (static_cast<mode_t>(access) & 0066U)),
-                 std::move(shownAs))
+    : m_shownAs(std::move(shownAs))
 {
+    std::error_code error;
+    m_file = SystemFile::create(path, access, error);
+    throwIfWriteFailed(m_shownAs, error);
 }
 
 OutputFile OutputFile::reopen(const fs::path& path)
 {
-    return {open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC), path.string()};
+    OutputFile output(path.string());
+    std::error_code error;
+    output.m_file = SystemFile::openToWrite(path, error);
+    throwIfWriteFailed(output.m_shownAs, error);
+    return output;
 }
 
 void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const
 {
-    while (!bytes.empty()) {
-        const ssize_t count = pwrite(m_file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-        if (count < 0 && errno != EINTR)
-            throw writeFailure(m_shownAs, lastSystemError());
-        if (count > 0) {
-            offset += count;
-            bytes = bytes.subspan(count);
-        }
-    }
+    throwIfWriteFailed(m_shownAs, m_file.writeAt(offset, bytes));
 }
 
 void OutputFile::write(std::uint64_t offset, std::string_view text) const
@@ -65,9 +53,8 @@ void OutputFile::write(std::uint64_t offset, std::string_view text) const
 
 void OutputFile::finish()
 {
-    // EINVAL: the file system has no such operation.
-    if ((fdatasync(m_file.get()) != 0 && errno != EINVAL) || !m_file.close())
-        throw writeFailure(m_shownAs, lastSystemError());
+    throwIfWriteFailed(m_shownAs, m_file.flushToDisk());
+    throwIfWriteFailed(m_shownAs, m_file.close());
 }
 
 bool isPartialOutput(const fs::path& path)
@@ -91,10 +78,10 @@ fs::path nearestExisting(fs::path path)
 
 std::string fileStamp(const fs::path& path)
 {
-    struct stat status{};
-    if (lstat(path.c_str(), &status) != 0)
+    const std::optional<FileStatus> status = statusWithoutFollowing(path);
+    if (!status)
         return {};
-    return fmt::format("{} {}.{:09}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    return fmt::format("{} {}.{:09}", status->size, status->modified.seconds, status->modified.nanoseconds);
 }
 
 void whileWriting(const fs::path& destination, const std::function<void()>& action)
@@ -102,15 +89,13 @@ void whileWriting(const fs::path& destination, const std::function<void()>& acti
     try {
         action();
     } catch (const fs::filesystem_error& error) {
-        throw writeFailure(destination.string(), error.code().message());
+        throw outputError("Cannot write {}: {}.", destination.string(), error.code().message());
     }
 }
 
 void syncFolder(const fs::path& folder)
 {
-    const Descriptor entries(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (entries.get() >= 0 && fsync(entries.get()) != 0 && errno == EIO)
-        throw writeFailure(folder.string(), lastSystemError());
+    throwIfWriteFailed(folder.string(), flushFolderToDisk(folder));
 }
 
 void keepAsPrivateAs(const fs::path& file, const fs::path& earlier)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/descriptor.h"
+#include "core/platform/system_file.h"
 
 #include <cstdint>
 #include <filesystem>
@@ -27,9 +27,9 @@ public:
     void finish();
 
 private:
-    OutputFile(int descriptor, std::string shownAs);
+    explicit OutputFile(std::string shownAs) : m_shownAs(std::move(shownAs)) {}
 
-    Descriptor m_file;
+    SystemFile m_file;
     std::string m_shownAs;
 };
 

@@ -1,32 +1,39 @@
 #include "core/base/shell_word.h"
 
 #include "core/base/regex.h"
+#include "core/base/utf8.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
+#include <array>
 
 namespace quantloupe {
 namespace {
 
-/// The length of the character that `text` starts with. It is 0 for bad UTF-8, for a control character, and
-/// for an invisible one such as a mark of direction.
+struct CodePointRange {
+    std::int32_t first;
+    std::int32_t last;
+};
+
+/// Characters that are no controls, but that a reader of a command cannot see.
+constexpr auto invisibleRanges = std::to_array<CodePointRange>({
+    {0x00AD, 0x00AD},   // The soft hyphen.
+    {0x061C, 0x061C},   // The Arabic letter mark.
+    {0x200B, 0x200F},   // Spaces and joiners of no width, and marks of direction.
+    {0x2060, 0x206F},   // The word joiner and invisible operators.
+    {0xFEFF, 0xFEFF},   // The byte order mark.
+    {0xE0000, 0xE0FFF}, // Tags and variation selectors.
+});
+
+/// The length of the character that `text` starts with. It is 0 if that is invalid, a control or invisible.
 std::size_t visibleCharacterBytes(std::string_view text)
 {
-    const auto first = static_cast<unsigned char>(text.front());
-    if (first < 0x80)
-        return first >= ' ' && first != 0x7F ? 1 : 0;
-    thread_local Regex visible(R"((?x)
-        (?! \xC2[\x80-\x9F\xAD] | \xD8\x9C        # controls, the soft hyphen, the Arabic letter mark
-          | \xE2\x80[\x8B-\x8F\xA8-\xAE]          # U+200B to U+200F, U+2028 to U+202E
-          | \xE2\x81[\xA0-\xAF]                   # U+2060 to U+206F
-          | \xEF\xBB\xBF | \xF3\xA0 )             # the byte order mark, tags
-        (?: [\xC2-\xDF]                           # what RFC 3629 allows before a character's last byte
-          | \xE0[\xA0-\xBF] | \xED[\x80-\x9F] | [\xE1-\xEC\xEE\xEF][\x80-\xBF]
-          | (?: \xF0[\x90-\xBF] | [\xF1-\xF3][\x80-\xBF] | \xF4[\x80-\x8F] ) [\x80-\xBF] )
-        [\x80-\xBF])");
-    return visible.matchesStartOf(text) ? std::countl_one(first) : 0;
+    const Utf8Character character = firstCharacter(text);
+    const bool isInvisible = std::ranges::any_of(invisibleRanges, [&](CodePointRange range) {
+        return character.codePoint >= range.first && character.codePoint <= range.last;
+    });
+    return character.isValid() && !character.isControl() && !isInvisible ? character.bytes.size() : 0;
 }
 
 /// Whether the start of `text` must stand outside single quotes. Inside them, fish takes \' and \\ for

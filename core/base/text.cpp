@@ -1,8 +1,9 @@
 #include "core/base/text.h"
 
-#include <fmt/core.h>
+#include "core/base/utf8.h"
+#include "core/platform/wildcards.h"
 
-#include <fnmatch.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -74,12 +75,12 @@ std::vector<std::string_view> split(std::string_view text, char separator)
 std::string excerpt(std::string_view text)
 {
     constexpr std::size_t longest = 200;
-    return text.size() <= longest ? std::string(text) : std::string(text.substr(0, longest)) + "...";
+    return text.size() <= longest ? std::string(text) : std::string(startWithinBytes(text, longest)) + "...";
 }
 
 bool matchesGlob(const std::string& name, const std::string& glob)
 {
-    return name == glob || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+    return name == glob || matchesWildcards(name, glob);
 }
 
 bool naturalLess(std::string_view left, std::string_view right)

@@ -1,20 +1,11 @@
 #include "core/compute/cpu_probe.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <fstream>
-#include <thread>
-
-#include <sched.h>
-#include <unistd.h>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
 #endif
 
 namespace quantloupe {
@@ -53,73 +44,24 @@ void probeInstructions(CpuProbe& probe)
     probe.brand.assign(brand.begin(), std::ranges::find(brand, '\0'));
 }
 
-#elif defined(__aarch64__) && defined(__linux__)
-
-void probeInstructions(CpuProbe& probe)
-{
-    probe.arm = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
-}
-
 #else
 
 void probeInstructions(CpuProbe&) {}
 
 #endif
 
-/// Asks Linux, which knows the caches of Arm CPUs too, and who shares them.
-void probeLevel2Cache(int cpu, CpuProbe& probe)
-{
-    for (int index = 0;; ++index) {
-        const std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}/cache/index{}/", cpu, index);
-        int level = 0;
-        if (!(std::ifstream(folder + "level") >> level))
-            return;
-        if (level != 2)
-            continue;
-        std::int64_t kibibytes = 0;
-        std::ifstream(folder + "size") >> kibibytes;
-        probe.level2Bytes = kibibytes * 1024;
-        // A mask in words of 32 bits, with commas between them.
-        std::ifstream sharers(folder + "shared_cpu_map");
-        for (std::uint32_t word = 0; sharers >> std::hex >> word; sharers.ignore())
-            probe.level2Sharers += std::popcount(word);
-        return;
-    }
-}
-
-void probeAllowedCpus(CpuProbe& probe)
-{
-    probe.allowedCpus = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-        return;
-    probe.allowedCpus = CPU_COUNT(&allowed);
-    int first = 0;
-    while (!CPU_ISSET(first, &allowed))
-        ++first;
-    probeLevel2Cache(first, probe);
-#endif
-}
-
-/// Control groups v2 give "QUOTA PERIOD", or "max PERIOD" for no limit.
-double containerQuota()
-{
-    double quota = 0;
-    double period = 0;
-    std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
-    return period > 0 ? quota / period : 0;
-}
-
 } // namespace
 
 CpuProbe probeCpu()
 {
-    CpuProbe probe;
+    const MachineFacts machine = readMachineFacts();
+    CpuProbe probe{.arm = machine.arm,
+                   .allowedCpus = machine.allowedCpus,
+                   .quotaCpus = machine.quotaCpus,
+                   .level2Bytes = machine.level2Bytes,
+                   .level2Sharers = machine.level2Sharers,
+                   .memoryBytes = machine.memoryBytes};
     probeInstructions(probe);
-    probeAllowedCpus(probe);
-    probe.quotaCpus = containerQuota();
-    probe.memoryBytes = std::max(sysconf(_SC_PHYS_PAGES), 0L) * sysconf(_SC_PAGESIZE);
     return probe;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/compute/hardware.h"
+#include "core/platform/machine.h"
 
 #include <optional>
 
@@ -16,12 +17,6 @@ struct X86Registers {
     std::uint32_t leaf7Sub1Eax = 0;
     /// From XGETBV: the registers that the operating system saves, and so lets programs use.
     std::uint32_t xcr0 = 0;
-};
-
-/// From Linux's auxiliary vector on 64-bit Arm.
-struct ArmCapabilities {
-    std::uint64_t hwcap = 0;
-    std::uint64_t hwcap2 = 0;
 };
 
 /// What the CPU and the kernel answer, uninterpreted. Numbers are 0 where unknown.

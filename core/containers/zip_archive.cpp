@@ -1,11 +1,10 @@
 #include "core/containers/zip_archive.h"
 
-#include "core/base/descriptor.h"
 #include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/byte_window.h"
+#include "core/platform/system_file.h"
 
-#include <fcntl.h>
 #include <zip.h>
 
 #include <algorithm>
@@ -140,7 +139,7 @@ struct ZipArchive::State {
 
     std::uint64_t memoryBytes = 0;
     /// One file for all members, since a process may open few.
-    std::optional<Descriptor> spill;
+    SystemFile spill;
     std::uint64_t spillBytes = 0;
 
     Error damage(const zip_stat_t& entry, std::string_view cause)
@@ -150,10 +149,10 @@ struct ZipArchive::State {
                           excerpt(entry.name), cause);
     }
 
-    ReadObstacle spillError() const
+    ReadObstacle spillError(std::error_code error) const
     {
         return readObstacle("Cannot inflate {} into a temporary file: {}. TMPDIR chooses the folder.",
-                            input.file->name(), lastSystemError());
+                            input.file->name(), error.message());
     }
 
     ZipStream openStream(const zip_stat_t& entry, zip_flags_t flags = 0)
@@ -196,33 +195,26 @@ struct ZipArchive::State {
 
     std::uint64_t reserveSpill(std::uint64_t bytes)
     {
-        if (!spill) {
+        if (!spill.isOpen()) {
             std::error_code error;
-            const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
-            errno = error.value();
-            std::string path = folder / "quantloupe-XXXXXX";
-            Descriptor file(error ? -1 : mkostemp(path.data(), O_CLOEXEC));
-            if (file.get() < 0)
-                throw spillError();
-            unlink(path.c_str());
-            spill.emplace(std::move(file));
+            spill = SystemFile::createTemporary(error);
+            if (error)
+                throw spillError(error);
         }
         return std::exchange(spillBytes, spillBytes + bytes);
     }
 
-    /// `transfer` is pread or pwrite.
-    void transferSpill(auto transfer, std::uint64_t offset, std::span<std::byte> bytes) const
+    void readSpill(std::uint64_t offset, std::span<std::byte> out) const
     {
-        while (!bytes.empty()) {
-            const ssize_t count =
-                transfer(spill->get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-            if (count > 0) {
-                offset += count;
-                bytes = bytes.subspan(count);
-            } else if (count == 0 || errno != EINTR) {
-                throw spillError();
-            }
-        }
+        std::error_code error;
+        if (spill.readAt(offset, out, error) < out.size())
+            throw spillError(error ? error : std::make_error_code(std::errc::io_error));
+    }
+
+    void writeSpill(std::uint64_t offset, std::span<const std::byte> bytes) const
+    {
+        if (const std::error_code error = spill.writeAt(offset, bytes))
+            throw spillError(error);
     }
 };
 
@@ -256,7 +248,7 @@ private:
             inflateTo(end);
         }
         if (m_memory.empty())
-            m_archive->transferSpill(pread, m_spillStart + offset, out);
+            m_archive->readSpill(m_spillStart + offset, out);
         else
             std::ranges::copy(std::span(m_memory).subspan(offset, out.size()), out.begin());
     }
@@ -307,7 +299,7 @@ private:
             m_stream.reset();
         }
         if (m_memory.empty())
-            m_archive->transferSpill(pwrite, m_spillStart + m_ready, bytes);
+            m_archive->writeSpill(m_spillStart + m_ready, bytes);
         else
             std::ranges::copy(bytes, m_memory.data() + m_ready);
         m_ready += bytes.size();

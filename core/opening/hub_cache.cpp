@@ -4,9 +4,9 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/opening/model_files.h"
+#include "core/platform/environment.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace quantloupe {
 namespace {
@@ -18,10 +18,9 @@ constexpr std::string_view modelFolderPrefix = "models--";
 /// Empty if the variable is not set. A leading ~ is expanded, as huggingface_hub does.
 fs::path pathFromEnvironment(const char* variable)
 {
-    const char* value = std::getenv(variable); // NOLINT(concurrency-mt-unsafe): nothing here sets any.
-    const char* home = std::getenv("HOME");    // NOLINT(concurrency-mt-unsafe)
-    const std::string_view text = value == nullptr ? "" : value;
-    return text.starts_with("~/") && home != nullptr ? fs::path(home) / text.substr(2) : fs::path(text);
+    const std::string text = environmentVariable(variable).value_or("");
+    const std::optional<std::string> home = homeFolder();
+    return text.starts_with("~/") && home ? fs::path(*home) / text.substr(2) : fs::path(text);
 }
 
 /// "owner/name" for the folder "models--owner--name", else "".
@@ -63,7 +62,7 @@ fs::path hubCacheRoot()
         if (const fs::path root = pathFromEnvironment(variable); !root.empty())
             return root / below;
     }
-    return pathFromEnvironment("HOME") / ".cache/huggingface/hub";
+    return fs::path(homeFolder().value_or("")) / ".cache/huggingface/hub";
 }
 
 std::optional<fs::path> findCachedModel(const std::string& name)

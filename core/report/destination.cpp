@@ -6,11 +6,10 @@
 #include "core/base/text.h"
 #include "core/containers/container.h"
 #include "core/opening/model_files.h"
+#include "core/platform/folders.h"
 #include "core/report/report_checksum.h"
 #include "core/report/saved_report.h"
 #include "core/writing/side_files.h"
-
-#include <unistd.h>
 
 #include <algorithm>
 #include <random>
@@ -128,8 +127,8 @@ void requireDestination(const Destination& destination)
     const fs::path folder = nearestExisting(fs::absolute(path).parent_path());
     if (std::error_code ignored; !fs::is_directory(folder, ignored))
         throw outputError("Cannot write {}: {} is not a folder.", path.string(), folder.string());
-    if (access(folder.c_str(), W_OK | X_OK) != 0)
-        throw outputError("Cannot write {}: {}.", path.string(), lastSystemError());
+    if (const std::error_code error = checkFolderIsWritable(folder))
+        throw outputError("Cannot write {}: {}.", path.string(), error.message());
 }
 
 void writeToDestination(const Destination& destination, const std::function<void(const fs::path&)>& write)

@@ -5,8 +5,8 @@
 
 namespace quantloupe {
 
-/// Text from a file as valid UTF-8 that no terminal or viewer obeys. Other bytes become U+FFFD, and control
-/// characters and changes of direction are spelled out, "\x1b", but for tabs and line feeds.
+/// Makes text from a file valid UTF-8 that no terminal or viewer obeys. Each invalid byte becomes U+FFFD.
+/// Control characters and changes of direction are spelled out, as in "\x1b". Tabs and line feeds stay.
 std::string printableText(std::string_view text);
 
 } // namespace quantloupe

@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/output.h"
 #include "core/base/text.h"
+#include "core/platform/folders.h"
 
 #include <algorithm>
 #include <array>
@@ -139,9 +140,8 @@ bool MoveJournal::isDone(const Move& move) const
 
 void MoveJournal::removeEmptyFoldersAbove(const fs::path& name) const
 {
-    // rmdir fails, as it should, on a link and on a folder that is not empty.
     for (fs::path folder = name.parent_path(); !folder.empty(); folder = folder.parent_path())
-        rmdir((m_target / folder).c_str());
+        removeFolderIfEmpty(m_target / folder);
 }
 
 } // namespace quantloupe

@@ -3,11 +3,8 @@
 #include "core/base/byte_source.h"
 #include "core/base/error.h"
 #include "core/opening/file_names.h"
+#include "core/platform/folders.h"
 #include "core/writing/replacement.h"
-
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <thread>
@@ -32,13 +29,6 @@ fs::path trimmedPath(fs::path path)
     return path;
 }
 
-bool shareFileSystem(const fs::path& a, const fs::path& b)
-{
-    struct stat first{};
-    struct stat second{};
-    return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev;
-}
-
 /// An existing folder may be a mount point, and a rename cannot cross one.
 fs::path workFolderOf(const fs::path& destination)
 {
@@ -48,34 +38,33 @@ fs::path workFolderOf(const fs::path& destination)
                : destination / fmt::format("output{}", partialMark);
 }
 
-bool isStillLinked(const Descriptor& file)
+bool isStillLinked(const SystemFile& file)
 {
-    struct stat status{};
-    return fstat(file.get(), &status) == 0 && status.st_nlink > 0;
+    std::error_code error;
+    const FileStatus status = file.status(error);
+    return !error && !status.isDeleted;
 }
 
-/// Ends with the descriptor, or with a process that is killed. Nothing if another process has it.
-std::optional<Descriptor> lockFile(const fs::path& path, int mode)
+/// Returns nothing if another process holds the lock, or held it and has deleted the file.
+std::optional<SystemFile> lockFile(const fs::path& path, LockMode mode)
 {
-    // NFS locks only what is open for writing.
-    Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
-    if (file.get() < 0)
-        throw outputError("Cannot write {}: {}.", path.string(), lastSystemError());
-    if (flock(file.get(), mode | LOCK_NB) != 0) {
-        if (errno == EWOULDBLOCK)
-            return std::nullopt;
-        // Any other failure means a file system without locks, which only parts cannot do without.
-        if (mode == LOCK_SH)
-            throw outputError("Cannot lock {}, as --part must: {}.", path.string(), lastSystemError());
-    }
-    // Its holder may have removed it.
+    std::error_code error;
+    SystemFile file = SystemFile::openToLock(path, error);
+    if (error)
+        throw outputError("Cannot write {}: {}.", path.string(), error.message());
+    error = file.tryLock(mode);
+    if (error == std::errc::operation_would_block)
+        return std::nullopt;
+    // Any other failure means that the file system has no locks. Only a job in parts needs them.
+    if (error && mode == LockMode::Shared)
+        throw outputError("Cannot lock {}, as --part must: {}.", path.string(), error.message());
     return isStillLinked(file) ? std::optional(std::move(file)) : std::nullopt;
 }
 
-Descriptor waitForLock(const fs::path& path)
+SystemFile waitForLock(const fs::path& path)
 {
     for (;;) {
-        if (std::optional<Descriptor> lock = lockFile(path, LOCK_EX))
+        if (std::optional<SystemFile> lock = lockFile(path, LockMode::Exclusive))
             return std::move(*lock);
         std::this_thread::sleep_for(lockRetryInterval);
     }
@@ -132,8 +121,8 @@ std::uint64_t WorkFolder::bytesHeld() const
     std::uint64_t bytes = 0;
     for (const fs::path& job : folderEntries(m_path)) {
         for (const fs::path& file : folderEntries(job)) {
-            if (struct stat status{}; lstat(file.c_str(), &status) == 0)
-                bytes += static_cast<std::uint64_t>(status.st_blocks) * S_BLKSIZE;
+            if (const std::optional<FileStatus> status = statusWithoutFollowing(file))
+                bytes += status->bytesOnDisk;
         }
     }
     return bytes;
@@ -164,14 +153,14 @@ void WorkFolder::refuseOtherParts(bool isPart) const
     }
 }
 
-Descriptor WorkFolder::lockFolder(int mode) const
+SystemFile WorkFolder::lockFolder(LockMode mode) const
 {
     whileWriting(m_destination, [&] {
         if (fs::is_symlink(m_path))
             throw outputError("Cannot write {}: {} is a link.", m_destination.string(), m_path.string());
         fs::create_directories(m_path);
     });
-    std::optional<Descriptor> lock = lockFile(m_path / lockName, mode);
+    std::optional<SystemFile> lock = lockFile(m_path / lockName, mode);
     if (!lock)
         throw outputError("Another run is writing {}; wait for it, or stop it.", m_destination.string());
     return std::move(*lock);
@@ -179,7 +168,7 @@ Descriptor WorkFolder::lockFolder(int mode) const
 
 void WorkFolder::acquire()
 {
-    Descriptor lock = lockFolder(LOCK_EX);
+    SystemFile lock = lockFolder(LockMode::Exclusive);
     refuseOtherParts(false);
     if (!isCommitted())
         undoCommit();
@@ -188,9 +177,9 @@ void WorkFolder::acquire()
 
 void WorkFolder::join()
 {
-    m_sharedLock.emplace(lockFolder(LOCK_SH));
+    m_sharedLock.emplace(lockFolder(LockMode::Shared));
     // Two jobs that start together must not both find the folder free, nor both be refused.
-    const Descriptor turn = waitForLock(m_path / "joining");
+    const SystemFile turn = waitForLock(m_path / "joining");
     refuseOtherParts(true);
     whileWriting(m_destination, [&] {
         if (fs::is_symlink(m_path / m_job))
@@ -201,11 +190,12 @@ void WorkFolder::join()
         writeWholeFile(m_path / m_job / partsMarkName, "");
 }
 
-std::optional<Descriptor> WorkFolder::reserve(std::size_t index, const std::string& name) const
+std::optional<SystemFile> WorkFolder::reserve(std::size_t index, const std::string& name) const
 {
     if (!m_sharedLock)
         return std::nullopt;
-    std::optional<Descriptor> lock = lockFile(recordPath(index).replace_extension(".lock"), LOCK_EX);
+    std::optional<SystemFile> lock =
+        lockFile(recordPath(index).replace_extension(".lock"), LockMode::Exclusive);
     if (!lock) {
         throw outputError("Another run is writing {}; each part must run once, and all with the same N.",
                           (m_destination / name).string());
@@ -218,16 +208,17 @@ bool WorkFolder::takeOverIfFinished(std::span<const std::uint64_t> sizes, const 
     const auto isFinished = [&] { return std::ranges::all_of(findFinished(sizes), std::identity()); };
     // Each part marks its files before it looks, so of two that end together at least one sees them all.
     const bool mayBeLast = isFinished();
-    std::optional<Descriptor> lock = std::move(m_sharedLock);
+    std::optional<SystemFile> lock = std::move(m_sharedLock);
     m_sharedLock.reset();
     if (!lock || !mayBeLast)
         return false;
-    flock(lock->get(), LOCK_UN);
-    while (flock(lock->get(), LOCK_EX | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK && !isStillLinked(*lock))
-            return false;
-        if (errno != EWOULDBLOCK)
-            throw outputError("Cannot lock {}: {}.", m_path.string(), lastSystemError());
+    lock->unlock();
+    while (const std::error_code error = lock->tryLock(LockMode::Exclusive)) {
+        if (error != std::errc::operation_would_block) {
+            if (!isStillLinked(*lock))
+                return false;
+            throw outputError("Cannot lock {}: {}.", m_path.string(), error.message());
+        }
         if (stop.stop_requested())
             throw Cancelled();
         std::this_thread::sleep_for(lockRetryInterval);

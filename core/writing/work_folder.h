@@ -53,7 +53,7 @@ public:
     /// As acquire(), but other parts of the job may join too.
     void join();
     /// Keeps a second copy of the same part off a file. Nothing is needed after acquire().
-    std::optional<Descriptor> reserve(std::size_t index, const std::string& name) const;
+    std::optional<SystemFile> reserve(std::size_t index, const std::string& name) const;
     /// Leaves the other parts. True for the one that finds every file finished, which has then acquired.
     bool takeOverIfFinished(std::span<const std::uint64_t> sizes, const std::stop_token& stop);
 
@@ -77,7 +77,7 @@ public:
                 const std::filesystem::path& asideName);
 
 private:
-    Descriptor lockFolder(int mode) const;
+    SystemFile lockFolder(LockMode mode) const;
     std::string dataName(std::size_t index) const;
     std::filesystem::path recordPath(std::size_t index) const;
     MoveJournal journal() const;
@@ -89,8 +89,8 @@ private:
     std::filesystem::path m_path;
     std::filesystem::path m_existingAncestor;
     std::string m_job; ///< The name of this job's subfolder.
-    std::optional<Descriptor> m_lock;
-    std::optional<Descriptor> m_sharedLock;
+    std::optional<SystemFile> m_lock;
+    std::optional<SystemFile> m_sharedLock;
 };
 
 } // namespace quantloupe

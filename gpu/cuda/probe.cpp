@@ -1,16 +1,14 @@
 #include "gpu/cuda/probe.h"
 
+#include "core/platform/environment.h"
 #include "gpu/cuda/errors.h"
-
-#include <cstdlib>
 
 namespace quantloupe::gpu {
 
 CudaProbe probeCuda()
 {
     CudaProbe probe{.toolkitVersion = CUDART_VERSION};
-    if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
-        probe.visibleDevices = visible;
+    probe.visibleDevices = environmentVariable("CUDA_VISIBLE_DEVICES");
     const auto failed = [&](std::string_view call, cudaError_t status) {
         if (status == cudaSuccess)
             return false;

@@ -1,16 +1,14 @@
 #include "ui/session/job_lane.h"
 
+#include "core/platform/this_process.h"
 #include "ui/session/discard.h"
-
-#include <unistd.h>
 
 namespace quantloupe {
 
 JobLane::JobLane(Priority priority)
     : m_thread([this, priority](const std::stop_token& closing) {
-          // On Linux niceness belongs to a thread.
           if (priority == Priority::Background)
-              std::ignore = nice(6);
+              lowerThreadPriority();
           serve(closing);
       })
 {

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <csignal>
-#include <map>
+#include <memory>
 #include <stop_token>
-#include <thread>
 
-namespace quantloupe::cli {
+namespace quantloupe {
 
-/// While this lives, Ctrl+C, SIGTERM and SIGHUP ask the job to stop, so that it can clean up after itself.
-/// There may be one at a time.
+/// While a guard lives, Ctrl+C, SIGTERM and SIGHUP do not end the process. They ask the job to stop, so that
+/// it can clean up. Only one guard may live at a time.
 class InterruptionGuard {
 public:
     InterruptionGuard();
@@ -19,16 +17,16 @@ public:
     std::stop_token token() const { return m_stop.get_token(); }
 
 private:
+    struct Handlers;
+
     std::stop_source m_stop;
-    std::map<int, struct sigaction> m_previous;
-    std::thread m_watcher;
+    std::unique_ptr<Handlers> m_handlers;
 };
 
 /// Whether a guard has held back a signal.
 bool wasInterrupted();
 
-/// Ends the process by the signal that a guard held back, if any did: that is how a shell knows to leave
-/// its loop.
+/// If a guard held back a signal, ends the process with that signal. A shell then knows to leave its loop.
 void resumeInterruption();
 
-} // namespace quantloupe::cli
+} // namespace quantloupe

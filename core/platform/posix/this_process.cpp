@@ -1,0 +1,44 @@
+#include "core/platform/this_process.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <clocale>
+#include <csignal>
+#include <tuple>
+
+namespace quantloupe {
+
+void prepareCommandLineProcess()
+{
+    // Names in checkpoints are UTF-8 whatever the user's locale is, and a `?` must match one character.
+    (void)std::setlocale(LC_CTYPE, "C.UTF-8");
+    // A write past the limit on file sizes then fails and is cleaned up, instead of killing the process.
+    (void)std::signal(SIGXFSZ, SIG_IGN);
+    // A shard that cannot stay open is opened again for each read, which is slow on a network.
+    rlimit openFiles{};
+    if (getrlimit(RLIMIT_NOFILE, &openFiles) == 0) {
+        openFiles.rlim_cur = openFiles.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &openFiles);
+    }
+}
+
+void lowerThreadPriority()
+{
+    // On Linux each thread has its own niceness.
+    std::ignore = nice(6);
+}
+
+void endForClosedPipe()
+{
+    // The parent process may have set the signal to be ignored.
+    (void)std::signal(SIGPIPE, SIG_DFL);
+    (void)std::raise(SIGPIPE);
+}
+
+std::filesystem::path programFolder()
+{
+    return std::filesystem::read_symlink("/proc/self/exe").parent_path();
+}
+
+} // namespace quantloupe
