@@ -29,6 +29,7 @@ lint() {
 }
 
 lint clang-format '\.(cpp|h|cu|cuh)$' clang-format-19 --dry-run --Werror
+lint structure '^(core|gpu|ui|app)/' "$venv/bin/python" installer/check_structure.py
 lint shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources
 lint ruff '\.py$' "$venv/bin/ruff" check --quiet --force-exclude
 lint ruff-format '\.py$' "$venv/bin/ruff" format --quiet --force-exclude --diff
