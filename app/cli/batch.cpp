@@ -1,11 +1,11 @@
 #include "app/cli/batch.h"
 
 #include "app/cli/batch_table.h"
-#include "app/cli/interruption.h"
 #include "app/cli/job.h"
 #include "app/cli/report_names.h"
 #include "app/cli/wording.h"
 #include "core/formats/scheme.h"
+#include "core/platform/interruption.h"
 #include "core/report/batch_json.h"
 #include "core/report/report_format.h"
 

@@ -1,10 +1,10 @@
 #include "app/cli/job.h"
 
-#include "app/cli/interruption.h"
 #include "app/cli/part_option.h"
 #include "app/cli/progress_bar.h"
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
+#include "core/platform/interruption.h"
 #include "core/scheduling/device_job.h"
 #include "core/scheduling/parallel.h"
 

@@ -1,10 +1,10 @@
 #include "app/cli/reports.h"
 
 #include "app/cli/desktop.h"
-#include "app/cli/interruption.h"
 #include "app/cli/job.h"
 #include "app/cli/option_row.h"
 #include "core/base/error.h"
+#include "core/platform/interruption.h"
 #include "core/report/report_file.h"
 #include "core/report/report_format.h"
 

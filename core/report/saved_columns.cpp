@@ -1,5 +1,6 @@
 #include "core/report/saved_columns.h"
 
+#include "core/base/utf8.h"
 #include "core/containers/hdf5_chunks.h"
 #include "core/containers/hdf5_file.h"
 
@@ -19,12 +20,7 @@ std::string exactPath(std::string path, std::string_view part)
 /// What fits in `width` bytes, without splitting a character.
 std::string_view fittingStart(std::string_view text, std::size_t width)
 {
-    text = text.substr(0, text.find('\0'));
-    if (text.size() <= width)
-        return text;
-    while (width > 0 && (static_cast<unsigned char>(text[width]) & 0xC0) == 0x80)
-        --width;
-    return text.substr(0, width);
+    return startWithinBytes(text.substr(0, text.find('\0')), width);
 }
 
 } // namespace

@@ -281,7 +281,7 @@ private:
     ShardRecord writeShard(std::size_t index, Scheduler& scheduler, const Execution& execution)
     {
         const OutputShard& shard = m_files.shards[index];
-        const std::optional<Descriptor> reservation = m_work.reserve(index, shard.name);
+        const std::optional<SystemFile> reservation = m_work.reserve(index, shard.name);
         OutputFile file = m_work.create(index, shard.name, m_files.shardAccess);
         file.write(0, shard.header);
         // Rounding would hide the zeros of an unfinished download from any later check.

@@ -1,7 +1,6 @@
 // No job mixes two versions of a file, and none calls a change or a want of descriptors damage.
 
 #include "core/analysis/analyze.h"
-#include "core/base/descriptor.h"
 #include "core/checks/check.h"
 #include "core/compare/compare.h"
 #include "core/compute/backends.h"
@@ -13,6 +12,7 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 namespace quantloupe::test {
 namespace {
@@ -29,7 +29,8 @@ auto limitDescriptors(int spare)
 {
     rlimit before{};
     getrlimit(RLIMIT_NOFILE, &before);
-    const int next = Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)).get();
+    const int next = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    close(next);
     const rlimit lowered{static_cast<rlim_t>(next + spare), before.rlim_max};
     setrlimit(RLIMIT_NOFILE, &lowered);
     return qScopeGuard([before] { setrlimit(RLIMIT_NOFILE, &before); });
