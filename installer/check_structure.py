@@ -4,6 +4,7 @@ A rule is a function in RULES. It gets one source file, and yields a line number
 """
 
 import argparse
+import functools
 import posixpath
 import re
 import sys
@@ -53,6 +54,25 @@ LIBRARY_HEADER = re.compile(
 SYSTEM_SOURCE = re.compile(r"core/platform/[^/]+/.+")
 SYSTEM_ACCESS = re.compile(r'\b(secure_)?getenv\b|"/(proc|sys)/')
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
+
+# Where tensors' and families' names may stand: the tables, and the demo, which makes a model.
+NAME_TABLES = re.compile(r"core/model/.*|core/opening/demo\w*\.cpp")
+# Where a format's own names of arrays, such as `weight_scale`, may be tested.
+FORMAT_SOURCE = re.compile(r"core/(containers|layouts|writing/layouts)/.*")
+WORD_LITERAL = re.compile(r'"([\w./*-]+)"')
+TENSOR_WORD = re.compile(
+    r"[a-z]_proj(?!_)|lm_head|embed_tokens|\bexperts\b(?!-)[./]|[./]experts\b|_exps|self_attn|layernorm|\bmlp\b|\bblk\b"
+)
+MODEL_KEY = re.compile(r"model_type|general\.architecture")
+NAME = r"\b(info(\(\))?|tensor|weight|array|stored)(\.|->)name"
+NAME_TEST = re.compile(
+    rf"""{NAME}(\.(starts_with|ends_with|r?find)\(| [=!]= )"|(contains|isAmong)\([\w.>()-]*{NAME}, \{{?"|"""
+    r"""\bkey\.(starts_with|ends_with)\("\.|leafName\([^;]*\) [=!]= \""""
+)
+LAYOUT_TEST = re.compile(
+    r"""[lL]ayout((\.|->)name)?(\.(starts_with|ends_with|r?find)\(| [=!]= ")|"""
+    r"""(contains|isAmong)\([\w.>()-]*[lL]ayout\b"""
+)
 
 Fault = tuple[int, str]
 
@@ -119,7 +139,29 @@ def check_system_calls(source: Source) -> Iterator[Fault]:
             yield number, f"{name} {advice}"
 
 
-RULES: list[Callable[[Source], Iterator[Fault]]] = [check_folder_order, check_system_calls]
+@functools.cache
+def family_names() -> frozenset[str]:
+    table = (ROOT / "core/model/families.cpp").read_text(encoding="utf-8")
+    lists = re.findall(r'\.(?:modelTypes|ggufArchitectures) =((?:\s*"[^"]*")+)', table)
+    return frozenset(name for text in lists for name in re.findall(r"[\w-]+", text))
+
+
+def check_model_names(source: Source) -> Iterator[Fault]:
+    """Other code reads a tensor's TensorRole and Encoding, and the ModelDescription."""
+    for number, line in source.code_lines():
+        if LAYOUT_TEST.search(line):
+            yield number, "A layout's name is tested as text; test its Encoding or Convention."
+        if NAME_TABLES.fullmatch(source.path):
+            continue
+        for word in WORD_LITERAL.findall(line):
+            names_layout = source.path == "core/layouts/encoding.cpp"
+            if TENSOR_WORD.search(word) or MODEL_KEY.fullmatch(word) or (word in family_names() and not names_layout):
+                yield number, f'"{word}" is a name of tensors or families, which belongs in core/model.'
+        if NAME_TEST.search(line) and not FORMAT_SOURCE.fullmatch(source.path):
+            yield number, "A tensor's name is tested as text; test its TensorRole."
+
+
+RULES: list[Callable[[Source], Iterator[Fault]]] = [check_folder_order, check_system_calls, check_model_names]
 
 
 def project_path(root: Path, including: str, name: str, is_quoted: bool) -> str | None:

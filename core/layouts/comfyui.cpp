@@ -137,6 +137,11 @@ bool isUnitScale(const StoredTensor& scale)
 
 } // namespace
 
+bool isOldComfyUiMarker(const StoredTensor& array)
+{
+    return leafName(array.name) == "scaled_fp8" && elementCount(array.shape) <= 2;
+}
+
 void assembleComfyUi(Assembly& assembly)
 {
     const Config layers = comfyLayers(assembly);
@@ -144,7 +149,7 @@ void assembleComfyUi(Assembly& assembly)
         return;
     for (const StoredTensor* array : assembly.remaining()) {
         const std::string_view leaf = leafName(array->name);
-        if (leaf == "scaled_fp8" && elementCount(array->shape) <= 2)
+        if (isOldComfyUiMarker(*array))
             assembly.take(*array);
         if (leaf != "weight")
             continue;

@@ -23,6 +23,9 @@ void assembleGptOss(Assembly& assembly);
 void assembleDeepSeek(Assembly& assembly);
 void assembleFp8(Assembly& assembly);
 
+/// The empty array by which an older ComfyUI file declares its FP8 weights.
+bool isOldComfyUiMarker(const StoredTensor& array);
+
 std::string unreadModelOptVariant(const Assembly& assembly);
 std::string unreadCompressedVariant(const Assembly& assembly);
 

@@ -90,6 +90,21 @@ bool couldHoldCodes(const StoredTensor& stored)
            stored.dtype != DType::Bool && stored.blocks == nullptr;
 }
 
+/// What the arrays of one quantized weight have in common. bitsandbytes puts its own under "weight.".
+std::string weightFamily(std::string_view name)
+{
+    const std::size_t inner = name.find(".weight.");
+    return inner == std::string_view::npos ? modulePrefix(name) : std::string(name.substr(0, inner + 1));
+}
+
+bool standsAlone(const StoredTensor& array)
+{
+    const std::string_view leaf = leafName(array.name);
+    const bool servesCodes = contains(leaf, "scale") || contains(leaf, "zero") ||
+                             isAmong(leaf, {"biases", "SCB"}) || contains(array.name, ".weight.");
+    return array.blocks != nullptr || (isFloat(array.dtype) && dtypeBits(array.dtype) > 8 && !servesCodes);
+}
+
 } // namespace
 
 bool isActivationScale(const StoredTensor& stored)
@@ -103,6 +118,25 @@ bool isActivationScale(const StoredTensor& stored)
     const Shape& shape = stored.shape;
     return isNamed && (elementCount(shape) == 1 || isInExpertsModule(stored.name) ||
                        (cut == 1 && shape.size() == 3 && shape[1] == 1 && shape[2] == 1));
+}
+
+bool isKeyCacheScale(const StoredTensor& stored)
+{
+    return leafName(stored.name) == "k_scale";
+}
+
+void dropStrandedArrays(std::vector<StoredTensor>& arrays, const std::set<std::string>& lost)
+{
+    std::set<std::string> families;
+    for (const std::string& name : lost) {
+        if (leafName(name) != "bias")
+            families.insert(weightFamily(name));
+    }
+    if (!families.empty()) {
+        std::erase_if(arrays, [&](const StoredTensor& array) {
+            return !standsAlone(array) && families.contains(weightFamily(array.name));
+        });
+    }
 }
 
 void takeLeftoverScales(Assembly& assembly)

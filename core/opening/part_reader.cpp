@@ -4,41 +4,11 @@
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
 #include "core/formats/dtype_traits.h"
-#include "core/layouts/assembly.h"
+#include "core/layouts/leftovers.h"
 #include "core/opening/file_damage.h"
 
 namespace quantloupe {
 namespace {
-
-/// What the arrays of one quantized weight have in common. bitsandbytes puts its own under "weight.".
-std::string weightFamily(std::string_view name)
-{
-    const std::size_t inner = name.find(".weight.");
-    return inner == std::string_view::npos ? modulePrefix(name) : std::string(name.substr(0, inner + 1));
-}
-
-bool standsAlone(const StoredTensor& array)
-{
-    const std::string_view leaf = leafName(array.name);
-    const bool servesCodes = contains(leaf, "scale") || contains(leaf, "zero") ||
-                             isAmong(leaf, {"biases", "SCB"}) || contains(array.name, ".weight.");
-    return array.blocks != nullptr || (isFloat(array.dtype) && dtypeBits(array.dtype) > 8 && !servesCodes);
-}
-
-/// Codes that lost their scale, and scales that lost their codes, would only look like further faults.
-void dropStrandedArrays(std::vector<StoredTensor>& arrays, const std::set<std::string>& lost)
-{
-    std::set<std::string> families;
-    for (const std::string& name : lost) {
-        if (leafName(name) != "bias")
-            families.insert(weightFamily(name));
-    }
-    if (!families.empty()) {
-        std::erase_if(arrays, [&](const StoredTensor& array) {
-            return !standsAlone(array) && families.contains(weightFamily(array.name));
-        });
-    }
-}
 
 class PartReader {
 public:

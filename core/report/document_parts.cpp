@@ -3,9 +3,9 @@
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/checks/rule.h"
+#include "core/maps/tensor_grid.h"
 #include "core/report/number_text.h"
 #include "core/results/finding_groups.h"
-#include "core/results/tensor_grid.h"
 #include "core/results/verdict.h"
 
 #include <fmt/core.h>

@@ -101,7 +101,7 @@ fs::perms accessWithin(const fs::path& folder, const fs::path& name)
 /// A lone file of weights takes the config beside it, and then needs the tokenizer that lies there too.
 fs::path sideFolderOf(const Checkpoint& input)
 {
-    if (!input.folder.empty() || input.files.empty() || configString(*input.config, "model_type").empty())
+    if (!input.folder.empty() || input.files.empty() || !input.model.isForTransformers())
         return input.folder;
     return input.files.front().has_parent_path() ? input.files.front().parent_path() : ".";
 }

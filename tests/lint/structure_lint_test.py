@@ -27,11 +27,19 @@ FAULTS = (
     ("core/base/a.cpp", '#include "core/platform/posix/last_error.h"', "last_error.h belongs"),
     ("core/opening/a.cpp", 'auto* home = std::getenv("HOME");', "getenv belongs"),
     ("core/compute/a.cpp", 'std::ifstream("/proc/cpuinfo");', "/proc/ belongs"),
+    ("core/checks/a.cpp", 'if (contains(module, "q_proj"))', '"q_proj" is a name of tensors'),
+    ("core/layouts/a.cpp", 'return type == "gpt2";', '"gpt2" is a name of tensors or families'),
+    ("ui/a.cpp", 'configString(config, "model_type")', "belongs in core/model"),
+    ("core/writing/a.cpp", 'info.name.ends_with("bias")', "test its TensorRole"),
+    ("core/compare/a.cpp", 'info.layout == "awq"', "test its Encoding"),
+    ("core/layouts/a.cpp", 'info.layout.starts_with("ct-")', "test its Encoding"),
 )
 SOUND = {
     "core/platform/posix/a.cpp": '#include <quantloupe/error.h>\n#include <unistd.h>\ngetenv("HOME");',
     "core/report/a.cpp": '#include "core/base/text.h"\n#include "report.h"\n#include <zlib.h>\n// getenv',
     "ui/a.cpp": "#include <quantloupe/gpu.h>\n#include <QWidget>",
+    "core/model/a.cpp": 'name.ends_with("q_proj")',
+    "core/layouts/a.cpp": 'array.name.ends_with("_scale")',
     "app/a.cpp": '#include "ui/main_window.h"',
     "tests/a.cpp": "#include <unistd.h>",
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/results/tensor_grid.h"
+#include "core/maps/tensor_grid.h"
 #include "ui/models/overview_metric.h"
 #include "ui/models/plot_table.h"
 #include "ui/session/job_lane.h"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/maps/tensor_grid.h"
 #include "core/planning/planner.h"
-#include "core/results/tensor_grid.h"
 #include "ui/session/job_lane.h"
 #include "ui/session/progress_meter.h"
 

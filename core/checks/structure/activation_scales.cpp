@@ -109,8 +109,7 @@ void checkCacheScalesPresent(const PartView& view, std::vector<Finding>& finding
     bool isDeclared = scheme == "static" || isStaticScheme(scheme);
     if (view.declared == Convention::ModelOpt) {
         // It also exports caches with no scales, so one is missing only where other layers have theirs.
-        isDeclared = std::ranges::any_of(
-            view.part.arrays, [](const StoredTensor& array) { return array.name.ends_with(".k_scale"); });
+        isDeclared = std::ranges::any_of(view.part.arrays, isKeyCacheScale);
     }
     if (!isDeclared || view.part.isPartial)
         return;

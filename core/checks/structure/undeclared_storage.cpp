@@ -1,5 +1,5 @@
-#include "core/base/text.h"
 #include "core/checks/structure/part_view.h"
+#include "core/layouts/layout.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -37,8 +37,7 @@ void checkStorageIsDeclared(const PartView& view, std::vector<Finding>& findings
 {
     if (view.part.isPartial && view.config.empty())
         return;
-    const bool hasMarker = std::ranges::any_of(
-        view.part.arrays, [](const StoredTensor& array) { return array.name.ends_with("scaled_fp8"); });
+    const bool hasMarker = std::ranges::any_of(view.part.arrays, isOldComfyUiMarker);
     for (const Tensor* tensor : view.tensors) {
         const TensorInfo& info = tensor->info();
         if (tensor->planes() == nullptr || isStorageDeclared(view, info.encoding.convention, hasMarker))

@@ -1,5 +1,5 @@
+#include "core/maps/tensor_grid.h"
 #include "core/model/tensor_place.h"
-#include "core/results/tensor_grid.h"
 #include "tests/support/suite.h"
 
 #include <QTest>

@@ -1,4 +1,4 @@
-#include "core/results/tensor_grid.h"
+#include "core/maps/tensor_grid.h"
 
 #include "core/base/text.h"
 #include "core/model/tensor_place.h"
