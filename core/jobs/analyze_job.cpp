@@ -1,0 +1,63 @@
+#include "core/jobs/analyze_job.h"
+
+#include "core/analysis/parts.h"
+#include "core/analysis/workload.h"
+#include "core/maps/pooled_maps.h"
+#include "core/writing/write_preview.h"
+
+#include <fmt/core.h>
+
+namespace quantloupe {
+
+namespace {
+
+/// Parts merge only if they agree on these, because these change the findings.
+std::vector<std::string> gatesThatChangeFindings(const GateOptions& options)
+{
+    std::vector<std::string> gates = options.allowed;
+    std::ranges::sort(gates);
+    if (options.minSqnrDb)
+        gates.push_back(fmt::format("{}", *options.minSqnrDb));
+    return gates;
+}
+
+} // namespace
+
+AnalyzeOutcome runJob(const AnalyzeJob& job, const JobContext& context)
+{
+    const Gates gates = job.gates.parse();
+    requireDevice(context);
+    ReportFiles reports(job.reports, inputPaths({job.checkpoint}, job.importance), job.part);
+
+    const auto checkpoint = job.checkpoint.open(context.stop);
+    AnalysisRequest request{.schemes = job.schemes.empty() ? parseSchemes(defaultSchemes) : job.schemes,
+                            .filter = job.filter,
+                            .onTensor = job.onTensor,
+                            .importance = job.importance.open(*checkpoint),
+                            .part = job.part};
+    request.previews = previewWrites(*checkpoint, request.schemes, request.filter, context.backend.threads);
+
+    AnalyzeOutcome outcome;
+    Analysis& analysis = outcome.analysis;
+    outcome.seconds =
+        runStage(JobStage::Working, workloadOf(*checkpoint, request), context,
+                 [&](const Execution& execution) { analysis = analyze(*checkpoint, request, execution); });
+    // A later part may get no tensor, and that is no fault. The first part gets none only if there are none.
+    if (!analysis.tensors.empty() || job.part.index == 0)
+        job.gates.addSqnrFindings(analysis);
+    gates.allow(analysis.findings);
+
+    if (reports.wanted()) {
+        reports.hideFoldersOf(*checkpoint);
+        Report report =
+            reports.make(analysis, analysis.backend, context,
+                         std::bind_front(poolAnalysisMaps, std::cref(*checkpoint), std::cref(analysis)));
+        report.part = job.part;
+        if (!job.part.isWhole())
+            report.job = analysisJobDigest(*checkpoint, request, gatesThatChangeFindings(job.gates));
+        reports.write(report, context);
+    }
+    return outcome;
+}
+
+} // namespace quantloupe

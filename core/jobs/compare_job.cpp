@@ -1,0 +1,40 @@
+#include "core/jobs/compare_job.h"
+
+#include "core/compare/compare.h"
+#include "core/compare/comparison_maps.h"
+
+namespace quantloupe {
+
+CompareOutcome runJob(const CompareJob& job, const JobContext& context)
+{
+    const Gates gates = job.gates.parse();
+    requireDevice(context);
+    ReportFiles reports(job.reports, inputPaths({job.original, job.copy}, job.importance));
+
+    const auto original = job.original.open(context.stop);
+    const auto copy = job.copy.open(context.stop);
+    const auto pairing =
+        job.pairing ? job.pairing
+                    : std::make_shared<const Pairing>(pairTensors(*original, *copy, {job.filter, job.maps}));
+    const auto importance = job.importance.open(*original);
+
+    CompareOutcome outcome;
+    Analysis& comparison = outcome.comparison;
+    outcome.seconds = runStage(JobStage::Working, {}, context, [&](const Execution& execution) {
+        comparison = compare(*original, *copy, *pairing, execution, job.onTensor, importance.get());
+    });
+    if (importance)
+        std::ranges::move(importance->findingsFor(job.filter), std::back_inserter(comparison.findings));
+    job.gates.addSqnrFindings(comparison);
+    gates.allow(comparison.findings);
+
+    if (reports.wanted()) {
+        reports.hideFoldersOf(*original);
+        reports.hideFoldersOf(*copy);
+        const auto maps = std::bind_front(poolComparisonMaps, std::cref(*pairing), std::cref(comparison));
+        reports.write(reports.make(comparison, comparison.backend, context, maps), context);
+    }
+    return outcome;
+}
+
+} // namespace quantloupe

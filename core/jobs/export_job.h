@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/compare/pairing.h"
+#include "core/jobs/job_inputs.h"
+#include "core/jobs/report_files.h"
+
+namespace quantloupe {
+
+/// Writes reports of a result that an earlier job gave. A stop before JobStage::Saving leaves no file.
+struct ExportJob {
+    ReportedResult result;
+    std::string backend;        ///< The Backend::name() that measured the result.
+    CheckpointInput checkpoint; ///< In a comparison, the copy.
+    /// If these two are set and the result is an Analysis, it is a comparison. Else they may be empty.
+    CheckpointInput original;
+    std::shared_ptr<const Pairing> pairing;
+    ImportanceInput importance; ///< Is not read; it is only kept safe and private.
+    ReportOptions reports;
+};
+
+void runJob(const ExportJob& job, const JobContext& context = {});
+
+/// Writes a report that is complete already, such as a saved one.
+void exportReport(const Report& report, const ReportOptions& options, const JobContext& context = {});
+
+} // namespace quantloupe

@@ -1,0 +1,43 @@
+#include "core/jobs/job.h"
+
+#include "core/scheduling/device_job.h"
+
+#include <chrono>
+
+namespace quantloupe {
+
+void requireDevice(const JobContext& context)
+{
+    openBackend(context.backend);
+}
+
+void beginStage(JobStage stage, const JobContext& context)
+{
+    if (context.onStage)
+        context.onStage(stage);
+}
+
+double runStage(JobStage stage, const Workload& workload, const JobContext& context,
+                const std::function<void(const Execution&)>& work)
+{
+    const auto start = std::chrono::steady_clock::now();
+    beginStage(stage, context);
+    const Execution execution{.threads = context.backend.threads,
+                              .stop = context.stop,
+                              .onProgress = context.onProgress,
+                              .beforeBatch = context.beforeBatch};
+    runOnDevice(context.backend, workload, execution, [&](const Execution& onDevice) {
+        if (onDevice.fallback && context.onCpuFallback)
+            context.onCpuFallback(*onDevice.fallback);
+        try {
+            work(onDevice);
+        } catch (const Error& error) {
+            if (error.kind() == Error::Kind::Device && context.onDiscardResults)
+                context.onDiscardResults();
+            throw;
+        }
+    });
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+} // namespace quantloupe

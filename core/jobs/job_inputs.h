@@ -1,0 +1,39 @@
+#pragma once
+
+// A job's inputs. The caller names each one, or hands over one that it has opened already.
+
+#include "core/importance/importance.h"
+#include "core/opening/checkpoint.h"
+
+namespace quantloupe {
+
+struct CheckpointInput {
+    /// As Checkpoint::open() takes it. Give it with `opened` too: reports then hide its folders.
+    std::string name;
+    std::shared_ptr<const Checkpoint> opened; ///< If null, the job opens `name`.
+
+    /// Returns `opened`, or else opens `name`. Throws Error.
+    std::shared_ptr<const Checkpoint> open(const std::stop_token& stop = {}) const;
+    /// The same, but a damaged or absent shard is a finding as long as anything else opens.
+    std::shared_ptr<const Checkpoint> salvage(const std::stop_token& stop = {}) const;
+    /// The files and folders that no output may replace, as far as they are known without opening.
+    std::vector<std::filesystem::path> paths() const;
+};
+
+/// With both members empty, the job uses no importance.
+struct ImportanceInput {
+    std::filesystem::path path;
+    /// Must have been matched with the job's checkpoint. If null, the job opens `path`.
+    std::shared_ptr<const Importance> opened;
+
+    /// Returns `opened`, or else opens `path`, or else returns null. Throws Error.
+    std::shared_ptr<const Importance> open(const Checkpoint& checkpoint) const;
+    /// The file's path, or an empty one.
+    const std::filesystem::path& file() const { return opened ? opened->path() : path; }
+};
+
+/// All the paths of a job's inputs.
+std::vector<std::filesystem::path> inputPaths(std::initializer_list<CheckpointInput> checkpoints,
+                                              const ImportanceInput& importance = {});
+
+} // namespace quantloupe

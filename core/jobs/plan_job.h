@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/jobs/gate_options.h"
+#include "core/jobs/job_inputs.h"
+#include "core/jobs/report_files.h"
+#include "core/planning/planner.h"
+
+namespace quantloupe {
+
+/// Chooses a scheme for each linear layer, for the least error within a budget.
+struct PlanJob {
+    CheckpointInput checkpoint;
+    Budget budget;
+    std::vector<Scheme> schemes; ///< The candidates. Empty for those of the target.
+    std::string target;          ///< "vllm", "transformers" or "".
+    std::string layout;          ///< Empty for the default.
+    TensorFilter filter;
+    ImportanceInput importance;
+    std::optional<Destination> planFile;   ///< For `quantize --plan`.
+    std::optional<Destination> recipeFile; ///< For llm-compressor.
+    GateOptions gates;
+    ReportOptions reports;
+};
+
+struct PlanOutcome {
+    Plan plan;
+    std::string rivalText; ///< planRivalText()
+    double seconds = 0;
+};
+
+PlanOutcome runJob(const PlanJob& job, const JobContext& context = {});
+
+/// Only reads the weights, for a caller that tries many budgets. Ignores the job's budget, gates and outputs.
+std::shared_ptr<const Planner> measurePlanner(const PlanJob& job, const JobContext& context = {});
+
+} // namespace quantloupe

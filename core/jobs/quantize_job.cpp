@@ -1,0 +1,46 @@
+#include "core/jobs/quantize_job.h"
+
+#include "core/base/error.h"
+#include "core/planning/plan_file.h"
+#include "core/planning/plan_importance.h"
+
+namespace quantloupe {
+
+QuantizeOutcome runJob(const QuantizeJob& job, const JobContext& context)
+{
+    const Gates gates = job.gates.parse();
+    SchemeChoice choice = job.choice;
+    const bool hasPlan = choice.plan || !job.planFile.empty();
+    if (choice.scheme && hasPlan)
+        throw usageError("Give --scheme or --plan, not both; --rule changes single tensors of either.");
+    if (!choice.scheme && !hasPlan && choice.rules.empty())
+        throw usageError("Say what to write: --scheme, as in --scheme fp8, or --plan.");
+    if (hasPlan && !choice.plan)
+        choice.plan = readPlan(job.planFile);
+    if (job.gates.minSqnrDb && job.writing.dryRun)
+        throw usageError("--dry-run measures nothing for --min-sqnr to judge; `quantloupe analyze` does.");
+    requireDevice(context);
+
+    QuantizeOutcome outcome{.checkpoint = job.checkpoint.open(context.stop)};
+    const Checkpoint& checkpoint = *outcome.checkpoint;
+    const Assignments assignments = assignSchemes(checkpoint, choice);
+    outcome.layout = assignments.layout;
+    outcome.quantizedTensors = std::ranges::count_if(
+        assignments.tensors, [](const Assignment& assignment) { return assignment.scheme.has_value(); });
+    auto importance = job.importance.open(checkpoint);
+    if (choice.plan)
+        importance = importanceForPlan(*choice.plan, checkpoint, importance, job.planFile);
+
+    outcome.seconds = runStage(
+        JobStage::Working, workloadOf(assignments, job.writing), context, [&](const Execution& execution) {
+            outcome.result = quantize(checkpoint, assignments, importance.get(), job.writing, execution);
+        });
+    // Only the last part may answer no: mpirun would kill the other parts if an earlier one did.
+    outcome.isFinal = outcome.result.written.isComplete || job.writing.dryRun;
+    if (outcome.isFinal)
+        job.gates.addSqnrFindings(outcome.result.analysis);
+    gates.allow(outcome.result.analysis.findings);
+    return outcome;
+}
+
+} // namespace quantloupe
