@@ -1,7 +1,8 @@
 #include "app/cli/batch.h"
 
 #include "app/cli/batch_table.h"
-#include "app/cli/job.h"
+#include "core/platform/interruption.h"
+#include "app/cli/job_monitor.h"
 #include "app/cli/report_names.h"
 #include "app/cli/wording.h"
 #include "core/formats/scheme.h"
@@ -15,7 +16,7 @@ namespace {
 /// A wrong option is told once, and not as a fault of every checkpoint.
 void refuseWrongOptions(const Arguments& arguments)
 {
-    const Job job(arguments);
+    requireDevice(JobMonitor(arguments, {}).context());
     arguments.number(Option::MinSqnr);
     if (arguments.has(Option::Scheme))
         parseSchemes(joined(arguments.all(Option::Scheme), ","));

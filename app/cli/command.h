@@ -60,7 +60,7 @@ struct Arguments {
     std::string command;
     std::vector<std::string> words; ///< After the command's name.
     std::map<Option, std::vector<std::string>> given;
-    Gates gates; ///< A command calls allow() before it prints findings.
+    Gates gates; ///< Turns a command's findings into its exit status.
     Part part;
     /// Among several checkpoints: where a command adds its figures, and the name of the one whose turn it is.
     BatchTable* table = nullptr;

@@ -4,7 +4,7 @@
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
 #include "core/base/text.h"
-#include "core/planning/plan_rival.h"
+#include "core/planning/plan_verdict.h"
 #include "core/results/breakdown.h"
 
 #include <fmt/core.h>
@@ -47,35 +47,15 @@ void printPlannedNames(Console& out, const SchemeShare& share)
         out.line({{"  and " + countText(unnamed, "more tensor"), Style::Dim}});
 }
 
-std::string gainOverUniform(const Plan& plan, const Planner& planner, const Budget& budget)
-{
-    const std::vector<UniformPlan> plans = planner.uniformPlans();
-    const UniformPlan* fitting = rivalWithin(budget, plans);
-    if (fitting == nullptr)
-        return "No single candidate fits this budget.";
-    const auto& [scheme, best] = *fitting;
-    const std::string rival =
-        fmt::format("the best single scheme that fits, {} at {:.2f} bits", scheme, best.bitsPerWeight);
-    if (plan.error >= best.error)
-        return fmt::format("No mix does better than {}.", rival);
-    return fmt::format("The {} is {:.1f}% less than with {}.",
-                       plan.measure == weightedMeasure ? "weighted error" : "relative error",
-                       100 * (1 - (plan.error / best.error)), rival);
-}
-
 } // namespace
 
-void printPlanSummary(Console& out, const Plan& plan, const Planner& planner, const Budget& budget,
-                      double seconds)
+void printPlanSummary(Console& out, const Plan& plan, const std::string& rivalText, double seconds)
 {
     out.line({{plan.checkpoint, Style::Bold},
               {fmt::format(" · {} · {}{} · {}", countText(plan.tensors.size(), "planned tensor"), plan.layout,
                            plan.target.empty() ? "" : " for " + plan.target, durationText(seconds)),
                Style::Dim}});
-    out.line({{fmt::format("{:.3f} bits per weight", plan.bitsPerWeight), Style::Bold},
-              "; the whole output is ",
-              {bytesText(plan.bytes), Style::Bold},
-              fmt::format(" ({} bytes).", countText(plan.bytes))});
+    out.line({{planVerdict(plan), Style::Bold}});
     out.line();
 
     const std::vector<SchemeShare> shares = schemeShares(plan);
@@ -86,7 +66,7 @@ void printPlanSummary(Console& out, const Plan& plan, const Planner& planner, co
             printPlannedNames(out, share);
         out.line();
     }
-    out.paragraph({}, gainOverUniform(plan, planner, budget));
+    out.paragraph({}, rivalText);
     if (plan.measure != weightedMeasure)
         out.paragraph({}, planBasisText(plan), Style::Dim);
     printFindings(out, plan.findings, false);

@@ -6,15 +6,20 @@
 
 namespace quantloupe {
 
+void requireOneSchemeSource(bool hasScheme, bool hasPlan, bool hasRules)
+{
+    if (hasScheme && hasPlan)
+        throw usageError("Give --scheme or --plan, not both; --rule changes single tensors of either.");
+    if (!hasScheme && !hasPlan && !hasRules)
+        throw usageError("Say what to write: --scheme, as in --scheme fp8, or --plan.");
+}
+
 QuantizeOutcome runJob(const QuantizeJob& job, const JobContext& context)
 {
     const Gates gates = job.gates.parse();
     SchemeChoice choice = job.choice;
     const bool hasPlan = choice.plan || !job.planFile.empty();
-    if (choice.scheme && hasPlan)
-        throw usageError("Give --scheme or --plan, not both; --rule changes single tensors of either.");
-    if (!choice.scheme && !hasPlan && choice.rules.empty())
-        throw usageError("Say what to write: --scheme, as in --scheme fp8, or --plan.");
+    requireOneSchemeSource(choice.scheme.has_value(), hasPlan, !choice.rules.empty());
     if (hasPlan && !choice.plan)
         choice.plan = readPlan(job.planFile);
     if (job.gates.minSqnrDb && job.writing.dryRun)

@@ -30,4 +30,7 @@ struct QuantizeOutcome {
 
 QuantizeOutcome runJob(const QuantizeJob& job, const JobContext& context = {});
 
+/// Throws a usage Error unless there is a scheme or a plan, but not both, or else rules alone.
+void requireOneSchemeSource(bool hasScheme, bool hasPlan, bool hasRules);
+
 } // namespace quantloupe

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/planning/plan_verdict.h"
 #include "core/report/document_parts.h"
 #include "core/results/breakdown.h"
 
@@ -57,12 +58,10 @@ Section plannedTensors(const Plan& plan)
 
 Document composePlan(const Plan& plan, std::span<const PooledMap> maps)
 {
-    Document document{
-        .title = "Plan for " + plan.checkpoint,
-        .verdict = {fmt::format("{:.3f} bits per weight over {}; the whole output is {}.", plan.bitsPerWeight,
-                                countText(plan.tensors.size(), "planned tensor"), bytesText(plan.bytes)),
-                    std::string(planBasisText(plan))},
-        .facts = {{"Layout", plan.layout + (plan.target.empty() ? "" : " for " + plan.target)}}};
+    Document document{.title = "Plan for " + plan.checkpoint,
+                      .verdict = {planVerdict(plan), std::string(planBasisText(plan))},
+                      .facts = {{"Layout", plan.layout + (plan.target.empty() ? "" : " for " + plan.target)},
+                                {"Planned tensors", countText(plan.tensors.size())}}};
     if (!plan.importanceFile.empty())
         document.facts.emplace_back("Importance", plan.importanceFile);
     document.sections.push_back(planTotals(plan, schemeShares(plan)));

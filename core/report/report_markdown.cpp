@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/compare/compare.h"
+#include "core/planning/plan_verdict.h"
 #include "core/report/make_report.h"
 #include "core/report/markdown.h"
 #include "core/report/number_text.h"
@@ -212,10 +213,8 @@ std::string cardOf(const Plan& plan)
                         shareText(share.elements, elements), shareText(share.error, plan.error)});
     }
     return fmt::format(
-        "## Plan for {}\n\n**{:.3f} bits per weight over {}; the whole output is {}**, as "
-        "{}{}.\n\n{}{}\n\n{}",
-        cardCode(plan.checkpoint), plan.bitsPerWeight, countText(plan.tensors.size(), "planned tensor"),
-        bytesText(plan.bytes), cardCode(plan.layout),
+        "## Plan for {}\n\n**{}** The plan covers {}, as {}{}.\n\n{}{}\n\n{}", cardCode(plan.checkpoint),
+        planVerdict(plan), countText(plan.tensors.size(), "tensor"), cardCode(plan.layout),
         plan.target.empty() ? "" : " for " + cardCode(plan.target),
         cardTable({"Scheme", "Tensors", "Bits/weight", "Size", "Share of weights", "Share of error"}, 1,
                   rows),

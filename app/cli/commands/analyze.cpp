@@ -1,72 +1,37 @@
-#include "core/analysis/analyze.h"
-
 #include "app/cli/analysis_summary.h"
 #include "app/cli/batch_table.h"
-#include "app/cli/job.h"
-#include "app/cli/reports.h"
+#include "app/cli/job_monitor.h"
+#include "app/cli/job_options.h"
 #include "app/cli/wording.h"
-#include "core/analysis/parts.h"
-#include "core/analysis/workload.h"
 #include "core/base/list_of.h"
-#include "core/checks/gates.h"
 #include "core/formats/number_format.h"
-#include "core/maps/pooled_maps.h"
+#include "core/jobs/analyze_job.h"
 #include "core/report/json_reports.h"
-#include "core/writing/write_preview.h"
 
 #include <fmt/core.h>
 
 namespace quantloupe::cli {
 namespace {
 
-std::vector<std::string> gatesThatChangeFindings(const Arguments& arguments)
-{
-    std::vector<std::string> gates = arguments.all(Option::Allow);
-    std::ranges::sort(gates);
-    if (const std::optional<double> minimumDb = arguments.number(Option::MinSqnr))
-        gates.push_back(fmt::format("{}", *minimumDb));
-    return gates;
-}
-
 std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
 {
     const std::string typed = joined(arguments.all(Option::Scheme), ",");
-    AnalysisRequest request{.schemes = parseSchemes(typed.empty() ? defaultSchemes : typed),
-                            .filter = filterFrom(arguments),
-                            .part = arguments.part};
-    const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
-    const Job job(arguments);
-    Reports reports(arguments);
-    const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
-    request.importance = importanceFrom(arguments, *checkpoint);
-    request.previews = previewWrites(*checkpoint, request.schemes, request.filter);
+    const AnalyzeJob job{.checkpoint = {arguments.text(Option::Checkpoint)},
+                         .schemes = parseSchemes(typed.empty() ? defaultSchemes : typed),
+                         .filter = filterFrom(arguments),
+                         .importance = importanceFrom(arguments),
+                         .part = arguments.part,
+                         .gates = gateOptionsFrom(arguments),
+                         .reports = reportOptionsFrom(arguments)};
+    AnalyzeOutcome outcome = runInTerminal(job, arguments, "Analyzing");
 
-    Analysis analysis;
-    const double seconds =
-        job.run("Analyzing", workloadOf(*checkpoint, request),
-                [&](const Execution& execution) { analysis = analyze(*checkpoint, request, execution); });
-    // A part may be left with no tensor; the first only if there is none at all.
-    if (minimumDb && (!analysis.tensors.empty() || request.part.index == 0))
-        std::ranges::move(gateOnSqnr(analysis, *minimumDb), std::back_inserter(analysis.findings));
-    arguments.gates.allow(analysis.findings);
     if (arguments.table != nullptr)
-        arguments.table->add(analysis);
-    if (reports.wanted()) {
-        reports.addInput(*checkpoint);
-        Report report =
-            reports.make(analysis, analysis.backend, job,
-                         std::bind_front(poolAnalysisMaps, std::cref(*checkpoint), std::cref(analysis)));
-        report.part = request.part;
-        if (!request.part.isWhole())
-            report.job = analysisJobDigest(*checkpoint, request, gatesThatChangeFindings(arguments));
-        reports.write(report);
-    }
-
+        arguments.table->add(outcome.analysis);
     if (arguments.has(Option::Json))
-        writeAnalysisJson(analysis, out.sink());
+        writeAnalysisJson(outcome.analysis, out.sink());
     else if (!arguments.has(Option::Quiet))
-        printAnalysisSummary(out, analysis, seconds, request.part);
-    return std::move(analysis.findings);
+        printAnalysisSummary(out, outcome.analysis, outcome.seconds, job.part);
+    return std::move(outcome.analysis.findings);
 }
 
 std::string analyzeDetails()

@@ -1,12 +1,10 @@
-#include "core/checks/check.h"
-
 #include "app/cli/batch_table.h"
 #include "app/cli/findings_summary.h"
-#include "app/cli/job.h"
-#include "app/cli/reports.h"
+#include "app/cli/job_monitor.h"
+#include "app/cli/job_options.h"
 #include "app/cli/wording.h"
 #include "core/base/text.h"
-#include "core/maps/pooled_maps.h"
+#include "core/jobs/check_job.h"
 #include "core/report/check_json.h"
 
 #include <fmt/core.h>
@@ -35,50 +33,36 @@ void printCheckVerdict(Console& out, const CheckResult& result, double seconds)
 
 std::vector<Finding> runCheck(const Arguments& arguments, Console& out)
 {
-    CheckRequest request{.filter = filterFrom(arguments),
-                         .headersOnly = arguments.has(Option::HeadersOnly),
-                         .verifyHashes = arguments.has(Option::VerifyHashes)};
-    const Job job(arguments);
-    Reports reports(arguments);
-    const auto checkpoint = Checkpoint::salvage(arguments.text(Option::Checkpoint));
+    CheckJob job{.checkpoint = {arguments.text(Option::Checkpoint)},
+                 .filter = filterFrom(arguments),
+                 .headersOnly = arguments.has(Option::HeadersOnly),
+                 .verifyHashes = arguments.has(Option::VerifyHashes),
+                 .gates = gateOptionsFrom(arguments),
+                 .reports = reportOptionsFrom(arguments)};
 
     const bool summarizes = !arguments.has(Option::Json) && !arguments.has(Option::Quiet);
     std::size_t printed = 0;
     const auto printNewFindings = [&](std::span<const Finding> all) {
-        std::vector<Finding> findings(all.begin() + std::exchange(printed, all.size()), all.end());
-        arguments.gates.allow(findings);
-        printFindings(out, findings, arguments.has(Option::All));
+        printFindings(out, all.subspan(std::exchange(printed, all.size())), arguments.has(Option::All));
     };
     if (summarizes) {
-        request.onHeaders = [&](const CheckResult& early) {
-            printCheckpointTitle(out, *checkpoint, countText(early.tensors, "tensor"));
+        job.onHeaders = [&](const Checkpoint& checkpoint, const CheckResult& early) {
+            printCheckpointTitle(out, checkpoint, countText(early.tensors, "tensor"));
             printNewFindings(early.findings);
             out.flush();
         };
     }
+    CheckOutcome outcome = runInTerminal(job, arguments, "Checking");
 
-    CheckResult result;
-    std::string device;
-    const double seconds = job.run("Checking", {}, [&](const Execution& execution) {
-        device = execution.backend->name();
-        result = check(*checkpoint, request, execution);
-    });
-    arguments.gates.allow(result.findings);
     if (arguments.table != nullptr)
-        arguments.table->add(result);
-    if (reports.wanted()) {
-        reports.addInput(*checkpoint);
-        reports.write(reports.make(result, device, job, [&](std::uint64_t bytes, const Execution& execution) {
-            return poolCheckMaps(*checkpoint, result, bytes, execution, request.filter);
-        }));
-    }
+        arguments.table->add(outcome.result);
     if (summarizes) {
-        printNewFindings(result.findings);
-        printCheckVerdict(out, result, seconds);
+        printNewFindings(outcome.result.findings);
+        printCheckVerdict(out, outcome.result, outcome.seconds);
     } else if (arguments.has(Option::Json)) {
-        writeCheckJson(result, out.sink());
+        writeCheckJson(outcome.result, out.sink());
     }
-    return std::move(result.findings);
+    return std::move(outcome.result.findings);
 }
 
 std::string checkDetails()

@@ -1,10 +1,8 @@
-#include "core/compare/compare.h"
-
 #include "app/cli/batch_table.h"
 #include "app/cli/comparison_summary.h"
-#include "app/cli/job.h"
-#include "app/cli/reports.h"
-#include "core/compare/comparison_maps.h"
+#include "app/cli/job_monitor.h"
+#include "app/cli/job_options.h"
+#include "core/jobs/compare_job.h"
 #include "core/report/json_reports.h"
 
 namespace quantloupe::cli {
@@ -12,40 +10,22 @@ namespace {
 
 std::vector<Finding> runCompare(const Arguments& arguments, Console& out)
 {
-    const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
-    const Job job(arguments);
-    Reports reports(arguments);
-    const auto original = Checkpoint::open(arguments.text(Option::Original));
-    const auto other = Checkpoint::open(arguments.text(Option::Other));
-    const Pairing pairing =
-        pairTensors(*original, *other, {filterFrom(arguments), arguments.all(Option::Map)});
-    const auto importance = importanceFrom(arguments, *original);
+    const CompareJob job{.original = {arguments.text(Option::Original)},
+                         .copy = {arguments.text(Option::Other)},
+                         .filter = filterFrom(arguments),
+                         .maps = arguments.all(Option::Map),
+                         .importance = importanceFrom(arguments),
+                         .gates = gateOptionsFrom(arguments),
+                         .reports = reportOptionsFrom(arguments)};
+    CompareOutcome outcome = runInTerminal(job, arguments, "Comparing");
 
-    Analysis comparison;
-    const double seconds = job.run("Comparing", {}, [&](const Execution& execution) {
-        comparison = compare(*original, *other, pairing, execution, {}, importance.get());
-    });
-    if (importance)
-        std::ranges::move(importance->findingsFor(filterFrom(arguments)),
-                          std::back_inserter(comparison.findings));
-    if (minimumDb)
-        std::ranges::move(gateOnSqnr(comparison, *minimumDb), std::back_inserter(comparison.findings));
-    arguments.gates.allow(comparison.findings);
     if (arguments.table != nullptr)
-        arguments.table->add(comparison);
-    if (reports.wanted()) {
-        reports.addInput(*original);
-        reports.addInput(*other);
-        reports.write(
-            reports.make(comparison, comparison.backend, job,
-                         std::bind_front(poolComparisonMaps, std::cref(pairing), std::cref(comparison))));
-    }
-
+        arguments.table->add(outcome.comparison);
     if (arguments.has(Option::Json))
-        writeAnalysisJson(comparison, out.sink());
+        writeAnalysisJson(outcome.comparison, out.sink());
     else if (!arguments.has(Option::Quiet))
-        printComparisonSummary(out, comparison, seconds, arguments.has(Option::All));
-    return std::move(comparison.findings);
+        printComparisonSummary(out, outcome.comparison, outcome.seconds, arguments.has(Option::All));
+    return std::move(outcome.comparison.findings);
 }
 
 std::string compareDetails()

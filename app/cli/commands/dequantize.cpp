@@ -1,11 +1,11 @@
-#include "core/writing/dequantize.h"
-
 #include "app/cli/console.h"
 #include "app/cli/findings_summary.h"
-#include "app/cli/job.h"
+#include "app/cli/job_monitor.h"
+#include "app/cli/job_options.h"
 #include "app/cli/written_summary.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/jobs/dequantize_job.h"
 #include "core/report/written_json.h"
 
 namespace quantloupe::cli {
@@ -43,25 +43,20 @@ void printDequantized(Console& out, const DequantizeRequest& request, const Dequ
 
 std::vector<Finding> runDequantize(const Arguments& arguments, Console& out)
 {
-    DequantizeRequest request{.writing = writeOptionsFrom(arguments), .filter = filterFrom(arguments)};
+    DequantizeJob job{.checkpoint = {arguments.text(Option::Checkpoint)},
+                      .request = {.writing = writeOptionsFrom(arguments), .filter = filterFrom(arguments)},
+                      .gates = gateOptionsFrom(arguments)};
     if (arguments.has(Option::Dtype))
-        request.dtype = parseOutputType(arguments.text(Option::Dtype));
-    const Job job(arguments);
-    const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
+        job.request.dtype = parseOutputType(arguments.text(Option::Dtype));
+    DequantizeOutcome outcome = runInTerminal(job, arguments, "Dequantizing");
 
-    DequantizeResult result;
-    const double seconds =
-        job.run("Dequantizing", workloadOf(*checkpoint, request),
-                [&](const Execution& execution) { result = dequantize(*checkpoint, request, execution); });
-    arguments.gates.allow(result.written.findings);
     if (arguments.has(Option::Json))
-        writeDequantizationJson(request, result, out.sink());
+        writeDequantizationJson(job.request, outcome.result, out.sink());
     else if (!arguments.has(Option::Quiet))
-        printDequantized(out, request, result, seconds);
-    // The last part answers for all: mpirun would kill the others if an earlier one said no.
-    if (!result.written.isComplete && !request.writing.dryRun)
+        printDequantized(out, job.request, outcome.result, outcome.seconds);
+    if (!outcome.isFinal)
         return {};
-    return result.written.findings;
+    return std::move(outcome.result.written.findings);
 }
 
 std::string dequantizeDetails()

@@ -1,11 +1,10 @@
-#include "core/compute/hardware.h"
-
-#include "app/cli/job.h"
+#include "app/cli/job_monitor.h"
 #include "app/cli/speed_chart.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
 #include "core/base/text.h"
 #include "core/compute/backends.h"
+#include "core/jobs/device_jobs.h"
 #include "core/report/json_reports.h"
 
 #include <fmt/core.h>
@@ -56,13 +55,8 @@ void printDevice(Console& out, const DeviceDescription& device, const DeviceSpee
 
 std::vector<Finding> runHardware(const Arguments& arguments, Console& out)
 {
-    HardwareDescription hardware = describeHardware();
-    std::vector<DeviceSpeeds> speeds;
-    if (arguments.has(Option::Measure)) {
-        Job(arguments).run("Measuring", {}, [&](const Execution& execution) {
-            speeds = measureHardware(hardware, execution);
-        });
-    }
+    const HardwareJob job{.measure = arguments.has(Option::Measure)};
+    const auto [hardware, speeds] = runInTerminal(job, arguments, "Measuring");
     if (arguments.has(Option::Json)) {
         writeHardwareJson(hardware, speeds, out.sink());
         return {};

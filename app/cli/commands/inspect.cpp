@@ -1,8 +1,9 @@
 #include "app/cli/findings_summary.h"
-#include "app/cli/job.h"
+#include "app/cli/job_options.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
 #include "core/base/text.h"
+#include "core/jobs/inspect_job.h"
 #include "core/layouts/storage_total.h"
 #include "core/opening/model_config.h"
 #include "core/report/json_reports.h"
@@ -125,11 +126,10 @@ void printTallies(Console& out, std::span<const Tensor* const> tensors)
 
 std::vector<Finding> runInspect(const Arguments& arguments, Console& out)
 {
-    const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
-    const TensorFilter filter = filterFrom(arguments);
-    const std::vector<const Tensor*> tensors = filter.select(*checkpoint);
-    std::vector<Finding> findings = filter.select(checkpoint->findings);
-    arguments.gates.allow(findings);
+    const InspectJob job{.checkpoint = {arguments.text(Option::Checkpoint)},
+                         .filter = filterFrom(arguments),
+                         .gates = gateOptionsFrom(arguments)};
+    const auto [checkpoint, tensors, findings] = runJob(job);
     if (arguments.has(Option::Json)) {
         writeInspectionJson(*checkpoint, tensors, findings, out.sink());
         return findings;

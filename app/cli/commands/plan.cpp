@@ -1,13 +1,12 @@
-#include "app/cli/job.h"
+#include "app/cli/job_monitor.h"
+#include "app/cli/job_options.h"
 #include "app/cli/plan_summary.h"
-#include "app/cli/reports.h"
 #include "app/cli/wording.h"
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
 #include "core/base/shell_word.h"
-#include "core/planning/plan_importance.h"
+#include "core/jobs/plan_job.h"
 #include "core/report/plan_json.h"
-#include "core/report/plan_recipe.h"
 
 namespace quantloupe::cli {
 namespace {
@@ -23,28 +22,6 @@ Budget budgetFrom(const Arguments& arguments)
     if (*bits <= 0)
         throw usageError("--bits takes a number above 0, not {}.", arguments.text(Option::Bits));
     return {Budget::Kind::BitsPerWeight, *bits};
-}
-
-/// Before the weights are read, which may take an hour.
-void requirePlanOutputs(const Arguments& arguments)
-{
-    for (const Option option : {Option::PlanOutput, Option::Recipe}) {
-        if (arguments.has(option))
-            requireDestination(destinationFrom(arguments, option, arguments.text(option)));
-    }
-}
-
-/// Both texts are made first, so that a plan which is no recipe leaves no file.
-void savePlan(const Arguments& arguments, const Plan& plan)
-{
-    std::map<Option, std::string> texts;
-    for (const auto& [option, write] : {std::pair(Option::PlanOutput, &writePlanJson),
-                                        std::pair(Option::Recipe, &writeLlmCompressorRecipe)}) {
-        if (arguments.has(option))
-            write(plan, [&text = texts[option]](std::string_view piece) { text += piece; });
-    }
-    for (const auto& [option, text] : texts)
-        writeToDestination(destinationFrom(arguments, option, arguments.text(option)), text);
 }
 
 void printNextStep(Console& out, const Arguments& arguments)
@@ -66,42 +43,27 @@ void printNextStep(Console& out, const Arguments& arguments)
 
 std::vector<Finding> runPlan(const Arguments& arguments, Console& out)
 {
-    const Budget budget = budgetFrom(arguments);
-    PlanRequest request{.target = arguments.text(Option::Target),
-                        .layout = arguments.text(Option::Layout),
-                        .filter = filterFrom(arguments),
-                        .budget = budget};
+    PlanJob job{.checkpoint = {arguments.text(Option::Checkpoint)},
+                .budget = budgetFrom(arguments),
+                .target = arguments.text(Option::Target),
+                .layout = arguments.text(Option::Layout),
+                .filter = filterFrom(arguments),
+                .importance = importanceFrom(arguments),
+                .planFile = destinationFrom(arguments, Option::PlanOutput),
+                .recipeFile = destinationFrom(arguments, Option::Recipe),
+                .gates = gateOptionsFrom(arguments),
+                .reports = reportOptionsFrom(arguments)};
     if (arguments.has(Option::Candidates))
-        request.schemes = parseSchemes(joined(arguments.all(Option::Candidates), ","));
-    const Job job(arguments);
-    Reports reports(arguments);
-    requirePlanOutputs(arguments);
-    const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
-    request.importance = importanceFrom(arguments, *checkpoint);
-
-    std::shared_ptr<const Planner> planner;
-    Plan plan;
-    const double seconds =
-        job.run("Planning", workloadOf(*checkpoint, request), [&](const Execution& execution) {
-            planner = Planner::measure(checkpoint, request, execution);
-            plan = planner->solve(budget);
-        });
-    arguments.gates.allow(plan.findings);
-    if (request.importance && arguments.has(Option::PlanOutput))
-        locateImportanceFrom(arguments.text(Option::PlanOutput), *request.importance, plan);
-    savePlan(arguments, plan);
-    if (reports.wanted()) {
-        reports.addInput(*checkpoint);
-        reports.write(reports.make(plan, plan.backend, job));
-    }
+        job.schemes = parseSchemes(joined(arguments.all(Option::Candidates), ","));
+    PlanOutcome outcome = runInTerminal(job, arguments, "Planning");
 
     if (arguments.has(Option::Json)) {
-        writePlanJson(plan, out.sink());
+        writePlanJson(outcome.plan, out.sink());
     } else if (!arguments.has(Option::Quiet)) {
-        printPlanSummary(out, plan, *planner, budget, seconds);
+        printPlanSummary(out, outcome.plan, outcome.rivalText, outcome.seconds);
         printNextStep(out, arguments);
     }
-    return std::move(plan.findings);
+    return std::move(outcome.plan.findings);
 }
 
 std::string planDetails()

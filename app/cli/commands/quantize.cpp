@@ -1,9 +1,9 @@
-#include "app/cli/job.h"
+#include "app/cli/job_monitor.h"
+#include "app/cli/job_options.h"
 #include "app/cli/quantization_summary.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/planning/plan_file.h"
-#include "core/planning/plan_importance.h"
+#include "core/jobs/quantize_job.h"
 #include "core/report/quantization_json.h"
 
 namespace quantloupe::cli {
@@ -14,56 +14,36 @@ SchemeChoice schemeChoiceFrom(const Arguments& arguments)
     SchemeChoice choice{.rules = arguments.all(Option::Rule),
                         .filter = filterFrom(arguments),
                         .layout = arguments.text(Option::Layout)};
-    if (arguments.has(Option::OneScheme) && arguments.has(Option::Plan))
-        throw usageError("Give --scheme or --plan, not both; --rule changes single tensors of either.");
-    if (arguments.has(Option::Plan)) {
-        choice.plan = readPlan(arguments.text(Option::Plan));
-    } else if (arguments.has(Option::OneScheme)) {
+    requireOneSchemeSource(arguments.has(Option::OneScheme), arguments.has(Option::Plan),
+                           !choice.rules.empty());
+    if (arguments.has(Option::OneScheme)) {
         const std::string typed = arguments.text(Option::OneScheme);
         if (contains(typed, ","))
             throw usageError("quantize takes one --scheme; --rule GLOB=SCHEME or --plan mixes several.");
         choice.scheme = parseScheme(typed);
-    } else if (choice.rules.empty()) {
-        throw usageError("Say what to write: --scheme, as in --scheme fp8, or --plan.");
     }
     return choice;
 }
 
 std::vector<Finding> runQuantize(const Arguments& arguments, Console& out)
 {
-    const SchemeChoice choice = schemeChoiceFrom(arguments);
-    const WriteOptions options = writeOptionsFrom(arguments);
-    const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
-    if (minimumDb && options.dryRun)
-        throw usageError("--dry-run measures nothing for --min-sqnr to judge; `quantloupe analyze` does.");
-    const Job job(arguments);
-    const auto checkpoint = Checkpoint::open(arguments.text(Option::Checkpoint));
-    const Assignments assignments = assignSchemes(*checkpoint, choice);
-    auto importance = importanceFrom(arguments, *checkpoint);
-    if (choice.plan)
-        importance = importanceForPlan(*choice.plan, *checkpoint, importance, arguments.text(Option::Plan));
-
-    QuantizeResult result;
-    const double seconds =
-        job.run("Quantizing", workloadOf(assignments, options), [&](const Execution& execution) {
-            result = quantize(*checkpoint, assignments, importance.get(), options, execution);
-        });
-    std::vector<Finding>& findings = result.analysis.findings;
-    // The last part answers for all: mpirun would kill the others if an earlier one said no.
-    const bool answers = result.written.isComplete || options.dryRun;
-    if (minimumDb && answers)
-        std::ranges::move(gateOnSqnr(result.analysis, *minimumDb), std::back_inserter(findings));
-    arguments.gates.allow(findings);
+    const QuantizeJob job{.checkpoint = {arguments.text(Option::Checkpoint)},
+                          .choice = schemeChoiceFrom(arguments),
+                          .planFile = arguments.text(Option::Plan),
+                          .importance = importanceFrom(arguments),
+                          .writing = writeOptionsFrom(arguments),
+                          .gates = gateOptionsFrom(arguments)};
+    QuantizeOutcome outcome = runInTerminal(job, arguments, "Quantizing");
 
     if (arguments.has(Option::Json)) {
-        writeQuantizationJson(assignments.layout->name, options, result, out.sink());
+        writeQuantizationJson(outcome.layout->name, job.writing, outcome.result, out.sink());
     } else if (!arguments.has(Option::Quiet)) {
-        printQuantizationSummary(out, *checkpoint, *assignments.layout, options, result, seconds,
-                                 arguments.has(Option::All));
+        printQuantizationSummary(out, *outcome.checkpoint, *outcome.layout, job.writing, outcome.result,
+                                 outcome.seconds, arguments.has(Option::All));
     }
-    if (!answers)
+    if (!outcome.isFinal)
         return {};
-    return std::move(findings);
+    return std::move(outcome.result.analysis.findings);
 }
 
 std::string quantizeDetails()

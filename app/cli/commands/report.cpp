@@ -1,14 +1,14 @@
 #include "app/cli/analysis_summary.h"
 #include "app/cli/comparison_summary.h"
 #include "app/cli/findings_summary.h"
-#include "app/cli/reports.h"
-#include "core/base/error.h"
+#include "app/cli/job_monitor.h"
+#include "app/cli/job_options.h"
 #include "core/base/text.h"
+#include "core/jobs/report_job.h"
+#include "core/planning/plan_verdict.h"
 #include "core/report/check_json.h"
 #include "core/report/json_reports.h"
-#include "core/report/merge_reports.h"
 #include "core/report/plan_json.h"
-#include "core/report/saved_report.h"
 
 namespace quantloupe::cli {
 namespace {
@@ -41,45 +41,26 @@ void printSaved(Console& out, const CheckResult& check, bool unfolded)
 
 void printSaved(Console& out, const Plan& plan, bool unfolded)
 {
-    out.line({{plan.checkpoint, Style::Bold}, {" · " + plan.layout, Style::Dim}});
-    out.paragraph({}, fmt::format("A plan for {}: {:.2f} bits per weight, and {} in all.",
-                                  countText(plan.tensors.size(), "tensor"), plan.bitsPerWeight,
-                                  bytesText(plan.bytes)));
+    out.line({{plan.checkpoint, Style::Bold},
+              {" · " + countText(plan.tensors.size(), "planned tensor") + " · " + plan.layout, Style::Dim}});
+    out.paragraph({}, planVerdict(plan));
     printFindings(out, plan.findings, unfolded);
-}
-
-/// A new minimum takes the place of the one that was saved.
-void gateSaved(Report& report, double minimumDb)
-{
-    auto* analysis = std::get_if<Analysis>(&report.result);
-    if (analysis == nullptr)
-        throw usageError("--min-sqnr applies to an analysis or a comparison, not to a check or a plan.");
-    std::erase_if(analysis->findings,
-                  [](const Finding& finding) { return finding.code == "below-min-sqnr"; });
-    std::ranges::move(gateOnSqnr(*analysis, minimumDb), std::back_inserter(analysis->findings));
 }
 
 std::vector<Finding> runReport(const Arguments& arguments, Console& out)
 {
-    const std::optional<double> minimumDb = arguments.number(Option::MinSqnr);
-    const Reports reports(arguments);
-    std::vector<NamedReport> parts;
-    for (const std::string& file : arguments.all(Option::Saved))
-        parts.push_back({file, readSavedReport(file)});
-    Report report = mergeReports(std::move(parts));
-    if (minimumDb)
-        gateSaved(report, *minimumDb);
-    std::vector<Finding>& findings =
-        std::visit([](auto& result) -> std::vector<Finding>& { return result.findings; }, report.result);
-    arguments.gates.allow(findings);
+    const std::vector<std::string> saved = arguments.all(Option::Saved);
+    const ReportJob job{.savedFiles = {saved.begin(), saved.end()},
+                        .gates = gateOptionsFrom(arguments),
+                        .reports = reportOptionsFrom(arguments)};
+    Report report = runInTerminal(job, arguments, "Reporting");
 
-    reports.write(report);
     if (arguments.has(Option::Json))
         printSavedJson(report, out.sink());
-    else if (!reports.wanted() && !arguments.has(Option::Quiet))
+    else if (!arguments.has(Option::Report) && !arguments.has(Option::Quiet))
         std::visit([&](const auto& result) { printSaved(out, result, arguments.has(Option::All)); },
                    report.result);
-    return std::move(findings);
+    return std::move(findingsOf(report));
 }
 
 std::string reportDetails()

@@ -1,9 +1,8 @@
-#include "core/devices/selftest.h"
-
 #include "app/cli/findings_summary.h"
-#include "app/cli/job.h"
+#include "app/cli/job_monitor.h"
 #include "app/cli/table.h"
 #include "app/cli/wording.h"
+#include "core/jobs/device_jobs.h"
 #include "core/report/json_reports.h"
 
 #include <fmt/core.h>
@@ -29,15 +28,12 @@ void printSelftest(Console& out, const SelftestResult& result, double seconds)
 
 std::vector<Finding> runSelftest(const Arguments& arguments, Console& out)
 {
-    const BackendChoice choice{arguments.text(Option::Device, "auto"), arguments.text(Option::Simd, "auto")};
-    SelftestResult result;
-    const double seconds = Job(arguments).run(
-        "Testing", {}, [&](const Execution& execution) { result = selftest(choice, execution); });
+    SelftestOutcome outcome = runInTerminal(SelftestJob(), arguments, "Testing");
     if (arguments.has(Option::Json))
-        writeSelftestJson(result, out.sink());
+        writeSelftestJson(outcome.result, out.sink());
     else if (!arguments.has(Option::Quiet))
-        printSelftest(out, result, seconds);
-    return std::move(result.findings);
+        printSelftest(out, outcome.result, outcome.seconds);
+    return std::move(outcome.result.findings);
 }
 
 std::string selftestDetails()

@@ -1,0 +1,21 @@
+#pragma once
+
+// Turns the options that several commands share into the parts of a job's request.
+
+#include "app/cli/command.h"
+#include "core/jobs/gate_options.h"
+#include "core/jobs/job_inputs.h"
+#include "core/jobs/report_files.h"
+#include "core/writing/checkpoint_writer.h"
+
+namespace quantloupe::cli {
+
+TensorFilter filterFrom(const Arguments& arguments);
+ImportanceInput importanceFrom(const Arguments& arguments);
+GateOptions gateOptionsFrom(const Arguments& arguments);
+WriteOptions writeOptionsFrom(const Arguments& arguments);
+ReportOptions reportOptionsFrom(const Arguments& arguments);
+/// Where `option` writes its file. Nothing if the option was not given.
+std::optional<Destination> destinationFrom(const Arguments& arguments, Option option);
+
+} // namespace quantloupe::cli
