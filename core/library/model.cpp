@@ -1,12 +1,10 @@
-// The installed face of the engine, which is free to change behind it.
+// Opening a Model and reading its tensors. Its jobs are in model_jobs.cpp.
 
-#include "core/analysis/workload.h"
 #include "core/base/error.h"
+#include "core/base/output.h"
 #include "core/base/text.h"
-#include "core/importance/importance.h"
-#include "core/scheduling/device_job.h"
-
-#include <quantloupe/model.h>
+#include "core/jobs/inspect_job.h"
+#include "core/library/model_state.h"
 
 namespace quantloupe {
 namespace {
@@ -34,69 +32,17 @@ Rect runOfElements(Extent matrix, std::int64_t first, std::int64_t count)
             std::min(count, matrix.cols - col)};
 }
 
-std::vector<ModelAnalysis::Loss> publicLosses(const Analysis& analysis, std::span<const SchemeResult> results)
-{
-    std::vector<ModelAnalysis::Loss> losses;
-    for (const SchemeResult& result : results) {
-        const ErrorStats& errors = result.errors;
-        Histogram histogram = errors.histogram();
-        losses.push_back({.scheme = analysis.schemes.at(losses.size()),
-                          .bitsPerWeight = result.bitsPerWeight(),
-                          .bytes = result.bytes(),
-                          .mse = errors.mse(),
-                          .sqnrDb = errors.sqnrDb(),
-                          .maxAbsError = errors.maxAbsError,
-                          .cosine = errors.cosine(),
-                          .flushed = errors.flushed,
-                          .nonfiniteDecoded = errors.nonfiniteDecoded,
-                          .weightedError = errors.weightedNoise,
-                          .histogramEdges = std::move(histogram.edges),
-                          .histogramCounts = std::move(histogram.counts)});
-    }
-    return losses;
-}
-
-ModelAnalysis::Finding::Severity publicSeverity(Severity severity)
-{
-    using Public = ModelAnalysis::Finding::Severity;
-    if (severity == Severity::Error)
-        return Public::Error;
-    return severity == Severity::Warning ? Public::Warning : Public::Note;
-}
-
-ModelAnalysis publicAnalysis(const Analysis& analysis)
-{
-    ModelAnalysis figures{.backend = analysis.backend, .totals = publicLosses(analysis, analysis.totals())};
-    for (const TensorAnalysis& tensor : analysis.tensors) {
-        const ValueStats& values = tensor.values;
-        const auto ifAny = [&](double value) {
-            return values.finite > 0 ? std::optional(value) : std::nullopt;
-        };
-        figures.tensors.push_back({tensor.name, values.nonfinite, ifAny(values.min), ifAny(values.max),
-                                   values.rms(), publicLosses(analysis, tensor.results)});
-    }
-    for (const SkippedTensor& tensor : analysis.skipped)
-        figures.skipped.push_back({tensor.name, tensor.reason});
-    for (const Finding& finding : analysis.findings)
-        figures.findings.push_back(
-            {finding.code, publicSeverity(finding.severity), finding.tensor, finding.message});
-    return figures;
-}
-
 } // namespace
-
-struct Model::State {
-    std::shared_ptr<const Checkpoint> checkpoint;
-    std::vector<ModelTensor> tensors;
-};
 
 Model::Model(std::shared_ptr<const State> state) : m_state(std::move(state)) {}
 
 Model Model::open(const std::string& name, const std::stop_token& stop)
 {
     auto state = std::make_shared<State>();
-    state->checkpoint = Checkpoint::open(name, stop);
-    for (const auto& tensor : state->checkpoint->tensors) {
+    const InspectOutcome inspected = runJob(InspectJob{.checkpoint = {name}}, {.stop = stop});
+    // The caller may change its working folder, and later jobs must still know which files to protect.
+    state->input = {isTaken(name) ? std::filesystem::absolute(name).string() : name, inspected.checkpoint};
+    for (const Tensor* tensor : inspected.tensors) {
         const TensorInfo& info = tensor->info();
         state->tensors.push_back({info.name, info.shape, info.dtype, info.layout, info.elements(),
                                   info.storedBytes, info.bitsPerWeight()});
@@ -106,7 +52,7 @@ Model Model::open(const std::string& name, const std::stop_token& stop)
 
 const std::string& Model::title() const
 {
-    return m_state->checkpoint->title;
+    return m_state->input.opened->title;
 }
 
 const std::vector<ModelTensor>& Model::tensors() const
@@ -122,14 +68,14 @@ const ModelTensor* Model::find(std::string_view name) const
 
 std::vector<float> Model::read(std::string_view name) const
 {
-    std::vector<float> values(readableTensor(*m_state->checkpoint, name).info().elements());
+    std::vector<float> values(readableTensor(*m_state->input.opened, name).info().elements());
     read(name, 0, values);
     return values;
 }
 
 void Model::read(std::string_view name, std::int64_t first, std::span<float> values) const
 {
-    const Tensor& tensor = readableTensor(*m_state->checkpoint, name);
+    const Tensor& tensor = readableTensor(*m_state->input.opened, name);
     const std::int64_t elements = tensor.info().elements();
     if (first < 0 || first > elements - std::ssize(values)) {
         throw usageError("{} has {}, so {} cannot be read from element {} on.", name,
@@ -143,30 +89,6 @@ void Model::read(std::string_view name, std::int64_t first, std::span<float> val
         first += run.area();
         values = values.subspan(run.area());
     }
-}
-
-ModelAnalysis Model::analyze(const AnalysisOptions& options) const
-{
-    if (options.threads < 0 || options.threads > Execution::maxThreads)
-        throw usageError("A job takes from 0 to {} threads, not {}.", Execution::maxThreads, options.threads);
-    std::string schemes;
-    for (const std::string& scheme : options.schemes)
-        schemes += (schemes.empty() ? "" : ",") + scheme;
-
-    const Checkpoint& checkpoint = *m_state->checkpoint;
-    AnalysisRequest request{.schemes = parseSchemes(options.schemes.empty() ? defaultSchemes : schemes),
-                            .filter = {options.include, options.exclude}};
-    if (!options.importance.empty())
-        request.importance = Importance::open(options.importance, checkpoint);
-
-    const BackendChoice choice{.device = options.device ? deviceText(*options.device) : "auto",
-                               .threads = options.threads};
-    Execution execution{.threads = options.threads, .stop = options.stop};
-    if (options.onProgress)
-        execution.onProgress = [&](Progress progress) { options.onProgress(progress.done, progress.total); };
-    return runOnDevice(choice, workloadOf(checkpoint, request), execution, [&](const Execution& onDevice) {
-        return publicAnalysis(quantloupe::analyze(checkpoint, request, onDevice));
-    });
 }
 
 } // namespace quantloupe

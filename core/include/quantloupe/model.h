@@ -2,6 +2,11 @@
 
 #include <quantloupe/error.h>
 #include <quantloupe/model_analysis.h>
+#include <quantloupe/model_check.h>
+#include <quantloupe/model_comparison.h>
+#include <quantloupe/model_plan.h>
+#include <quantloupe/model_report.h>
+#include <quantloupe/model_writing.h>
 
 #include <memory>
 #include <span>
@@ -45,6 +50,22 @@ public:
 
     /// What each scheme would lose on each matrix.
     ModelAnalysis analyze(const AnalysisOptions& options = {}) const;
+
+    /// Whether a checkpoint is sound, and why not. This takes a name as open() does, because open() refuses a
+    /// damaged or absent shard. Here that is a finding, and the rest is still checked.
+    static ModelCheck check(const std::string& name, const CheckOptions& options = {});
+
+    /// What `copy` has lost against this model, and why.
+    ModelComparison compare(const Model& copy, const ComparisonOptions& options = {}) const;
+
+    /// A scheme for each linear layer, for the least error within a budget.
+    ModelPlan plan(const PlanOptions& options) const;
+
+    /// Writes a quantized checkpoint. It appears only when it is whole; the same call resumes a stopped one.
+    ModelQuantization quantize(const QuantizeOptions& options) const;
+
+    /// Writes plain safetensors, in the same way.
+    ModelDequantization dequantize(const DequantizeOptions& options) const;
 
 private:
     struct State;

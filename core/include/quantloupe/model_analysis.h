@@ -3,6 +3,7 @@
 // Structs gain members at their ends, and enums gain values.
 
 #include <quantloupe/device.h>
+#include <quantloupe/job_settings.h>
 
 #include <cstdint>
 #include <filesystem>
@@ -31,6 +32,10 @@ struct AnalysisOptions {
     std::function<void(std::uint64_t done, std::uint64_t total)> onProgress;
     /// Once a stop is requested, the job throws Cancelled.
     std::stop_token stop;
+    /// Each tensor that keeps a lower SQNR is an error finding.
+    std::optional<double> minSqnrDb;
+    GateSettings gates;
+    ReportSettings reports;
 };
 
 /// The figures of `quantloupe analyze --json`. One that is undefined or infinite is nothing.
@@ -50,6 +55,10 @@ struct ModelAnalysis {
         /// Of |error|: count i is of [edge i, edge i + 1).
         std::vector<double> histogramEdges;
         std::vector<std::uint64_t> histogramCounts;
+        /// For a tensor: why `quantize` would leave it as it is, such as "an embedding". Else empty.
+        std::string whyKept;
+        /// For a total: the size of all that `quantize` would write. Nothing if it would refuse the scheme.
+        std::optional<std::uint64_t> writtenBytes;
     };
 
     struct Measured {
@@ -59,6 +68,12 @@ struct ModelAnalysis {
         std::optional<double> max;
         std::optional<double> rms;
         std::vector<Loss> results; ///< One for each scheme.
+
+        // The rest is set only in a comparison, and for a model that was written.
+        std::vector<std::string> copyNames; ///< The tensors of the copy that hold this one.
+        std::string copyLayout;
+        std::string cause; ///< What explains the error: "identical", "noise", or the code of a finding.
+        std::optional<double> expectedSqnrDb; ///< Of the same kind of scheme, simulated on the original.
     };
 
     struct Skipped {
@@ -73,6 +88,10 @@ struct ModelAnalysis {
         Severity severity = Severity::Note;
         std::optional<std::string> tensor;
         std::string message;
+        /// The two sides of the fault, where it has them: "[5, 3]" and "[3, 5]".
+        std::string expected;
+        std::string found;
+        std::string remedy; ///< What to do about it. May be empty.
     };
 
     std::string backend; ///< Such as "cpu/avx2".
@@ -80,6 +99,7 @@ struct ModelAnalysis {
     std::vector<Loss> totals; ///< One for each scheme, from the pooled sums.
     std::vector<Skipped> skipped;
     std::vector<Finding> findings;
+    bool passed = true; ///< Whether the command line would exit with status 0.
 };
 
 } // namespace quantloupe
