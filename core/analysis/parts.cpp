@@ -47,7 +47,7 @@ void addSampleOfValues(JobDigest& digest, const Checkpoint& checkpoint)
 {
     constexpr std::size_t samples = 64;
     constexpr std::uint64_t sampleBytes = 256;
-    for (const CheckpointPart& component : checkpoint.parts) {
+    for (const Component& component : checkpoint.components) {
         // An odd step does not keep landing on one kind of array.
         const std::size_t step = (component.arrays.size() / samples) | 1U;
         for (std::size_t index = 0; index < component.arrays.size(); index += step) {

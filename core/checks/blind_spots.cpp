@@ -46,12 +46,12 @@ std::vector<std::string> blindSpots(const Checkpoint& checkpoint, std::span<cons
         spots.push_back(std::move(*undecoded));
     if (const std::size_t leftOut = checkpoint.tensors.size() - tensors.size(); leftOut > 0)
         spots.push_back(countText(leftOut, "tensor") + " that --include and --exclude leave out.");
-    if (std::ranges::any_of(checkpoint.parts, &CheckpointPart::isPartial)) {
+    if (std::ranges::any_of(checkpoint.components, &Component::isPartial)) {
         spots.emplace_back("Weights that lie wholly or partly in files that were not read, and whether the "
                            "model is complete.");
     }
-    const auto lacksConfig = [](const CheckpointPart& part) { return part.config->empty(); };
-    if (checkpoint.container != ggufFormatName && std::ranges::any_of(checkpoint.parts, lacksConfig))
+    const auto lacksConfig = [](const Component& component) { return component.config->empty(); };
+    if (checkpoint.container != ggufFormatName && std::ranges::any_of(checkpoint.components, lacksConfig))
         spots.emplace_back("Whether layers, experts or a head are absent: there is no config to judge by.");
     if (std::optional<std::string> unhashed = unhashedFiles(checkpoint, request.verifyHashes))
         spots.push_back(std::move(*unhashed));

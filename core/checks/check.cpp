@@ -7,7 +7,7 @@
 #include "core/checks/files/twins.h"
 #include "core/checks/rule.h"
 #include "core/checks/scan.h"
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 #include "core/checks/tensor_parallel.h"
 
 namespace quantloupe {
@@ -21,14 +21,14 @@ std::vector<Finding> judgeHeaders(const Checkpoint& checkpoint, const std::stop_
 {
     std::vector<Finding> findings = checkpoint.findings;
     compareTwinHeaders(checkpoint, findings);
-    const std::vector<PartView> views = viewParts(checkpoint);
+    const std::vector<ComponentView> views = viewComponents(checkpoint);
     for (const Rule& rule : rules()) {
         if (rule.fromHeaders == nullptr)
             continue;
         if (stop.stop_requested())
             throw Cancelled();
         try {
-            for (const PartView& view : views)
+            for (const ComponentView& view : views)
                 rule.fromHeaders(view, findings);
         } catch (const ReadObstacle&) {
             throw;
@@ -67,7 +67,7 @@ void requireReadableTensor(const Checkpoint& checkpoint, std::span<const Tensor*
 std::vector<Finding> findAbsentModules(const Checkpoint& checkpoint)
 {
     std::vector<Finding> findings;
-    for (const PartView& view : viewParts(checkpoint)) {
+    for (const ComponentView& view : viewComponents(checkpoint)) {
         checkDeclaredCounts(view, findings);
         checkHead(view, findings);
     }

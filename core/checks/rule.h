@@ -4,11 +4,11 @@
 
 namespace quantloupe {
 
-struct PartView;
+struct ComponentView;
 struct TensorScan;
 
-/// Called for each part. Reads no more than headers, configs and arrays of a few elements.
-using HeaderRule = void(const PartView& view, std::vector<Finding>& findings);
+/// Called for each component. Reads no more than headers, configs and arrays of a few elements.
+using HeaderRule = void(const ComponentView& view, std::vector<Finding>& findings);
 /// Judges what the one reading of all values has gathered.
 using ValueRule = void(const Checkpoint& checkpoint, std::span<const TensorScan> scans,
                        std::vector<Finding>& findings);

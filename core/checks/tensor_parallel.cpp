@@ -8,8 +8,8 @@ namespace {
 /// With outputs as rows. Nothing for a weight that has no grid of scales.
 std::optional<Extent> unsplittableTile(const Checkpoint& checkpoint, const Tensor& tensor)
 {
-    if (checkpoint.parts.size() == 1) {
-        const StoredTensor* array = checkpoint.parts.front().find(tensor.info().name);
+    if (checkpoint.components.size() == 1) {
+        const StoredTensor* array = checkpoint.components.front().find(tensor.info().name);
         if (array != nullptr && array->blocks != nullptr)
             return Extent{1, array->blocks->elements};
     }

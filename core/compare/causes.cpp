@@ -44,9 +44,9 @@ std::vector<float> scalesOfElements(const Evidence& evidence, const Rect& rect)
 template <typename Mend>
 Evidence::Undo mendingByScale(const Evidence& evidence, Mend mend)
 {
-    return [&evidence, mend](const Specimen& specimen) {
-        std::vector<float> values = scalesOfElements(evidence, specimen.rect);
-        std::ranges::transform(specimen.copy, values, values.begin(), mend);
+    return [&evidence, mend](const Sample& sample) {
+        std::vector<float> values = scalesOfElements(evidence, sample.rect);
+        std::ranges::transform(sample.copy, values, values.begin(), mend);
         return values;
     };
 }
@@ -66,19 +66,19 @@ bool isAbout(double value, double target)
 
 /// MLX adds a bias after the scale, which inverting the scale leaves as it was. The copy's values have lost
 /// it to rounding, so they are made again from the codes.
-std::vector<float> invertedUnderBiases(const Evidence& evidence, const Specimen& specimen)
+std::vector<float> invertedUnderBiases(const Evidence& evidence, const Sample& sample)
 {
     const Planes& planes = *evidence.examiner().pair.copy->planes();
     const std::vector<float> zeros =
-        spreadOverTiles(planes.tile(), specimen.rect, std::bind_front(&Planes::readZeroPoints, &planes));
+        spreadOverTiles(planes.tile(), sample.rect, std::bind_front(&Planes::readZeroPoints, &planes));
     std::vector<std::uint8_t> codes(zeros.size());
-    planes.readCodes(specimen.rect, codes.data());
+    planes.readCodes(sample.rect, codes.data());
     const std::span<const float> levels = planes.codeValues();
-    std::vector<float> values = scalesOfElements(evidence, specimen.rect);
+    std::vector<float> values = scalesOfElements(evidence, sample.rect);
     for (std::size_t at = 0; at < values.size(); ++at) {
         const float scale = values[at];
         values[at] =
-            std::isnormal(scale) ? (levels[codes[at]] / scale) - (zeros[at] * scale) : specimen.copy[at];
+            std::isnormal(scale) ? (levels[codes[at]] / scale) - (zeros[at] * scale) : sample.copy[at];
     }
     return values;
 }
@@ -88,16 +88,16 @@ Explained invertedScales(const Evidence& evidence)
     const Tensor& copy = *evidence.examiner().pair.copy;
     if (copy.planes() == nullptr)
         return std::nullopt;
-    const auto trial =
+    const auto tried =
         evidence.provesDespiteIntent(copy.info().encoding.codes == CodeType::AffineIntegers
                                          ? std::bind_front(invertedUnderBiases, std::cref(evidence))
                                          : mendingByScale(evidence, [](float value, float scale) {
                                                return scale == 0 ? 0 : value / scale / scale;
                                            }));
-    if (!trial)
+    if (!tried)
         return std::nullopt;
     return Explanation{"inverted-scales", Severity::Error, "has its scales stored as reciprocals",
-                       "code × scale",    "code ÷ scale",  *trial};
+                       "code × scale",    "code ÷ scale",  *tried};
 }
 
 Explained shiftedZeroPoint(const Evidence& evidence)
@@ -105,15 +105,15 @@ Explained shiftedZeroPoint(const Evidence& evidence)
     if (!hasIntegerCodes(evidence))
         return std::nullopt;
     for (const float steps : {1.0F, -1.0F}) {
-        const auto trial = evidence.provesDespiteIntent(
+        const auto tried = evidence.provesDespiteIntent(
             mendingByScale(evidence, [steps](float value, float scale) { return value + (steps * scale); }));
-        if (trial) {
+        if (tried) {
             return Explanation{"zero-point-off-by-one",
                                Severity::Error,
                                fmt::format("has zero points that are one too {}", steps > 0 ? "high" : "low"),
                                "zero point z",
                                steps > 0 ? "z + 1" : "z - 1",
-                               *trial};
+                               *tried};
         }
     }
     return std::nullopt;
@@ -134,13 +134,13 @@ std::int64_t flippedPlace(std::int64_t index)
 
 /// Of each `Run` elements, the even ones fill the first half and the odd ones the second.
 template <std::int64_t Run>
-std::int64_t dealtPlace(std::int64_t index)
+std::int64_t deinterleavedPlace(std::int64_t index)
 {
     return (index / Run * Run) + (index % 2 * Run / 2) + (index % Run / 2);
 }
 
 template <std::int64_t Run>
-std::int64_t riffledPlace(std::int64_t index)
+std::int64_t interleavedPlace(std::int64_t index)
 {
     return (index / Run * Run) + (index % (Run / 2) * 2) + (index % Run / (Run / 2));
 }
@@ -156,27 +156,27 @@ constexpr auto nibbleOrders = std::to_array<NibbleOrder>({
     {swappedInBytes, false, flippedPlace<32>},
     {"the nibbles of each word reversed", false, flippedPlace<7>},
     {"the nibbles of each word reversed", true, flippedPlace<7>},
-    {awqOrderConfused, true, dealtPlace<8>},
-    {awqOrderConfused, true, riffledPlace<8>},
-    {awqOrderConfused, false, dealtPlace<8>},
-    {awqOrderConfused, false, riffledPlace<8>},
-    {"neighbours in a byte, where GGUF pairs the halves of a block", false, dealtPlace<32>},
-    {"the halves of a block in a byte, as GGUF pairs them", false, riffledPlace<32>},
+    {awqOrderConfused, true, deinterleavedPlace<8>},
+    {awqOrderConfused, true, interleavedPlace<8>},
+    {awqOrderConfused, false, deinterleavedPlace<8>},
+    {awqOrderConfused, false, interleavedPlace<8>},
+    {"neighbours in a byte, where GGUF pairs the halves of a block", false, deinterleavedPlace<32>},
+    {"the halves of a block in a byte, as GGUF pairs them", false, interleavedPlace<32>},
 });
 
 /// Zero points are packed as the codes are, so a writer may have misplaced them too.
-std::vector<float> reordered(const Evidence& evidence, const Specimen& specimen, const NibbleOrder& order,
+std::vector<float> reordered(const Evidence& evidence, const Sample& sample, const NibbleOrder& order,
                              bool movesZeroPoints)
 {
-    const auto [rows, cols] = specimen.rect.extent();
-    const std::vector<float> scales = scalesOfElements(evidence, specimen.rect);
+    const auto [rows, cols] = sample.rect.extent();
+    const std::vector<float> scales = scalesOfElements(evidence, sample.rect);
     std::vector<std::uint8_t> codes(movesZeroPoints ? 0 : scales.size());
     std::span<const float> levels;
     if (const Planes* planes = evidence.examiner().pair.copy->planes(); !movesZeroPoints) {
-        planes->readCodes(specimen.rect, codes.data());
+        planes->readCodes(sample.rect, codes.data());
         levels = planes->codeValues();
     }
-    std::vector<float> values = specimen.copy;
+    std::vector<float> values = sample.copy;
     for (std::int64_t row = 0, at = 0; row < rows; ++row) {
         const std::int64_t fromRow = order.acrossRows ? order.placeOf(row) : row;
         for (std::int64_t col = 0; col < cols; ++col, ++at) {
@@ -187,7 +187,7 @@ std::vector<float> reordered(const Evidence& evidence, const Specimen& specimen,
             if (!movesZeroPoints)
                 values[at] += (levels[codes[from]] - levels[codes[at]]) * scales[at];
             else if (scales[from] != 0)
-                values[at] = specimen.copy[from] / scales[from] * scales[at];
+                values[at] = sample.copy[from] / scales[from] * scales[at];
         }
     }
     return values;
@@ -206,16 +206,15 @@ Explained swappedNibbles(const Evidence& evidence)
         for (const bool movesZeroPoints : {true, false}) {
             if (!movesZeroPoints && !showsCodes)
                 continue;
-            const auto trial = evidence.provesDespiteIntent([&](const Specimen& specimen) {
-                return reordered(evidence, specimen, order, movesZeroPoints);
-            });
-            if (trial) {
+            const auto tried = evidence.provesDespiteIntent(
+                [&](const Sample& sample) { return reordered(evidence, sample, order, movesZeroPoints); });
+            if (tried) {
                 return Explanation{"swapped-nibbles",
                                    Severity::Error,
                                    fmt::format("has its codes in the wrong order ({})", order.name),
                                    "the layout's order",
                                    std::string(order.name),
-                                   *trial};
+                                   *tried};
             }
         }
     }
@@ -229,8 +228,8 @@ bool hasPowerOfTwoScales(const Evidence& evidence)
     };
     const NoiseModel& model = evidence.examiner().pair.model;
     return evidence.examiner().pair.copy->planes() != nullptr && !model.isUnscaled() &&
-           std::ranges::all_of(evidence.specimens(), [&](const Specimen& specimen) {
-               return std::ranges::all_of(scalesOfElements(evidence, specimen.rect), isPowerOfTwo);
+           std::ranges::all_of(evidence.samples(), [&](const Sample& sample) {
+               return std::ranges::all_of(scalesOfElements(evidence, sample.rect), isPowerOfTwo);
            });
 }
 
@@ -242,13 +241,13 @@ Explained constantGain(const Evidence& evidence)
                                 (!evidence.judgesAllCells() || hasPowerOfTwoScales(evidence));
     if (evidence.errors().count < 8 || !std::isnormal(gain) || suitsTileGains)
         return std::nullopt;
-    const auto trial = evidence.proves([gain](const Specimen& specimen) {
-        std::vector<float> values = specimen.copy;
+    const auto tried = evidence.proves([gain](const Sample& sample) {
+        std::vector<float> values = sample.copy;
         for (float& value : values)
             value = static_cast<float>(value / gain);
         return values;
     });
-    if (!trial)
+    if (!tried)
         return std::nullopt;
 
     const NoiseModel& model = evidence.examiner().pair.model;
@@ -261,7 +260,7 @@ Explained constantGain(const Evidence& evidence)
                            "has its global scale stored as a reciprocal",
                            "a gain of 1",
                            fmt::format("a gain of {:.3g}", gain),
-                           *trial};
+                           *tried};
     }
     const bool isFp8 = model.scheme && model.relativeNoise > 0;
     const std::string_view hint = !isFp8               ? ""
@@ -273,25 +272,25 @@ Explained constantGain(const Evidence& evidence)
                        fmt::format("is {:.3g} times its original{}", gain, hint),
                        "a gain of 1",
                        fmt::format("a gain of {:.3g}", gain),
-                       *trial};
+                       *tried};
 }
 
 /// Divides each cell by the gain that fits it, and widens `gains` to hold those of the judged cells.
-std::vector<float> withoutCellGains(const Specimen& specimen, ValueStats& gains)
+std::vector<float> withoutCellGains(const Sample& sample, ValueStats& gains)
 {
-    std::vector<float> values = specimen.copy;
-    for (std::int64_t cell = 0; cell < specimen.cells(); ++cell) {
+    std::vector<float> values = sample.copy;
+    for (std::int64_t cell = 0; cell < sample.cells(); ++cell) {
         double product = 0;
         double signal = 0;
-        specimen.forEachIn(cell, [&](std::int64_t at) {
-            product += static_cast<double>(specimen.original[at]) * specimen.copy[at];
-            signal += static_cast<double>(specimen.original[at]) * specimen.original[at];
+        sample.forEachIn(cell, [&](std::int64_t at) {
+            product += static_cast<double>(sample.original[at]) * sample.copy[at];
+            signal += static_cast<double>(sample.original[at]) * sample.original[at];
         });
         const auto gain = static_cast<float>(product / signal);
-        if (!specimen.isSuspect[cell] || !std::isnormal(gain))
+        if (!sample.isSuspect[cell] || !std::isnormal(gain))
             continue;
         gains.add(gain);
-        specimen.forEachIn(cell, [&](std::int64_t at) { values[at] /= gain; });
+        sample.forEachIn(cell, [&](std::int64_t at) { values[at] /= gain; });
     }
     return values;
 }
@@ -302,9 +301,8 @@ Explained tileGains(const Evidence& evidence)
     if (model.cell.area() < 8 || evidence.errors().count < 8)
         return std::nullopt;
     ValueStats gains;
-    const auto trial =
-        evidence.proves([&](const Specimen& specimen) { return withoutCellGains(specimen, gains); });
-    if (!trial)
+    const auto tried = evidence.proves([&](const Sample& sample) { return withoutCellGains(sample, gains); });
+    if (!tried)
         return std::nullopt;
     const std::string found = gains.finite == 1
                                   ? fmt::format("a gain of {:.3g}", gains.max)
@@ -319,28 +317,28 @@ Explained tileGains(const Evidence& evidence)
                         found),
             "a gain of 1",
             found,
-            *trial};
+            *tried};
     }
     return Explanation{"wrong-scales",
                        Severity::Error,
                        fmt::format("has the right codes under the wrong scales, with {},", found),
                        "a gain of 1",
                        found,
-                       *trial};
+                       *tried};
 }
 
 /// Whether a row or a cell is zero in the copy alone. A column counts only in float formats: in integer ones,
 /// rescaling may leave one under half a step.
-bool showsZeroedParts(const Specimen& specimen, bool countsColumns)
+bool showsZeroedParts(const Sample& sample, bool countsColumns)
 {
-    const Rect whole = Rect::whole(specimen.rect.extent());
+    const Rect whole = Rect::whole(sample.rect.extent());
     const auto isZeroed = [&](const Rect& part) {
         std::int64_t lost = 0;
         for (std::int64_t row = part.row; row < part.endRow(); ++row) {
             for (std::int64_t col = part.col; col < part.endCol(); ++col) {
-                if (specimen.copy[(row * whole.cols) + col] != 0)
+                if (sample.copy[(row * whole.cols) + col] != 0)
                     return false;
-                lost += specimen.original[(row * whole.cols) + col] != 0 ? 1 : 0;
+                lost += sample.original[(row * whole.cols) + col] != 0 ? 1 : 0;
             }
         }
         return lost >= 8;
@@ -352,7 +350,7 @@ bool showsZeroedParts(const Specimen& specimen, bool countsColumns)
         }
         return false;
     };
-    return hasZeroed(specimen.cell) || hasZeroed({1, whole.cols}) ||
+    return hasZeroed(sample.cell) || hasZeroed({1, whole.cols}) ||
            (countsColumns && hasZeroed({whole.rows, 1}));
 }
 
@@ -360,18 +358,18 @@ Explained rescaledChannels(const Evidence& evidence, bool isLenient)
 {
     // A gain of nearly 0 would explain any loss.
     const NoiseModel& model = evidence.examiner().pair.model;
-    const auto isDamaged = [&](const Specimen& specimen) {
-        return showsZeroedParts(specimen, !model.scheme || model.relativeNoise > 0);
+    const auto isDamaged = [&](const Sample& sample) {
+        return showsZeroedParts(sample, !model.scheme || model.relativeNoise > 0);
     };
-    if (std::ranges::any_of(evidence.specimens(), isDamaged))
+    if (std::ranges::any_of(evidence.samples(), isDamaged))
         return std::nullopt;
-    const Trial trial = evidence.tryRescaled(leftAsStored);
-    if (!evidence.isExpected(trial, isLenient) || !clearlyBeats(trial, evidence.asStored()))
+    const ErrorSums tried = evidence.tryRescaled(leftAsStored);
+    if (!evidence.isExpected(tried, isLenient) || !clearlyBeats(tried, evidence.asStored()))
         return std::nullopt;
     return Explanation{.code = "moved-weights",
                        .severity = Severity::Note,
                        .what = "has its channels rescaled, as AWQ and SmoothQuant do on purpose,",
-                       .undone = trial};
+                       .undone = tried};
 }
 
 /// A gain for each row is a fault of the scales, unless the quantizer is known to rescale.
@@ -394,8 +392,8 @@ Explained squareTranspose(const Evidence& evidence)
     if (matrix.rows != matrix.cols || !clearlyBeats({1, 0.1}, evidence.asStored()))
         return std::nullopt;
     std::vector<Rect> anchors;
-    for (const Specimen& specimen : evidence.specimens())
-        anchors.push_back(specimen.rect);
+    for (const Sample& sample : evidence.samples())
+        anchors.push_back(sample.rect);
     return explainByTranspose(evidence.examiner(), evidence.intent(), anchors);
 }
 

@@ -13,7 +13,7 @@ struct Explanation {
     std::string what; ///< Follows the tensor's name: "is 2 times its original".
     std::string expected;
     std::string found;
-    Trial undone;
+    ErrorSums undone;
 };
 
 /// The first cause that the evidence proves. For rescaled channels, the code is "moved-weights".

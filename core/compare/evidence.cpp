@@ -15,14 +15,14 @@ Rect surroundingsOf(const MeasuredPair& pair, const Rect& anchor)
         .intersected({anchor.matrix, anchor.row / rows * rows, anchor.col / cols * cols, rows, cols});
 }
 
-void addJudged(const Specimen& specimen, std::span<const TileError> sums, const Expectation& expected,
-               Trial& trial)
+void addJudged(const Sample& sample, std::span<const TileError> sums, const Expectation& expected,
+               ErrorSums& tried)
 {
     for (std::size_t cell = 0; cell < sums.size(); ++cell) {
-        if (specimen.isSuspect[cell]) {
-            trial.signal += sums[cell].signal;
-            trial.noise += sums[cell].noise;
-            trial.reference += expected.reference[cell];
+        if (sample.isSuspect[cell]) {
+            tried.signal += sums[cell].signal;
+            tried.noise += sums[cell].noise;
+            tried.reference += expected.reference[cell];
         }
     }
 }
@@ -95,81 +95,81 @@ Evidence::Evidence(const Examiner& examiner, const Intent& intent, std::span<con
 {
     for (const Rect& anchor : anchors) {
         const Rect rect = surroundingsOf(examiner.pair, anchor);
-        if (std::ranges::find(m_specimens, rect, &Specimen::rect) != m_specimens.end())
+        if (std::ranges::find(m_samples, rect, &Sample::rect) != m_samples.end())
             continue;
-        Specimen& specimen = m_specimens.emplace_back(examiner.load(rect));
-        const std::int64_t across = ceilDiv(rect.cols, specimen.cell.cols);
-        specimen.isSuspect[((anchor.row - rect.row) / specimen.cell.rows * across) +
-                           ((anchor.col - rect.col) / specimen.cell.cols)] = true;
-        if (!areSuspect || 2 * std::ranges::count(specimen.isSuspect, true) > specimen.cells())
-            specimen.isSuspect.assign(specimen.cells(), true);
+        Sample& sample = m_samples.emplace_back(examiner.load(rect));
+        const std::int64_t across = ceilDiv(rect.cols, sample.cell.cols);
+        sample.isSuspect[((anchor.row - rect.row) / sample.cell.rows * across) +
+                         ((anchor.col - rect.col) / sample.cell.cols)] = true;
+        if (!areSuspect || 2 * std::ranges::count(sample.isSuspect, true) > sample.cells())
+            sample.isSuspect.assign(sample.cells(), true);
         else
             m_judgesAllCells = false;
 
-        addJudged(specimen, specimen.measured, specimen.expected, m_asStored);
-        for (std::int64_t cell = 0; cell < specimen.cells(); ++cell) {
-            if (specimen.isSuspect[cell]) {
-                specimen.forEachIn(
-                    cell, [&](std::int64_t at) { m_errors.add(specimen.original[at], specimen.copy[at]); });
+        addJudged(sample, sample.measured, sample.expected, m_asStored);
+        for (std::int64_t cell = 0; cell < sample.cells(); ++cell) {
+            if (sample.isSuspect[cell]) {
+                sample.forEachIn(
+                    cell, [&](std::int64_t at) { m_errors.add(sample.original[at], sample.copy[at]); });
             }
         }
     }
 }
 
-Trial Evidence::tryUndoing(const Undo& undo) const
+ErrorSums Evidence::tryUndoing(const Undo& undo) const
 {
-    Trial trial;
-    for (const Specimen& specimen : m_specimens) {
-        addJudged(specimen, m_examiner.sumCells(specimen.original, undo(specimen), specimen.rect.extent()),
-                  specimen.expected, trial);
+    ErrorSums tried;
+    for (const Sample& sample : m_samples) {
+        addJudged(sample, m_examiner.sumCells(sample.original, undo(sample), sample.rect.extent()),
+                  sample.expected, tried);
     }
-    return trial;
+    return tried;
 }
 
-Trial Evidence::tryRescaled(const Undo& undo) const
+ErrorSums Evidence::tryRescaled(const Undo& undo) const
 {
-    Trial trial;
-    for (const Specimen& specimen : m_specimens) {
-        const Extent extent = specimen.rect.extent();
-        const std::vector<float> copy = undo(specimen);
+    ErrorSums tried;
+    for (const Sample& sample : m_samples) {
+        const Extent extent = sample.rect.extent();
+        const std::vector<float> copy = undo(sample);
         ChannelGains gains(extent);
         // With fewer rows, a gain for each column would explain anything.
         if (extent.rows >= 8)
-            gains.fitBoth(specimen.original, copy);
-        const std::vector<float> rescaled = gains.applied(specimen.original);
-        addJudged(specimen, m_examiner.sumCells(rescaled, copy, extent), m_examiner.expect(rescaled, extent),
-                  trial);
+            gains.fitBoth(sample.original, copy);
+        const std::vector<float> rescaled = gains.applied(sample.original);
+        addJudged(sample, m_examiner.sumCells(rescaled, copy, extent), m_examiner.expect(rescaled, extent),
+                  tried);
     }
-    return trial;
+    return tried;
 }
 
-bool Evidence::isExpected(const Trial& trial, bool isLenient) const
+bool Evidence::isExpected(const ErrorSums& tried, bool isLenient) const
 {
-    return trial.noise <= (isLenient ? 6 : 2) * m_examiner.pair.model.allowance * trial.reference &&
-           trial.noise < trial.signal / 2;
+    return tried.noise <= (isLenient ? 6 : 2) * m_examiner.pair.model.allowance * tried.reference &&
+           tried.noise < tried.signal / 2;
 }
 
-std::optional<Trial> Evidence::proves(const Undo& undo) const
+std::optional<ErrorSums> Evidence::proves(const Undo& undo) const
 {
-    const Trial trial = tryUndoing(undo);
-    return isExpected(trial, false) && clearlyBeats(trial, m_asStored) ? std::optional(trial) : std::nullopt;
+    const ErrorSums tried = tryUndoing(undo);
+    return isExpected(tried, false) && clearlyBeats(tried, m_asStored) ? std::optional(tried) : std::nullopt;
 }
 
-std::optional<Trial> Evidence::provesDespiteIntent(const Undo& undo) const
+std::optional<ErrorSums> Evidence::provesDespiteIntent(const Undo& undo) const
 {
-    Trial trial = tryUndoing(undo);
-    if (isExpected(trial, m_intent.movesWeights()) && clearlyBeats(trial, m_asStored))
-        return trial;
+    ErrorSums tried = tryUndoing(undo);
+    if (isExpected(tried, m_intent.movesWeights()) && clearlyBeats(tried, m_asStored))
+        return tried;
     if (!m_intent.rescales)
         return std::nullopt;
-    trial = tryRescaled(undo);
-    return isExpected(trial, true) && clearlyBeats(trial, tryRescaled(leftAsStored)) ? std::optional(trial)
+    tried = tryRescaled(undo);
+    return isExpected(tried, true) && clearlyBeats(tried, tryRescaled(leftAsStored)) ? std::optional(tried)
                                                                                      : std::nullopt;
 }
 
-bool clearlyBeats(const Trial& trial, const Trial& before)
+bool clearlyBeats(const ErrorSums& tried, const ErrorSums& before)
 {
-    return trial.noise / trial.signal < 0.6 * before.noise / before.signal;
+    return tried.noise / tried.signal < 0.6 * before.noise / before.signal;
 }
 
 } // namespace quantloupe

@@ -2,7 +2,7 @@
 
 // The parts of a suspect tensor on which explanations are tried.
 
-#include "core/compare/specimen.h"
+#include "core/compare/sample.h"
 
 #include <functional>
 
@@ -19,13 +19,13 @@ struct Intent {
 };
 
 /// Sums over the judged cells, once something has been undone.
-struct Trial {
+struct ErrorSums {
     double signal = 0;
     double noise = 0;
     double reference = 0;
 };
 
-/// A factor for each row and each column of a specimen.
+/// A factor for each row and each column of a sample.
 struct ChannelGains {
     std::vector<float> rows;
     std::vector<float> cols;
@@ -42,46 +42,46 @@ struct ChannelGains {
 
 class Evidence {
 public:
-    /// Gives a specimen's copy as it would be without the fault.
-    using Undo = std::function<std::vector<float>(const Specimen&)>;
+    /// Gives a sample's copy as it would be without the fault.
+    using Undo = std::function<std::vector<float>(const Sample&)>;
 
     /// Loads a small part around each anchor. Where few of a part's cells are suspect, only those are judged.
     Evidence(const Examiner& examiner, const Intent& intent, std::span<const Rect> anchors, bool areSuspect);
 
     const Examiner& examiner() const { return m_examiner; }
     const Intent& intent() const { return m_intent; }
-    std::span<const Specimen> specimens() const { return m_specimens; }
-    const Trial& asStored() const { return m_asStored; }
+    std::span<const Sample> samples() const { return m_samples; }
+    const ErrorSums& asStored() const { return m_asStored; }
     bool judgesAllCells() const { return m_judgesAllCells; }
     /// Of the judged cells.
     const ErrorStats& errors() const { return m_errors; }
 
-    Trial tryUndoing(const Undo& undo) const;
+    ErrorSums tryUndoing(const Undo& undo) const;
     /// Against the original with the gains for rows and columns that suit the result best.
-    Trial tryRescaled(const Undo& undo) const;
+    ErrorSums tryRescaled(const Undo& undo) const;
 
     /// Whether the noise is back within 3 dB of the reference; where `isLenient`, within 7.8 dB.
-    bool isExpected(const Trial& trial, bool isLenient) const;
-    /// The trial, if it brings back the expected SQNR and clearly beats doing nothing.
-    std::optional<Trial> proves(const Undo& undo) const;
+    bool isExpected(const ErrorSums& tried, bool isLenient) const;
+    /// The sums after `undo`, if it brings back the expected SQNR and clearly beats doing nothing.
+    std::optional<ErrorSums> proves(const Undo& undo) const;
     /// The same, allowing for what the quantizer does on purpose.
-    std::optional<Trial> provesDespiteIntent(const Undo& undo) const;
+    std::optional<ErrorSums> provesDespiteIntent(const Undo& undo) const;
 
 private:
     const Examiner& m_examiner;
     Intent m_intent;
-    std::vector<Specimen> m_specimens; ///< `isSuspect` marks the judged cells.
+    std::vector<Sample> m_samples; ///< `isSuspect` marks the judged cells.
     bool m_judgesAllCells = true;
     ErrorStats m_errors;
-    Trial m_asStored;
+    ErrorSums m_asStored;
 };
 
-inline std::vector<float> leftAsStored(const Specimen& specimen)
+inline std::vector<float> leftAsStored(const Sample& sample)
 {
-    return specimen.copy;
+    return sample.copy;
 }
 
-/// Whether a trial leaves under 60% of the noise. Fitting a gain to 16 values takes only 6% by chance.
-bool clearlyBeats(const Trial& trial, const Trial& before);
+/// Whether `tried` leaves under 60% of the noise. Fitting a gain to 16 values takes only 6% by chance.
+bool clearlyBeats(const ErrorSums& tried, const ErrorSums& before);
 
 } // namespace quantloupe

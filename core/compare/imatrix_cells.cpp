@@ -11,22 +11,22 @@ constexpr double mostNoiseOfLoneCell = 0.9;
 constexpr std::int64_t cellsOfHeavyColumn = 4;
 
 /// Whether the codes still follow the original, under any gain but 0.
-bool keepsItsPattern(const Specimen& specimen, std::int64_t cell)
+bool keepsItsPattern(const Sample& sample, std::int64_t cell)
 {
     ErrorStats errors;
-    specimen.forEachIn(cell, [&](std::int64_t at) { errors.add(specimen.original[at], specimen.copy[at]); });
+    sample.forEachIn(cell, [&](std::int64_t at) { errors.add(sample.original[at], sample.copy[at]); });
     return std::abs(errors.cosine().value_or(0)) >= unrelatedCosine;
 }
 
 } // namespace
 
-void excuseImatrixCells(Specimen& specimen)
+void excuseImatrixCells(Sample& sample)
 {
-    const Extent cells = specimen.rect.extent().inTiles(specimen.cell);
+    const Extent cells = sample.rect.extent().inTiles(sample.cell);
     std::vector<std::int64_t> suspectsInRow(cells.rows);
     std::vector<std::int64_t> suspectsInColumn(cells.cols);
     for (std::int64_t cell = 0; cell < cells.area(); ++cell) {
-        if (specimen.isSuspect[cell]) {
+        if (sample.isSuspect[cell]) {
             ++suspectsInRow[cell / cells.cols];
             ++suspectsInColumn[cell % cells.cols];
         }
@@ -36,14 +36,14 @@ void excuseImatrixCells(Specimen& specimen)
     const std::int64_t mostInColumn = ceilDiv(3 * cells.rows, std::int64_t{4});
     for (std::int64_t cell = 0; cell < cells.area(); ++cell) {
         const std::int64_t inColumn = suspectsInColumn[cell % cells.cols];
-        if (!specimen.isSuspect[cell] || suspectsInRow[cell / cells.cols] > mostInRow ||
+        if (!sample.isSuspect[cell] || suspectsInRow[cell / cells.cols] > mostInRow ||
             inColumn > mostInColumn)
             continue;
-        const auto [signal, noise] = specimen.measured[cell];
+        const auto [signal, noise] = sample.measured[cell];
         if ((noise < mostNoiseOfLoneCell * signal || inColumn >= cellsOfHeavyColumn) &&
-            keepsItsPattern(specimen, cell)) {
-            specimen.isSuspect[cell] = false;
-            specimen.moved.merge({1, noise});
+            keepsItsPattern(sample, cell)) {
+            sample.isSuspect[cell] = false;
+            sample.moved.merge({1, noise});
         }
     }
 }

@@ -79,10 +79,10 @@ Judgement judgementOf(Finding finding)
     return {finding.code, std::move(finding)};
 }
 
-Judgement provedJudgement(const TensorInfo& tensor, const Explanation& proof, const Trial& before,
+Judgement provedJudgement(const TensorInfo& tensor, const Explanation& proof, const ErrorSums& before,
                           const Whereabouts& where)
 {
-    const Trial& after = proof.undone;
+    const ErrorSums& after = proof.undone;
     Judgement judgement = judgementOf(
         {std::string(proof.code), proof.severity, tensor.name,
          fmt::format("{} {} {}. Undoing that takes the part tried from {} to {}, where {} is expected.",
@@ -97,17 +97,17 @@ Judgement provedJudgement(const TensorInfo& tensor, const Explanation& proof, co
 bool showsCoarserCodes(const Evidence& evidence)
 {
     const std::optional<Scheme>& scheme = evidence.examiner().pair.model.scheme;
-    const Specimen& specimen = evidence.specimens().front();
-    if ((scheme && scheme->recipe.bits < 8) || specimen.rect.cols < 32)
+    const Sample& sample = evidence.samples().front();
+    if ((scheme && scheme->recipe.bits < 8) || sample.rect.cols < 32)
         return false;
     const auto kindsIn = [&](const std::vector<float>& values, std::int64_t row) {
         std::array<float, 32> run{};
-        std::copy_n(&values[row * specimen.rect.cols], run.size(), run.begin());
+        std::copy_n(&values[row * sample.rect.cols], run.size(), run.begin());
         std::ranges::sort(run);
         return std::ranges::unique(run).begin() - run.begin();
     };
-    for (std::int64_t row = 0; row < specimen.rect.rows; ++row) {
-        if (kindsIn(specimen.copy, row) > 16 || kindsIn(specimen.original, row) <= 16)
+    for (std::int64_t row = 0; row < sample.rect.rows; ++row) {
+        if (kindsIn(sample.copy, row) > 16 || kindsIn(sample.original, row) <= 16)
             return false;
     }
     return true;
@@ -134,7 +134,7 @@ public:
         if (isLocal && 10 * review.suspects > matrices * matrix.inTiles(m_examiner.pair.model.cell).area() &&
             std::ssize(m_survey.suspectMatrices) == matrices) {
             const Evidence wide(m_examiner, m_intent, spread, false);
-            const auto proof = wide.specimens().size() > 1 ? explainExcess(wide) : std::nullopt;
+            const auto proof = wide.samples().size() > 1 ? explainExcess(wide) : std::nullopt;
             if (proof && !isAmong(proof->code, {"tile-gains", "wrong-scales"}))
                 return provedJudgement(m_tensor, *proof, wide.asStored(), {});
         }
@@ -146,7 +146,7 @@ public:
         const Evidence evidence(m_examiner, m_intent, anchors, isLocal);
         if (const auto proof = explainExcess(evidence))
             return provedJudgement(m_tensor, *proof, evidence.asStored(), m_where);
-        if (isLocal && evidence.specimens().size() > 1) {
+        if (isLocal && evidence.samples().size() > 1) {
             const Evidence worst(m_examiner, m_intent, std::span(anchors).first(1), true);
             if (const auto proof = explainExcess(worst)) {
                 return provedJudgement(
@@ -163,7 +163,7 @@ private:
     {
         const MeasuredPair& pair = m_examiner.pair;
         const ErrorStats& whole = m_survey.errors;
-        const Trial& part = evidence.asStored();
+        const ErrorSums& part = evidence.asStored();
         const double energyGain = whole.decodedEnergy / whole.signal;
         // A rotation keeps a matrix's energy, but for the norm's gain that is folded into it.
         if (m_intent.rotates && energyGain > 1e-4 && energyGain < 1e4)
@@ -182,7 +182,7 @@ private:
         if (isUnrelated)
             return unrelated(whole, {});
 
-        const Trial all{whole.signal, whole.noise, m_survey.review.referenceNoise};
+        const ErrorSums all{whole.signal, whole.noise, m_survey.review.referenceNoise};
         const bool isLocal = m_where.place && m_excess <= 1;
         const std::string figures = tensorFigures(m_survey);
         const std::string localFigures =
@@ -208,7 +208,7 @@ private:
         if (isMild && pair.model.scheme)
             return warning("requantized", figures + ", which is the noise of two roundings", all, {});
 
-        const Trial& shown = isLocal ? part : all;
+        const ErrorSums& shown = isLocal ? part : all;
         Judgement judgement = warning("unexplained-error",
                                       (isLocal ? localFigures : figures + ", as a whole") +
                                           "; no known cause explains the excess",
@@ -219,12 +219,12 @@ private:
         return judgement;
     }
 
-    Judgement warning(const char* code, const std::string& what, const Trial& trial,
+    Judgement warning(const char* code, const std::string& what, const ErrorSums& tried,
                       const Whereabouts& where) const
     {
         return judgementOf({code, Severity::Warning, m_tensor.name,
-                            fmt::format("{} {}.", m_tensor.name, what), dbText(trial.signal, trial.reference),
-                            dbText(trial.signal, trial.noise), where.place});
+                            fmt::format("{} {}.", m_tensor.name, what), dbText(tried.signal, tried.reference),
+                            dbText(tried.signal, tried.noise), where.place});
     }
 
     Judgement unrelated(const ErrorStats& errors, const Whereabouts& where) const

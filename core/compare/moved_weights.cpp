@@ -140,20 +140,20 @@ private:
         const Examiner examiner{weight.pair, weight.range, m_meter, m_worker, m_context};
         Rect rect = weight.pair.panels().front();
         rect.rows = std::min(rect.rows, weight.pair.rowUnit());
-        const Specimen specimen = examiner.load(rect);
-        const auto trialOf = [&](const ChannelGains& gains) {
-            const std::vector<float> rescaled = gains.applied(specimen.original);
+        const Sample sample = examiner.load(rect);
+        const auto sumsOf = [&](const ChannelGains& gains) {
+            const std::vector<float> rescaled = gains.applied(sample.original);
             const std::vector<double> reference = examiner.expect(rescaled, rect.extent()).reference;
-            Trial trial{.reference = std::reduce(reference.begin(), reference.end())};
-            for (const TileError& sums : examiner.sumCells(rescaled, specimen.copy, rect.extent())) {
-                trial.signal += sums.signal;
-                trial.noise += sums.noise;
+            ErrorSums tried{.reference = std::reduce(reference.begin(), reference.end())};
+            for (const TileError& sums : examiner.sumCells(rescaled, sample.copy, rect.extent())) {
+                tried.signal += sums.signal;
+                tried.noise += sums.noise;
             }
-            return trial;
+            return tried;
         };
         ChannelGains fitted(rect.extent());
-        fitted.fitBoth(specimen.original, specimen.copy);
-        const Trial best = trialOf(fitted);
+        fitted.fitBoth(sample.original, sample.copy);
+        const ErrorSums best = sumsOf(fitted);
         if (best.noise > suspectCellExcess * weight.pair.model.allowance * best.reference)
             return; // The weight has a fault of its own.
 
@@ -167,9 +167,9 @@ private:
                 gains.cols[col] = isFinite(gain) ? gain : fitted.cols[col];
             }
             if (hasFreeRows)
-                gains.fitRows(specimen.original, specimen.copy);
-            const Trial trial = trialOf(gains);
-            return trial.noise <= 2 * std::max(best.noise, weight.pair.model.allowance * best.reference);
+                gains.fitRows(sample.original, sample.copy);
+            const ErrorSums tried = sumsOf(gains);
+            return tried.noise <= 2 * std::max(best.noise, weight.pair.model.allowance * best.reference);
         };
 
         const std::string& name = nameOf(norm);

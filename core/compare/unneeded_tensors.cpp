@@ -37,7 +37,7 @@ bool haveEqualRows(const Tensor& left, const Tensor& right)
 
 std::string_view componentOf(const Candidate& candidate, const Checkpoint& holder)
 {
-    return pipelineComponentOf(candidate.info().name, holder.parts.size() > 1);
+    return pipelineComponentOf(candidate.info().name, holder.components.size() > 1);
 }
 
 OptionalModule moduleOf(const Candidate& candidate, const Checkpoint& holder)
@@ -92,9 +92,9 @@ std::string_view AbsentTensors::whyUnneeded(const Candidate& candidate) const
     if (m_lacking.isGguf && moduleOf(candidate, holder) != OptionalModule::None)
         return "llama.cpp keeps only the language model in this file";
     if (const std::string_view component = componentOf(candidate, holder);
-        !component.empty() && lacking.parts.size() == 1 && !m_pairedComponents.contains(component))
+        !component.empty() && lacking.components.size() == 1 && !m_pairedComponents.contains(component))
         return "it belongs to another model of the pipeline";
-    if (std::ranges::any_of(lacking.parts, &CheckpointPart::isPartial))
+    if (std::ranges::any_of(lacking.components, &Component::isPartial))
         return "it may be in a shard that was not read";
     return {};
 }

@@ -2,7 +2,7 @@
 
 #include "core/layouts/layout.h"
 #include "core/layouts/settings.h"
-#include "core/layouts/weight_parts.h"
+#include "core/layouts/weight_arrays.h"
 #include "core/layouts/word_columns.h"
 
 #include <fmt/core.h>
@@ -35,11 +35,11 @@ bool hasAwqShapes(const Assembly& assembly, const std::string& module)
            scales->shape.size() == 2 && codes->shape[1] == scales->shape[1] / 8;
 }
 
-Packing awqPacking(const WeightParts& parts, std::optional<std::int64_t> declaredGroup, TensorInfo& info)
+Packing awqPacking(const WeightArrays& arrays, std::optional<std::int64_t> declaredGroup, TensorInfo& info)
 {
-    const StoredTensor& codes = parts.require("qweight", DType::I32);
-    const StoredTensor& zeros = parts.require("qzeros", DType::I32);
-    const StoredTensor& scales = parts.requireFloats("scales");
+    const StoredTensor& codes = arrays.require("qweight", DType::I32);
+    const StoredTensor& zeros = arrays.require("qzeros", DType::I32);
+    const StoredTensor& scales = arrays.requireFloats("scales");
 
     const auto [inputs, words] = requireMatrix(codes);
     const std::int64_t outputs = words * 8;
@@ -84,10 +84,10 @@ void assembleAwq(Assembly& assembly)
         std::ranges::none_of(modules, [&](const auto& module) { return hasAwqShapes(assembly, module); }))
         return;
     for (const std::string& module : modules) {
-        WeightParts parts(assembly, module + "weight", module,
-                          {Convention::Awq, CodeType::PackedIntegers, ScaleSpan::Group});
-        parts.take({"qweight", "qzeros", "scales"});
-        parts.add([&](TensorInfo& info) { return awqPacking(parts, groupSize, info); });
+        WeightArrays arrays(assembly, module + "weight", module,
+                            {Convention::Awq, CodeType::PackedIntegers, ScaleSpan::Group});
+        arrays.take({"qweight", "qzeros", "scales"});
+        arrays.add([&](TensorInfo& info) { return awqPacking(arrays, groupSize, info); });
     }
 }
 

@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/readers.h"
-#include "core/layouts/weight_parts.h"
+#include "core/layouts/weight_arrays.h"
 
 #include <nlohmann/json.hpp>
 
@@ -82,18 +82,18 @@ std::function<void(const Rect&, T*)> unflattened(std::function<void(const Rect&,
 }
 
 /// As one row.
-GridReader blockScales(const WeightParts& parts, const QuantState& state, std::int64_t blocks,
+GridReader blockScales(const WeightArrays& arrays, const QuantState& state, std::int64_t blocks,
                        const std::string& reason)
 {
     const bool isNested = state.nestedBlockSize != 0;
     const StoredTensor& absmax =
-        isNested ? parts.require(".absmax", DType::U8) : parts.requireFloats(".absmax");
+        isNested ? arrays.require(".absmax", DType::U8) : arrays.requireFloats(".absmax");
     requireShape(absmax, {blocks}, reason);
     if (!isNested)
         return floatGrid(absmax, {1, blocks});
 
-    const StoredTensor& map = parts.requireFloats(".nested_quant_map");
-    const StoredTensor& outer = parts.requireFloats(".nested_absmax");
+    const StoredTensor& map = arrays.requireFloats(".nested_quant_map");
+    const StoredTensor& outer = arrays.requireFloats(".nested_absmax");
     const Extent tile{1, state.nestedBlockSize};
     const Extent grid = Extent{1, blocks}.inTiles(tile);
     requireShape(map, {256}, "double quantization");
@@ -111,13 +111,13 @@ GridReader blockScales(const WeightParts& parts, const QuantState& state, std::i
     };
 }
 
-Packing fourBitPacking(const WeightParts& parts, const std::string& type, TensorInfo& info)
+Packing fourBitPacking(const WeightArrays& arrays, const std::string& type, TensorInfo& info)
 {
     if (type != "nf4" && type != "fp4")
         throw Misfit("quant-state", fmt::format("its quant_type is {}, which is not read", excerpt(type)));
     const QuantState state =
-        readQuantState(parts.require(std::string(quantStateInfix) + type, DType::U8), type);
-    const StoredTensor& codes = parts.require("");
+        readQuantState(arrays.require(std::string(quantStateInfix) + type, DType::U8), type);
+    const StoredTensor& codes = arrays.require("");
     const std::int64_t elements = elementCount(state.shape);
     const std::int64_t bytes = ceilDiv(elements, 2);
     const std::string reason =
@@ -133,7 +133,7 @@ Packing fourBitPacking(const WeightParts& parts, const std::string& type, Tensor
     if (info.matrices() > 1 && matrix.area() % state.blockSize != 0)
         throw Misfit("scale-shape",
                      fmt::format("it is {}, which run on from one expert to the next", reason));
-    const StoredTensor& map = parts.requireFloats(".quant_map");
+    const StoredTensor& map = arrays.requireFloats(".quant_map");
     requireShape(map, {16}, "a 4-bit code");
     const bool runsOn = matrix.cols % state.blockSize != 0;
     const Extent tile{1, state.blockSize};
@@ -142,18 +142,18 @@ Packing fourBitPacking(const WeightParts& parts, const std::string& type, Tensor
             .codebook = std::make_shared<Codebook>(readQuantMap(map)),
             .tile = tile,
             .scales =
-                unflattened(blockScales(parts, state, ceilDiv(elements, state.blockSize), reason), grid),
+                unflattened(blockScales(arrays, state, ceilDiv(elements, state.blockSize), reason), grid),
             .flattened = runsOn};
 }
 
 void addFourBit(Assembly& assembly, const std::string& name, const std::string& type)
 {
-    WeightParts parts(assembly, name, name,
-                      {Convention::Bitsandbytes, type == "fp4" ? CodeType::BitsandbytesFp4 : CodeType::Nf4,
-                       ScaleSpan::Group});
-    parts.take({"", ".absmax", ".quant_map", ".nested_absmax", ".nested_quant_map",
-                std::string(quantStateInfix) + type});
-    parts.add([&](TensorInfo& info) { return fourBitPacking(parts, type, info); });
+    WeightArrays arrays(assembly, name, name,
+                        {Convention::Bitsandbytes, type == "fp4" ? CodeType::BitsandbytesFp4 : CodeType::Nf4,
+                         ScaleSpan::Group});
+    arrays.take({"", ".absmax", ".quant_map", ".nested_absmax", ".nested_quant_map",
+                 std::string(quantStateInfix) + type});
+    arrays.add([&](TensorInfo& info) { return fourBitPacking(arrays, type, info); });
 }
 
 void requireRowMajor(const StoredTensor& format)
@@ -169,14 +169,14 @@ void requireRowMajor(const StoredTensor& format)
     }
 }
 
-Packing rowInt8Packing(const WeightParts& parts)
+Packing rowInt8Packing(const WeightArrays& arrays)
 {
-    const StoredTensor& codes = parts.require("weight", DType::I8);
-    const StoredTensor& largest = parts.requireFloats("SCB");
+    const StoredTensor& codes = arrays.require("weight", DType::I8);
+    const StoredTensor& largest = arrays.requireFloats("SCB");
     const Extent matrix = requireMatrix(codes);
     requireShape(largest, {matrix.rows}, "a weight of " + shapeText(codes.shape));
-    if (parts.find("weight_format") != nullptr)
-        requireRowMajor(parts.require("weight_format", DType::U8));
+    if (arrays.find("weight_format") != nullptr)
+        requireRowMajor(arrays.require("weight_format", DType::U8));
     return {.codes = bitRows(codes, matrix.rows, matrix.cols, 8),
             .codeBits = 8,
             .codebook = signedCodebook(8),
@@ -187,10 +187,10 @@ Packing rowInt8Packing(const WeightParts& parts)
 
 void addRowInt8(Assembly& assembly, const std::string& module)
 {
-    WeightParts parts(assembly, module + "weight", module,
-                      {Convention::Bitsandbytes, CodeType::Int8, ScaleSpan::Channel});
-    parts.take({"weight", "SCB", "weight_format"});
-    parts.add([&](TensorInfo&) { return rowInt8Packing(parts); });
+    WeightArrays arrays(assembly, module + "weight", module,
+                        {Convention::Bitsandbytes, CodeType::Int8, ScaleSpan::Channel});
+    arrays.take({"weight", "SCB", "weight_format"});
+    arrays.add([&](TensorInfo&) { return rowInt8Packing(arrays); });
 }
 
 /// Codes that have lost their descriptions must not pass for values.

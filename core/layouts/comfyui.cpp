@@ -7,7 +7,7 @@
 #include "core/formats/number_format.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/scaled_weight.h"
-#include "core/layouts/weight_parts.h"
+#include "core/layouts/weight_arrays.h"
 
 #include <nlohmann/json.hpp>
 

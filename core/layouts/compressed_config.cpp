@@ -85,7 +85,7 @@ CompressedConfig readCompressedConfig(const Assembly& assembly)
                             .keepsValues = format == "dense" || format == "fakequant" ||
                                            (!status.empty() && status != "compressed"),
                             .packsAcrossWords = !naturalLess(configString(settings, "version"), "0.21"),
-                            .mayLackParts = assembly.isLoneShard()};
+                            .mayLackArrays = assembly.isLoneShard()};
     for (const Config& group : configMember(settings, "config_groups")) {
         const Config& weights = configMember(group, "weights");
         if (!weights.is_object())

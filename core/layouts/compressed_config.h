@@ -25,7 +25,7 @@ struct CompressedConfig {
     bool keepsValues = false;
     /// Its writer is known to pack fields of 3, 5, 6 and 7 bits across word boundaries.
     bool packsAcrossWords = false;
-    bool mayLackParts = false; ///< Only one of the shards is open.
+    bool mayLackArrays = false; ///< Only one of the shards is open.
 };
 
 CompressedConfig readCompressedConfig(const Assembly& assembly);

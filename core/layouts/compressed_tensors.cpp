@@ -41,8 +41,8 @@ public:
         : m_leaf(leafName(weightNameOfCodes(codes))),
           m_weight(assembly, codes, assembly.find(weightNameOfCodes(codes) + "_scale"),
                    {Convention::CompressedTensors}),
-          m_config(config), m_zeros(m_weight.takePart(m_leaf + "_zero_point")),
-          m_groups(m_weight.takePart(m_leaf + "_g_idx")), m_shape(m_weight.takePart(m_leaf + "_shape"))
+          m_config(config), m_zeros(m_weight.takeArray(m_leaf + "_zero_point")),
+          m_groups(m_weight.takeArray(m_leaf + "_g_idx")), m_shape(m_weight.takeArray(m_leaf + "_shape"))
     {
         m_weight.rename(weightNameOfCodes(codes));
     }
@@ -189,7 +189,7 @@ private:
     {
         const TensorInfo& info = m_weight.info();
         const Shape& scale = m_weight.scale().shape;
-        if (m_config.schemes.empty() && isInteger && m_config.mayLackParts && m_zeros == nullptr)
+        if (m_config.schemes.empty() && isInteger && m_config.mayLackArrays && m_zeros == nullptr)
             m_weight.refuse("missing-part",
                             "with no config, nothing shows whether another shard has its zero points");
         if (m_config.schemes.empty()) {

@@ -6,7 +6,7 @@
 #include "core/layouts/layout.h"
 #include "core/layouts/readers.h"
 #include "core/layouts/settings.h"
-#include "core/layouts/weight_parts.h"
+#include "core/layouts/weight_arrays.h"
 #include "core/layouts/word_columns.h"
 
 #include <nlohmann/json.hpp>
@@ -136,13 +136,13 @@ int assumeZeroOffset(Assembly& assembly, const StoredTensor& zeros, int bits, st
     return offset;
 }
 
-Packing gptqPacking(Assembly& assembly, const WeightParts& parts, GptqSettings& settings, TensorInfo& info)
+Packing gptqPacking(Assembly& assembly, const WeightArrays& arrays, GptqSettings& settings, TensorInfo& info)
 {
-    const StoredTensor& codes = parts.require("qweight", DType::I32);
-    const StoredTensor& zeros = parts.require("qzeros", DType::I32);
-    const StoredTensor& scales = parts.requireFloats("scales");
+    const StoredTensor& codes = arrays.require("qweight", DType::I32);
+    const StoredTensor& zeros = arrays.require("qzeros", DType::I32);
+    const StoredTensor& scales = arrays.requireFloats("scales");
     const StoredTensor* index =
-        parts.find("g_idx") != nullptr ? &parts.require("g_idx", DType::I32) : nullptr;
+        arrays.find("g_idx") != nullptr ? &arrays.require("g_idx", DType::I32) : nullptr;
 
     const auto [words, outputs] = requireMatrix(codes);
     const int bits = settings.bits ? static_cast<int>(*settings.bits) : bitsOfZeroPoints(zeros, outputs);
@@ -188,10 +188,10 @@ void assembleGptq(Assembly& assembly)
         std::ranges::none_of(modules, [&](const auto& module) { return hasGptqShapes(assembly, module); }))
         return;
     for (const std::string& module : modules) {
-        WeightParts parts(assembly, module + "weight", module,
-                          {Convention::Gptq, CodeType::PackedIntegers, ScaleSpan::Group});
-        parts.take({"qweight", "qzeros", "scales", "g_idx"});
-        parts.add([&](TensorInfo& info) { return gptqPacking(assembly, parts, settings, info); });
+        WeightArrays arrays(assembly, module + "weight", module,
+                            {Convention::Gptq, CodeType::PackedIntegers, ScaleSpan::Group});
+        arrays.take({"qweight", "qzeros", "scales", "g_idx"});
+        arrays.add([&](TensorInfo& info) { return gptqPacking(assembly, arrays, settings, info); });
     }
 }
 

@@ -51,7 +51,7 @@ bool hasLostItsWeight(const Assembly& assembly, const StoredTensor& stored)
 }
 
 /// One finding for each weight, under the first of its parts that is a scale.
-void takePartsOfLostWeights(Assembly& assembly, std::set<std::string> reportedModules)
+void takeArraysOfLostWeights(Assembly& assembly, std::set<std::string> reportedModules)
 {
     std::vector<const StoredTensor*> parts = assembly.remaining();
     std::erase_if(parts, [&](const StoredTensor* part) { return !hasLostItsWeight(assembly, *part); });
@@ -159,7 +159,7 @@ void takeLeftoverScales(Assembly& assembly)
         }
     }
     if (isQuantized)
-        takePartsOfLostWeights(assembly, std::move(reportedModules));
+        takeArraysOfLostWeights(assembly, std::move(reportedModules));
 }
 
 LayoutSign signOfUnreadLayout(std::span<const StoredTensor* const> arrays)

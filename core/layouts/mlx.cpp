@@ -6,7 +6,7 @@
 #include "core/layouts/layout.h"
 #include "core/layouts/readers.h"
 #include "core/layouts/settings.h"
-#include "core/layouts/weight_parts.h"
+#include "core/layouts/weight_arrays.h"
 
 #include <nlohmann/json.hpp>
 
@@ -94,17 +94,17 @@ MlxMode inferMlxMode(const StoredTensor& codes, const StoredTensor& scales)
     return modes.front();
 }
 
-Packing mlxPacking(const WeightParts& parts, const std::optional<MlxMode>& declared, TensorInfo& info)
+Packing mlxPacking(const WeightArrays& arrays, const std::optional<MlxMode>& declared, TensorInfo& info)
 {
-    const StoredTensor& codes = parts.require("weight", DType::U32);
-    const MlxMode mode = declared ? *declared : inferMlxMode(codes, parts.require("scales"));
+    const StoredTensor& codes = arrays.require("weight", DType::U32);
+    const MlxMode mode = declared ? *declared : inferMlxMode(codes, arrays.require("scales"));
     info.setEncoding({Convention::Mlx, mode.codes, ScaleSpan::Group});
     if (codes.shape.back() * 32 % (mode.bits * mode.groupSize) != 0) {
         throw Misfit("scale-shape",
                      fmt::format("its rows of {} words are not whole groups of {} {}-bit codes",
                                  codes.shape.back(), mode.groupSize, mode.bits));
     }
-    if (parts.find("global_scale") != nullptr)
+    if (arrays.find("global_scale") != nullptr)
         throw Misfit("scale-type", "it has a global_scale, which is not read for MLX");
     info.shape.back() = codes.shape.back() * 32 / mode.bits;
     Shape gridShape = info.shape;
@@ -115,21 +115,21 @@ Packing mlxPacking(const WeightParts& parts, const std::optional<MlxMode>& decla
     // Rows hold whole groups, so this is right for experts whether or not they count as a stack.
     const Extent matrix = info.storedExtent();
     const Extent tile{1, mode.groupSize};
-    const auto gridOf = [&](const StoredTensor& part) {
-        requireShape(part, gridShape, reason);
-        return floatGrid(part, matrix.inTiles(tile));
+    const auto gridOf = [&](const StoredTensor& array) {
+        requireShape(array, gridShape, reason);
+        return floatGrid(array, matrix.inTiles(tile));
     };
     const auto bits = static_cast<int>(mode.bits);
     Packing packing{
         .codes = bitRows(codes, matrix.rows, matrix.cols * bits / 8, bits), .codeBits = bits, .tile = tile};
     if (mode.codeFormat.empty()) {
         packing.codebook = unsignedCodebook();
-        packing.scales = gridOf(parts.requireFloats("scales"));
-        packing.biases = gridOf(parts.requireFloats("biases"));
+        packing.scales = gridOf(arrays.requireFloats("scales"));
+        packing.biases = gridOf(arrays.requireFloats("biases"));
         return packing;
     }
-    StoredTensor scales = parts.require("scales", DType::U8);
-    if (parts.find("biases") != nullptr)
+    StoredTensor scales = arrays.require("scales", DType::U8);
+    if (arrays.find("biases") != nullptr)
         throw Misfit("scale-type", fmt::format("it has biases, which {} has not", mode.name));
     scales.dtype = mode.scaleType;
     packing.codebook = floatCodebook(mode.codeFormat);
@@ -150,10 +150,10 @@ void assembleMlx(Assembly& assembly)
             continue;
         const auto declared =
             settings.is_null() ? std::nullopt : std::optional(declaredMlxMode(settings, module));
-        WeightParts parts(assembly, codes->name, module,
-                          {Convention::Mlx, CodeType::AffineIntegers, ScaleSpan::Group});
-        parts.take({"weight", "scales", "biases", "global_scale"});
-        parts.add([&](TensorInfo& info) { return mlxPacking(parts, declared, info); });
+        WeightArrays arrays(assembly, codes->name, module,
+                            {Convention::Mlx, CodeType::AffineIntegers, ScaleSpan::Group});
+        arrays.take({"weight", "scales", "biases", "global_scale"});
+        arrays.add([&](TensorInfo& info) { return mlxPacking(arrays, declared, info); });
     }
 }
 

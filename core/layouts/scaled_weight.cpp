@@ -108,11 +108,11 @@ ScaledWeight::ScaledWeight(Assembly& assembly, const StoredTensor& codes, const 
         refuse("missing-scale", "it holds codes, and its scale is missing", {"a scale", "none"});
     }
     // Without this factor the values would be those of another layer than the model computes.
-    if (takePart("pre_quant_scale") != nullptr)
+    if (takeArray("pre_quant_scale") != nullptr)
         refuse("unknown-layout", "its inputs are rescaled by a pre_quant_scale (AWQ, SmoothQuant)");
 }
 
-const StoredTensor* ScaledWeight::takePart(std::string_view leaf)
+const StoredTensor* ScaledWeight::takeArray(std::string_view leaf)
 {
     const StoredTensor* part = m_assembly.find(modulePrefix(m_codes.name).append(leaf));
     if (part != nullptr) {
@@ -198,7 +198,7 @@ GridReader ScaledWeight::scales() const
 
 GridReader ScaledWeight::withTensorScale(GridReader blockScales, std::string_view leaf, bool divides)
 {
-    const StoredTensor* part = takePart(leaf);
+    const StoredTensor* part = takeArray(leaf);
     if (part == nullptr) {
         refuse("missing-scale", fmt::format("its {} is missing", leaf), {std::string(leaf), "none"});
         return {};

@@ -53,7 +53,7 @@ public:
     Extent grid() const { return m_info.storedExtent().inTiles(m_tile); }
 
     /// Takes the array `leaf` of the same module, if there is one.
-    const StoredTensor* takePart(std::string_view leaf);
+    const StoredTensor* takeArray(std::string_view leaf);
     /// Where the logical weight has another name than its codes. Call it also after changing the rank.
     void rename(std::string name);
     void setCodeType(CodeType type);

@@ -3,9 +3,9 @@
 #include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/layouts/layout.h"
+#include "core/opening/component_reader.h"
 #include "core/opening/demo.h"
 #include "core/opening/model_config.h"
-#include "core/opening/part_reader.h"
 
 #include <nlohmann/json.hpp>
 
@@ -19,19 +19,20 @@ void abandonIfStopped(const std::stop_token& stop)
 }
 
 /// The arrays are sorted by name.
-void addTensors(Checkpoint& checkpoint, ContainerContents contents, CheckpointPart part,
+void addTensors(Checkpoint& checkpoint, ContainerContents contents, Component component,
                 const std::string& source, bool hasUnseenArrays)
 {
-    part.arrays = std::move(contents.tensors);
-    Assembly assembly(part.arrays, *part.config, contents.metadata, hasUnseenArrays, part.prefix);
-    part.model = assembly.model();
-    if (part.prefix.empty())
-        checkpoint.model = part.model;
+    component.arrays = std::move(contents.tensors);
+    Assembly assembly(component.arrays, *component.config, contents.metadata, hasUnseenArrays,
+                      component.prefix);
+    component.model = assembly.model();
+    if (component.prefix.empty())
+        checkpoint.model = component.model;
     assembleTensors(assembly, source);
     std::ranges::move(assembly.takeTensors(), std::back_inserter(checkpoint.tensors));
     std::ranges::move(assembly.takeFindings(), std::back_inserter(checkpoint.findings));
     checkpoint.metadata.merge(contents.metadata);
-    checkpoint.parts.push_back(std::move(part));
+    checkpoint.components.push_back(std::move(component));
 }
 
 void reportOrRethrow(Checkpoint& checkpoint, const Error& error, bool reports)
@@ -41,14 +42,15 @@ void reportOrRethrow(Checkpoint& checkpoint, const Error& error, bool reports)
     checkpoint.findings.push_back({"damaged-file", Severity::Error, std::nullopt, error.what()});
 }
 
-void addContents(Checkpoint& checkpoint, const ModelPart& part, PartContents read,
+void addContents(Checkpoint& checkpoint, const ComponentFiles& component, ComponentContents read,
                  const std::shared_ptr<const Config>& config, const std::string& name, OnDamage onDamage)
 {
-    const bool hasUnseenArrays = part.isLoneShard || read.hasUnknownLosses;
+    const bool hasUnseenArrays = component.isLoneShard || read.hasUnknownLosses;
     const auto earlierFindings = std::ssize(checkpoint.findings);
-    addTensors(checkpoint, std::move(read.contents),
-               {.prefix = part.prefix, .config = config, .isPartial = part.isLoneShard || read.isDamaged},
-               part.prefix.empty() ? name : part.folder.string(), hasUnseenArrays);
+    addTensors(
+        checkpoint, std::move(read.contents),
+        {.prefix = component.prefix, .config = config, .isPartial = component.isLoneShard || read.isDamaged},
+        component.prefix.empty() ? name : component.folder.string(), hasUnseenArrays);
     if (hasUnseenArrays && onDamage == OnDamage::Report) {
         // The scale may be among what was not seen. Its weight stays unreadable.
         const auto isOfAbsence = [](const Finding& finding) { return finding.code == "missing-scale"; };
@@ -56,10 +58,10 @@ void addContents(Checkpoint& checkpoint, const ModelPart& part, PartContents rea
         findings.erase(std::remove_if(findings.begin() + earlierFindings, findings.end(), isOfAbsence),
                        findings.end());
     }
-    if (part.prefix.empty())
+    if (component.prefix.empty())
         checkpoint.config = config;
     else if (const Config& settings = quantizationSettings(*config); !settings.is_null())
-        checkpoint.metadata[part.prefix + "quantization_config"] = configText(settings, -1);
+        checkpoint.metadata[component.prefix + "quantization_config"] = configText(settings, -1);
 }
 
 bool isErrorFinding(const Finding& finding)
@@ -73,12 +75,12 @@ bool containerTakesConfig(std::string_view name)
     return format != containerFormats().end() && format->takesConfig;
 }
 
-void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPart& part,
+void addComponent(Checkpoint& checkpoint, const ModelFiles& model, const ComponentFiles& component,
                   const std::string& name, OnDamage onDamage, const std::stop_token& stop)
 {
-    PartContents read;
+    ComponentContents read;
     try {
-        read = readPart(checkpoint, part, onDamage, stop);
+        read = readComponent(checkpoint, component, onDamage, stop);
     } catch (const ReadObstacle&) {
         throw;
     } catch (const Error& error) {
@@ -86,8 +88,8 @@ void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPa
     }
     auto config = std::make_shared<Config>(Config::object());
     try {
-        if (containerTakesConfig(checkpoint.container) || !part.index.empty())
-            *config = readModelConfig(part.folder, read.contents.metadata);
+        if (containerTakesConfig(checkpoint.container) || !component.index.empty())
+            *config = readModelConfig(component.folder, read.contents.metadata);
     } catch (const ReadObstacle&) {
         throw;
     } catch (const Error& error) {
@@ -96,13 +98,13 @@ void addModelPart(Checkpoint& checkpoint, const ModelFiles& model, const ModelPa
     }
     const bool isDamaged = read.isDamaged;
     try {
-        addContents(checkpoint, part, std::move(read), config, name, onDamage);
+        addContents(checkpoint, component, std::move(read), config, name, onDamage);
     } catch (const ReadObstacle&) {
         throw;
     } catch (const Error& error) {
         // A layout that is not read is no fault of the files. But what is known of damage is worth telling.
         reportOrRethrow(checkpoint, error, isDamaged);
-        checkpoint.parts.push_back({.prefix = part.prefix, .config = config, .isPartial = true});
+        checkpoint.components.push_back({.prefix = component.prefix, .config = config, .isPartial = true});
     }
 }
 
@@ -114,14 +116,14 @@ void readModel(Checkpoint& checkpoint, const std::string& name, OnDamage onDamag
     checkpoint.folder = model.folder;
     checkpoint.findings = model.notes;
     checkpoint.config = std::make_shared<Config>(Config::object());
-    for (const ModelPart& part : model.parts) {
-        addModelPart(checkpoint, model, part, name, onDamage, stop);
+    for (const ComponentFiles& component : model.components) {
+        addComponent(checkpoint, model, component, name, onDamage, stop);
         abandonIfStopped(stop);
     }
     const auto damage = std::ranges::find_if(checkpoint.findings, isErrorFinding);
     // A sound index has opened, and tells what is lost.
-    const bool hasIndex =
-        std::ranges::any_of(model.parts, [](const ModelPart& part) { return !part.index.empty(); });
+    const bool hasIndex = std::ranges::any_of(
+        model.components, [](const ComponentFiles& component) { return !component.index.empty(); });
     if (checkpoint.files.empty() && hasIndex)
         checkpoint.container = "shard index";
     else if (checkpoint.files.empty() && damage != checkpoint.findings.end())
@@ -170,7 +172,7 @@ std::shared_ptr<const Checkpoint> Checkpoint::salvage(const std::string& name, c
     return openCheckpoint(name, OnDamage::Report, stop);
 }
 
-const StoredTensor* CheckpointPart::find(std::string_view name) const
+const StoredTensor* Component::find(std::string_view name) const
 {
     const auto array = std::ranges::lower_bound(arrays, name, {}, &StoredTensor::name);
     return array != arrays.end() && array->name == name ? &*array : nullptr;

@@ -12,7 +12,7 @@
 namespace quantloupe {
 
 /// Arrays that share one config: the whole model, or a component of a diffusers pipeline.
-struct CheckpointPart {
+struct Component {
     std::string prefix;                   ///< Of its names: "vae." in a pipeline, else "".
     std::shared_ptr<const Config> config; ///< Never null.
     std::vector<StoredTensor> arrays;     ///< As the files hold them, scales and markers too. Sorted by name.
@@ -52,9 +52,9 @@ struct Checkpoint {
     std::vector<std::shared_ptr<const Tensor>> tensors; ///< In naturalLess() order of their names.
     std::vector<Finding> findings;                      ///< What opening it showed.
 
-    /// Of a pipeline, each part has its own, and this one is empty.
+    /// Of a pipeline, each component has its own, and this one is empty.
     ModelDescription model;
-    std::vector<CheckpointPart> parts;
+    std::vector<Component> components;
     std::vector<TwinArrays> twins;
 
     /// Null if there is none.

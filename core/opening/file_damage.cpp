@@ -16,9 +16,9 @@ constexpr std::size_t lostNamesListed = 6;
 constexpr std::size_t shortestRunOfFiles = 5;
 
 /// The components of a pipeline give their files the same names.
-std::string folderLabel(const ModelPart& part)
+std::string folderLabel(const ComponentFiles& component)
 {
-    return part.prefix.empty() ? "" : part.folder.filename().string() + '/';
+    return component.prefix.empty() ? "" : component.folder.filename().string() + '/';
 }
 
 std::optional<std::uint64_t> bytesBehindPointer(const fs::path& path)
@@ -60,22 +60,22 @@ void FileDamage::addTruncated(std::size_t file, const TruncatedFile& truncated)
     const std::uint64_t whole = size + truncated.missingBytes();
     m_truncations.push_back(
         {"truncated-file", Severity::Error, std::nullopt,
-         fmt::format("{}{} is truncated: it lacks the last {} of its {}. Lost: {}.", folderLabel(m_part),
-                     m_part.weights[file].filename().string(), countText(truncated.missingBytes()),
+         fmt::format("{}{} is truncated: it lacks the last {} of its {}. Lost: {}.", folderLabel(m_component),
+                     m_component.weights[file].filename().string(), countText(truncated.missingBytes()),
                      countText(whole, "byte"), arraysText(std::move(names))),
          countText(whole, "byte"), countText(size, "byte")});
 }
 
 void FileDamage::addUnopened(std::size_t file, const Error& cause)
 {
-    m_unopened[m_part.weights[file]] = {file, cause.what()};
+    m_unopened[m_component.weights[file]] = {file, cause.what()};
 }
 
 void FileDamage::addUnheld(const std::string& name, const std::string& shard)
 {
     if (!m_lost.insert(name).second)
         return;
-    const auto file = m_unopened.find(m_part.indexFile.parent_path() / shard);
+    const auto file = m_unopened.find(m_component.indexFile.parent_path() / shard);
     (file == m_unopened.end() ? m_unheld : file->second.lost).push_back(name);
 }
 
@@ -102,8 +102,8 @@ std::vector<Finding> FileDamage::findings(const Metadata& metadata) const
         findings.push_back(lfsPointers(pointers, pointedBytes));
     if (!m_unheld.empty()) {
         findings.push_back({"stale-index", Severity::Error, std::nullopt,
-                            fmt::format("{}{} names what no shard holds: {}.", folderLabel(m_part),
-                                        m_part.indexFile.filename().string(), arraysText(m_unheld))});
+                            fmt::format("{}{} names what no shard holds: {}.", folderLabel(m_component),
+                                        m_component.indexFile.filename().string(), arraysText(m_unheld))});
     }
     return findings;
 }
@@ -113,7 +113,8 @@ Finding FileDamage::missingFiles(std::span<const Unopened* const> files, const M
     std::string message = fmt::format("{} {} missing", namesOf(files), files.size() == 1 ? "is" : "are");
     // Totals tell what these held only if every other header was read.
     if (files.size() == m_unopened.size()) {
-        const std::uint64_t bytes = m_part.index.empty() ? 0 : readIndexedBytes(*openFile(m_part.indexFile));
+        const std::uint64_t bytes =
+            m_component.index.empty() ? 0 : readIndexedBytes(*openFile(m_component.indexFile));
         if (bytes > m_declaredBytes && m_unheld.empty())
             message += fmt::format(": {} by the index's total", countText(bytes - m_declaredBytes, "byte"));
         if (const std::size_t arrays = tensorsInAllGgufParts(metadata); arrays > m_declaredArrays)
@@ -123,9 +124,9 @@ Finding FileDamage::missingFiles(std::span<const Unopened* const> files, const M
     return {"missing-file",
             Severity::Error,
             std::nullopt,
-            message + '.' + downloadHint(m_part.weights[files.front()->file]) + lossesOf(files),
-            countText(m_part.weights.size(), "file"),
-            countText(m_part.weights.size() - files.size(), "file")};
+            message + '.' + downloadHint(m_component.weights[files.front()->file]) + lossesOf(files),
+            countText(m_component.weights.size(), "file"),
+            countText(m_component.weights.size() - files.size(), "file")};
 }
 
 Finding FileDamage::lfsPointers(std::span<const Unopened* const> files, std::uint64_t bytes) const
@@ -139,7 +140,7 @@ Finding FileDamage::lfsPointers(std::span<const Unopened* const> files, std::uin
 std::string FileDamage::namesOf(std::span<const Unopened* const> files) const
 {
     const auto nameAt = [&](std::size_t index) {
-        return folderLabel(m_part) + m_part.weights[files[index]->file].filename().string();
+        return folderLabel(m_component) + m_component.weights[files[index]->file].filename().string();
     };
     std::string text;
     for (std::size_t first = 0; first < files.size(); ++first) {
@@ -176,7 +177,7 @@ std::string FileDamage::arraysText(std::vector<std::string> names) const
     std::string text;
     std::size_t others = names.size();
     for (const FoldedName& name : std::span(folded).first(std::min(folded.size(), lostNamesListed))) {
-        text.append(text.empty() ? "" : ", ").append(m_part.prefix).append(excerpt(name.text));
+        text.append(text.empty() ? "" : ", ").append(m_component.prefix).append(excerpt(name.text));
         others -= name.count;
     }
     if (names.size() == 1)

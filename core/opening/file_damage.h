@@ -10,11 +10,11 @@ namespace quantloupe {
 /// Gathers what is wrong with the files of one part of a model, and words it as findings.
 class FileDamage {
 public:
-    explicit FileDamage(const ModelPart& part) : m_part(part) {}
+    explicit FileDamage(const ComponentFiles& component) : m_component(component) {}
 
     /// A file whose header was read, be it whole or truncated.
     void addOpened(const ContainerContents& declared);
-    /// `file` counts in ModelPart::weights, and rises from call to call.
+    /// `file` counts in ComponentFiles::weights, and rises from call to call.
     void addTruncated(std::size_t file, const TruncatedFile& truncated);
     void addUnopened(std::size_t file, const Error& cause);
     /// A name in the index that none of the sound arrays has.
@@ -23,7 +23,7 @@ public:
     /// The arrays that are known to be lost.
     const std::set<std::string>& lost() const { return m_lost; }
     /// Whether a file is gone and no index says what it held.
-    bool hasUnknownLosses() const { return !m_unopened.empty() && m_part.index.empty(); }
+    bool hasUnknownLosses() const { return !m_unopened.empty() && m_component.index.empty(); }
     /// How many arrays the files so far list; nothing once one of them did not open.
     std::optional<std::size_t> declaredArrays() const
     {
@@ -45,7 +45,7 @@ private:
     std::string lossesOf(std::span<const Unopened* const> files) const;
     std::string arraysText(std::vector<std::string> names) const;
 
-    const ModelPart& m_part;
+    const ComponentFiles& m_component;
     std::map<std::filesystem::path, Unopened> m_unopened;
     std::vector<Finding> m_truncations;
     std::vector<std::string> m_unheld;

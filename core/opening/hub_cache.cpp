@@ -104,9 +104,9 @@ std::vector<CachedModel> cachedModels()
     for (const fs::path& folder : folderEntries(hubCacheRoot())) {
         CachedModel model{modelNameOf(folder)};
         try {
-            for (const ModelPart& part :
-                 model.name.empty() ? std::vector<ModelPart>() : locateModel(folder).parts) {
-                for (const fs::path& file : part.weights)
+            for (const ComponentFiles& component :
+                 model.name.empty() ? std::vector<ComponentFiles>() : locateModel(folder).components) {
+                for (const fs::path& file : component.weights)
                     model.bytes += openFile(file)->size();
             }
         } catch (const Error&) {

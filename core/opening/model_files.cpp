@@ -39,27 +39,27 @@ private:
     std::map<std::string, std::string> m_names;
 };
 
-void requireEveryFile(const ModelPart& part)
+void requireEveryFile(const ComponentFiles& component)
 {
     std::vector<fs::path> absent;
-    std::ranges::copy_if(part.weights, std::back_inserter(absent), isAbsent);
+    std::ranges::copy_if(component.weights, std::back_inserter(absent), isAbsent);
     if (absent.empty())
         return;
     const std::string hint = downloadHint(absent.front());
-    if (part.lister.empty())
+    if (component.lister.empty())
         throw inputError("{} is a link to a file that is missing.{}", absent.front().string(), hint);
     throw inputError("{} {} missing; {} calls for {}.{}", fileNamesText(absent),
-                     absent.size() == 1 ? "is" : "are", part.lister.string(),
-                     countText(part.weights.size(), "file"), hint);
+                     absent.size() == 1 ? "is" : "are", component.lister.string(),
+                     countText(component.weights.size(), "file"), hint);
 }
 
-ModelPart indexedShards(const fs::path& indexFile)
+ComponentFiles indexedShards(const fs::path& indexFile)
 {
-    ModelPart part{
+    ComponentFiles component{
         .indexFile = indexFile, .index = readShardIndex(*openFile(indexFile)), .lister = indexFile};
     const ShardFinder finder(indexFile.parent_path());
     std::map<std::string, std::string> actualNames;
-    for (auto& [tensor, shard] : part.index) {
+    for (auto& [tensor, shard] : component.index) {
         const auto [known, isNew] = actualNames.try_emplace(shard);
         if (actualNames.size() > maxShards)
             throw readObstacle("{} names more than the limit of {} shards.", indexFile.string(),
@@ -69,13 +69,14 @@ ModelPart indexedShards(const fs::path& indexFile)
         shard = known->second;
     }
     for (const auto& entry : actualNames)
-        part.weights.push_back(indexFile.parent_path() / entry.second);
-    std::ranges::sort(part.weights);
-    part.weights.erase(std::unique(part.weights.begin(), part.weights.end()), part.weights.end());
-    return part;
+        component.weights.push_back(indexFile.parent_path() / entry.second);
+    std::ranges::sort(component.weights);
+    component.weights.erase(std::unique(component.weights.begin(), component.weights.end()),
+                            component.weights.end());
+    return component;
 }
 
-ModelPart numberedShards(const fs::path& file, const ShardName& shard)
+ComponentFiles numberedShards(const fs::path& file, const ShardName& shard)
 {
     if (shard.count > maxShards) {
         throw readObstacle("{} is one of {} shards, past the limit of {}.", file.string(),
@@ -83,27 +84,27 @@ ModelPart numberedShards(const fs::path& file, const ShardName& shard)
     }
     // gpt-oss numbers its shards from 0, up to and including the count.
     const ShardFinder finder(file.parent_path());
-    ModelPart part{.lister = file};
+    ComponentFiles component{.lister = file};
     for (int number = file.filename() == shard.numbered(0) ? 0 : 1; number <= shard.count; ++number)
-        part.weights.push_back(file.parent_path() / finder.actualName(shard.numbered(number)));
-    return part;
+        component.weights.push_back(file.parent_path() / finder.actualName(shard.numbered(number)));
+    return component;
 }
 
-void addPart(ModelFiles& model, ModelPart part, const fs::path& folder, std::string prefix = {})
+void addPart(ModelFiles& model, ComponentFiles component, const fs::path& folder, std::string prefix = {})
 {
-    const std::optional<ShardName> shard = parseShardName(part.weights.front());
-    if (!part.index.empty() && shard && std::ssize(part.weights) < shard->count) {
+    const std::optional<ShardName> shard = parseShardName(component.weights.front());
+    if (!component.index.empty() && shard && std::ssize(component.weights) < shard->count) {
         model.notes.push_back(
             {"unindexed-shards", Severity::Warning, std::nullopt,
              fmt::format("{} names only {} of {} shards; the tensors in the others are left out.",
-                         part.indexFile.filename().string(), part.weights.size(), shard->count)});
+                         component.indexFile.filename().string(), component.weights.size(), shard->count)});
     }
-    part.folder = folder;
-    part.prefix = std::move(prefix);
-    model.parts.push_back(std::move(part));
+    component.folder = folder;
+    component.prefix = std::move(prefix);
+    model.components.push_back(std::move(component));
 }
 
-ModelPart partFrom(const fs::path& chosen)
+ComponentFiles partFrom(const fs::path& chosen)
 {
     if (hasShardIndexName(chosen))
         return indexedShards(chosen);
@@ -113,7 +114,7 @@ ModelPart partFrom(const fs::path& chosen)
 }
 
 /// The likeliest of a folder's models. Shards stand in for an index that is damaged, if that is reported.
-ModelPart likeliestPart(ModelFiles& model, const std::vector<fs::path>& candidates, OnDamage onDamage)
+ComponentFiles likeliestPart(ModelFiles& model, const std::vector<fs::path>& candidates, OnDamage onDamage)
 {
     try {
         return partFrom(candidates.front());
@@ -132,7 +133,8 @@ ModelPart likeliestPart(ModelFiles& model, const std::vector<fs::path>& candidat
 void noteOtherModels(ModelFiles& model, std::vector<fs::path> candidates)
 {
     const fs::path chosen = candidates.front();
-    const std::set<fs::path> opened(model.parts.back().weights.begin(), model.parts.back().weights.end());
+    const std::set<fs::path> opened(model.components.back().weights.begin(),
+                                    model.components.back().weights.end());
     std::erase_if(candidates, [&](const fs::path& file) { return file == chosen || opened.contains(file); });
     if (!candidates.empty()) {
         model.notes.push_back(
@@ -250,21 +252,21 @@ void locateFromFile(ModelFiles& model, const fs::path& path, OnDamage onDamage)
     }
     const auto file = openFile(path);
     const std::optional<ShardName> shard = parseShardName(path);
-    ModelPart part{.weights = {path}};
+    ComponentFiles component{.weights = {path}};
     if (looksLikeShardIndex(*file) && !hasContainerExtension(path)) {
-        part = indexedShards(path);
+        component = indexedShards(path);
     } else if (shard && standsForItsSet(file, *shard, folder)) {
-        part = numberedShards(path, *shard);
+        component = numberedShards(path, *shard);
     } else if (shard && shard->count > 1) {
-        part.isLoneShard = true;
+        component.isLoneShard = true;
         model.notes.push_back({"lone-shard", Severity::Note, std::nullopt,
                                fmt::format("{} is one shard of {}; give its folder to open them all.",
                                            path.filename().string(), shard->count)});
     }
-    if (!part.index.empty() || lowerName(path) == "model.safetensors" ||
+    if (!component.index.empty() || lowerName(path) == "model.safetensors" ||
         lowerName(path) == "pytorch_model.bin")
         model.folder = folder;
-    addPart(model, std::move(part), folder);
+    addPart(model, std::move(component), folder);
 }
 
 Error notFound(const std::string& name, const std::error_code& error)
@@ -327,7 +329,7 @@ ModelFiles locateModel(const std::string& name, OnDamage onDamage)
         locateFromFile(model, path, onDamage);
     if (onDamage == OnDamage::Refuse) {
         try {
-            std::ranges::for_each(model.parts, requireEveryFile);
+            std::ranges::for_each(model.components, requireEveryFile);
         } catch (const Error& absence) {
             throw inputError("{}{}", absence.what(), model.alternatives);
         }

@@ -9,7 +9,7 @@
 namespace quantloupe {
 
 /// Files whose tensors share one config.
-struct ModelPart {
+struct ComponentFiles {
     std::string prefix;           ///< Of its tensors' names: "vae." in a diffusers pipeline, else "".
     std::filesystem::path folder; ///< Where its config would be.
     std::vector<std::filesystem::path> weights;
@@ -22,7 +22,7 @@ struct ModelPart {
 struct ModelFiles {
     std::string title;
     std::filesystem::path folder; ///< As Checkpoint::folder.
-    std::vector<ModelPart> parts;
+    std::vector<ComponentFiles> components;
     std::vector<Finding> notes;
     std::string alternatives; ///< What else the folder offers, as a sentence to follow a refusal; or "".
 };
@@ -31,7 +31,7 @@ enum class OnDamage : std::uint8_t { Refuse, Report };
 
 /// `name` is a file, a shard index, a folder or a model in the Hugging Face cache. Links are not
 /// resolved, because a cached file has its name and its neighbours only where the link is.
-/// With OnDamage::Report, the parts may list files that are absent.
+/// With OnDamage::Report, the components may list files that are absent.
 ModelFiles locateModel(const std::string& name, OnDamage onDamage = OnDamage::Refuse);
 
 /// Whether a path leads to nothing, as a dangling link does too.

@@ -58,12 +58,12 @@ std::vector<fs::path> filesOfModelNamed(const fs::path& name)
         const ModelFiles model = locateModel(name, OnDamage::Report);
         if (!model.folder.empty())
             addModelFilesIn(model.folder, true, files);
-        for (const ModelPart& part : model.parts) {
-            files.insert(files.end(), part.weights.begin(), part.weights.end());
-            files.push_back(part.indexFile);
+        for (const ComponentFiles& component : model.components) {
+            files.insert(files.end(), component.weights.begin(), component.weights.end());
+            files.push_back(component.indexFile);
             // A card beside a lone file of weights may be about anything.
-            if (part.folder != model.folder)
-                addModelFilesIn(part.folder, !model.folder.empty(), files);
+            if (component.folder != model.folder)
+                addModelFilesIn(component.folder, !model.folder.empty(), files);
         }
     } catch (const Error&) {
         // It is no checkpoint, or a broken one, whose folder is protected all the same.

@@ -513,7 +513,7 @@ private:
 /// The config of a quantized model describes all of its layers, so one shard cannot be quantized alone.
 void requireWholeModel(const Checkpoint& checkpoint)
 {
-    if (std::ranges::any_of(checkpoint.parts, &CheckpointPart::isPartial)) {
+    if (std::ranges::any_of(checkpoint.components, &Component::isPartial)) {
         throw usageError(
             "{} is one shard of a model, and a loader would take its output for the whole model. "
             "Give the model's folder; --part shares the work among machines.",
@@ -525,7 +525,7 @@ void requireWholeModel(const Checkpoint& checkpoint)
 
 Assignments assignSchemes(const Checkpoint& checkpoint, const SchemeChoice& choice)
 {
-    if (checkpoint.parts.size() > 1) {
+    if (checkpoint.components.size() > 1) {
         throw usageError(
             "{} is a pipeline, whose components load one by one; give the folder of one of them.",
             checkpoint.title);

@@ -43,8 +43,8 @@ std::string inputDigest(const Checkpoint& input)
         const fs::path real = fs::canonical(file, ignored);
         text += fmt::format("{} {}\n", real.string(), fileStamp(real));
     }
-    for (const CheckpointPart& part : input.parts)
-        text += configText(*part.config, -1);
+    for (const Component& component : input.components)
+        text += configText(*component.config, -1);
     return digestOf(text);
 }
 

@@ -50,7 +50,7 @@ DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeReques
             throw inputError("Cannot dequantize {}: {}", checkpoint.title, finding.message);
     }
     if (result.tensors < checkpoint.tensors.size() ||
-        std::ranges::any_of(checkpoint.parts, &CheckpointPart::isPartial)) {
+        std::ranges::any_of(checkpoint.components, &Component::isPartial)) {
         job.isWholeModel = false;
         findings.push_back({"part-of-model", Severity::Note, std::nullopt,
                             "The output holds only some of the model's tensors. It has no config and no "

@@ -289,8 +289,8 @@ void ZeroRunSearch::report(const Checkpoint& checkpoint, std::span<const Tensor*
     if (m_zeros.empty())
         return;
     std::map<const ByteSource*, std::vector<PlacedArray>> placed;
-    for (const CheckpointPart& part : checkpoint.parts) {
-        for (const StoredTensor& array : part.arrays) {
+    for (const Component& component : checkpoint.components) {
+        for (const StoredTensor& array : component.arrays) {
             if (array.bytes() == 0)
                 continue;
             for (const StoredRows& rows :

@@ -1,7 +1,7 @@
 // Scales of activations and of the KV cache: those that must be there, and their values.
 
 #include "core/base/text.h"
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 #include "core/layouts/leftovers.h"
 #include "core/model/layer_names.h"
 #include "core/model/module_names.h"
@@ -14,13 +14,14 @@
 namespace quantloupe {
 namespace {
 
-bool hasArrayAmong(const PartView& view, const std::string& prefix, std::initializer_list<const char*> leaves)
+bool hasArrayAmong(const ComponentView& view, const std::string& prefix,
+                   std::initializer_list<const char*> leaves)
 {
-    return std::ranges::any_of(leaves,
-                               [&](const char* leaf) { return view.part.find(prefix + leaf) != nullptr; });
+    return std::ranges::any_of(
+        leaves, [&](const char* leaf) { return view.component.find(prefix + leaf) != nullptr; });
 }
 
-bool hasInputScale(const PartView& view, const TensorInfo& weight)
+bool hasInputScale(const ComponentView& view, const TensorInfo& weight)
 {
     return hasArrayAmong(view, std::string(moduleOfWeight(weight.name)),
                          {".input_scale", ".input_global_scale", ".activation_scale", ".scale_input",
@@ -34,7 +35,7 @@ bool isStaticScheme(const Config& scheme)
 }
 
 /// Whether every group that could hold a weight of so many bits has static inputs.
-bool declaresStaticInputs(const PartView& view, int bits)
+bool declaresStaticInputs(const ComponentView& view, int bits)
 {
     if (view.declared == Convention::Fp8)
         return lowercase(configString(view.settings, "activation_scheme")) == "static";
@@ -68,11 +69,11 @@ std::string expertSiblings(const TensorInfo& weight)
 
 } // namespace
 
-void checkActivationScalesPresent(const PartView& view, std::vector<Finding>& findings)
+void checkActivationScalesPresent(const ComponentView& view, std::vector<Finding>& findings)
 {
-    if (view.part.isPartial)
+    if (view.component.isPartial)
         return;
-    const bool hasAny = std::ranges::any_of(view.part.arrays, isActivationScale);
+    const bool hasAny = std::ranges::any_of(view.component.arrays, isActivationScale);
     std::map<int, bool> isStaticForBits;
     std::set<std::string> scaledSiblings;
     std::vector<const TensorInfo*> unscaled;
@@ -103,15 +104,15 @@ void checkActivationScalesPresent(const PartView& view, std::vector<Finding>& fi
     }
 }
 
-void checkCacheScalesPresent(const PartView& view, std::vector<Finding>& findings)
+void checkCacheScalesPresent(const ComponentView& view, std::vector<Finding>& findings)
 {
     const Config& scheme = configMember(view.settings, "kv_cache_scheme");
     bool isDeclared = scheme == "static" || isStaticScheme(scheme);
     if (view.declared == Convention::ModelOpt) {
         // It also exports caches with no scales, so one is missing only where other layers have theirs.
-        isDeclared = std::ranges::any_of(view.part.arrays, isKeyCacheScale);
+        isDeclared = std::ranges::any_of(view.component.arrays, isKeyCacheScale);
     }
-    if (!isDeclared || view.part.isPartial)
+    if (!isDeclared || view.component.isPartial)
         return;
     const bool hasCodes = view.hasQuantizedWeights();
     for (const Tensor* tensor : view.tensors) {
@@ -119,7 +120,7 @@ void checkCacheScalesPresent(const PartView& view, std::vector<Finding>& finding
         if (info.quantized != hasCodes || info.role.isInTower || view.model.isInPredictionLayer(info.role))
             continue;
         const std::vector<std::string> names = cacheScaleNames(info.name);
-        const auto isThere = [&](const std::string& name) { return view.part.find(name) != nullptr; };
+        const auto isThere = [&](const std::string& name) { return view.component.find(name) != nullptr; };
         if (!names.empty() && std::ranges::none_of(names, isThere)) {
             const std::string scale(leafName(names.front()));
             findings.push_back(
@@ -131,11 +132,11 @@ void checkCacheScalesPresent(const PartView& view, std::vector<Finding>& finding
     }
 }
 
-void checkActivationScaleValues(const PartView& view, std::vector<Finding>& findings)
+void checkActivationScaleValues(const ComponentView& view, std::vector<Finding>& findings)
 {
     const auto isUnusable = [](float value) { return value == 0 || !std::isfinite(value); };
     const bool readsNoInputScales = lowercase(configString(view.settings, "activation_scheme")) == "dynamic";
-    for (const StoredTensor& array : view.part.arrays) {
+    for (const StoredTensor& array : view.component.arrays) {
         const std::string_view leaf = leafName(array.name);
         // One that is a tensor of its own is a parameter of an unquantized model.
         if (!(leaf.ends_with("_scale") || leaf == "scale_input") || !isActivationScale(array) ||

@@ -1,7 +1,7 @@
 // The layers, experts and prediction layers that a config or a GGUF declares, against those in the files.
 
 #include "core/base/text.h"
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 #include "core/model/module_names.h"
 #include "core/results/list_text.h"
 
@@ -32,7 +32,7 @@ Shortfall shortfallOf(const Numbers& present, std::int64_t declared)
 
 class CountCheck {
 public:
-    CountCheck(const PartView& view, std::vector<Finding>& findings)
+    CountCheck(const ComponentView& view, std::vector<Finding>& findings)
         : m_view(view), m_findings(findings), m_experts(view.model.experts)
     {
     }
@@ -81,7 +81,7 @@ private:
         if (const Shortfall lack = shortfallOf(m_layers, layers); lack.count > 0) {
             m_findings.push_back(
                 {"missing-layers", Severity::Warning, std::nullopt,
-                 fmt::format("The {}model declares {}, but no tensor is of {}.", partName(),
+                 fmt::format("The {}model declares {}, but no tensor is of {}.", componentName(),
                              countText(layers, "layer"), numberedText("layer", lack.first, lack.count)),
                  countText(layers, "layer"), countText(layers - lack.count, "layer")});
         }
@@ -91,7 +91,7 @@ private:
                 {"missing-mtp", Severity::Warning, std::nullopt,
                  fmt::format("The {}model declares {}, but has neither a layer {} nor a tensor named "
                              "mtp, so speculative decoding with it cannot work.",
-                             partName(), countText(extra, "multi-token-prediction layer"), layers),
+                             componentName(), countText(extra, "multi-token-prediction layer"), layers),
                  countText(extra, "prediction layer"), "none"});
         }
     }
@@ -119,13 +119,13 @@ private:
                               countText(m_experts, "expert"), countText(present, "expert")});
     }
 
-    std::string partName() const
+    std::string componentName() const
     {
-        const std::string& prefix = m_view.part.prefix;
+        const std::string& prefix = m_view.component.prefix;
         return prefix.empty() ? "" : prefix.substr(0, prefix.size() - 1) + ' ';
     }
 
-    const PartView& m_view;
+    const ComponentView& m_view;
     std::vector<Finding>& m_findings;
     std::int64_t m_experts;
     Numbers m_layers;
@@ -136,9 +136,9 @@ private:
 
 } // namespace
 
-void checkDeclaredCounts(const PartView& view, std::vector<Finding>& findings)
+void checkDeclaredCounts(const ComponentView& view, std::vector<Finding>& findings)
 {
-    if (!view.part.isPartial)
+    if (!view.component.isPartial)
         CountCheck(view, findings).run();
 }
 

@@ -1,6 +1,6 @@
 // Weights that vLLM loads into one matrix, which has one method and one global scale.
 
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 #include "core/layouts/assembly.h"
 #include "core/model/module_names.h"
 
@@ -38,7 +38,7 @@ void findPartlyQuantized(const FusedMembers& members, std::vector<Finding>& find
     }
 }
 
-void findDifferentGlobalScales(const PartView& view, const FusedMembers& members,
+void findDifferentGlobalScales(const ComponentView& view, const FusedMembers& members,
                                std::vector<Finding>& findings)
 {
     std::vector<std::pair<float, const TensorInfo*>> scales;
@@ -48,7 +48,7 @@ void findDifferentGlobalScales(const PartView& view, const FusedMembers& members
             !(isCompressed || member->encoding.convention == Convention::ModelOpt))
             continue;
         const StoredTensor* array =
-            view.part.find(member->name + (isCompressed ? "_global_scale" : "_scale_2"));
+            view.component.find(member->name + (isCompressed ? "_global_scale" : "_scale_2"));
         const std::vector<float> values = array != nullptr ? readSmallArray(*array) : std::vector<float>();
         if (values.size() == 1 && values[0] > 0 && std::isfinite(values[0]))
             scales.emplace_back(values[0], member);
@@ -72,7 +72,7 @@ void findDifferentGlobalScales(const PartView& view, const FusedMembers& members
 
 } // namespace
 
-void checkFusedSets(const PartView& view, std::vector<Finding>& findings)
+void checkFusedSets(const ComponentView& view, std::vector<Finding>& findings)
 {
     std::unordered_map<std::string, std::size_t> indexOfSet;
     std::vector<FusedMembers> sets;

@@ -1,4 +1,4 @@
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 #include "core/layouts/assembly.h"
 #include "core/layouts/readers.h"
 #include "core/layouts/settings.h"
@@ -21,7 +21,7 @@ std::optional<int> commonZeroPoint(const StoredTensor& zeros, int bits, std::int
 
 } // namespace
 
-void checkGptqVersion(const PartView& view, std::vector<Finding>& findings)
+void checkGptqVersion(const ComponentView& view, std::vector<Finding>& findings)
 {
     if (view.declared != Convention::Gptq || configMember(view.settings, "sym") == false)
         return;
@@ -30,7 +30,7 @@ void checkGptqVersion(const PartView& view, std::vector<Finding>& findings)
         const TensorInfo& info = tensor->info();
         if (info.encoding.convention != Convention::Gptq || tensor->planes() == nullptr)
             continue;
-        const StoredTensor* zeros = view.part.find(modulePrefix(info.name) + "qzeros");
+        const StoredTensor* zeros = view.component.find(modulePrefix(info.name) + "qzeros");
         const int bits = tensor->planes()->codeBits();
         const int middle = 1 << (bits - 1);
         const int expected = version == 1 ? middle - 1 : middle;

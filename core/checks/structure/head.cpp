@@ -1,4 +1,4 @@
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 #include "core/model/module_names.h"
 
 #include <fmt/core.h>
@@ -7,7 +7,7 @@ namespace quantloupe {
 namespace {
 
 /// A model with a head keeps the rest in a module of its own, which a saved base model or draft lacks.
-const TensorInfo* wrappedTokenEmbedding(const PartView& view)
+const TensorInfo* wrappedTokenEmbedding(const ComponentView& view)
 {
     for (const Tensor* tensor : view.tensors) {
         const bool isWrapped = !modulePrefix(moduleOfWeight(view.localName(*tensor))).empty();
@@ -17,7 +17,7 @@ const TensorInfo* wrappedTokenEmbedding(const PartView& view)
     return nullptr;
 }
 
-void findMissingHead(const PartView& view, const TensorInfo& embedding, std::vector<Finding>& findings)
+void findMissingHead(const ComponentView& view, const TensorInfo& embedding, std::vector<Finding>& findings)
 {
     // Under any other name, a head still has a row for each token.
     const auto mayBeHead = [&](const Tensor* tensor) {
@@ -25,9 +25,10 @@ void findMissingHead(const PartView& view, const TensorInfo& embedding, std::vec
         return info.role.kind == TensorKind::Head || info.role.isInHeadModule ||
                (&info != &embedding && info.shape == embedding.shape && !info.role.layer);
     };
-    if (view.part.isPartial || !view.model.mayGenerateText || std::ranges::any_of(view.tensors, mayBeHead))
+    if (view.component.isPartial || !view.model.mayGenerateText ||
+        std::ranges::any_of(view.tensors, mayBeHead))
         return;
-    const std::string name = view.part.prefix + weightOfModule(headModule);
+    const std::string name = view.component.prefix + weightOfModule(headModule);
     findings.push_back(
         {"missing-head", Severity::Warning, name,
          fmt::format("The config says that embeddings are not tied, but there is no {}, so loaders "
@@ -36,7 +37,7 @@ void findMissingHead(const PartView& view, const TensorInfo& embedding, std::vec
          shapeText(embedding.shape), "none"});
 }
 
-void findLeftoverHead(const PartView& view, std::vector<Finding>& findings)
+void findLeftoverHead(const ComponentView& view, std::vector<Finding>& findings)
 {
     for (const Tensor* tensor : view.tensors) {
         const TensorInfo& info = tensor->info();
@@ -54,7 +55,7 @@ void findLeftoverHead(const PartView& view, std::vector<Finding>& findings)
 
 } // namespace
 
-void checkHead(const PartView& view, std::vector<Finding>& findings)
+void checkHead(const ComponentView& view, std::vector<Finding>& findings)
 {
     const std::optional<bool> isTied = view.model.tiesEmbeddings;
     if (isTied == true)

@@ -1,8 +1,8 @@
 // The config's list of modules that are left unquantized, against what the files hold.
 
 #include "core/base/text.h"
+#include "core/checks/structure/component_view.h"
 #include "core/checks/structure/module_patterns.h"
-#include "core/checks/structure/part_view.h"
 #include "core/model/module_names.h"
 
 #include <fmt/format.h>
@@ -21,7 +21,7 @@ void appendStrings(const Config& list, std::vector<std::string>& strings)
     }
 }
 
-std::vector<std::string> ignoreEntries(const PartView& view)
+std::vector<std::string> ignoreEntries(const ComponentView& view)
 {
     std::vector<std::string> entries;
     for (const char* key :
@@ -36,7 +36,7 @@ std::vector<std::string> ignoreEntries(const PartView& view)
     return entries;
 }
 
-std::vector<std::string> targetEntries(const PartView& view)
+std::vector<std::string> targetEntries(const ComponentView& view)
 {
     std::vector<std::string> entries;
     for (const Config& group : configMember(view.settings, "config_groups")) {
@@ -49,7 +49,7 @@ std::vector<std::string> targetEntries(const PartView& view)
 }
 
 /// Entries that no file could confirm, or that tools write for every model alike.
-bool needsNoWeights(const PartView& view, std::string_view entry)
+bool needsNoWeights(const ComponentView& view, std::string_view entry)
 {
     return mayNameNoTensor(entry) ||
            (view.declared == Convention::Bitsandbytes && !namesModuleInLayers(entry));
@@ -57,7 +57,7 @@ bool needsNoWeights(const PartView& view, std::string_view entry)
 
 class IgnoreListCheck {
 public:
-    IgnoreListCheck(const PartView& view, std::vector<Finding>& findings)
+    IgnoreListCheck(const ComponentView& view, std::vector<Finding>& findings)
         : m_view(view), m_findings(findings), m_isCompressed(view.declared == Convention::CompressedTensors),
           m_ignored(view.declared, ignoreEntries(view)),
           m_targets(Convention::CompressedTensors, targetEntries(view))
@@ -80,7 +80,7 @@ public:
             std::ranges::for_each(unlisted, [&](const Tensor* tensor) { reportUnlisted(tensor->info()); });
         // A file of experts alone is an excerpt of its model.
         const auto isLinear = [](const Tensor* tensor) { return tensor->info().role.isLinearLayer(); };
-        if (!m_view.part.isPartial && std::ranges::any_of(m_view.tensors, isLinear))
+        if (!m_view.component.isPartial && std::ranges::any_of(m_view.tensors, isLinear))
             reportUnusedEntries();
     }
 
@@ -198,7 +198,7 @@ private:
              "a module for each pattern", fmt::format("none for {}", named.front())});
     }
 
-    const PartView& m_view;
+    const ComponentView& m_view;
     std::vector<Finding>& m_findings;
     bool m_isCompressed;
     ModulePatterns m_ignored;
@@ -208,7 +208,7 @@ private:
 
 } // namespace
 
-void checkIgnoreList(const PartView& view, std::vector<Finding>& findings)
+void checkIgnoreList(const ComponentView& view, std::vector<Finding>& findings)
 {
     if (!view.declaresAnyOf({Convention::None, Convention::Unread, Convention::Mlx}))
         IgnoreListCheck(view, findings).run();

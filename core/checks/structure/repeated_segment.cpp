@@ -1,11 +1,11 @@
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 #include "core/model/layer_names.h"
 
 #include <fmt/core.h>
 
 namespace quantloupe {
 
-void checkRepeatedSegments(const PartView& view, std::vector<Finding>& findings)
+void checkRepeatedSegments(const ComponentView& view, std::vector<Finding>& findings)
 {
     for (const Tensor* tensor : view.tensors) {
         const std::string_view segment = repeatedWord(view.localName(*tensor), view.model);

@@ -1,4 +1,4 @@
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 #include "core/layouts/layout.h"
 
 #include <fmt/core.h>
@@ -7,7 +7,7 @@
 namespace quantloupe {
 namespace {
 
-bool isStorageDeclared(const PartView& view, Convention convention, bool hasComfyMarker)
+bool isStorageDeclared(const ComponentView& view, Convention convention, bool hasComfyMarker)
 {
     switch (convention) {
     case Convention::Gguf:
@@ -33,11 +33,11 @@ bool isStorageDeclared(const PartView& view, Convention convention, bool hasComf
 
 } // namespace
 
-void checkStorageIsDeclared(const PartView& view, std::vector<Finding>& findings)
+void checkStorageIsDeclared(const ComponentView& view, std::vector<Finding>& findings)
 {
-    if (view.part.isPartial && view.config.empty())
+    if (view.component.isPartial && view.config.empty())
         return;
-    const bool hasMarker = std::ranges::any_of(view.part.arrays, isOldComfyUiMarker);
+    const bool hasMarker = std::ranges::any_of(view.component.arrays, isOldComfyUiMarker);
     for (const Tensor* tensor : view.tensors) {
         const TensorInfo& info = tensor->info();
         if (tensor->planes() == nullptr || isStorageDeclared(view, info.encoding.convention, hasMarker))

@@ -341,7 +341,7 @@ private slots:
                 writeFile(folder / file.filename(), readFile(file));
             const auto whole = Checkpoint::open(folder.path());
             const QStringList before = faultsIn(checkFiles(folder.path()), false).split('\n');
-            std::vector<StoredTensor> arrays = whole->parts.front().arrays;
+            std::vector<StoredTensor> arrays = whole->components.front().arrays;
             std::ranges::sort(arrays, std::greater(), &StoredTensor::offset);
             for (const StoredTensor& array : arrays) {
                 if (array.bytes() == 0)

@@ -138,11 +138,11 @@ ScanSpecimen nvfp4Specimen(bool divides)
 
 ScanSpecimen gptqSpecimen()
 {
-    ScanSpecimen specimen{
+    ScanSpecimen sample{
         {filledBytes("m.qweight", "I32", {8, 8}, 0x35), filledBytes("m.qzeros", "I32", {2, 1}, 0x77),
          filledFloats("m.scales", {2, 8}, 0.01F, DType::F16), filledBytes("m.g_idx", "I32", {64}, 0)},
         R"({"quantization_config": {"quant_method": "gptq", "bits": 4, "group_size": 32}})"};
-    return specimen.with("g_idx", 32, 1, 32);
+    return sample.with("g_idx", 32, 1, 32);
 }
 
 std::vector<Finding> scannedGguf(const GgufArray& array)
@@ -203,8 +203,8 @@ private slots:
         QCOMPARE(sound.with("absmax", 5, plantedNan).report(), "error nonfinite-scale m.weight 0:2,64+1x64");
         VERIFY_CONTAINS(sound.withAll("absmax", 0).report(), "warning zero-weight m.weight");
 
-        const auto opened = [](const ScanSpecimen& specimen) {
-            return brief(specimen.openIn(Scratch())->findings);
+        const auto opened = [](const ScanSpecimen& sample) {
+            return brief(sample.openIn(Scratch())->findings);
         };
         ScanSpecimen spoilt = sound;
         spoilt["absmax"] = filledFloats("m.weight.absmax", {7}, 0.05F);

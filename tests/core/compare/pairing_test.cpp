@@ -74,10 +74,10 @@ QString firstMismatch(const Pairing& pairing)
         if (other->info().shape != info.shape || other->info().inputsFirst != info.inputsFirst)
             return QString::fromStdString("the shape of " + info.name);
         const Extent extent = info.storedExtent();
-        for (std::int64_t trial = 0; trial < 30; ++trial) {
+        for (std::int64_t tried = 0; tried < 30; ++tried) {
             const auto below = [&](std::int64_t end) { return static_cast<std::int64_t>(random() % end); };
-            Rect rect = Rect::whole(extent, trial % info.matrices());
-            if (trial >= info.matrices()) {
+            Rect rect = Rect::whole(extent, tried % info.matrices());
+            if (tried >= info.matrices()) {
                 rect = rect.intersected({0, below(extent.rows), below(extent.cols), 1 + below(extent.rows),
                                          1 + below(extent.cols)});
             }

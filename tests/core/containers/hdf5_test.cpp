@@ -104,8 +104,8 @@ private slots:
         for (const hsize_t userBlock : {0, 2048}) {
             const ContainerContents contents = readAllOfHdf5(hdf5Bytes(writeEachStorage, userBlock));
             QCOMPARE(contents.tensors.size(), 3U);
-            for (int trial = 0; trial < 600; ++trial) {
-                const StoredTensor& tensor = contents.tensors[trial % 3];
+            for (int tried = 0; tried < 600; ++tried) {
+                const StoredTensor& tensor = contents.tensors[tried % 3];
                 const std::size_t at = random() % 945 * 4;
                 const std::string part = truth.substr(at, random() % 945 * 4);
                 QVERIFY2(tensor.source->readText(tensor.offset + at, part.size()) == part,

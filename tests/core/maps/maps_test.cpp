@@ -62,7 +62,7 @@ private slots:
     {
         std::mt19937 random(1);
         const auto upTo = [&](std::int64_t most) { return static_cast<std::int64_t>(random() % most) + 1; };
-        for (int trial = 0; trial < 300; ++trial) {
+        for (int tried = 0; tried < 300; ++tried) {
             const Extent matrix{upTo(300), upTo(300)};
             const Extent limit{upTo(40), upTo(40)};
             const Extent pixels{upTo(50), upTo(50)};
@@ -71,7 +71,7 @@ private slots:
             for (std::int64_t at = 0; at < map.tiles().area(); ++at)
                 map.add(at / map.tiles().cols, at % map.tiles().cols, 1);
             // The last element half the time: its tile and cell are the smallest.
-            const Rect element = trial % 2 == 0 ? Rect{0, matrix.rows - 1, matrix.cols - 1, 1, 1}
+            const Rect element = tried % 2 == 0 ? Rect{0, matrix.rows - 1, matrix.cols - 1, 1, 1}
                                                 : Rect{0, upTo(matrix.rows) - 1, upTo(matrix.cols) - 1, 1, 1};
             map.add(element.row / map.tile().rows, element.col / map.tile().cols, -50);
 

@@ -283,7 +283,7 @@ private slots:
         const auto path = m_scratch / "damaged.h5";
         std::mt19937 random(8);
         int refused = 0;
-        for (int trial = 0; trial < 150; ++trial) {
+        for (int tried = 0; tried < 150; ++tried) {
             std::string bytes = sound;
             char& byte = bytes[random() % bytes.size()];
             byte = static_cast<char>(byte ^ (1 + (random() % 255)));

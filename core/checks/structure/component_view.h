@@ -5,9 +5,9 @@
 namespace quantloupe {
 
 /// A part of a checkpoint with its logical tensors, as the rules of structure see it.
-struct PartView {
+struct ComponentView {
     const Checkpoint& checkpoint;
-    const CheckpointPart& part;
+    const Component& part;
     const Config& config;
     const Config& settings; ///< Of quantization; null if there are none.
     const ModelDescription& model;
@@ -22,7 +22,7 @@ struct PartView {
     bool declaresAnyOf(std::initializer_list<Convention> conventions) const;
 };
 
-std::vector<PartView> viewParts(const Checkpoint& checkpoint);
+std::vector<ComponentView> viewComponents(const Checkpoint& checkpoint);
 
 /// The values of an array of floats; none if it is of another type, or too long to count as a header.
 std::vector<float> readSmallArray(const StoredTensor& array);

@@ -1,4 +1,4 @@
-#include "core/compare/specimen.h"
+#include "core/compare/sample.h"
 
 #include "core/compare/imatrix_cells.h"
 
@@ -28,60 +28,59 @@ double leastStepOf(const Recipe& recipe, float scale)
 
 /// A cell of usual size that is all zero, though its scheme would have kept it. Coarse codes are too noisy
 /// for the usual limit to show that. Layouts with an allowance may round a cell's scale to 0.
-bool isZeroedCell(const NoiseModel& model, const Specimen& specimen, std::int64_t cell, double usualNoise)
+bool isZeroedCell(const NoiseModel& model, const Sample& sample, std::int64_t cell, double usualNoise)
 {
-    const auto [signal, noise] = specimen.measured[cell];
+    const auto [signal, noise] = sample.measured[cell];
     if (model.allowance > 1 || noise < signal / 2 ||
-        signal <= 2 * std::max(specimen.expected.reference[cell], usualNoise))
+        signal <= 2 * std::max(sample.expected.reference[cell], usualNoise))
         return false;
     bool isZero = true;
-    specimen.forEachIn(cell, [&](std::int64_t at) { isZero = isZero && specimen.copy[at] == 0; });
+    sample.forEachIn(cell, [&](std::int64_t at) { isZero = isZero && sample.copy[at] == 0; });
     return isZero;
 }
 
-void markSuspects(const NoiseModel& model, Specimen& specimen)
+void markSuspects(const NoiseModel& model, Sample& sample)
 {
     // Writers of coarse codes may neglect a quiet cell, or clip an outlier, for the good of the rest.
     const bool isCoarse = model.relativeNoise == 0;
-    const std::vector<double>& reference = specimen.expected.reference;
+    const std::vector<double>& reference = sample.expected.reference;
     const double usual =
         isCoarse ? std::reduce(reference.begin(), reference.end()) / static_cast<double>(reference.size())
                  : 0;
-    specimen.isSuspect.resize(reference.size());
+    sample.isSuspect.resize(reference.size());
     for (std::int64_t cell = 0; cell < std::ssize(reference); ++cell) {
         const double limit = suspectCellExcess * model.allowance * std::max(reference[cell], usual);
-        const double noise = specimen.measured[cell].noise;
+        const double noise = sample.measured[cell].noise;
         float largest = 0;
         if (isCoarse && noise > limit) {
-            specimen.forEachIn(cell, [&](std::int64_t at) {
-                largest = greater(magnitude(specimen.copy[at] - specimen.original[at]), largest);
+            sample.forEachIn(cell, [&](std::int64_t at) {
+                largest = greater(magnitude(sample.copy[at] - sample.original[at]), largest);
             });
         }
-        specimen.isSuspect[cell] = noise - (static_cast<double>(largest) * largest) > limit ||
-                                   isZeroedCell(model, specimen, cell, usual);
+        sample.isSuspect[cell] = noise - (static_cast<double>(largest) * largest) > limit ||
+                                 isZeroedCell(model, sample, cell, usual);
     }
     if (model.followsImatrix)
-        excuseImatrixCells(specimen);
+        excuseImatrixCells(sample);
 }
 
 } // namespace
 
-Specimen Examiner::load(const Rect& rect) const
+Sample Examiner::load(const Rect& rect) const
 {
-    Specimen specimen{rect, pair.model.cell, std::vector<float>(rect.area()),
-                      std::vector<float>(rect.area())};
-    float* original = specimen.original.data();
-    float* copy = specimen.copy.data();
+    Sample sample{rect, pair.model.cell, std::vector<float>(rect.area()), std::vector<float>(rect.area())};
+    float* original = sample.original.data();
+    float* copy = sample.copy.data();
     pair.original->decode(rect, original, context);
     pair.copy->decode(rect, copy, context);
     for (std::int64_t at = 0, end = rect.area(); at < end; ++at) {
         if (!isFinite(original[at]) || !isFinite(copy[at]))
             original[at] = copy[at] = 0;
     }
-    specimen.expected = expect(specimen.original, rect.extent());
-    specimen.measured = sumCells(specimen.original, specimen.copy, rect.extent());
-    markSuspects(pair.model, specimen);
-    return specimen;
+    sample.expected = expect(sample.original, rect.extent());
+    sample.measured = sumCells(sample.original, sample.copy, rect.extent());
+    markSuspects(pair.model, sample);
+    return sample;
 }
 
 Expectation Examiner::expect(std::span<const float> values, Extent extent) const
@@ -157,19 +156,19 @@ std::vector<TileError> Examiner::sumCells(std::span<const float> original, std::
 
 PanelReview reviewPanel(const Examiner& examiner, const Rect& panel)
 {
-    const Specimen specimen = examiner.load(panel);
-    const std::vector<double>& reference = specimen.expected.reference;
-    PanelReview review{specimen.expected.simulatedNoise, std::reduce(reference.begin(), reference.end())};
-    review.moved = specimen.moved;
+    const Sample sample = examiner.load(panel);
+    const std::vector<double>& reference = sample.expected.reference;
+    PanelReview review{sample.expected.simulatedNoise, std::reduce(reference.begin(), reference.end())};
+    review.moved = sample.moved;
     for (std::int64_t cell = 0; cell < std::ssize(reference); ++cell) {
-        if (!specimen.isSuspect[cell])
+        if (!sample.isSuspect[cell])
             continue;
         if (review.firstSuspects.size() < PanelReview::namedCells)
-            review.firstSuspects.push_back(specimen.cellAt(cell));
-        const double excess = specimen.measured[cell].noise / reference[cell];
+            review.firstSuspects.push_back(sample.cellAt(cell));
+        const double excess = sample.measured[cell].noise / reference[cell];
         if (review.suspects++ == 0 || excess > review.worstExcess) {
             review.worstExcess = excess;
-            review.worstSuspect = specimen.cellAt(cell);
+            review.worstSuspect = sample.cellAt(cell);
         }
     }
     return review;

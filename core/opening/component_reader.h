@@ -7,7 +7,7 @@
 
 namespace quantloupe {
 
-struct PartContents {
+struct ComponentContents {
     ContainerContents contents; ///< Sorted by name, with the part's prefix.
     bool isDamaged = false;
     /// What is absent cannot be told from what is lost. Otherwise no array is left that needs a lost one.
@@ -15,7 +15,7 @@ struct PartContents {
 };
 
 /// Reads the headers, and adds the files, the twins and any damage to `checkpoint`.
-PartContents readPart(Checkpoint& checkpoint, const ModelPart& part, OnDamage onDamage,
-                      const std::stop_token& stop);
+ComponentContents readComponent(Checkpoint& checkpoint, const ComponentFiles& part, OnDamage onDamage,
+                                const std::stop_token& stop);
 
 } // namespace quantloupe

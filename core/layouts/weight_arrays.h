@@ -19,20 +19,20 @@ struct Misfit : std::runtime_error {
 };
 
 /// The arrays of one packed weight, whose matrices have outputs as rows.
-class WeightParts {
+class WeightArrays {
 public:
-    /// The parts' names start with `prefix`.
-    WeightParts(Assembly& assembly, std::string name, std::string prefix, Encoding encoding);
+    /// The arrays' names start with `prefix`.
+    WeightArrays(Assembly& assembly, std::string name, std::string prefix, Encoding encoding);
 
     /// Takes those that are there, and counts their bytes. The first is the codes.
-    void take(std::initializer_list<std::string_view> parts);
+    void take(std::initializer_list<std::string_view> arrays);
 
     /// Null unless it was taken.
-    const StoredTensor* find(std::string_view part) const;
-    /// These throw Misfit for a part that is absent, empty or of another type.
-    const StoredTensor& require(std::string_view part) const;
-    const StoredTensor& require(std::string_view part, DType dtype) const;
-    const StoredTensor& requireFloats(std::string_view part) const;
+    const StoredTensor* find(std::string_view array) const;
+    /// These throw Misfit for an array that is absent, empty or of another type.
+    const StoredTensor& require(std::string_view array) const;
+    const StoredTensor& require(std::string_view array, DType dtype) const;
+    const StoredTensor& requireFloats(std::string_view array) const;
 
     /// Adds the weight as `describe` says, once it has amended the info; as unreadable if it throws Misfit.
     void add(const std::function<Packing(TensorInfo& info)>& describe);
@@ -50,7 +50,7 @@ std::vector<std::string> modulesWith(const Assembly& assembly,
                                      std::initializer_list<std::string_view> leaves);
 
 /// These throw Misfit. `reason` follows "but": "a weight of [4, 64] in groups of 32".
-void requireShape(const StoredTensor& part, const Shape& shape, std::string_view reason);
-Extent requireMatrix(const StoredTensor& part);
+void requireShape(const StoredTensor& array, const Shape& shape, std::string_view reason);
+Extent requireMatrix(const StoredTensor& array);
 
 } // namespace quantloupe

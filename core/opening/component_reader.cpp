@@ -1,4 +1,4 @@
-#include "core/opening/part_reader.h"
+#include "core/opening/component_reader.h"
 
 #include "core/base/read_obstacle.h"
 #include "core/base/text.h"
@@ -10,9 +10,9 @@
 namespace quantloupe {
 namespace {
 
-class PartReader {
+class ComponentReader {
 public:
-    PartReader(Checkpoint& checkpoint, const ModelPart& part, OnDamage onDamage)
+    ComponentReader(Checkpoint& checkpoint, const ComponentFiles& part, OnDamage onDamage)
         : m_checkpoint(checkpoint), m_part(part), m_salvages(onDamage == OnDamage::Report), m_damage(part)
     {
     }
@@ -30,7 +30,7 @@ public:
         }
     }
 
-    PartContents finish()
+    ComponentContents finish()
     {
         separateTwins();
         findIndexedArrays();
@@ -122,7 +122,7 @@ private:
     }
 
     Checkpoint& m_checkpoint;
-    const ModelPart& m_part;
+    const ComponentFiles& m_part;
     bool m_salvages;
     FileDamage m_damage;
     ContainerContents m_all;
@@ -130,10 +130,10 @@ private:
 
 } // namespace
 
-PartContents readPart(Checkpoint& checkpoint, const ModelPart& part, OnDamage onDamage,
-                      const std::stop_token& stop)
+ComponentContents readComponent(Checkpoint& checkpoint, const ComponentFiles& part, OnDamage onDamage,
+                                const std::stop_token& stop)
 {
-    PartReader reader(checkpoint, part, onDamage);
+    ComponentReader reader(checkpoint, part, onDamage);
     for (std::size_t index = 0; index < part.weights.size(); ++index) {
         reader.addFile(index);
         if (stop.stop_requested())

@@ -29,7 +29,7 @@ struct MovedCells {
 };
 
 /// Elements that are not finite on either side are 0 on both.
-struct Specimen {
+struct Sample {
     Rect rect;
     Extent cell;
     std::vector<float> original;
@@ -63,7 +63,7 @@ struct Examiner {
     DecodeContext& context;
 
     /// `rect` starts at the corner of a cell.
-    Specimen load(const Rect& rect) const;
+    Sample load(const Rect& rect) const;
     /// What the copy's scheme would lose of `values`.
     Expectation expect(std::span<const float> values, Extent extent) const;
     std::vector<TileError> sumCells(std::span<const float> original, std::span<const float> copy,

@@ -1,4 +1,4 @@
-#include "core/layouts/weight_parts.h"
+#include "core/layouts/weight_arrays.h"
 
 #include "core/base/text.h"
 #include "core/formats/dtype_traits.h"
@@ -9,17 +9,17 @@
 
 namespace quantloupe {
 
-WeightParts::WeightParts(Assembly& assembly, std::string name, std::string prefix, Encoding encoding)
+WeightArrays::WeightArrays(Assembly& assembly, std::string name, std::string prefix, Encoding encoding)
     : m_assembly(assembly), m_prefix(std::move(prefix)), m_info{.name = std::move(name), .quantized = true}
 {
     m_info.setEncoding(encoding);
 }
 
-void WeightParts::take(std::initializer_list<std::string_view> parts)
+void WeightArrays::take(std::initializer_list<std::string_view> arrays)
 {
-    m_codesName = m_prefix + std::string(*parts.begin());
-    for (const std::string_view part : parts) {
-        const StoredTensor* stored = m_assembly.find(m_prefix + std::string(part));
+    m_codesName = m_prefix + std::string(*arrays.begin());
+    for (const std::string_view array : arrays) {
+        const StoredTensor* stored = m_assembly.find(m_prefix + std::string(array));
         if (stored == nullptr)
             continue;
         if (m_taken.empty()) {
@@ -33,24 +33,24 @@ void WeightParts::take(std::initializer_list<std::string_view> parts)
     m_assembly.classify(m_info);
 }
 
-const StoredTensor* WeightParts::find(std::string_view part) const
+const StoredTensor* WeightArrays::find(std::string_view array) const
 {
-    const auto stored = std::ranges::find(m_taken, m_prefix + std::string(part), &StoredTensor::name);
+    const auto stored = std::ranges::find(m_taken, m_prefix + std::string(array), &StoredTensor::name);
     return stored == m_taken.end() ? nullptr : *stored;
 }
 
-const StoredTensor& WeightParts::require(std::string_view part) const
+const StoredTensor& WeightArrays::require(std::string_view array) const
 {
-    const StoredTensor* stored = find(part);
+    const StoredTensor* stored = find(array);
     if (stored == nullptr) {
         const bool lacksCodes = m_taken.empty() || m_taken.front()->name != m_codesName;
         if (lacksCodes && !m_assembly.isLoneShard())
             throw Misfit("orphan-scale", fmt::format("its scales are there, but {} is missing", m_codesName),
                          {m_codesName, "none"});
         throw Misfit("missing-scale",
-                     fmt::format("{}{} is {}", m_prefix, part,
+                     fmt::format("{}{} is {}", m_prefix, array,
                                  m_assembly.isLoneShard() ? "not in this shard" : "missing"),
-                     {m_prefix + std::string(part), "none"});
+                     {m_prefix + std::string(array), "none"});
     }
     if (stored->bytes() == 0)
         throw Misfit("scale-shape", fmt::format("{} is empty", stored->name),
@@ -60,9 +60,9 @@ const StoredTensor& WeightParts::require(std::string_view part) const
     return *stored;
 }
 
-const StoredTensor& WeightParts::require(std::string_view part, DType dtype) const
+const StoredTensor& WeightArrays::require(std::string_view array, DType dtype) const
 {
-    const StoredTensor& stored = require(part);
+    const StoredTensor& stored = require(array);
     if (stored.dtype != dtype) {
         throw Misfit(
             "scale-type",
@@ -72,9 +72,9 @@ const StoredTensor& WeightParts::require(std::string_view part, DType dtype) con
     return stored;
 }
 
-const StoredTensor& WeightParts::requireFloats(std::string_view part) const
+const StoredTensor& WeightArrays::requireFloats(std::string_view array) const
 {
-    const StoredTensor& stored = require(part);
+    const StoredTensor& stored = require(array);
     if (!isFloat(stored.dtype) || !canWiden(stored.dtype))
         throw Misfit("scale-type",
                      fmt::format("{} is {}, and not a float", stored.name, dtypeName(stored.dtype)),
@@ -82,7 +82,7 @@ const StoredTensor& WeightParts::requireFloats(std::string_view part) const
     return stored;
 }
 
-void WeightParts::add(const std::function<Packing(TensorInfo& info)>& describe)
+void WeightArrays::add(const std::function<Packing(TensorInfo& info)>& describe)
 {
     try {
         if (const StoredTensor* twin = m_assembly.find(m_info.name)) {
@@ -107,23 +107,23 @@ std::vector<std::string> modulesWith(const Assembly& assembly, std::initializer_
     return {modules.begin(), modules.end()};
 }
 
-void requireShape(const StoredTensor& part, const Shape& shape, std::string_view reason)
+void requireShape(const StoredTensor& array, const Shape& shape, std::string_view reason)
 {
-    if (part.shape != shape) {
+    if (array.shape != shape) {
         throw Misfit("scale-shape",
-                     fmt::format("{} is {}, but {} needs {}", part.name, shapeText(part.shape), reason,
+                     fmt::format("{} is {}, but {} needs {}", array.name, shapeText(array.shape), reason,
                                  shapeText(shape)),
-                     {shapeText(shape), shapeText(part.shape)});
+                     {shapeText(shape), shapeText(array.shape)});
     }
 }
 
-Extent requireMatrix(const StoredTensor& part)
+Extent requireMatrix(const StoredTensor& array)
 {
-    if (part.shape.size() != 2)
+    if (array.shape.size() != 2)
         throw Misfit("scale-shape",
-                     fmt::format("{} is {}, and not a matrix", part.name, shapeText(part.shape)),
-                     {"a matrix", shapeText(part.shape)});
-    return {part.shape[0], part.shape[1]};
+                     fmt::format("{} is {}, and not a matrix", array.name, shapeText(array.shape)),
+                     {"a matrix", shapeText(array.shape)});
+    return {array.shape[0], array.shape[1]};
 }
 
 } // namespace quantloupe

@@ -1,4 +1,4 @@
-#include "core/checks/structure/part_view.h"
+#include "core/checks/structure/component_view.h"
 
 #include "core/formats/dtype_traits.h"
 #include "core/layouts/readers.h"
@@ -8,29 +8,29 @@
 
 namespace quantloupe {
 
-bool PartView::hasQuantizedWeights() const
+bool ComponentView::hasQuantizedWeights() const
 {
     return std::ranges::any_of(tensors, [](const Tensor* tensor) { return tensor->info().quantized; });
 }
 
-bool PartView::declaresAnyOf(std::initializer_list<Convention> conventions) const
+bool ComponentView::declaresAnyOf(std::initializer_list<Convention> conventions) const
 {
     return std::ranges::find(conventions, declared) != conventions.end();
 }
 
-std::vector<PartView> viewParts(const Checkpoint& checkpoint)
+std::vector<ComponentView> viewComponents(const Checkpoint& checkpoint)
 {
-    std::vector<PartView> views;
-    for (const CheckpointPart& part : checkpoint.parts) {
-        PartView view{checkpoint,
-                      part,
-                      *part.config,
-                      quantizationSettings(*part.config),
-                      part.model,
-                      declaredConvention(*part.config),
-                      quantizationMethod(*part.config)};
+    std::vector<ComponentView> views;
+    for (const Component& component : checkpoint.components) {
+        ComponentView view{checkpoint,
+                           component,
+                           *component.config,
+                           quantizationSettings(*component.config),
+                           component.model,
+                           declaredConvention(*component.config),
+                           quantizationMethod(*component.config)};
         for (const auto& tensor : checkpoint.tensors) {
-            if (tensor->info().name.starts_with(part.prefix))
+            if (tensor->info().name.starts_with(component.prefix))
                 view.tensors.push_back(tensor.get());
         }
         views.push_back(std::move(view));
