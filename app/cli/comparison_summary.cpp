@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t worstTensorsShown = 5;
 
-Style causeStyle(std::string_view cause)
+Style causeStyle(FindingCode cause)
 {
     return isFault(cause) ? Style::Warning : Style::Plain;
 }
@@ -28,7 +28,7 @@ void printCauses(Console& out, const Analysis& comparison)
     rows.reserve(totals.size() + 1);
     for (const CauseTotal& total : totals) {
         rows.push_back({{total.layout, Style::Accent},
-                        {total.cause, causeStyle(total.cause)},
+                        {spellingOf(total.cause), causeStyle(total.cause)},
                         countText(total.tensors),
                         decimalText(total.result.bitsPerWeight(), 2),
                         sqnrText(total.result.errors),
@@ -59,7 +59,7 @@ void printWorstTensors(Console& out, const Analysis& comparison)
     for (const TensorAnalysis* tensor : lowestSqnrPairs(comparison, worstTensorsShown)) {
         if (const auto& other = tensor->counterpart) {
             rows.push_back({tensor->name,
-                            {other->cause, causeStyle(other->cause)},
+                            {spellingOf(other->cause), causeStyle(other->cause)},
                             sqnrText(tensor->results.front().errors),
                             {decibelText(other->expectedSqnrDb), Style::Dim}});
         }

@@ -3,9 +3,9 @@
 #include "app/cli/wording.h"
 #include "core/base/shell_word.h"
 #include "core/base/text.h"
-#include "core/checks/rule.h"
 #include "core/formats/scheme.h"
 #include "core/planning/targets.h"
+#include "core/results/finding_code.h"
 
 #include "core/base/list_of.h"
 
@@ -25,7 +25,7 @@ std::string suggestedValues(Option option)
     case Option::Layout:
         return listOf(outputLayouts(), &OutputLayout::name, " ");
     case Option::Allow:
-        return listOf(rules(), &Rule::code, " ");
+        return listOf(findingKinds(), &FindingKind::spelling, " ");
     case Option::Dtype:
         return "bf16 f16 f32";
     case Option::Target:

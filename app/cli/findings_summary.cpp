@@ -1,7 +1,7 @@
 #include "app/cli/findings_summary.h"
 
 #include "core/base/text.h"
-#include "core/checks/rule.h"
+#include "core/results/finding_code.h"
 #include "core/results/finding_groups.h"
 
 #include <fmt/core.h>
@@ -42,15 +42,15 @@ void printFoldedNames(Console& out, std::span<const FoldedName> names)
 void printFindingGroup(Console& out, const FindingGroup& group, std::span<const Finding> findings,
                        bool unfolded)
 {
-    const Rule* rule = findRule(group.code);
+    const FindingKind kind = kindOf(group.code);
     std::size_t tensors = 0;
     for (const FoldedName& name : group.tensors)
         tensors += name.count;
     out.line();
     out.line({{severityName(group.severity), severityStyle(group.severity)},
               " ",
-              {group.code, Style::Bold},
-              rule != nullptr ? fmt::format(" · {}", rule->title) : "",
+              {kind.spelling, Style::Bold},
+              kind.remedy.empty() ? "" : fmt::format(" · {}", kind.title),
               {tensors > 1 ? " · " + countText(tensors, "tensor") : "", Style::Dim}});
 
     std::size_t shown = group.members.size();
@@ -63,8 +63,8 @@ void printFindingGroup(Console& out, const FindingGroup& group, std::span<const 
     if (const std::size_t more = group.members.size() - shown; more > 0)
         out.line({{fmt::format("  and {} more; --json has all", countText(more)), Style::Dim}});
     // A note asks for nothing to be done.
-    if (rule != nullptr && group.severity != Severity::Note)
-        out.paragraph({{"  → ", Style::Dim}}, rule->remedy, Style::Dim);
+    if (!kind.remedy.empty() && group.severity != Severity::Note)
+        out.paragraph({{"  → ", Style::Dim}}, kind.remedy, Style::Dim);
 }
 
 } // namespace

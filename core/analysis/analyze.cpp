@@ -159,7 +159,7 @@ void noteNonfiniteValues(Analysis& analysis)
     for (const TensorAnalysis& tensor : analysis.tensors) {
         if (tensor.values.nonfinite > 0) {
             analysis.findings.push_back(
-                {"nonfinite-input", Severity::Warning, tensor.name,
+                {FindingCode::NonfiniteInput, Severity::Warning, tensor.name,
                  fmt::format("{} holds {}, which the figures leave out.", tensor.name,
                              countText(tensor.values.nonfinite, "NaN or infinite value"))});
         }
@@ -197,7 +197,7 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
     noteNonfiniteValues(analysis);
     if (!request.part.isWhole()) {
         analysis.findings.push_back(
-            {"missing-parts", Severity::Note, std::nullopt,
+            {FindingCode::MissingParts, Severity::Note, std::nullopt,
              fmt::format("This is part {}/{} of an analysis, so its figures leave out "
                          "the tensors of the other parts.",
                          request.part.index, request.part.count)});

@@ -5,15 +5,12 @@
 #include "core/checks/blind_spots.h"
 #include "core/checks/files/blob_hashes.h"
 #include "core/checks/files/twins.h"
-#include "core/checks/rule.h"
+#include "core/checks/rules.h"
 #include "core/checks/scan.h"
 #include "core/checks/structure/component_view.h"
 #include "core/checks/tensor_parallel.h"
 
 namespace quantloupe {
-
-HeaderRule checkDeclaredCounts;
-HeaderRule checkHead;
 
 namespace {
 
@@ -22,18 +19,16 @@ std::vector<Finding> judgeHeaders(const Checkpoint& checkpoint, const std::stop_
     std::vector<Finding> findings = checkpoint.findings;
     compareTwinHeaders(checkpoint, findings);
     const std::vector<ComponentView> views = viewComponents(checkpoint);
-    for (const Rule& rule : rules()) {
-        if (rule.fromHeaders == nullptr)
-            continue;
+    for (HeaderRule* rule : headerRules) {
         if (stop.stop_requested())
             throw Cancelled();
         try {
             for (const ComponentView& view : views)
-                rule.fromHeaders(view, findings);
+                rule(view, findings);
         } catch (const ReadObstacle&) {
             throw;
         } catch (const Error& error) {
-            findings.push_back({"damaged-file", Severity::Error, std::nullopt, error.what()});
+            findings.push_back({FindingCode::DamagedFile, Severity::Error, std::nullopt, error.what()});
         }
     }
     return findings;
@@ -59,7 +54,7 @@ void requireReadableTensor(const Checkpoint& checkpoint, std::span<const Tensor*
         message = fmt::format("No tensor of {} could be checked, because each is empty.", checkpoint.title);
     }
     findings.push_back(
-        {"nothing-checked", Severity::Error, std::nullopt, std::move(message), "weights", "none"});
+        {FindingCode::NothingChecked, Severity::Error, std::nullopt, std::move(message), "weights", "none"});
 }
 
 } // namespace
@@ -72,8 +67,8 @@ std::vector<Finding> findAbsentModules(const Checkpoint& checkpoint)
         checkHead(view, findings);
     }
     std::erase_if(findings, [](const Finding& finding) {
-        return finding.code != "missing-layers" && finding.code != "missing-experts" &&
-               finding.code != "missing-head";
+        return finding.code != FindingCode::MissingLayers && finding.code != FindingCode::MissingExperts &&
+               finding.code != FindingCode::MissingHead;
     });
     return findings;
 }

@@ -1,15 +1,9 @@
 #include "core/checks/finding_text.h"
 
 #include "core/base/text.h"
-#include "core/checks/rule.h"
+#include "core/results/finding_code.h"
 
 namespace quantloupe {
-
-std::string_view causeTitle(std::string_view code)
-{
-    const Rule* rule = findRule(code);
-    return rule != nullptr ? rule->title : code;
-}
 
 bool omitsItsTensor(const Finding& finding)
 {
@@ -21,9 +15,10 @@ std::string namedMessage(const Finding& finding)
     return omitsItsTensor(finding) ? *finding.tensor + ": " + finding.message : finding.message;
 }
 
-bool isFault(std::string_view cause)
+bool isFault(FindingCode cause)
 {
-    return !isAmong(cause, {"", "identical", "noise", "moved-weights"});
+    return !isAnyOf(
+        cause, {FindingCode::None, FindingCode::Identical, FindingCode::Noise, FindingCode::MovedWeights});
 }
 
 } // namespace quantloupe

@@ -2,7 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/checks/rule.h"
+#include "core/results/finding_code.h"
 #include "core/results/result.h"
 
 #include <fmt/core.h>
@@ -37,12 +37,12 @@ Gates::Gates(std::string_view failOn, const std::vector<std::string>& allowed)
 
     for (const std::string& text : allowed) {
         const std::size_t colon = text.find(':');
-        Allowance allowance{lowercase(trimmed(text.substr(0, colon))),
-                            colon == std::string::npos ? "" : text.substr(colon + 1)};
-        if (findRule(allowance.code) == nullptr) {
+        const std::string typed = lowercase(trimmed(text.substr(0, colon)));
+        const std::optional<FindingCode> code = parseFindingCode(typed);
+        if (!code)
             throw usageError("--allow takes the code of a finding, such as missing-scale; \"{}\" is none.",
-                             allowance.code);
-        }
+                             typed);
+        Allowance allowance{*code, colon == std::string::npos ? "" : text.substr(colon + 1)};
         // An unset shell variable must not come to allow every tensor.
         if (colon != std::string::npos && allowance.glob.empty())
             throw usageError("--allow {} has no pattern after its colon.", text);
@@ -77,7 +77,7 @@ std::vector<Finding> gateOnSqnr(const Analysis& analysis, double minimumDb)
 {
     std::vector<Finding> findings;
     if (analysis.tensors.empty())
-        findings.push_back({"below-min-sqnr", Severity::Error, std::nullopt,
+        findings.push_back({FindingCode::BelowMinSqnr, Severity::Error, std::nullopt,
                             "No tensor was measured, so none reaches the minimum."});
     for (const TensorAnalysis& tensor : analysis.tensors) {
         for (std::size_t scheme = 0; scheme < analysis.schemes.size(); ++scheme) {
@@ -86,7 +86,7 @@ std::vector<Finding> gateOnSqnr(const Analysis& analysis, double minimumDb)
                     result.whyKept.empty() ? gateFailure(result.errors, minimumDb) : std::nullopt) {
                 const std::string& how =
                     tensor.counterpart ? tensor.counterpart->layout : analysis.schemes[scheme];
-                findings.push_back({"below-min-sqnr", Severity::Error, tensor.name,
+                findings.push_back({FindingCode::BelowMinSqnr, Severity::Error, tensor.name,
                                     fmt::format("{} under {} {}.", tensor.name, how, *failure)});
             }
         }

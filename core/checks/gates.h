@@ -21,7 +21,7 @@ public:
 
 private:
     struct Allowance {
-        std::string code;
+        FindingCode code;
         std::string glob; ///< Empty for every finding of the code, whether it names a tensor or not.
     };
 

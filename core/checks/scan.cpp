@@ -2,7 +2,7 @@
 
 #include "core/base/read_obstacle.h"
 #include "core/checks/files/zero_runs.h"
-#include "core/checks/rule.h"
+#include "core/checks/rules.h"
 #include "core/checks/values/scanner.h"
 #include "core/compute/backends.h"
 
@@ -149,10 +149,8 @@ std::uint64_t checkValues(const Checkpoint& checkpoint, std::span<const Tensor* 
         queue.add(*scanners[index], scans[index]);
     queue.flush();
 
-    for (const Rule& rule : rules()) {
-        if (rule.fromValues != nullptr)
-            rule.fromValues(checkpoint, scans, findings);
-    }
+    for (ValueRule* rule : valueRules)
+        rule(checkpoint, scans, findings);
     zeroRuns.report(checkpoint, tensors, execution.stop, findings);
     std::uint64_t bytes = 0;
     for (const TensorScan& scan : scans)

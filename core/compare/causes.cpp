@@ -96,8 +96,12 @@ Explained invertedScales(const Evidence& evidence)
                                            }));
     if (!tried)
         return std::nullopt;
-    return Explanation{"inverted-scales", Severity::Error, "has its scales stored as reciprocals",
-                       "code × scale",    "code ÷ scale",  *tried};
+    return Explanation{FindingCode::InvertedScales,
+                       Severity::Error,
+                       "has its scales stored as reciprocals",
+                       "code × scale",
+                       "code ÷ scale",
+                       *tried};
 }
 
 Explained shiftedZeroPoint(const Evidence& evidence)
@@ -108,7 +112,7 @@ Explained shiftedZeroPoint(const Evidence& evidence)
         const auto tried = evidence.provesDespiteIntent(
             mendingByScale(evidence, [steps](float value, float scale) { return value + (steps * scale); }));
         if (tried) {
-            return Explanation{"zero-point-off-by-one",
+            return Explanation{FindingCode::ZeroPointOffByOne,
                                Severity::Error,
                                fmt::format("has zero points that are one too {}", steps > 0 ? "high" : "low"),
                                "zero point z",
@@ -209,7 +213,7 @@ Explained swappedNibbles(const Evidence& evidence)
             const auto tried = evidence.provesDespiteIntent(
                 [&](const Sample& sample) { return reordered(evidence, sample, order, movesZeroPoints); });
             if (tried) {
-                return Explanation{"swapped-nibbles",
+                return Explanation{FindingCode::SwappedNibbles,
                                    Severity::Error,
                                    fmt::format("has its codes in the wrong order ({})", order.name),
                                    "the layout's order",
@@ -255,7 +259,7 @@ Explained constantGain(const Evidence& evidence)
     const double global = 2688 / evidence.examiner().range.amax();
     if (model.scheme && model.scheme->recipe.rule == ScaleRule::Nvfp4 && gain > 100 &&
         std::sqrt(gain) > global / 8 && std::sqrt(gain) < global * 2) {
-        return Explanation{"inverted-scales",
+        return Explanation{FindingCode::InvertedScales,
                            Severity::Error,
                            "has its global scale stored as a reciprocal",
                            "a gain of 1",
@@ -267,7 +271,7 @@ Explained constantGain(const Evidence& evidence)
                                   : isAbout(gain, 2)   ? ", as when fnuz codes are read as fn,"
                                   : isAbout(gain, 0.5) ? ", as when fn codes are read as fnuz,"
                                                        : "";
-    return Explanation{"constant-gain",
+    return Explanation{FindingCode::ConstantGain,
                        Severity::Error,
                        fmt::format("is {:.3g} times its original{}", gain, hint),
                        "a gain of 1",
@@ -310,7 +314,7 @@ Explained tileGains(const Evidence& evidence)
     // Four-bit codes blur the gain of a small tile by up to a sixth.
     if (gains.min > 0.8 && gains.max < 2.4) {
         return Explanation{
-            "tile-gains",
+            FindingCode::TileGains,
             Severity::Error,
             fmt::format("has {}, as when scales are rounded up to powers of two after the codes "
                         "are chosen,",
@@ -319,7 +323,7 @@ Explained tileGains(const Evidence& evidence)
             found,
             *tried};
     }
-    return Explanation{"wrong-scales",
+    return Explanation{FindingCode::WrongScales,
                        Severity::Error,
                        fmt::format("has the right codes under the wrong scales, with {},", found),
                        "a gain of 1",
@@ -366,7 +370,7 @@ Explained rescaledChannels(const Evidence& evidence, bool isLenient)
     const ErrorSums tried = evidence.tryRescaled(leftAsStored);
     if (!evidence.isExpected(tried, isLenient) || !clearlyBeats(tried, evidence.asStored()))
         return std::nullopt;
-    return Explanation{.code = "moved-weights",
+    return Explanation{.code = FindingCode::MovedWeights,
                        .severity = Severity::Note,
                        .what = "has its channels rescaled, as AWQ and SmoothQuant do on purpose,",
                        .undone = tried};
@@ -434,8 +438,8 @@ std::optional<Explanation> explainByTranspose(const Examiner& examiner, const In
     const MeasuredPair pair{&original, examiner.pair.copy, examiner.pair.model};
     const Examiner turned{pair, examiner.range, examiner.meter, examiner.worker, examiner.context};
     const Evidence evidence(turned, intent, anchors, false);
-    Explanation explanation{"transposed",      Severity::Error, "is transposed",
-                            "the same matrix", "its transpose", evidence.asStored()};
+    Explanation explanation{FindingCode::Transposed, Severity::Error, "is transposed",
+                            "the same matrix",       "its transpose", evidence.asStored()};
     if (evidence.isExpected(evidence.asStored(), intent.movesWeights()))
         return explanation;
     if (const Explained gains = tileGains(evidence)) {

@@ -8,7 +8,7 @@
 namespace quantloupe {
 
 struct Explanation {
-    std::string_view code;
+    FindingCode code = FindingCode::None;
     Severity severity = Severity::Error;
     std::string what; ///< Follows the tensor's name: "is 2 times its original".
     std::string expected;

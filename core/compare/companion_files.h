@@ -9,8 +9,7 @@ namespace quantloupe {
 /// Collects findings of one code.
 class CompanionChanges {
 public:
-    CompanionChanges(std::string code, std::vector<Finding>& findings)
-        : m_code(std::move(code)), m_findings(&findings)
+    CompanionChanges(FindingCode code, std::vector<Finding>& findings) : m_code(code), m_findings(&findings)
     {
     }
 
@@ -20,7 +19,7 @@ public:
                   std::string_view after, Severity severity = Severity::Warning);
 
 private:
-    std::string m_code;
+    FindingCode m_code;
     std::vector<Finding>* m_findings;
 };
 

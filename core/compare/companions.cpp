@@ -10,9 +10,9 @@ namespace quantloupe {
 
 std::vector<Finding> compareCompanions(const Checkpoint& original, const Checkpoint& other)
 {
-    constexpr std::array comparisons{std::pair{"config-changed", &compareConfigs},
-                                     std::pair{"tokenizer-changed", &compareTokenizers},
-                                     std::pair{"chat-template-changed", &compareChatTemplates}};
+    constexpr std::array comparisons{std::pair{FindingCode::ConfigChanged, &compareConfigs},
+                                     std::pair{FindingCode::TokenizerChanged, &compareTokenizers},
+                                     std::pair{FindingCode::ChatTemplateChanged, &compareChatTemplates}};
     std::vector<Finding> findings;
     for (const auto& [code, comparison] : comparisons) {
         CompanionChanges changes(code, findings);

@@ -88,10 +88,10 @@ private:
         return linesUp(pair) ? pair : MeasuredPair{pair.original, pair.original};
     }
 
-    static std::string causeOf(const Judgement& judgement, const ErrorStats& errors)
+    static FindingCode causeOf(const Judgement& judgement, const ErrorStats& errors)
     {
         const bool isFault = judgement.finding && judgement.finding->severity == Severity::Error;
-        return errors.nonfiniteDecoded > 0 && !isFault ? "nonfinite-decoded" : judgement.cause;
+        return errors.nonfiniteDecoded > 0 && !isFault ? FindingCode::NonfiniteDecoded : judgement.cause;
     }
 
     void queue(const TensorPair& pair)

@@ -16,14 +16,14 @@ std::optional<std::string> describeCommonest(const Analysis& comparison, Severit
     std::map<std::string_view, std::uint64_t> counts;
     for (const Finding& finding : comparison.findings) {
         if (finding.severity == severity)
-            ++counts[finding.code];
+            ++counts[kindOf(finding.code).title];
     }
     if (counts.empty())
         return std::nullopt;
-    const std::string_view code =
+    const std::string_view title =
         std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
     return fmt::format("{} {}: {}.", counts.size() == 1 ? "The" : "The commonest", severityName(severity),
-                       causeTitle(code));
+                       title);
 }
 
 } // namespace
@@ -39,9 +39,9 @@ std::string comparisonVerdict(const Analysis& comparison)
     std::uint64_t moved = 0;
     std::uint64_t doubtful = 0;
     for (const TensorAnalysis& tensor : comparison.tensors) {
-        const std::string_view cause = tensor.counterpart ? std::string_view(tensor.counterpart->cause) : "";
-        identical += cause == "identical" ? 1 : 0;
-        moved += cause == "moved-weights" ? 1 : 0;
+        const FindingCode cause = tensor.counterpart ? tensor.counterpart->cause : FindingCode::None;
+        identical += cause == FindingCode::Identical ? 1 : 0;
+        moved += cause == FindingCode::MovedWeights ? 1 : 0;
         doubtful += isFault(cause) ? 1 : 0;
     }
     const std::string all = countText(comparison.tensors.size(), "tensor");

@@ -84,12 +84,12 @@ Judgement provedJudgement(const TensorInfo& tensor, const Explanation& proof, co
 {
     const ErrorSums& after = proof.undone;
     Judgement judgement = judgementOf(
-        {std::string(proof.code), proof.severity, tensor.name,
+        {proof.code, proof.severity, tensor.name,
          fmt::format("{} {} {}. Undoing that takes the part tried from {} to {}, where {} is expected.",
                      tensor.name, proof.what, where.text, dbText(before.signal, before.noise),
                      dbText(after.signal, after.noise), dbText(after.signal, after.reference)),
          proof.expected, proof.found, where.place});
-    judgement.isRescaled = proof.code == "moved-weights";
+    judgement.isRescaled = proof.code == FindingCode::MovedWeights;
     return judgement;
 }
 
@@ -135,7 +135,7 @@ public:
             std::ssize(m_survey.suspectMatrices) == matrices) {
             const Evidence wide(m_examiner, m_intent, spread, false);
             const auto proof = wide.samples().size() > 1 ? explainExcess(wide) : std::nullopt;
-            if (proof && !isAmong(proof->code, {"tile-gains", "wrong-scales"}))
+            if (proof && !isAnyOf(proof->code, {FindingCode::TileGains, FindingCode::WrongScales}))
                 return provedJudgement(m_tensor, *proof, wide.asStored(), {});
         }
         const std::array anchors =
@@ -201,15 +201,17 @@ private:
                                   (isLocal ? localFigures : figures) +
                                       ", as when a calibrated quantizer moves weights on purpose");
         if (pair.original->info().quantized && pair.model.scheme && !isLocal && m_excess < 1000)
-            return warning("requantized", figures + ", and its original is quantized too", all, {});
-        if (!isLocal && showsCoarserCodes(evidence))
-            return warning("requantized", figures + ", and its values show that it was once in 4 bits", all,
+            return warning(FindingCode::Requantized, figures + ", and its original is quantized too", all,
                            {});
+        if (!isLocal && showsCoarserCodes(evidence))
+            return warning(FindingCode::Requantized,
+                           figures + ", and its values show that it was once in 4 bits", all, {});
         if (isMild && pair.model.scheme)
-            return warning("requantized", figures + ", which is the noise of two roundings", all, {});
+            return warning(FindingCode::Requantized, figures + ", which is the noise of two roundings", all,
+                           {});
 
         const ErrorSums& shown = isLocal ? part : all;
-        Judgement judgement = warning("unexplained-error",
+        Judgement judgement = warning(FindingCode::UnexplainedError,
                                       (isLocal ? localFigures : figures + ", as a whole") +
                                           "; no known cause explains the excess",
                                       shown, m_where);
@@ -219,7 +221,7 @@ private:
         return judgement;
     }
 
-    Judgement warning(const char* code, const std::string& what, const ErrorSums& tried,
+    Judgement warning(FindingCode code, const std::string& what, const ErrorSums& tried,
                       const Whereabouts& where) const
     {
         return judgementOf({code, Severity::Warning, m_tensor.name,
@@ -236,12 +238,12 @@ private:
         const std::string_view measured = where.place ? "the part tried" : "it";
         if (where.isInTiles) {
             return judgementOf(
-                {"damaged-tiles", Severity::Error, m_tensor.name,
+                {FindingCode::DamagedTiles, Severity::Error, m_tensor.name,
                  fmt::format("{} is damaged {}: {} has {}.", m_tensor.name, where.text, measured, found),
                  "the original's values", found, where.place});
         }
         return judgementOf(
-            {"other-weights", Severity::Error, m_tensor.name,
+            {FindingCode::OtherWeights, Severity::Error, m_tensor.name,
              fmt::format("{} holds other weights {}: {} has {}.", m_tensor.name, where.text, measured, found),
              "a cosine near 1", found, where.place});
     }
@@ -272,7 +274,7 @@ std::optional<Finding> unscaledLoss(const MeasuredPair& pair, const PairSurvey& 
                           100 * static_cast<double>(errors.flushed) / static_cast<double>(errors.count));
     const std::string expected = dbText(errors.signal, scaledNoise);
     const std::string found = dbText(errors.signal, errors.noise);
-    return Finding{"unscaled-loss",
+    return Finding{FindingCode::UnscaledLoss,
                    Severity::Warning,
                    tensor.name,
                    fmt::format("{} is FP8 without a scale, so {}: it keeps {} where a scale would keep {}.",
@@ -324,19 +326,19 @@ Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const In
     const TensorInfo& tensor = pair.original->info();
     const ErrorStats& errors = survey.errors;
     if (survey.firstUnequal) {
-        return judgementOf({"other-weights", Severity::Error, tensor.name,
+        return judgementOf({FindingCode::OtherWeights, Severity::Error, tensor.name,
                             fmt::format("{} holds other integers than the original, first in {}.",
                                         tensor.name, rectText(tensor, *survey.firstUnequal)),
                             "equal integers", "others", placeInView(tensor, *survey.firstUnequal)});
     }
     if (errors.noise == 0)
-        return {"identical"};
+        return {FindingCode::Identical};
 
     // The copy's format may well predict this, but nothing is left of the weight.
     if (errors.decodedEnergy == 0 && errors.noise <= 2 * survey.review.referenceNoise &&
         tensor.role.kind != TensorKind::Bias && !tensor.shape.empty()) {
         return judgementOf(
-            {"mostly-zeroed", Severity::Error, tensor.name,
+            {FindingCode::MostlyZeroed, Severity::Error, tensor.name,
              fmt::format("All values of {} are too small for the copy's format, and have become zero.",
                          tensor.name),
              "the original's values", "only zeros"});
@@ -354,7 +356,7 @@ Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const In
     // Codes that were only repacked lose far less than a rounding.
     if (tensor.quantized && pair.model.scheme && errors.noise > survey.review.referenceNoise / 10) {
         return judgementOf(
-            {"requantized", Severity::Warning, tensor.name,
+            {FindingCode::Requantized, Severity::Warning, tensor.name,
              fmt::format("{} is {} already, so the copy in {} has been rounded twice; the second "
                          "rounding alone keeps {}.",
                          tensor.name, tensor.layout, pair.copy->info().layout,
@@ -368,14 +370,14 @@ Judgement judgePair(const Examiner& examiner, const PairSurvey& survey, const In
                                      dbText(errors.signal, errors.noise), countText(moved.count),
                                      countText(cellsOfPair(pair), "tile")));
     }
-    return {"noise"};
+    return {FindingCode::Noise};
 }
 
 Judgement judgeShapes(const Examiner& examiner, const Intent& intent)
 {
     const TensorInfo& original = examiner.pair.original->info();
     const TensorInfo& copy = examiner.pair.copy->info();
-    Finding finding{"other-shape",
+    Finding finding{FindingCode::OtherShape,
                     Severity::Error,
                     original.name,
                     fmt::format("{} is {} in the original and {} in the copy.", original.name,
@@ -398,7 +400,7 @@ std::optional<Finding> nonfiniteDecodedFinding(const TensorInfo& original, const
 {
     if (!survey.firstNonfinite)
         return std::nullopt;
-    return Finding{"nonfinite-decoded",
+    return Finding{FindingCode::NonfiniteDecoded,
                    Severity::Error,
                    original.name,
                    fmt::format("{} decodes to NaN or infinity in place of {}, first in {}.", original.name,
@@ -411,7 +413,8 @@ std::optional<Finding> nonfiniteDecodedFinding(const TensorInfo& original, const
 
 Judgement movedOnPurpose(const std::string& tensor, std::string_view how)
 {
-    return judgementOf({"moved-weights", Severity::Note, tensor, fmt::format("{} {}.", tensor, how)});
+    return judgementOf(
+        {FindingCode::MovedWeights, Severity::Note, tensor, fmt::format("{} {}.", tensor, how)});
 }
 
 } // namespace quantloupe

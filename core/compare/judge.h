@@ -24,7 +24,7 @@ struct PairSurvey {
 };
 
 struct Judgement {
-    std::string cause;
+    FindingCode cause = FindingCode::None;
     std::optional<Finding> finding; ///< Unless it is identical or noise.
     bool isRescaled = false;        ///< It is the original with a gain for each row and column.
 };

@@ -38,8 +38,9 @@ std::vector<float> vectorValuesOf(const Tensor& tensor, DecodeContext& context)
 /// Whether a change that the quantizer meant could have been taken for this.
 bool mayBeMeant(const Judgement& judgement)
 {
-    return isAmong(judgement.cause, {"constant-gain", "tile-gains", "wrong-scales", "requantized",
-                                     "unexplained-error", "other-weights"});
+    return isAnyOf(judgement.cause,
+                   {FindingCode::ConstantGain, FindingCode::TileGains, FindingCode::WrongScales,
+                    FindingCode::Requantized, FindingCode::UnexplainedError, FindingCode::OtherWeights});
 }
 
 class LayerReview {
@@ -102,7 +103,7 @@ private:
                        role.projection == Projection::Down && role.isModuleWeight) {
                 if (std::abs(judged->energyGain - 1) > 0.15)
                     return false;
-                hasTurnedWeight = hasTurnedWeight || judged->judgement.cause == "other-weights";
+                hasTurnedWeight = hasTurnedWeight || judged->judgement.cause == FindingCode::OtherWeights;
             }
         }
         if (!hasFoldedNorm || !hasTurnedWeight)
@@ -129,7 +130,8 @@ private:
             const Extent matrix = weight->pair.original->info().storedExtent();
             const bool isRescaled =
                 weight->judgement.isRescaled ||
-                (m_intent.rescales && !isAmong(norm->judgement.cause, {"identical", "noise"}));
+                (m_intent.rescales &&
+                 !isAnyOf(norm->judgement.cause, {FindingCode::Identical, FindingCode::Noise}));
             if (isRescaled && matrix.rows >= 8 && norm->pair.original->info().shape == Shape{matrix.cols})
                 reviewFeed(*norm, *weight, feed.hasFreeRows);
         }
@@ -180,10 +182,11 @@ private:
                                                           " is preserved");
             if (mayBeMeant(weight.judgement) && !weight.judgement.finding.value_or(Finding{}).place)
                 weight.judgement = movedOnPurpose(nameOf(weight), "has taken over gain from " + name);
-        } else if (!isAmong(norm.judgement.cause, {"gemma-norm-fold", "unbalanced-norm"})) {
+        } else if (!isAnyOf(norm.judgement.cause,
+                            {FindingCode::GemmaNormFold, FindingCode::UnbalancedNorm})) {
             Finding finding =
                 m_normsAddOne && balances(0)
-                    ? Finding{"gemma-norm-fold",
+                    ? Finding{FindingCode::GemmaNormFold,
                               Severity::Error,
                               name,
                               fmt::format(
@@ -192,7 +195,7 @@ private:
                                   name, nameOf(weight)),
                               "(1 + w) / s - 1",
                               "w / s"}
-                    : Finding{"unbalanced-norm",
+                    : Finding{FindingCode::UnbalancedNorm,
                               Severity::Error,
                               name,
                               fmt::format(

@@ -188,7 +188,7 @@ private:
                              Pairing& pairing)
     {
         pairing.unpaired.push_back({name, std::string(why)});
-        pairing.findings.push_back({"unneeded-tensor", Severity::Note, name,
+        pairing.findings.push_back({FindingCode::UnneededTensor, Severity::Note, name,
                                     fmt::format("Only the {} has {}; {}.", holder, name, why)});
     }
 
@@ -205,7 +205,7 @@ private:
         } else if (const Candidate* unknown = lost.takeUnknownCounterpart(candidate)) {
             pairing.unpaired.push_back({info.name, "its name in the copy is not known"});
             pairing.findings.push_back(
-                {"not-compared", Severity::Warning, info.name,
+                {FindingCode::NotCompared, Severity::Warning, info.name,
                  fmt::format("{} was not compared: no tensor of the copy pairs with its name. It may be {}, "
                              "which has its size; --map pairs them.",
                              info.name, unknown->info().name)});
@@ -213,7 +213,7 @@ private:
             const bool isOptional = lost.isOfDroppedModule(candidate);
             pairing.unpaired.push_back({info.name, "the copy lacks it"});
             pairing.findings.push_back(
-                {"lost-tensor", isOptional ? Severity::Warning : Severity::Error, info.name,
+                {FindingCode::LostTensor, isOptional ? Severity::Warning : Severity::Error, info.name,
                  fmt::format("The copy lacks {} {}{}{}.{}", info.name, shapeText(info.shape),
                              outcome.lack.empty() ? "" : ": ", outcome.lack,
                              isOptional ? " The rest of the model runs without that module." : "")});
@@ -227,7 +227,7 @@ private:
             const bool isOurs = !info.unreadable.empty();
             const std::string& why = isOurs ? info.unreadable : otherUnreadable;
             pairing.unpaired.push_back({info.name, why});
-            pairing.findings.push_back({"not-compared", isOurs ? Severity::Note : Severity::Warning,
+            pairing.findings.push_back({FindingCode::NotCompared, isOurs ? Severity::Note : Severity::Warning,
                                         info.name,
                                         fmt::format("{} was not compared: in the {}, {}.", info.name,
                                                     isOurs ? "original" : "copy", why)});
@@ -235,7 +235,7 @@ private:
         }
         if (const Shape& compared = pair.original->info().shape; compared != info.shape) {
             pairing.findings.push_back(
-                {"padded-vocabulary", Severity::Note, info.name,
+                {FindingCode::PaddedVocabulary, Severity::Note, info.name,
                  fmt::format("{} has {}, of which the copy keeps the first {}; those were compared.",
                              info.name, countText(info.shape[0], "row"), countText(compared[0])),
                  shapeText(info.shape), shapeText(compared)});
@@ -252,7 +252,7 @@ private:
         }
         pairing.unpaired.push_back({info.name, "the original lacks it"});
         pairing.findings.push_back(
-            {"new-tensor", Severity::Note, info.name,
+            {FindingCode::NewTensor, Severity::Note, info.name,
              fmt::format("Only the copy has {} {}.", info.name, shapeText(info.shape))});
     }
 
@@ -264,7 +264,7 @@ private:
             const SkippedTensor& first = pairing.unpaired.front();
             message += fmt::format(" The first that was skipped is {}: {}.", first.name, first.reason);
         }
-        return {"nothing-paired", Severity::Error, std::nullopt, std::move(message)};
+        return {FindingCode::NothingPaired, Severity::Error, std::nullopt, std::move(message)};
     }
 
     Finding nothingPairs() const
@@ -274,7 +274,7 @@ private:
                                            : "names like " + excerpt(side.candidates.front().info().name);
         };
         return {
-            "nothing-paired", Severity::Error, std::nullopt,
+            FindingCode::NothingPaired, Severity::Error, std::nullopt,
             fmt::format("No tensor pairs: the original has {}, and the copy has {}. If they are one model, "
                         "rename with --map REGEX=REPLACEMENT.",
                         example(m_original), example(m_other))};

@@ -150,7 +150,7 @@ SelftestResult testBackends(std::span<const std::shared_ptr<const Backend>> back
             const std::string outcome = outcomeOf(check);
             tested.checks.push_back({check.subject, outcome});
             if (!outcome.empty()) {
-                result.findings.push_back({"backend-disagrees", Severity::Error, std::nullopt,
+                result.findings.push_back({FindingCode::BackendDisagrees, Severity::Error, std::nullopt,
                                            fmt::format("{} fails {}: {}{}", tested.backend, check.subject,
                                                        outcome, outcome.ends_with('.') ? "" : ".")});
             }
@@ -181,14 +181,14 @@ SelftestResult selftest(const BackendChoice& choice, const Execution& execution)
             if (other.device.kind != Device::Kind::Cpu)
                 backends.push_back(openUnguardedBackend({.device = deviceText(other.device)}));
         } catch (const Error& error) {
-            unusable.push_back({"gpu-unusable", Severity::Warning, std::nullopt, error.what()});
+            unusable.push_back({FindingCode::GpuUnusable, Severity::Warning, std::nullopt, error.what()});
         }
     }
     SelftestResult result = testBackends(backends, execution);
     result.findings.insert(result.findings.end(), unusable.begin(), unusable.end());
     if (!hardware.whyNoGpu.empty())
         result.findings.push_back(
-            {"no-gpu", Severity::Note, std::nullopt, "No GPU was tested. " + hardware.whyNoGpu});
+            {FindingCode::NoGpu, Severity::Note, std::nullopt, "No GPU was tested. " + hardware.whyNoGpu});
     return result;
 }
 

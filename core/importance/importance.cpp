@@ -150,7 +150,8 @@ public:
             const std::vector<FoldedName> folded = foldNames(names);
             // No collector covers embeddings, so their absence is no fault.
             findings.push_back(
-                {std::string(uncoveredCode), lacksLinear ? Severity::Warning : Severity::Note, std::nullopt,
+                {FindingCode::ImportanceUncovered, lacksLinear ? Severity::Warning : Severity::Note,
+                 std::nullopt,
                  fmt::format("{} says nothing of {} ({}{}), which the weighted error leaves out.", file,
                              countText(names.size(), "tensor"), folded.front().text,
                              folded.size() > 1 ? " and more" : "")});
@@ -158,7 +159,7 @@ public:
         if (const auto unreached = std::ranges::count_if(
                 m_unreached, [&](const std::string& name) { return filter.accepts(name); });
             unreached > 0)
-            findings.push_back({"importance-unreached", Severity::Note, std::nullopt,
+            findings.push_back({FindingCode::ImportanceUnreached, Severity::Note, std::nullopt,
                                 fmt::format("The text behind {} never reached an expert in {}. Such experts "
                                             "count as the mean of their layer's others.",
                                             file, countText(unreached, "tensor"))});

@@ -14,9 +14,6 @@ struct MatrixImportance {
 /// An importance file, matched with the tensors of one checkpoint. Safe to read from many threads.
 class Importance {
 public:
-    /// Of the finding that sums up the matrices that the file lacks.
-    static constexpr std::string_view uncoveredCode = "importance-uncovered";
-
     /// Reads a llama.cpp imatrix, or safetensors with NAME.in_sq and NAME.out_sq. Throws Error.
     static std::shared_ptr<const Importance> open(const std::filesystem::path& path,
                                                   const Checkpoint& checkpoint);

@@ -24,7 +24,7 @@ Report runJob(const ReportJob& job, const JobContext& context)
         if (analysis == nullptr)
             throw usageError("--min-sqnr applies to an analysis or a comparison, not to a check or a plan.");
         std::erase_if(analysis->findings,
-                      [](const Finding& finding) { return finding.code == "below-min-sqnr"; });
+                      [](const Finding& finding) { return finding.code == FindingCode::BelowMinSqnr; });
         job.gates.addSqnrFindings(*analysis);
     }
     gates.allow(findingsOf(report));

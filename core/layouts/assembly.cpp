@@ -81,10 +81,11 @@ void Assembly::add(std::shared_ptr<const Tensor> tensor)
     m_tensors.push_back(std::move(tensor));
 }
 
-void Assembly::addUnreadable(TensorInfo info, std::string code, std::string cause, Discrepancy sides)
+void Assembly::addUnreadable(TensorInfo info, FindingCode code, std::string cause, Discrepancy sides)
 {
-    const bool mayBeElsewhere = m_isLoneShard && isAmong(code, {"missing-scale", "missing-part"});
-    addFinding({std::move(code), mayBeElsewhere ? Severity::Note : Severity::Error, info.name,
+    const bool mayBeElsewhere =
+        m_isLoneShard && isAnyOf(code, {FindingCode::MissingScale, FindingCode::MissingPart});
+    addFinding({code, mayBeElsewhere ? Severity::Note : Severity::Error, info.name,
                 fmt::format("{} cannot be decoded: {}.{}", info.name, cause,
                             mayBeElsewhere ? " Another shard may hold it." : ""),
                 std::move(sides.expected), std::move(sides.found)});

@@ -52,7 +52,7 @@ public:
     void add(std::shared_ptr<const Tensor> tensor);
     /// Lists a weight that cannot be decoded, with an error finding, or a note if another shard may hold
     /// what it lacks. `cause` ends a sentence.
-    void addUnreadable(TensorInfo info, std::string code, std::string cause, Discrepancy sides = {});
+    void addUnreadable(TensorInfo info, FindingCode code, std::string cause, Discrepancy sides = {});
     void addFinding(Finding finding);
     bool hasScaledWeights() const { return m_hasScaledWeights; }
     /// Whether any tensor so far is stored by that convention.

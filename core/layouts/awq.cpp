@@ -50,7 +50,7 @@ Packing awqPacking(const WeightArrays& arrays, std::optional<std::int64_t> decla
     const std::string reason =
         fmt::format("a weight of {} in groups of {}", shapeText(info.shape), groupSize);
     if (inputs % groupSize != 0)
-        throw Misfit("scale-shape", fmt::format("it is {}, which do not divide its rows", reason));
+        throw Misfit(FindingCode::ScaleShape, fmt::format("it is {}, which do not divide its rows", reason));
     const std::int64_t groups = inputs / groupSize;
     requireShape(scales, {groups, outputs}, reason);
     requireShape(zeros, {groups, words}, reason);

@@ -28,7 +28,7 @@ struct QuantState {
 QuantState readQuantState(const StoredTensor& stored, std::string_view type)
 {
     const auto misfit = [&](std::string_view fault) {
-        return Misfit("quant-state", fmt::format("{} {}", stored.name, fault));
+        return Misfit(FindingCode::QuantState, fmt::format("{} {}", stored.name, fault));
     };
     if (stored.bytes() > maxQuantStateBytes)
         throw misfit(fmt::format("is past the limit of {}", bytesText(maxQuantStateBytes)));
@@ -114,7 +114,8 @@ GridReader blockScales(const WeightArrays& arrays, const QuantState& state, std:
 Packing fourBitPacking(const WeightArrays& arrays, const std::string& type, TensorInfo& info)
 {
     if (type != "nf4" && type != "fp4")
-        throw Misfit("quant-state", fmt::format("its quant_type is {}, which is not read", excerpt(type)));
+        throw Misfit(FindingCode::QuantState,
+                     fmt::format("its quant_type is {}, which is not read", excerpt(type)));
     const QuantState state =
         readQuantState(arrays.require(std::string(quantStateInfix) + type, DType::U8), type);
     const StoredTensor& codes = arrays.require("");
@@ -123,15 +124,15 @@ Packing fourBitPacking(const WeightArrays& arrays, const std::string& type, Tens
     const std::string reason =
         fmt::format("a weight of {} in blocks of {}", shapeText(state.shape), state.blockSize);
     if (std::cmp_not_equal(codes.bytes(), bytes)) {
-        throw Misfit("scale-shape", fmt::format("it has {}, but {} needs {}",
-                                                countText(codes.bytes(), "byte"), reason, bytes));
+        throw Misfit(FindingCode::ScaleShape, fmt::format("it has {}, but {} needs {}",
+                                                          countText(codes.bytes(), "byte"), reason, bytes));
     }
     info.shape = state.shape;
     info.dtype = dtypeName(DType::U8); // Whatever the bytes are labelled.
 
     const Extent matrix = info.storedExtent();
     if (info.matrices() > 1 && matrix.area() % state.blockSize != 0)
-        throw Misfit("scale-shape",
+        throw Misfit(FindingCode::ScaleShape,
                      fmt::format("it is {}, which run on from one expert to the next", reason));
     const StoredTensor& map = arrays.requireFloats(".quant_map");
     requireShape(map, {16}, "a 4-bit code");
@@ -163,7 +164,7 @@ void requireRowMajor(const StoredTensor& format)
     std::uint8_t number = 0;
     format.read(0, std::as_writable_bytes(std::span(&number, 1)));
     if (number != 0) {
-        throw Misfit("weight-format",
+        throw Misfit(FindingCode::WeightFormat,
                      fmt::format("its weight_format is {} ({}), a tiling for GPUs that is not read", number,
                                  number < tilings.size() ? tilings[number] : "unknown"));
     }

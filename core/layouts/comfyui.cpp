@@ -45,7 +45,7 @@ void addComfyNvfp4(Assembly& assembly, const StoredTensor& codes, const StoredTe
     const Shape padded{blocks.rows * swizzleBlock.rows, blocks.cols * swizzleBlock.cols};
     if (codes.shape.size() != 2 || weight.scale().shape != padded || weight.scale().dtype != DType::F8E4M3) {
         weight.refuse(
-            "scale-shape",
+            FindingCode::ScaleShape,
             fmt::format("its scale is {} {}, but a weight of {} with swizzled scales needs F8_E4M3 {}",
                         dtypeName(weight.scale().dtype), shapeText(weight.scale().shape),
                         shapeText(weight.info().shape), shapeText(padded)),
@@ -62,7 +62,7 @@ void addComfyFp8(Assembly& assembly, const StoredTensor& codes, const StoredTens
     ScaledWeight weight(assembly, codes, scale, {convention, CodeType::Fp8});
     weight.relabelCodes(dtype);
     if (!fp8Spec(weight.codes().dtype)) {
-        weight.refuse("orphan-scale",
+        weight.refuse(FindingCode::OrphanScale,
                       fmt::format("it is {} and not FP8, yet it has a scale", dtypeName(codes.dtype)));
     }
     weight.expectTiling(std::array{channelTiling, tensorTiling});
@@ -90,7 +90,7 @@ void addComfyLayer(Assembly& assembly, const StoredTensor& codes, const Config& 
                 assembly.take(*part);
         }
         assembly.addUnreadable(
-            std::move(info), "unknown-layout",
+            std::move(info), FindingCode::UnknownLayout,
             fmt::format("quantloupe does not read ComfyUI's format \"{}\"", excerpt(format)));
     }
 }

@@ -72,7 +72,8 @@ private:
         if (GroupReader groups = scatteredGroups()) {
             const Extent matrix = m_weight.info().storedExtent();
             if (m_weight.codes().dtype != DType::F8E4M3)
-                m_weight.refuse("unknown-layout", "its groups are scattered, and its codes are not E4M3");
+                m_weight.refuse(FindingCode::UnknownLayout,
+                                "its groups are scattered, and its codes are not E4M3");
             m_weight.add({.codes = bitRows(m_weight.codes(), matrix.rows, matrix.cols, 8),
                           .codeBits = 8,
                           .codebook = floatCodebook("e4m3"),
@@ -92,7 +93,7 @@ private:
         m_weight.relabelScale(DType::F8E8M0);
         m_weight.expectTiling(isMx ? mxTiling : nvfp4Tiling);
         if (scatteredGroups())
-            m_weight.refuse("unknown-layout", "its FP4 groups are scattered by a weight_g_idx");
+            m_weight.refuse(FindingCode::UnknownLayout, "its FP4 groups are scattered by a weight_g_idx");
         m_weight.addE2m1(isMx ? m_weight.scales()
                               : m_weight.withTensorScale(m_weight.scales(), m_leaf + "_global_scale", true));
     }
@@ -137,14 +138,14 @@ private:
     {
         const Shape& words = m_weight.codes().shape;
         if (m_shape == nullptr) {
-            m_weight.refuse("missing-part", "its weight_shape is missing");
+            m_weight.refuse(FindingCode::MissingPart, "its weight_shape is missing");
             return;
         }
         const TensorInfo& info = m_weight.info();
         if (words.size() < 2 || info.elements() == 0 || info.storedExtent().cols != words.back() ||
             !isIndexVector(*m_shape, std::ssize(words))) {
             m_weight.refuse(
-                "codes-shape",
+                FindingCode::CodesShape,
                 fmt::format("its codes are {} and its weight_shape is {} {}, which make no matrix",
                             shapeText(words), dtypeName(m_shape->dtype), shapeText(m_shape->shape)));
             return;
@@ -152,8 +153,9 @@ private:
         const Shape shape = readIndexes(*m_shape, 0, std::ssize(words));
         if (!std::equal(words.begin(), words.end() - 1, shape.begin()) || shape.back() < 1 ||
             shape.back() > 32 * words.back() || !checkedElementCount(shape)) {
-            m_weight.refuse("codes-shape", fmt::format("its codes are {}, but its weight_shape says {}",
-                                                       shapeText(words), shapeText(shape)));
+            m_weight.refuse(FindingCode::CodesShape,
+                            fmt::format("its codes are {}, but its weight_shape says {}", shapeText(words),
+                                        shapeText(shape)));
             return;
         }
         m_weight.info().shape = shape;
@@ -178,7 +180,7 @@ private:
         }
         if (fitting.size() == 1)
             return fitting.front();
-        m_weight.refuse("codes-shape",
+        m_weight.refuse(FindingCode::CodesShape,
                         fmt::format("its codes are {}, which for a weight of {} fits {}",
                                     shapeText(m_weight.codes().shape), shapeText(m_weight.info().shape),
                                     fitting.empty() ? "no declared number of bits" : "several packings"));
@@ -190,7 +192,7 @@ private:
         const TensorInfo& info = m_weight.info();
         const Shape& scale = m_weight.scale().shape;
         if (m_config.schemes.empty() && isInteger && m_config.mayLackArrays && m_zeros == nullptr)
-            m_weight.refuse("missing-part",
+            m_weight.refuse(FindingCode::MissingPart,
                             "with no config, nothing shows whether another shard has its zero points");
         if (m_config.schemes.empty()) {
             m_weight.expectTiling(evidentTilings(info, scale));
@@ -209,19 +211,23 @@ private:
                 continue;
             const Extent tile = scheme.tiling.tile.clippedTo(info.storedExtent());
             if (fitted.value_or(tile) != tile)
-                m_weight.refuse("scale-shape", "its scale fits several config groups, whose tiles differ");
+                m_weight.refuse(FindingCode::ScaleShape,
+                                "its scale fits several config groups, whose tiles differ");
             fitted = tile;
             maySkipZeros = maySkipZeros || scheme.symmetric;
             maySkipGroups = maySkipGroups || !scheme.reordersGroups || tile.cols == info.storedExtent().cols;
         }
         if (tilings.empty()) {
-            m_weight.refuse("undeclared-layout", fmt::format("no config group has {} weights", info.dtype));
+            m_weight.refuse(FindingCode::UndeclaredLayout,
+                            fmt::format("no config group has {} weights", info.dtype));
             tilings.push_back(tensorTiling);
         }
         if (fitted && !maySkipZeros && m_zeros == nullptr)
-            m_weight.refuse("missing-part", "it is asymmetric, and its weight_zero_point is missing");
+            m_weight.refuse(FindingCode::MissingPart,
+                            "it is asymmetric, and its weight_zero_point is missing");
         if (fitted && !maySkipGroups && m_groups == nullptr)
-            m_weight.refuse("missing-part", "its groups are reordered, and its weight_g_idx is missing");
+            m_weight.refuse(FindingCode::MissingPart,
+                            "its groups are reordered, and its weight_g_idx is missing");
         m_weight.expectTiling(tilings);
     }
 
@@ -233,7 +239,7 @@ private:
         };
         if (m_zeros != nullptr &&
             (m_config.schemes.empty() || std::ranges::any_of(m_config.schemes, isAsymmetricFloat))) {
-            m_weight.refuse("unknown-layout", "it holds floats with zero points");
+            m_weight.refuse(FindingCode::UnknownLayout, "it holds floats with zero points");
         }
     }
 
@@ -249,7 +255,7 @@ private:
             return wordColumns(*m_zeros, m_weight.grid(), *fields);
         if (m_zeros->dtype == DType::I8 && m_zeros->shape == m_weight.scale().shape)
             return tileValues(*m_zeros, m_weight.grid());
-        m_weight.refuse("zero-point-shape",
+        m_weight.refuse(FindingCode::ZeroPointShape,
                         fmt::format("its zero points are {} {}, but a weight of {} needs {} {}",
                                     dtypeName(m_zeros->dtype), shapeText(m_zeros->shape),
                                     shapeText(m_weight.info().shape), isPacked ? "I32" : "I8",
@@ -264,7 +270,7 @@ private:
             return {};
         const std::int64_t cols = m_weight.info().storedExtent().cols;
         if (cols == 0 || !isIndexVector(*m_groups, cols)) {
-            m_weight.refuse("group-index",
+            m_weight.refuse(FindingCode::GroupIndex,
                             fmt::format("its weight_g_idx is {} {}, but a weight of {} needs I32 [{}]",
                                         dtypeName(m_groups->dtype), shapeText(m_groups->shape),
                                         shapeText(m_weight.info().shape), cols));

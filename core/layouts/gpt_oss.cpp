@@ -18,8 +18,9 @@ void addGptOssWeight(Assembly& assembly, const StoredTensor& blocks, const std::
         info.shape.pop_back();
         info.shape.back() *= 16;
     } else {
-        weight.refuse("codes-shape", fmt::format("its blocks are {}, and not [experts, rows, blocks, 16]",
-                                                 shapeText(blocks.shape)));
+        weight.refuse(
+            FindingCode::CodesShape,
+            fmt::format("its blocks are {}, and not [experts, rows, blocks, 16]", shapeText(blocks.shape)));
     }
     weight.rename(stem.substr(0, stem.size() - 1));
     weight.addMxfp4();

@@ -56,8 +56,9 @@ int bitsOfZeroPoints(const StoredTensor& zeros, std::int64_t outputs)
         if (outputs * bits == requireMatrix(zeros).cols * 32)
             return bits;
     }
-    throw Misfit("scale-shape", fmt::format("{} is {}, which is not 2, 3, 4 or 8 bits for each of {} outputs",
-                                            zeros.name, shapeText(zeros.shape), outputs));
+    throw Misfit(FindingCode::ScaleShape,
+                 fmt::format("{} is {}, which is not 2, 3, 4 or 8 bits for each of {} outputs", zeros.name,
+                             shapeText(zeros.shape), outputs));
 }
 
 /// The last group may be short, so 192 inputs in two groups are 96 and 96, or 128 and 64.
@@ -68,7 +69,7 @@ std::int64_t inferGroupSize(std::int64_t inputs, std::int64_t groups, bool hasIn
     if (groups == 1 || ceilDiv(inputs, usual) != groups)
         return even;
     if (!hasIndex && usual != even && inputs % groups == 0) {
-        throw Misfit("scale-shape",
+        throw Misfit(FindingCode::ScaleShape,
                      fmt::format("its groups may be of {} or of {}, and no config says which", even, usual));
     }
     return usual;
@@ -123,13 +124,13 @@ int assumeZeroOffset(Assembly& assembly, const StoredTensor& zeros, int bits, st
     const int offset = allAre(middle) ? 0 : 1;
     if (allAre(middle - offset)) {
         assembly.addFinding(
-            {"gptq-version-assumed", Severity::Note, std::nullopt,
+            {FindingCode::GptqVersionAssumed, Severity::Note, std::nullopt,
              fmt::format("No config gives the GPTQ version. It is read as v{}, since {} starts "
                          "with the zero points of a symmetric model of that version.",
                          2 - offset, zeros.name)});
     } else {
         assembly.addFinding(
-            {"gptq-version-assumed", Severity::Warning, std::nullopt,
+            {FindingCode::GptqVersionAssumed, Severity::Warning, std::nullopt,
              "No config gives the GPTQ version. It is read as v1, the usual one; if it is v2, "
              "every weight is one step too low. Put its quantize_config.json beside it."});
     }
@@ -160,7 +161,7 @@ Packing gptqPacking(Assembly& assembly, const WeightArrays& arrays, GptqSettings
     requireShape(scales, {groups, outputs}, reason);
     requireShape(zeros, {groups, ceilDiv(outputs * bits, 32)}, reason);
     if (index == nullptr && settings.isShuffled && groups > 1)
-        throw Misfit("missing-scale", "the config says desc_act, and its g_idx is missing",
+        throw Misfit(FindingCode::MissingScale, "the config says desc_act, and its g_idx is missing",
                      {"g_idx", "none"});
     if (!settings.zeroOffset)
         settings.zeroOffset = assumeZeroOffset(assembly, zeros, bits, outputs);

@@ -61,7 +61,7 @@ void refuseUnreadLayouts(Assembly& assembly, const std::string& source)
                 "The config of {} says that it is quantized with {}, which quantloupe does not read.", source,
                 declared);
         }
-        assembly.addFinding({"config-not-applied", Severity::Note, std::nullopt,
+        assembly.addFinding({FindingCode::ConfigNotApplied, Severity::Note, std::nullopt,
                              fmt::format("The config declares {}, but no tensor here is stored that way, so "
                                          "they are read as they are.",
                                          declared)});
@@ -83,7 +83,7 @@ void addPlain(Assembly& assembly, const StoredTensor& stored, bool expectsScales
         const std::string grounds = method.empty() || assembly.hasScaledWeights()
                                         ? ""
                                         : ", though the config declares " + excerpt(method);
-        assembly.addUnreadable(std::move(info), "missing-scale",
+        assembly.addUnreadable(std::move(info), FindingCode::MissingScale,
                                fmt::format("it holds {} codes, and its scale is missing{}",
                                            isFp8 ? "FP8" : dtypeName(stored.dtype), grounds),
                                {"a scale", "none"});

@@ -15,12 +15,12 @@ void addOrphanScale(Assembly& assembly, const StoredTensor& scale)
     assembly.take(scale);
     if (const StoredTensor* weight = assembly.find(scale.name.substr(0, scale.name.rfind("_scale")))) {
         assembly.take(*weight);
-        assembly.addUnreadable(assembly.describe(*weight), "orphan-scale",
+        assembly.addUnreadable(assembly.describe(*weight), FindingCode::OrphanScale,
                                fmt::format("it is {} and not FP8, yet it has the scale {}",
                                            dtypeName(weight->dtype), scale.name),
                                {"FP8 codes", std::string(dtypeName(weight->dtype))});
     } else if (!assembly.isLoneShard()) {
-        assembly.addFinding({"orphan-scale", Severity::Error, scale.name,
+        assembly.addFinding({FindingCode::OrphanScale, Severity::Error, scale.name,
                              fmt::format("{} is the scale of no weight.", scale.name), "a weight", "none"});
     }
 }

@@ -81,12 +81,12 @@ MlxMode inferMlxMode(const StoredTensor& codes, const StoredTensor& scales)
         return elementCount(scales.shape) * mode.bits * mode.groupSize != elementCount(codes.shape) * 32;
     });
     if (modes.empty()) {
-        throw Misfit("scale-shape",
+        throw Misfit(FindingCode::ScaleShape,
                      fmt::format("its words are {} and its scales {}, which fits no mode of MLX",
                                  shapeText(codes.shape), shapeText(scales.shape)));
     }
     if (modes.size() > 1) {
-        throw Misfit("missing-config",
+        throw Misfit(FindingCode::MissingConfig,
                      fmt::format("it may be {} bits in groups of {} or {} bits in groups of {}, and no "
                                  "config.json says which",
                                  modes[0].bits, modes[0].groupSize, modes[1].bits, modes[1].groupSize));
@@ -100,12 +100,12 @@ Packing mlxPacking(const WeightArrays& arrays, const std::optional<MlxMode>& dec
     const MlxMode mode = declared ? *declared : inferMlxMode(codes, arrays.require("scales"));
     info.setEncoding({Convention::Mlx, mode.codes, ScaleSpan::Group});
     if (codes.shape.back() * 32 % (mode.bits * mode.groupSize) != 0) {
-        throw Misfit("scale-shape",
+        throw Misfit(FindingCode::ScaleShape,
                      fmt::format("its rows of {} words are not whole groups of {} {}-bit codes",
                                  codes.shape.back(), mode.groupSize, mode.bits));
     }
     if (arrays.find("global_scale") != nullptr)
-        throw Misfit("scale-type", "it has a global_scale, which is not read for MLX");
+        throw Misfit(FindingCode::ScaleType, "it has a global_scale, which is not read for MLX");
     info.shape.back() = codes.shape.back() * 32 / mode.bits;
     Shape gridShape = info.shape;
     gridShape.back() /= mode.groupSize;
@@ -130,7 +130,7 @@ Packing mlxPacking(const WeightArrays& arrays, const std::optional<MlxMode>& dec
     }
     StoredTensor scales = arrays.require("scales", DType::U8);
     if (arrays.find("biases") != nullptr)
-        throw Misfit("scale-type", fmt::format("it has biases, which {} has not", mode.name));
+        throw Misfit(FindingCode::ScaleType, fmt::format("it has biases, which {} has not", mode.name));
     scales.dtype = mode.scaleType;
     packing.codebook = floatCodebook(mode.codeFormat);
     packing.scales = gridOf(scales);

@@ -58,11 +58,12 @@ void addModelOptNvfp4(Assembly& assembly, const StoredTensor& codes, bool isRowM
                         {Convention::ModelOpt, CodeType::Nvfp4});
     weight.expectNibbles();
     if (!isRowMajor) {
-        weight.refuse("unknown-layout", "nothing says whether its NVFP4 scales are in ModelOpt's order or "
-                                        "swizzled as ComfyUI's are");
+        weight.refuse(FindingCode::UnknownLayout,
+                      "nothing says whether its NVFP4 scales are in ModelOpt's order or "
+                      "swizzled as ComfyUI's are");
     }
     if (weight.scale().dtype != DType::F8E4M3) {
-        weight.refuse("scale-type",
+        weight.refuse(FindingCode::ScaleType,
                       "its scale is " + std::string(dtypeName(weight.scale().dtype)) + ", and not F8_E4M3");
     }
     weight.expectTiling(nvfp4Tiling);

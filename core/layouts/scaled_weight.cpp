@@ -105,11 +105,11 @@ ScaledWeight::ScaledWeight(Assembly& assembly, const StoredTensor& codes, const 
         m_scale = *scale;
         m_info.storedBytes += scale->bytes();
     } else {
-        refuse("missing-scale", "it holds codes, and its scale is missing", {"a scale", "none"});
+        refuse(FindingCode::MissingScale, "it holds codes, and its scale is missing", {"a scale", "none"});
     }
     // Without this factor the values would be those of another layer than the model computes.
     if (takeArray("pre_quant_scale") != nullptr)
-        refuse("unknown-layout", "its inputs are rescaled by a pre_quant_scale (AWQ, SmoothQuant)");
+        refuse(FindingCode::UnknownLayout, "its inputs are rescaled by a pre_quant_scale (AWQ, SmoothQuant)");
 }
 
 const StoredTensor* ScaledWeight::takeArray(std::string_view leaf)
@@ -144,10 +144,10 @@ void ScaledWeight::relabelScale(DType dtype)
     m_scale = bytesAs(m_scale, dtype);
 }
 
-void ScaledWeight::refuse(std::string code, std::string cause, Discrepancy sides)
+void ScaledWeight::refuse(FindingCode code, std::string cause, Discrepancy sides)
 {
     if (isSound()) {
-        m_misfitCode = std::move(code);
+        m_misfitCode = code;
         m_misfit = std::move(cause);
         m_sides = std::move(sides);
     }
@@ -158,8 +158,8 @@ void ScaledWeight::expectNibbles()
     const bool isBytes = m_codes.dtype == DType::U8 || m_codes.dtype == DType::I8;
     if ((!isBytes && m_codes.dtype != DType::F4) || m_info.shape.size() < 2 || m_info.elements() == 0 ||
         m_info.elements() > maxElements / 2 || (!isBytes && m_info.shape.back() % 2 != 0)) {
-        refuse("codes-shape", fmt::format("its codes are {} {}, and not rows of bytes",
-                                          dtypeName(m_codes.dtype), shapeText(m_codes.shape)));
+        refuse(FindingCode::CodesShape, fmt::format("its codes are {} {}, and not rows of bytes",
+                                                    dtypeName(m_codes.dtype), shapeText(m_codes.shape)));
         return;
     }
     m_info.shape.back() *= isBytes ? 2 : 1;
@@ -174,10 +174,11 @@ void ScaledWeight::expectTiling(std::span<const ScaleTiling> tilings)
     const auto found = std::ranges::find_if(tilings, fits);
     const ScaleTiling& tiling = found != tilings.end() ? *found : tilings.back();
     if (!isScaleType(m_scale.dtype))
-        refuse("scale-type", fmt::format("its scale is {}, and not a float", dtypeName(m_scale.dtype)),
+        refuse(FindingCode::ScaleType,
+               fmt::format("its scale is {}, and not a float", dtypeName(m_scale.dtype)),
                {"a float", std::string(dtypeName(m_scale.dtype))});
     if (found == tilings.end()) {
-        refuse("scale-shape",
+        refuse(FindingCode::ScaleShape,
                fmt::format("its scale is {}, but a weight of {} {} needs {}", shapeText(m_scale.shape),
                            shapeText(m_info.shape), tilingText(tiling),
                            shapeText(gridShape(m_info, tiling.tile))),
@@ -200,11 +201,12 @@ GridReader ScaledWeight::withTensorScale(GridReader blockScales, std::string_vie
 {
     const StoredTensor* part = takeArray(leaf);
     if (part == nullptr) {
-        refuse("missing-scale", fmt::format("its {} is missing", leaf), {std::string(leaf), "none"});
+        refuse(FindingCode::MissingScale, fmt::format("its {} is missing", leaf),
+               {std::string(leaf), "none"});
         return {};
     }
     if (!isScaleType(part->dtype) || !fitsTiles(m_info, part->shape, tensorTiling.tile)) {
-        refuse("scale-shape",
+        refuse(FindingCode::ScaleShape,
                fmt::format("its {} is {} {}, but a weight of {} needs one float", leaf,
                            dtypeName(part->dtype), shapeText(part->shape), shapeText(m_info.shape)),
                {"one float", fmt::format("{} {}", dtypeName(part->dtype), shapeText(part->shape))});

@@ -61,7 +61,7 @@ public:
     void relabelCodes(DType dtype);
     void relabelScale(DType dtype);
     /// `cause` ends a sentence.
-    void refuse(std::string code, std::string cause, Discrepancy sides = {});
+    void refuse(FindingCode code, std::string cause, Discrepancy sides = {});
 
     /// Two E2M1 codes in each byte, so the last dimension doubles.
     void expectNibbles();
@@ -89,7 +89,7 @@ private:
     TensorInfo m_info;
     Extent m_tile{1, 1};
     std::optional<GlobalScale> m_global;
-    std::string m_misfitCode;
+    FindingCode m_misfitCode = FindingCode::None;
     std::string m_misfit;
     Discrepancy m_sides;
 };

@@ -45,18 +45,20 @@ const StoredTensor& WeightArrays::require(std::string_view array) const
     if (stored == nullptr) {
         const bool lacksCodes = m_taken.empty() || m_taken.front()->name != m_codesName;
         if (lacksCodes && !m_assembly.isLoneShard())
-            throw Misfit("orphan-scale", fmt::format("its scales are there, but {} is missing", m_codesName),
+            throw Misfit(FindingCode::OrphanScale,
+                         fmt::format("its scales are there, but {} is missing", m_codesName),
                          {m_codesName, "none"});
-        throw Misfit("missing-scale",
+        throw Misfit(FindingCode::MissingScale,
                      fmt::format("{}{} is {}", m_prefix, array,
                                  m_assembly.isLoneShard() ? "not in this shard" : "missing"),
                      {m_prefix + std::string(array), "none"});
     }
     if (stored->bytes() == 0)
-        throw Misfit("scale-shape", fmt::format("{} is empty", stored->name),
+        throw Misfit(FindingCode::ScaleShape, fmt::format("{} is empty", stored->name),
                      {"values", shapeText(stored->shape)});
     if (stored->blocks != nullptr)
-        throw Misfit("scale-type", fmt::format("{} is itself {}", stored->name, stored->blocks->name));
+        throw Misfit(FindingCode::ScaleType,
+                     fmt::format("{} is itself {}", stored->name, stored->blocks->name));
     return *stored;
 }
 
@@ -65,7 +67,7 @@ const StoredTensor& WeightArrays::require(std::string_view array, DType dtype) c
     const StoredTensor& stored = require(array);
     if (stored.dtype != dtype) {
         throw Misfit(
-            "scale-type",
+            FindingCode::ScaleType,
             fmt::format("{} is {}, and not {}", stored.name, dtypeName(stored.dtype), dtypeName(dtype)),
             {std::string(dtypeName(dtype)), std::string(dtypeName(stored.dtype))});
     }
@@ -76,7 +78,7 @@ const StoredTensor& WeightArrays::requireFloats(std::string_view array) const
 {
     const StoredTensor& stored = require(array);
     if (!isFloat(stored.dtype) || !canWiden(stored.dtype))
-        throw Misfit("scale-type",
+        throw Misfit(FindingCode::ScaleType,
                      fmt::format("{} is {}, and not a float", stored.name, dtypeName(stored.dtype)),
                      {"a float", std::string(dtypeName(stored.dtype))});
     return stored;
@@ -87,7 +89,7 @@ void WeightArrays::add(const std::function<Packing(TensorInfo& info)>& describe)
     try {
         if (const StoredTensor* twin = m_assembly.find(m_info.name)) {
             m_assembly.take(*twin);
-            throw Misfit("orphan-scale", "it is stored both packed and as it is");
+            throw Misfit(FindingCode::OrphanScale, "it is stored both packed and as it is");
         }
         Packing packing = describe(m_info);
         m_assembly.classify(m_info);
@@ -110,7 +112,7 @@ std::vector<std::string> modulesWith(const Assembly& assembly, std::initializer_
 void requireShape(const StoredTensor& array, const Shape& shape, std::string_view reason)
 {
     if (array.shape != shape) {
-        throw Misfit("scale-shape",
+        throw Misfit(FindingCode::ScaleShape,
                      fmt::format("{} is {}, but {} needs {}", array.name, shapeText(array.shape), reason,
                                  shapeText(shape)),
                      {shapeText(shape), shapeText(array.shape)});
@@ -120,7 +122,7 @@ void requireShape(const StoredTensor& array, const Shape& shape, std::string_vie
 Extent requireMatrix(const StoredTensor& array)
 {
     if (array.shape.size() != 2)
-        throw Misfit("scale-shape",
+        throw Misfit(FindingCode::ScaleShape,
                      fmt::format("{} is {}, and not a matrix", array.name, shapeText(array.shape)),
                      {"a matrix", shapeText(array.shape)});
     return {array.shape[0], array.shape[1]};

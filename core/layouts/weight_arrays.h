@@ -9,12 +9,12 @@ namespace quantloupe {
 
 /// Why one weight cannot be decoded, as the end of a sentence. The rest of its checkpoint still opens.
 struct Misfit : std::runtime_error {
-    Misfit(const char* findingCode, const std::string& cause, Discrepancy discrepancy = {})
+    Misfit(FindingCode findingCode, const std::string& cause, Discrepancy discrepancy = {})
         : runtime_error(cause), code(findingCode), sides(std::move(discrepancy))
     {
     }
 
-    const char* code;
+    FindingCode code;
     Discrepancy sides;
 };
 

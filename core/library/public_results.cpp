@@ -1,8 +1,8 @@
 #include "core/library/public_results.h"
 
-#include "core/checks/rule.h"
 #include "core/compare/compare.h"
 #include "core/planning/plan_verdict.h"
+#include "core/results/finding_code.h"
 
 namespace quantloupe {
 namespace {
@@ -43,9 +43,9 @@ std::vector<ModelAnalysis::Finding> publicFindings(const std::vector<Finding>& f
     std::vector<ModelAnalysis::Finding> copies;
     copies.reserve(findings.size());
     for (const Finding& finding : findings) {
-        const Rule* rule = findRule(finding.code);
-        copies.push_back({finding.code, publicSeverity(finding.severity), finding.tensor, finding.message,
-                          finding.expected, finding.found, std::string(rule != nullptr ? rule->remedy : "")});
+        const FindingKind kind = kindOf(finding.code);
+        copies.push_back({std::string(kind.spelling), publicSeverity(finding.severity), finding.tensor,
+                          finding.message, finding.expected, finding.found, std::string(kind.remedy)});
     }
     return copies;
 }
@@ -63,7 +63,7 @@ ModelAnalysis::Measured publicMeasured(const Analysis& analysis, const TensorAna
             .results = publicLosses(analysis, tensor.results),
             .copyNames = std::move(copy.names),
             .copyLayout = std::move(copy.layout),
-            .cause = std::move(copy.cause),
+            .cause = std::string(spellingOf(copy.cause)),
             .expectedSqnrDb = copy.expectedSqnrDb};
 }
 

@@ -39,7 +39,7 @@ void reportOrRethrow(Checkpoint& checkpoint, const Error& error, bool reports)
 {
     if (!reports)
         throw Error(error);
-    checkpoint.findings.push_back({"damaged-file", Severity::Error, std::nullopt, error.what()});
+    checkpoint.findings.push_back({FindingCode::DamagedFile, Severity::Error, std::nullopt, error.what()});
 }
 
 void addContents(Checkpoint& checkpoint, const ComponentFiles& component, ComponentContents read,
@@ -53,7 +53,9 @@ void addContents(Checkpoint& checkpoint, const ComponentFiles& component, Compon
         component.prefix.empty() ? name : component.folder.string(), hasUnseenArrays);
     if (hasUnseenArrays && onDamage == OnDamage::Report) {
         // The scale may be among what was not seen. Its weight stays unreadable.
-        const auto isOfAbsence = [](const Finding& finding) { return finding.code == "missing-scale"; };
+        const auto isOfAbsence = [](const Finding& finding) {
+            return finding.code == FindingCode::MissingScale;
+        };
         std::vector<Finding>& findings = checkpoint.findings;
         findings.erase(std::remove_if(findings.begin() + earlierFindings, findings.end(), isOfAbsence),
                        findings.end());

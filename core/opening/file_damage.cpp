@@ -59,7 +59,7 @@ void FileDamage::addTruncated(std::size_t file, const TruncatedFile& truncated)
     m_lost.insert(names.begin(), names.end());
     const std::uint64_t whole = size + truncated.missingBytes();
     m_truncations.push_back(
-        {"truncated-file", Severity::Error, std::nullopt,
+        {FindingCode::TruncatedFile, Severity::Error, std::nullopt,
          fmt::format("{}{} is truncated: it lacks the last {} of its {}. Lost: {}.", folderLabel(m_component),
                      m_component.weights[file].filename().string(), countText(truncated.missingBytes()),
                      countText(whole, "byte"), arraysText(std::move(names))),
@@ -92,8 +92,8 @@ std::vector<Finding> FileDamage::findings(const Metadata& metadata) const
             pointers.push_back(&file);
             pointedBytes += *bytes;
         } else {
-            findings.push_back(
-                {"damaged-file", Severity::Error, std::nullopt, file.cause + lossesOf(std::array{&file})});
+            findings.push_back({FindingCode::DamagedFile, Severity::Error, std::nullopt,
+                                file.cause + lossesOf(std::array{&file})});
         }
     }
     if (!absent.empty())
@@ -101,7 +101,7 @@ std::vector<Finding> FileDamage::findings(const Metadata& metadata) const
     if (!pointers.empty())
         findings.push_back(lfsPointers(pointers, pointedBytes));
     if (!m_unheld.empty()) {
-        findings.push_back({"stale-index", Severity::Error, std::nullopt,
+        findings.push_back({FindingCode::StaleIndex, Severity::Error, std::nullopt,
                             fmt::format("{}{} names what no shard holds: {}.", folderLabel(m_component),
                                         m_component.indexFile.filename().string(), arraysText(m_unheld))});
     }
@@ -121,7 +121,7 @@ Finding FileDamage::missingFiles(std::span<const Unopened* const> files, const M
             message += fmt::format(", with {} of {}", countText(arrays - m_declaredArrays),
                                    countText(arrays, "tensor"));
     }
-    return {"missing-file",
+    return {FindingCode::MissingFile,
             Severity::Error,
             std::nullopt,
             message + '.' + downloadHint(m_component.weights[files.front()->file]) + lossesOf(files),
@@ -131,7 +131,7 @@ Finding FileDamage::missingFiles(std::span<const Unopened* const> files, const M
 
 Finding FileDamage::lfsPointers(std::span<const Unopened* const> files, std::uint64_t bytes) const
 {
-    return {"lfs-pointer", Severity::Error, std::nullopt,
+    return {FindingCode::LfsPointer, Severity::Error, std::nullopt,
             fmt::format("{} {} in place of {}; `git lfs pull` fetches them.{}", namesOf(files),
                         files.size() == 1 ? "is a git-lfs pointer" : "are git-lfs pointers",
                         countText(bytes, "byte"), lossesOf(files))};

@@ -95,7 +95,7 @@ void addPart(ModelFiles& model, ComponentFiles component, const fs::path& folder
     const std::optional<ShardName> shard = parseShardName(component.weights.front());
     if (!component.index.empty() && shard && std::ssize(component.weights) < shard->count) {
         model.notes.push_back(
-            {"unindexed-shards", Severity::Warning, std::nullopt,
+            {FindingCode::UnindexedShards, Severity::Warning, std::nullopt,
              fmt::format("{} names only {} of {} shards; the tensors in the others are left out.",
                          component.indexFile.filename().string(), component.weights.size(), shard->count)});
     }
@@ -125,7 +125,7 @@ ComponentFiles likeliestPart(ModelFiles& model, const std::vector<fs::path>& can
             candidates, [](const fs::path& file) { return parseShardName(file).has_value(); });
         if (onDamage == OnDamage::Refuse || shard == candidates.end())
             throw inputError("{}{}", error.what(), model.alternatives);
-        model.notes.push_back({"damaged-file", Severity::Error, std::nullopt, error.what()});
+        model.notes.push_back({FindingCode::DamagedFile, Severity::Error, std::nullopt, error.what()});
         return partFrom(*shard);
     }
 }
@@ -138,7 +138,7 @@ void noteOtherModels(ModelFiles& model, std::vector<fs::path> candidates)
     std::erase_if(candidates, [&](const fs::path& file) { return file == chosen || opened.contains(file); });
     if (!candidates.empty()) {
         model.notes.push_back(
-            {"several-models", Severity::Note, std::nullopt,
+            {FindingCode::SeveralModels, Severity::Note, std::nullopt,
              fmt::format("Opened {}. The folder also holds {}; give a file's path to open that.",
                          chosen.filename().string(), fileNamesText(candidates))});
     }
@@ -178,13 +178,13 @@ bool locatePipeline(ModelFiles& model, const fs::path& folder, OnDamage onDamage
         return false;
     if (!weightless.empty()) {
         model.notes.push_back(
-            {"missing-component", Severity::Warning, std::nullopt,
+            {FindingCode::MissingComponent, Severity::Warning, std::nullopt,
              fmt::format("These components have a config and no weights: {}.", fileNamesText(weightless))});
     }
 
     const std::vector<fs::path> onTop = modelsIn(folder);
     model.notes.push_back(
-        {"pipeline", Severity::Note, std::nullopt,
+        {FindingCode::Pipeline, Severity::Note, std::nullopt,
          fmt::format("Opened the diffusers components {} as one model, with their names as prefixes; "
                      "give the path of one{} to open it alone.",
                      fileNamesText(components),
@@ -259,7 +259,7 @@ void locateFromFile(ModelFiles& model, const fs::path& path, OnDamage onDamage)
         component = numberedShards(path, *shard);
     } else if (shard && shard->count > 1) {
         component.isLoneShard = true;
-        model.notes.push_back({"lone-shard", Severity::Note, std::nullopt,
+        model.notes.push_back({FindingCode::LoneShard, Severity::Note, std::nullopt,
                                fmt::format("{} is one shard of {}; give its folder to open them all.",
                                            path.filename().string(), shard->count)});
     }

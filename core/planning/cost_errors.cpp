@@ -107,8 +107,9 @@ private:
         const Analysis analysis = analyze(part, request, execution);
         for (std::size_t index = 0; index < layers.size(); ++index)
             record(*layers[index], choices, analysis.tensors.at(index).results);
-        std::ranges::copy_if(analysis.findings, std::back_inserter(m_table.findings),
-                             [](const Finding& finding) { return finding.code == "nonfinite-input"; });
+        std::ranges::copy_if(
+            analysis.findings, std::back_inserter(m_table.findings),
+            [](const Finding& finding) { return finding.code == FindingCode::NonfiniteInput; });
     }
 
     void record(CostTable::Layer& layer, std::span<const std::size_t> choices,
@@ -148,13 +149,13 @@ private:
     void noteImportance()
     {
         for (Finding& finding : m_request.importance->findingsFor(m_request.filter)) {
-            if (finding.code != Importance::uncoveredCode)
+            if (finding.code != FindingCode::ImportanceUncovered)
                 m_table.findings.push_back(std::move(finding));
         }
         if (m_uncovered.empty())
             return;
         m_table.findings.push_back(
-            {std::string(Importance::uncoveredCode), Severity::Warning, std::nullopt,
+            {FindingCode::ImportanceUncovered, Severity::Warning, std::nullopt,
              fmt::format(
                  "{} says nothing of {}, such as {}. {}", m_request.importance->path().filename().string(),
                  countText(m_uncovered.size(), "planned tensor"), m_table.infoOf(*m_uncovered.front()).name,
@@ -181,7 +182,7 @@ private:
             10 * std::log10(interpolatedQuantile(densities, 0.95) / interpolatedQuantile(densities, 0.05));
         if (spreadDb < leastTellingSpreadDb) {
             m_table.findings.push_back(
-                {"layers-alike", Severity::Note, std::nullopt,
+                {FindingCode::LayersAlike, Severity::Note, std::nullopt,
                  fmt::format("The weights alone cannot separate the layers: the errors of nine in ten lie "
                              "within {:.1f} dB, so which of them get more bits is close to chance.",
                              spreadDb)});

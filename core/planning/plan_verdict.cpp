@@ -8,8 +8,8 @@ namespace quantloupe {
 
 std::string planVerdict(const Plan& plan)
 {
-    return fmt::format("{:.3f} bits per weight; the whole output is {} ({} bytes).", plan.bitsPerWeight,
-                       bytesText(plan.bytes), countText(plan.bytes));
+    return fmt::format("The plan has {:.3f} bits per weight, and the whole output is {} ({} bytes).",
+                       plan.bitsPerWeight, bytesText(plan.bytes), countText(plan.bytes));
 }
 
 std::string planRivalText(const Plan& plan, const Budget& budget, std::span<const UniformPlan> uniformPlans)

@@ -268,7 +268,7 @@ private:
         }
         if (solution.gap > negligibleGap * total.error) {
             plan.findings.push_back(
-                {"plan-near-best", Severity::Note, std::nullopt,
+                {FindingCode::PlanNearBest, Severity::Note, std::nullopt,
                  fmt::format(
                      "The search stopped early. No plan within the budget has over {:.2g}% less error.",
                      100 * solution.gap / total.error)});

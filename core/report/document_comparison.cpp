@@ -15,12 +15,13 @@ namespace {
 
 constexpr std::size_t mostCauseSeries = 8;
 
-Cell causeCell(std::string_view cause)
+Cell causeCell(FindingCode cause)
 {
-    return {std::string(cause), {}, isFault(cause) ? std::optional(Severity::Warning) : std::nullopt};
+    return {
+        std::string(spellingOf(cause)), {}, isFault(cause) ? std::optional(Severity::Warning) : std::nullopt};
 }
 
-Cell pairSqnrCell(const ErrorStats& errors, std::string_view cause)
+Cell pairSqnrCell(const ErrorStats& errors, FindingCode cause)
 {
     return isFault(cause) ? suspectSqnrCell(errors) : sqnrCell(errors);
 }
@@ -48,7 +49,7 @@ Section pairTotals(const Analysis& comparison, std::span<const CauseTotal> total
             table.rows.back().push_back(magnitudeCell(total.result.errors.weightedNoise));
     };
     if (totals.size() != 1)
-        add({"All", "", comparison.tensors.size(), all});
+        add({"All", FindingCode::None, comparison.tensors.size(), all});
     std::ranges::for_each(totals, add);
     return {.title = "Totals",
             .paragraphs = {fmt::format(
@@ -82,7 +83,7 @@ Section causeHistograms(std::span<const CauseTotal> totals)
     Histograms plot;
     for (const CauseTotal& total : totals) {
         if (total.result.errors.noise > 0 && plot.series.size() < mostCauseSeries)
-            plot.series.emplace_back(fmt::format("{}, {}", total.layout, total.cause),
+            plot.series.emplace_back(fmt::format("{}, {}", total.layout, spellingOf(total.cause)),
                                      total.result.errors.histogram());
     }
     if (!plot.series.empty())
@@ -90,9 +91,9 @@ Section causeHistograms(std::span<const CauseTotal> totals)
     return section;
 }
 
-bool isMoreThanNoise(std::string_view cause)
+bool isMoreThanNoise(FindingCode cause)
 {
-    return !isAmong(cause, {"", "identical", "noise"});
+    return !isAnyOf(cause, {FindingCode::None, FindingCode::Identical, FindingCode::Noise});
 }
 
 Section pairedTensors(const Analysis& comparison)

@@ -2,9 +2,9 @@
 
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
-#include "core/checks/rule.h"
 #include "core/maps/tensor_grid.h"
 #include "core/report/number_text.h"
+#include "core/results/finding_code.h"
 #include "core/results/finding_groups.h"
 #include "core/results/verdict.h"
 
@@ -38,8 +38,8 @@ std::string restOfCause(const FindingGroup& group)
 
 Cause causeOf(const FindingGroup& group, std::span<const Finding> findings)
 {
-    const Rule* rule = findRule(group.code);
-    Cause cause{group.severity, group.code, std::string(causeTitle(group.code))};
+    const FindingKind kind = kindOf(group.code);
+    Cause cause{group.severity, std::string(kind.spelling), std::string(kind.title)};
     const bool folds = group.members.size() > messagesPerCause + 1;
     for (const std::size_t member :
          std::span(group.members).first(folds ? messagesPerCause : group.members.size()))
@@ -47,8 +47,8 @@ Cause causeOf(const FindingGroup& group, std::span<const Finding> findings)
     if (folds)
         cause.messages.push_back(restOfCause(group));
     // A note asks for nothing to be done.
-    if (rule != nullptr && group.severity != Severity::Note)
-        cause.remedy = rule->remedy;
+    if (group.severity != Severity::Note)
+        cause.remedy = kind.remedy;
     return cause;
 }
 

@@ -3,9 +3,9 @@
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "core/checks/finding_text.h"
-#include "core/checks/rule.h"
 #include "core/report/markdown.h"
 #include "core/report/private_paths.h"
+#include "core/results/finding_code.h"
 #include "core/results/finding_groups.h"
 
 #include <fmt/core.h>
@@ -52,15 +52,15 @@ std::string findingsMarkdown(std::span<const Finding> findings,
     const PrivatePaths paths = privatePathsOf(privatePaths);
     std::string text;
     for (const FindingGroup& group : groupFindings(findings)) {
-        const Rule* rule = findRule(group.code);
-        text += fmt::format("### {} ({}, {})\n\n", markdownText(causeTitle(group.code)),
+        const FindingKind kind = kindOf(group.code);
+        text += fmt::format("### {} ({}, {})\n\n", markdownText(kind.title),
                             countText(group.members.size(), severityName(group.severity)),
-                            markdownCode(group.code));
+                            markdownCode(kind.spelling));
         for (std::size_t index = 0; index < std::min(group.members.size(), spelledPerCause); ++index)
             text += findingBullet(findings[group.members[index]], paths);
         if (group.members.size() > spelledPerCause)
             text += restBullet(group);
-        text += rule != nullptr ? fmt::format("\n**Remedy:** {}\n\n", rule->remedy) : "\n";
+        text += !kind.remedy.empty() ? fmt::format("\n**Remedy:** {}\n\n", kind.remedy) : "\n";
     }
     return text;
 }

@@ -30,7 +30,7 @@ bool wasWeighted(const Analysis& analysis)
         return !tensor.results.empty() && tensor.results.front().errors.weightedNoise;
     };
     return std::ranges::any_of(analysis.tensors, isCovered) ||
-           std::ranges::count(analysis.findings, Importance::uncoveredCode, &Finding::code) > 0;
+           std::ranges::count(analysis.findings, FindingCode::ImportanceUncovered, &Finding::code) > 0;
 }
 
 Json schemeResultJson(const std::string& scheme, const SchemeResult& result, bool isWeighted)
@@ -75,7 +75,7 @@ Json tensorAnalysisJson(const TensorAnalysis& tensor, const std::vector<std::str
     if (const auto& other = tensor.counterpart) {
         Json& result = results.at(0);
         result["scheme"] = other->layout;
-        result["cause"] = other->cause;
+        result["cause"] = spellingOf(other->cause);
         result["expected_sqnr_db"] = numberOrNull(other->expectedSqnrDb);
         json["other_names"] = other->names;
     }

@@ -1,6 +1,6 @@
 #include "core/report/json_stream.h"
 
-#include "core/checks/rule.h"
+#include "core/results/finding_code.h"
 #include "core/scheduling/parallel.h"
 
 #include <nlohmann/json.hpp>
@@ -10,7 +10,7 @@ namespace {
 
 Json findingJson(const Finding& finding)
 {
-    Json json{{"code", finding.code},
+    Json json{{"code", spellingOf(finding.code)},
               {"severity", severityName(finding.severity)},
               {"tensor", finding.tensor ? Json(*finding.tensor) : Json()},
               {"message", finding.message}};
@@ -18,8 +18,8 @@ Json findingJson(const Finding& finding)
         json["expected"] = finding.expected;
     if (!finding.found.empty())
         json["found"] = finding.found;
-    if (const Rule* rule = findRule(finding.code))
-        json["remedy"] = rule->remedy;
+    if (const std::string_view remedy = kindOf(finding.code).remedy; !remedy.empty())
+        json["remedy"] = remedy;
     if (const std::optional<Rect>& place = finding.place) {
         json["place"] = {{"matrix", place->matrix},
                          {"row", place->row},

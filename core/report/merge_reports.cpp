@@ -11,7 +11,7 @@ namespace quantloupe {
 namespace {
 
 /// The findings that come of measuring, in the order of a run. Every part has all the others.
-constexpr std::array<std::string_view, 2> measuredCodes{"nonfinite-input", "below-min-sqnr"};
+constexpr std::array measuredCodes{FindingCode::NonfiniteInput, FindingCode::BelowMinSqnr};
 
 std::size_t stageOfFinding(const Finding& finding)
 {
@@ -126,13 +126,14 @@ Report mergeReports(std::vector<NamedReport> parts)
         absorbPart(whole, parts[index].report);
     auto& analysis = std::get<Analysis>(whole.result);
     // Each part has a note that it is one.
-    std::erase_if(analysis.findings, [](const Finding& finding) { return finding.code == "missing-parts"; });
+    std::erase_if(analysis.findings,
+                  [](const Finding& finding) { return finding.code == FindingCode::MissingParts; });
     restoreOrder(analysis, whole.maps);
     if (!absent.empty()) {
         const bool isOne = std::ssize(parts) + 1 == whole.part.count;
         analysis.findings.insert(
             analysis.findings.begin(),
-            {"missing-parts", Severity::Error, std::nullopt,
+            {FindingCode::MissingParts, Severity::Error, std::nullopt,
              fmt::format("This analysis is incomplete: {} {} of {} {} missing.", isOne ? "part" : "parts",
                          absent, whole.part.count, isOne ? "is" : "are")});
     }

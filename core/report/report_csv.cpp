@@ -1,10 +1,10 @@
 #include "core/report/report_csv.h"
 
 #include "core/base/text.h"
-#include "core/checks/rule.h"
 #include "core/report/make_report.h"
 #include "core/report/number_text.h"
 #include "core/report/printable.h"
+#include "core/results/finding_code.h"
 
 #include <fmt/core.h>
 
@@ -107,8 +107,8 @@ public:
             if (!finding.tensor)
                 continue;
             std::vector<std::string>& codes = m_codes[*finding.tensor];
-            if (std::ranges::find(codes, finding.code) == codes.end())
-                codes.push_back(finding.code);
+            if (std::ranges::find(codes, spellingOf(finding.code)) == codes.end())
+                codes.emplace_back(spellingOf(finding.code));
         }
     }
 
@@ -134,7 +134,7 @@ CsvRow measuredCsvRow(const TensorAnalysis& tensor, std::string_view scheme, con
     if (isComparison) {
         const Counterpart other = tensor.counterpart.value_or(Counterpart{});
         row.number("expected_sqnr_db", other.expectedSqnrDb);
-        row.text("cause", other.cause);
+        row.text("cause", spellingOf(other.cause));
         row.text("other_names", joined(other.names, " "));
     }
     row.number("mse", errors.mse());
@@ -159,7 +159,7 @@ CsvRow findingCsvRow(const Finding& finding)
 {
     CsvRow row;
     row.text("severity", severityName(finding.severity));
-    row.text("code", finding.code);
+    row.text("code", spellingOf(finding.code));
     row.text("tensor", finding.tensor.value_or(""));
     row.text("message", finding.message);
     row.text("expected", finding.expected);
@@ -172,8 +172,7 @@ CsvRow findingCsvRow(const Finding& finding)
     place("column", &Rect::col);
     place("rows", &Rect::rows);
     place("columns", &Rect::cols);
-    const Rule* rule = findRule(finding.code);
-    row.text("remedy", rule != nullptr ? rule->remedy : "");
+    row.text("remedy", kindOf(finding.code).remedy);
     return row;
 }
 

@@ -68,9 +68,9 @@ std::string causeBullet(const FindingGroup& group, std::span<const Finding> find
 {
     const Finding& first = findings[group.members.front()];
     constexpr std::size_t longestMessage = 400;
-    return fmt::format("- **{}** ({}, {}){} {}{}{}", markdownText(causeTitle(excerpt(group.code))),
-                       countText(group.members.size(), severityName(group.severity)), cardCode(group.code),
-                       group.members.size() > 1 ? ". The first:" : ":",
+    return fmt::format("- **{}** ({}, {}){} {}{}{}", markdownText(excerpt(kindOf(group.code).title)),
+                       countText(group.members.size(), severityName(group.severity)),
+                       cardCode(spellingOf(group.code)), group.members.size() > 1 ? ". The first:" : ":",
                        omitsItsTensor(first) ? cardCode(*first.tensor) + ": " : "",
                        markdownText(first.message.substr(0, longestMessage)),
                        first.message.size() > longestMessage ? "..." : "");
@@ -155,7 +155,7 @@ std::string comparisonCard(const Analysis& comparison)
             rows.back().push_back("**" + weightedErrorText(all.errors) + "**");
     }
     for (const CauseTotal& total : totals) {
-        rows.push_back({cardCell(std::string(total.layout)), cardCell(std::string(total.cause)),
+        rows.push_back({cardCell(std::string(total.layout)), cardCell(std::string(spellingOf(total.cause))),
                         countText(total.tensors), decimalText(total.result.bitsPerWeight(), 2),
                         sqnrText(total.result.errors), decibelText(total.expectedSqnrDb())});
         if (all.errors.weightedNoise)

@@ -34,10 +34,18 @@ bool isPossibleSize(Extent size)
     return size.rows > 0 && size.cols > 0 && checkedElementCount({size.rows, size.cols});
 }
 
+template <typename Row>
+void transferCodes(const SavedTable<Row>& table, std::string_view name, FindingCode Row::* member)
+{
+    table.column(
+        name, [&](const Row& row) { return std::string(spellingOf(row.*member)); },
+        [&](Row& row, const std::string& spelling) { row.*member = savedFindingCode(spelling); });
+}
+
 void transferFindings(SavedFile file, std::vector<Finding>& findings)
 {
     const SavedTable table(file, "findings", findings, "code");
-    table.column("code", &Finding::code);
+    transferCodes(table, "code", &Finding::code);
     table.word("severity", &Finding::severity, std::array<std::string_view, 3>{"note", "warning", "error"});
     table.optional("tensor", &Finding::tensor, std::string());
     table.column("message", &Finding::message);
@@ -136,7 +144,7 @@ void transferCounterparts(const SavedTable<TensorAnalysis>& tensors)
     const SavedTable table(tensors.file(), "tensors", std::move(rows), tensors.shape());
     table.lists("other_name_count", "lists/other_names", &Counterpart::names);
     table.column("other_layout", &Counterpart::layout);
-    table.column("cause", &Counterpart::cause);
+    transferCodes(table, "cause", &Counterpart::cause);
     table.optional("expected_sqnr_db", &Counterpart::expectedSqnrDb, undefinedNumber);
 }
 

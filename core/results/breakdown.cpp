@@ -29,7 +29,7 @@ std::vector<CauseTotal> causeTotals(const Analysis& comparison)
         const auto& other = tensor.counterpart;
         if (!other)
             continue;
-        CauseTotal& total = byKind[{other->layout, other->cause}];
+        CauseTotal& total = byKind[{other->layout, spellingOf(other->cause)}];
         total.layout = other->layout;
         total.cause = other->cause;
         ++total.tensors;

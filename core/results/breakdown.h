@@ -25,7 +25,7 @@ std::vector<SchemeShare> schemeShares(const Plan& plan);
 /// A comparison's tensors that have one layout in the copy, and one cause.
 struct CauseTotal {
     std::string_view layout;
-    std::string_view cause;
+    FindingCode cause = FindingCode::None;
     std::uint64_t tensors = 0;
     SchemeResult result;
     double expectedSignal = 0;

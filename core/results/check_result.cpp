@@ -13,13 +13,13 @@ std::string checkVerdict(const CheckResult& result)
     const std::string scope =
         (result.headersOnly ? "the headers of " : "") + countText(result.tensors, "tensor");
     // These two errors say nothing against the weights.
-    const auto isOnlyError = [&](std::string_view code) {
+    const auto isOnlyError = [&](FindingCode code) {
         return errors == 1 &&
                std::ranges::find(result.findings, Severity::Error, &Finding::severity)->code == code;
     };
-    if (isOnlyError("nothing-checked"))
+    if (isOnlyError(FindingCode::NothingChecked))
         return "Nothing was checked: there are no weights that can be read.";
-    if (isOnlyError("hashes-unverified"))
+    if (isOnlyError(FindingCode::HashesUnverified))
         return fmt::format("Not verified: there is no hash to compare with. No other error in {}.", scope);
     if (errors > 0) {
         return fmt::format("Not sound: {}{}{}.", countText(errors, "error"),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/shape.h"
+#include "core/results/finding_code.h"
 
 #include <cstdint>
 #include <optional>
@@ -20,7 +21,7 @@ constexpr std::string_view severityName(Severity severity)
 
 /// Something that a user should know about a checkpoint.
 struct Finding {
-    std::string code; ///< Stable, unlike the message.
+    FindingCode code = FindingCode::None;
     Severity severity = Severity::Note;
     std::optional<std::string> tensor; ///< A logical name.
     std::string message;

@@ -9,7 +9,7 @@ namespace quantloupe {
 std::vector<FindingGroup> groupFindings(std::span<const Finding> findings)
 {
     std::vector<FindingGroup> groups;
-    std::map<std::pair<std::string_view, Severity>, std::size_t> indices;
+    std::map<std::pair<FindingCode, Severity>, std::size_t> indices;
     for (std::size_t index = 0; index < findings.size(); ++index) {
         const Finding& finding = findings[index];
         const auto [entry, isNew] = indices.try_emplace({finding.code, finding.severity}, groups.size());

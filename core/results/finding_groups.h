@@ -7,7 +7,7 @@ namespace quantloupe {
 
 /// Findings of one code and severity.
 struct FindingGroup {
-    std::string code;
+    FindingCode code = FindingCode::None;
     Severity severity = Severity::Note;
     std::vector<std::size_t> members; ///< Indices into the findings, in their order.
     std::vector<FoldedName> tensors;  ///< Of the members that name one.

@@ -28,8 +28,8 @@ struct SchemeResult {
 struct Counterpart {
     std::vector<std::string> names; ///< Several where the other keeps apart what the original fuses.
     std::string layout;
-    std::string cause; ///< What explains the error: "identical", "noise", or the code of a finding.
-    std::optional<double> expectedSqnrDb; ///< Of the same kind of scheme, simulated on the original.
+    FindingCode cause = FindingCode::None; ///< What explains the error.
+    std::optional<double> expectedSqnrDb;  ///< Of the same kind of scheme, simulated on the original.
 };
 
 struct TensorAnalysis {

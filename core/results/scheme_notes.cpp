@@ -12,7 +12,7 @@ std::vector<Finding> notesOnSchemeNames(std::span<const Scheme> schemes)
     for (const Scheme& scheme : schemes) {
         std::string remark = readSchemeSpelling(scheme.text).remark;
         if (!remark.empty() && std::ranges::count(notes, remark, &Finding::message) == 0)
-            notes.push_back({"scheme-taken-as", Severity::Note, std::nullopt, std::move(remark)});
+            notes.push_back({FindingCode::SchemeTakenAs, Severity::Note, std::nullopt, std::move(remark)});
     }
     return notes;
 }

@@ -6,7 +6,7 @@ namespace quantloupe {
 
 Finding gpuFailedFinding(const Error& failure)
 {
-    return {"gpu-failed", Severity::Warning, std::nullopt,
+    return {FindingCode::GpuFailed, Severity::Warning, std::nullopt,
             fmt::format("The GPU failed, so its results were discarded and the CPU did the job. {}",
                         failure.what())};
 }

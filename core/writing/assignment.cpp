@@ -459,7 +459,7 @@ private:
         }
         std::vector<Finding> findings = notesOnSchemeNames(wishedSchemes());
         // In each text, {0} is the share, {1} the first tensor, {2} its cause and {3} the advice.
-        const auto report = [&](const char* code, Severity severity, const TensorTally& tally,
+        const auto report = [&](FindingCode code, Severity severity, const TensorTally& tally,
                                 std::string_view text, const Wish& scheme = {}) {
             if (!tally.tensors.empty()) {
                 findings.push_back(
@@ -468,23 +468,23 @@ private:
                                  tally.firstCause, tileAdvice(tally, scheme))});
             }
         };
-        report("experts-kept", Severity::Warning, stacks,
+        report(FindingCode::ExpertsKept, Severity::Warning, stacks,
                mayRuleStacks
                    ? "The experts are not quantized: few loaders take scales for stacks such as {1}, which "
                      "leaves {0} unquantized. For an FP8 GPU, give --scheme fp8 --rule '*.experts.*=fp8'."
                    : "The experts are not quantized: loaders take no scales for stacks such as {1}, which "
                      "leaves {0} unquantized.");
         report(
-            "does-not-fit", Severity::Warning, m_unfit,
+            FindingCode::DoesNotFit, Severity::Warning, m_unfit,
             "The layout cannot hold {0} in this scheme, so their values stay as they are. For {1}, {2}.{3}",
             m_unfitScheme ? m_unfitScheme : m_uniform);
-        report("loader-limit", Severity::Warning, m_doubtful,
+        report(FindingCode::LoaderLimit, Severity::Warning, m_doubtful,
                "Some loaders will not take {0}. For {1}, {2}.{3}", m_uniform);
-        report("requantized", Severity::Warning, requantized,
+        report(FindingCode::Requantized, Severity::Warning, requantized,
                "The input is quantized already, so the new error adds to the old in {0}, such as {1}.");
-        report("not-in-plan", Severity::Note, m_unplanned,
+        report(FindingCode::NotInPlan, Severity::Note, m_unplanned,
                "Left unquantized, as the plan omits them: {0}, such as {1}.");
-        report("fused-together", Severity::Note, m_moved,
+        report(FindingCode::FusedTogether, Severity::Note, m_moved,
                "Runtimes fuse some layers, so what was asked of one applies to all. That changes {0}, such "
                "as {1}.");
         if (m_layout->loaderLimits != nullptr)

@@ -163,7 +163,8 @@ private:
                                       other->input != m_key.input
                                           ? "its input was another, or has changed since"
                                           : "it came of other options, or of another version of quantloupe");
-            result.findings.push_back({"started-afresh", Severity::Note, std::nullopt, m_whyAfresh});
+            result.findings.push_back(
+                {FindingCode::StartedAfresh, Severity::Note, std::nullopt, m_whyAfresh});
         }
         checkSpace(result);
         return result;
@@ -181,7 +182,7 @@ private:
             bytesText(result.freeBytes));
         if (!m_options.dryRun)
             throw outputError("{}", shortage);
-        result.findings.push_back({"no-space", Severity::Warning, std::nullopt, shortage});
+        result.findings.push_back({FindingCode::NoSpace, Severity::Warning, std::nullopt, shortage});
     }
 
     /// Whether all shards are finished, and this run is the one to commit them.

@@ -52,7 +52,7 @@ DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeReques
     if (result.tensors < checkpoint.tensors.size() ||
         std::ranges::any_of(checkpoint.components, &Component::isPartial)) {
         job.isWholeModel = false;
-        findings.push_back({"part-of-model", Severity::Note, std::nullopt,
+        findings.push_back({FindingCode::PartOfModel, Severity::Note, std::nullopt,
                             "The output holds only some of the model's tensors. It has no config and no "
                             "tokenizer, so that no loader takes it for the whole model."});
     }

@@ -38,21 +38,21 @@ std::vector<Finding> notesOnFiles(std::span<const LeftOutFile> leftOut,
     std::vector<std::string> moved(setAside.begin(), setAside.end());
 
     std::vector<Finding> notes;
-    const auto note = [&](const char* code, std::string_view heading, std::span<const std::string> files) {
+    const auto note = [&](FindingCode code, std::string_view heading, std::span<const std::string> files) {
         if (!files.empty())
             notes.push_back(
                 {code, Severity::Note, std::nullopt, fmt::format("{}: {}.", heading, someNamesText(files))});
     };
-    note("files-left-out", "Possible secrets or training data", names[Reason::Private]);
-    note("files-left-out", "Nothing in the model refers to these", names[Reason::NotNeeded]);
-    note("files-left-out", "Other weights", names[Reason::OtherWeights]);
-    note("files-left-out", "Settings of the input's quantization", names[Reason::OldSettings]);
-    note("files-left-out", "Broken links and special files", names[Reason::Unreadable]);
-    note("files-left-out", "Hidden files", names[Reason::Hidden]);
-    note("folder-left-out", "Folders with weights of their own are not copied", modelFolders);
-    note("files-kept", "These may hold your edits, so they stay in place of the input's",
+    note(FindingCode::FilesLeftOut, "Possible secrets or training data", names[Reason::Private]);
+    note(FindingCode::FilesLeftOut, "Nothing in the model refers to these", names[Reason::NotNeeded]);
+    note(FindingCode::FilesLeftOut, "Other weights", names[Reason::OtherWeights]);
+    note(FindingCode::FilesLeftOut, "Settings of the input's quantization", names[Reason::OldSettings]);
+    note(FindingCode::FilesLeftOut, "Broken links and special files", names[Reason::Unreadable]);
+    note(FindingCode::FilesLeftOut, "Hidden files", names[Reason::Hidden]);
+    note(FindingCode::FolderLeftOut, "Folders with weights of their own are not copied", modelFolders);
+    note(FindingCode::FilesKept, "These may hold your edits, so they stay in place of the input's",
          names[Reason::OutputHasOwn]);
-    note("files-kept",
+    note(FindingCode::FilesKept,
          fmt::format(
              "Loaders would mix these with the new model. They may hold your work, so they {} moved to {}",
              isDryRun ? "would be" : "were", asideFolder.string()),

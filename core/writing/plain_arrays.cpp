@@ -130,7 +130,7 @@ std::vector<Finding> findNonfiniteCopies(std::span<const Conversion> conversions
     for (std::size_t index = 0; index < std::min(counts.size(), conversions.size()); ++index) {
         const std::string& name = conversions[index].tensor->info().name;
         if (counts[index] > 0) {
-            findings.push_back({"nonfinite-weight", Severity::Error, name,
+            findings.push_back({FindingCode::NonfiniteWeight, Severity::Error, name,
                                 fmt::format("{} has {} in the input, and so in the output too.", name,
                                             countText(counts[index], "NaN or infinite value"))});
         }

@@ -36,7 +36,7 @@ TensorAnalysis sizedAnalysis(const TensorInfo& info, const Scheme& scheme)
     TensorAnalysis analysis{info.name, info.shape, info.dtype, info.layout, info.storedBytes};
     analysis.results.push_back({.elements = static_cast<std::uint64_t>(info.elements()),
                                 .storedBits = scheme.storedBits(info.viewExtent()) * info.matrices()});
-    analysis.counterpart = {.names = {info.name}, .layout = scheme.text, .cause = "noise"};
+    analysis.counterpart = {.names = {info.name}, .layout = scheme.text, .cause = FindingCode::Noise};
     return analysis;
 }
 
@@ -179,7 +179,7 @@ void reportRuinedWeights(Analysis& analysis)
         const ErrorStats& errors = tensor.results.front().errors;
         if (errors.nonfiniteDecoded > 0) {
             analysis.findings.push_back(
-                {"nonfinite-decoded", Severity::Error, tensor.name,
+                {FindingCode::NonfiniteDecoded, Severity::Error, tensor.name,
                  fmt::format("As it was written, {} has {} that decode past F32's range.", tensor.name,
                              countText(errors.nonfiniteDecoded, "finite value"))});
         }
@@ -187,7 +187,7 @@ void reportRuinedWeights(Analysis& analysis)
         if (errors.count > 0 &&
             (errors.flushed * 100 >= errors.count * 99 || errors.sqnrDb().value_or(1) < 1)) {
             analysis.findings.push_back(
-                {"mostly-zeroed", Severity::Error, tensor.name,
+                {FindingCode::MostlyZeroed, Severity::Error, tensor.name,
                  fmt::format("{} turned {} of the {} of {} into zero.", tensor.counterpart->layout,
                              countText(errors.flushed), countText(errors.count, "value"), tensor.name)});
         }
@@ -239,7 +239,7 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     for (const Finding& finding :
          importance != nullptr ? importance->findingsFor({}) : std::vector<Finding>()) {
         // As a mere note, this is about embeddings and the like, which are kept.
-        if (finding.code != Importance::uncoveredCode || finding.severity != Severity::Note)
+        if (finding.code != FindingCode::ImportanceUncovered || finding.severity != Severity::Note)
             analysis.findings.push_back(finding);
     }
     std::ranges::move(std::exchange(written.findings, {}), std::back_inserter(analysis.findings));

@@ -15,8 +15,8 @@ ShardRecord ShardRecord::parse(std::string_view text)
     ShardRecord record{.isFromGpu = configMember(facts, "gpu") == true,
                        .ofJob = std::string(text.substr(std::min(line.size() + 1, text.size())))};
     for (const Config& hole : configMember(facts, "holes")) {
-        record.holes.push_back({"unfinished-download", Severity::Error, configString(hole, "tensor"),
-                                configString(hole, "message")});
+        record.holes.push_back({FindingCode::UnfinishedDownload, Severity::Error,
+                                configString(hole, "tensor"), configString(hole, "message")});
     }
     return record;
 }

@@ -181,7 +181,7 @@ QString gpuFailures(const std::vector<Finding>& findings)
 {
     QString messages;
     for (const Finding& finding : findings) {
-        if (finding.code == "gpu-failed" && finding.severity == Severity::Warning)
+        if (finding.code == FindingCode::GpuFailed && finding.severity == Severity::Warning)
             messages += QString::fromStdString(finding.message);
     }
     return messages;

@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
-#include "core/checks/rule.h"
+#include "core/results/finding_code.h"
 #include "ui/models/findings_model.h"
 #include "ui/style/theme.h"
 #include "ui/style/wording.h"

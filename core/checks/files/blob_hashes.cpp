@@ -49,7 +49,7 @@ std::optional<Finding> unverifiedWeights(const Checkpoint& checkpoint)
     std::vector<fs::path> files = checkpoint.files;
     std::erase_if(files, isCacheBlob);
     if (files.size() == checkpoint.files.size()) {
-        return Finding{"hashes-unverified", Severity::Error, std::nullopt,
+        return Finding{FindingCode::HashesUnverified, Severity::Error, std::nullopt,
                        fmt::format("No weights of {} were verified: they are not in a Hugging Face cache, so "
                                    "there is no hash to compare with.",
                                    checkpoint.title)};
@@ -57,7 +57,7 @@ std::optional<Finding> unverifiedWeights(const Checkpoint& checkpoint)
     if (files.empty())
         return std::nullopt;
     return Finding{
-        "hashes-unverified", Severity::Warning, std::nullopt,
+        FindingCode::HashesUnverified, Severity::Warning, std::nullopt,
         fmt::format("The Hugging Face cache has no hash for {}, so only the other files were verified.",
                     fileNamesText(files))};
 }
@@ -70,7 +70,7 @@ std::optional<Finding> verifyBlob(const fs::path& file, const std::function<void
         const std::string hash = (isGitObject ? gitHashOf : sha256Of)(*openFile(file), afterBytes);
         if (hash == name)
             return std::nullopt;
-        return Finding{"hash-mismatch",
+        return Finding{FindingCode::HashMismatch,
                        Severity::Error,
                        std::nullopt,
                        fmt::format("{} has the {} {}, but the cache keeps it as {}.", file.string(),
@@ -82,7 +82,7 @@ std::optional<Finding> verifyBlob(const fs::path& file, const std::function<void
     } catch (const Error& error) {
         if (error.kind() != Error::Kind::Input)
             throw;
-        return Finding{"damaged-file", Severity::Error, std::nullopt, error.what()};
+        return Finding{FindingCode::DamagedFile, Severity::Error, std::nullopt, error.what()};
     }
 }
 

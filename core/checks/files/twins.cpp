@@ -30,7 +30,7 @@ Finding twinFinding(const Checkpoint& checkpoint, const TwinArrays& twins, std::
     const auto fileOf = [](const StoredTensor& array) {
         return std::filesystem::path(array.source->name()).filename().string();
     };
-    return {"shards-disagree", Severity::Error, logicalNameOf(checkpoint, twins.used),
+    return {FindingCode::ShardsDisagree, Severity::Error, logicalNameOf(checkpoint, twins.used),
             fmt::format("{} is in both {} and {}, {}.", twins.used.name, fileOf(twins.used),
                         fileOf(twins.unused), difference)};
 }
@@ -95,7 +95,7 @@ void compareTwinBytes(const Checkpoint& checkpoint, const TensorFilter& filter, 
             } catch (const ReadObstacle&) {
                 throw;
             } catch (const Error& error) {
-                outcomes[index] = {"damaged-file", Severity::Error, std::nullopt, error.what()};
+                outcomes[index] = {FindingCode::DamagedFile, Severity::Error, std::nullopt, error.what()};
             }
         }
     });

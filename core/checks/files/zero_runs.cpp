@@ -251,7 +251,7 @@ Finding holesFinding(const ByteSource& file, const FileHoles& holes, const std::
         where = fmt::format("in {}, the first {}", countText(holes.runs.size(), "run"), where);
     const std::size_t others = holes.tensors.size() - 1;
     return {
-        "unfinished-download",
+        FindingCode::UnfinishedDownload,
         Severity::Error,
         tensor,
         fmt::format("{} has {} of zeros {}, as an unfinished download does. The zeros overwrite {}{}.",
@@ -301,7 +301,7 @@ void ZeroRunSearch::report(const Checkpoint& checkpoint, std::span<const Tensor*
             }
         }
     }
-    const auto isZeroWeight = [](const Finding& finding) { return finding.code == "zero-weight"; };
+    const auto isZeroWeight = [](const Finding& finding) { return finding.code == FindingCode::ZeroWeight; };
     std::set<std::string> zeroWeights;
     for (const Finding& finding : findings) {
         if (isZeroWeight(finding))

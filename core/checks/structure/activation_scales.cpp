@@ -1,6 +1,7 @@
 // Scales of activations and of the KV cache: those that must be there, and their values.
 
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/layouts/leftovers.h"
 #include "core/model/layer_names.h"
@@ -56,7 +57,7 @@ bool declaresStaticInputs(const ComponentView& view, int bits)
 void addMissingActivationScale(const TensorInfo& weight, std::string_view scale, std::string_view grounds,
                                std::vector<Finding>& findings)
 {
-    findings.push_back({"missing-activation-scale", Severity::Error, weight.name,
+    findings.push_back({FindingCode::MissingActivationScale, Severity::Error, weight.name,
                         fmt::format("{} has no {}, though {}.", weight.name, scale, grounds),
                         std::string(scale), "none"});
 }
@@ -124,7 +125,7 @@ void checkCacheScalesPresent(const ComponentView& view, std::vector<Finding>& fi
         if (!names.empty() && std::ranges::none_of(names, isThere)) {
             const std::string scale(leafName(names.front()));
             findings.push_back(
-                {"missing-cache-scale", Severity::Error, info.name,
+                {FindingCode::MissingCacheScale, Severity::Error, info.name,
                  fmt::format("{} has no {}, though the KV cache is declared to have static scales.",
                              info.name, scale),
                  scale, "none"});
@@ -152,7 +153,7 @@ void checkActivationScaleValues(const ComponentView& view, std::vector<Finding>&
                                : fmt::format(" at index {} ({} of {} are unusable)", first - values.begin(),
                                              std::ranges::count_if(values, isUnusable), values.size());
         findings.push_back(
-            {"bad-activation-scale", Severity::Error,
+            {FindingCode::BadActivationScale, Severity::Error,
              view.checkpoint.find(weight) != nullptr ? weight : array.name,
              fmt::format("{} is {}{}, and activations are divided by it.", array.name, *first, where),
              "finite and not 0", fmt::format("{}", *first)});

@@ -4,10 +4,10 @@
 
 namespace quantloupe {
 
-/// A part of a checkpoint with its logical tensors, as the rules of structure see it.
+/// A component of a checkpoint with its logical tensors, as the rules of structure see it.
 struct ComponentView {
     const Checkpoint& checkpoint;
-    const Component& part;
+    const Component& component;
     const Config& config;
     const Config& settings; ///< Of quantization; null if there are none.
     const ModelDescription& model;
@@ -15,8 +15,8 @@ struct ComponentView {
     std::string method;                 ///< The name of `declared` in the config, for messages.
     std::vector<const Tensor*> tensors; ///< In natural order.
 
-    /// The name that the part's own config knows.
-    std::string_view localName(std::string_view name) const { return name.substr(part.prefix.size()); }
+    /// The name that the component's own config knows.
+    std::string_view localName(std::string_view name) const { return name.substr(component.prefix.size()); }
     std::string_view localName(const Tensor& tensor) const { return localName(tensor.info().name); }
     bool hasQuantizedWeights() const;
     bool declaresAnyOf(std::initializer_list<Convention> conventions) const;

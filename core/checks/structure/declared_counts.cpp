@@ -1,6 +1,7 @@
 // The layers, experts and prediction layers that a config or a GGUF declares, against those in the files.
 
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/model/module_names.h"
 #include "core/results/list_text.h"
@@ -80,7 +81,7 @@ private:
         const std::int64_t layers = m_view.model.layers;
         if (const Shortfall lack = shortfallOf(m_layers, layers); lack.count > 0) {
             m_findings.push_back(
-                {"missing-layers", Severity::Warning, std::nullopt,
+                {FindingCode::MissingLayers, Severity::Warning, std::nullopt,
                  fmt::format("The {}model declares {}, but no tensor is of {}.", componentName(),
                              countText(layers, "layer"), numberedText("layer", lack.first, lack.count)),
                  countText(layers, "layer"), countText(layers - lack.count, "layer")});
@@ -88,7 +89,7 @@ private:
         const std::int64_t extra = m_view.model.predictionLayers;
         if (extra > 0 && layers > 0 && !m_hasPredictionLayer && *m_layers.rbegin() < layers) {
             m_findings.push_back(
-                {"missing-mtp", Severity::Warning, std::nullopt,
+                {FindingCode::MissingMtp, Severity::Warning, std::nullopt,
                  fmt::format("The {}model declares {}, but has neither a layer {} nor a tensor named "
                              "mtp, so speculative decoding with it cannot work.",
                              componentName(), countText(extra, "multi-token-prediction layer"), layers),
@@ -114,7 +115,7 @@ private:
 
     void addMissingExperts(const std::string& name, std::int64_t present, const std::string& fault)
     {
-        m_findings.push_back({"missing-experts", Severity::Warning, name,
+        m_findings.push_back({FindingCode::MissingExperts, Severity::Warning, name,
                               fmt::format("{}, of the {} that the model declares.", fault, m_experts),
                               countText(m_experts, "expert"), countText(present, "expert")});
     }

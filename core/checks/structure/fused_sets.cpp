@@ -1,5 +1,6 @@
 // Weights that vLLM loads into one matrix, which has one method and one global scale.
 
+#include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/layouts/assembly.h"
 #include "core/model/module_names.h"
@@ -31,7 +32,7 @@ void findPartlyQuantized(const FusedMembers& members, std::vector<Finding>& find
         if (member->quantized)
             continue;
         findings.push_back(
-            {"partly-quantized", Severity::Warning, member->name,
+            {FindingCode::PartlyQuantized, Severity::Warning, member->name,
              fmt::format("{} is {}, but {} is {}; vLLM fuses them, and needs both quantized or neither.",
                          member->name, member->dtype, (*quantized)->name, (*quantized)->layout),
              (*quantized)->layout, member->dtype});
@@ -62,7 +63,7 @@ void findDifferentGlobalScales(const ComponentView& view, const FusedMembers& me
         if (std::max(ratio, 1 / ratio) < harmlessScaleRatio)
             continue;
         findings.push_back(
-            {"fused-scales-differ", Severity::Warning, member->name,
+            {FindingCode::FusedScalesDiffer, Severity::Warning, member->name,
              fmt::format("The global scale of {} is {:.4g} times that of {}; vLLM fuses them under one, "
                          "so some weights come out wrong by that ratio.",
                          member->name, ratio, reference->name),

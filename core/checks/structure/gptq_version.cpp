@@ -1,3 +1,4 @@
+#include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/layouts/assembly.h"
 #include "core/layouts/readers.h"
@@ -38,7 +39,7 @@ void checkGptqVersion(const ComponentView& view, std::vector<Finding>& findings)
         if (zeros == nullptr || commonZeroPoint(*zeros, bits, info.shape[0]) != ofOtherVersion)
             continue;
         findings.push_back(
-            {"gptq-wrong-version", Severity::Error, info.name,
+            {FindingCode::GptqWrongVersion, Severity::Error, info.name,
              fmt::format("{} holds {}, as symmetric GPTQ v{} does, but the config declares v{}, which "
                          "stores {}; every weight will be read one step too {}.",
                          zeros->name, ofOtherVersion, 3 - version, version, expected,

@@ -1,3 +1,4 @@
+#include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/model/module_names.h"
 
@@ -30,7 +31,7 @@ void findMissingHead(const ComponentView& view, const TensorInfo& embedding, std
         return;
     const std::string name = view.component.prefix + weightOfModule(headModule);
     findings.push_back(
-        {"missing-head", Severity::Warning, name,
+        {FindingCode::MissingHead, Severity::Warning, name,
          fmt::format("The config says that embeddings are not tied, but there is no {}, so loaders "
                      "will fill it at random or refuse the model.",
                      name),
@@ -44,7 +45,7 @@ void findLeftoverHead(const ComponentView& view, std::vector<Finding>& findings)
         if (info.quantized && info.encoding.span != ScaleSpan::Unscaled &&
             info.role.kind == TensorKind::Head && info.role.isInHeadModule) {
             findings.push_back(
-                {"tied-head-quantized", Severity::Warning, info.name,
+                {FindingCode::TiedHeadQuantized, Severity::Warning, info.name,
                  fmt::format("The config ties the head to the embeddings, yet {} is stored as {}; "
                              "loaders may pair its scales with the embeddings' values.",
                              info.name, info.layout),

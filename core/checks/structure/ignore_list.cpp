@@ -1,6 +1,7 @@
 // The config's list of modules that are left unquantized, against what the files hold.
 
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/checks/structure/module_patterns.h"
 #include "core/model/module_names.h"
@@ -103,7 +104,7 @@ private:
         if (match != PatternMatch::AsDocumented || tensor.info().shape.size() < 2)
             return;
         const TensorInfo& info = tensor.info();
-        m_findings.push_back({"ignored-but-quantized", Severity::Warning, info.name,
+        m_findings.push_back({FindingCode::IgnoredButQuantized, Severity::Warning, info.name,
                               fmt::format("{} is quantized ({}), but the config's entry \"{}\" tells loaders "
                                           "to take it for unquantized.",
                                           info.name, info.layout, excerpt(m_ignored.entries()[entry])),
@@ -170,7 +171,7 @@ private:
 
     void reportUnlisted(const TensorInfo& info)
     {
-        m_findings.push_back({"not-ignored", Severity::Warning, info.name,
+        m_findings.push_back({FindingCode::NotIgnored, Severity::Warning, info.name,
                               fmt::format("{} is {}, but the config does not list it as left out, so loaders "
                                           "will expect {} codes and scales.",
                                           info.name, info.dtype, m_view.method),
@@ -191,7 +192,7 @@ private:
         if (count == 0)
             return;
         m_findings.push_back(
-            {"unused-ignore", Severity::Warning, std::nullopt,
+            {FindingCode::UnusedIgnore, Severity::Warning, std::nullopt,
              fmt::format("The config's list of unquantized modules has {} matching no module: {}{}.",
                          countText(count, "pattern"), fmt::join(named, ", "),
                          count > named.size() ? " and more" : ""),

@@ -1,3 +1,4 @@
+#include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/model/layer_names.h"
 
@@ -12,7 +13,7 @@ void checkRepeatedSegments(const ComponentView& view, std::vector<Finding>& find
         if (segment.empty())
             continue;
         const std::string& name = tensor->info().name;
-        findings.push_back({"repeated-segment", Severity::Warning, name,
+        findings.push_back({FindingCode::RepeatedSegment, Severity::Warning, name,
                             fmt::format("{} repeats \"{}\", so loaders will not find it.", name, segment),
                             std::string(segment), fmt::format("{0}.{0}", segment)});
     }

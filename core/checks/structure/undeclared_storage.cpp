@@ -1,3 +1,4 @@
+#include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/layouts/layout.h"
 
@@ -42,7 +43,7 @@ void checkStorageIsDeclared(const ComponentView& view, std::vector<Finding>& fin
         const TensorInfo& info = tensor->info();
         if (tensor->planes() == nullptr || isStorageDeclared(view, info.encoding.convention, hasMarker))
             continue;
-        findings.push_back({"undeclared-storage", Severity::Warning, info.name,
+        findings.push_back({FindingCode::UndeclaredStorage, Severity::Warning, info.name,
                             fmt::format("{} is stored as {}, which no config or marker declares, so loaders "
                                         "will take its codes for values or refuse them.",
                                         info.name, info.layout),

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -23,7 +24,7 @@ void findNanCodes(const Checkpoint&, std::span<const TensorScan> scans, std::vec
         } else {
             message += info.matrices() > 1 ? fmt::format(", in {}.", expertsText(codes.matrices)) : ".";
         }
-        findings.push_back({"nan-code", Severity::Error, info.name, message, "finite codes", found,
+        findings.push_back({FindingCode::NanCode, Severity::Error, info.name, message, "finite codes", found,
                             placeInView(info, place)});
     }
 }

@@ -1,3 +1,4 @@
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -12,7 +13,7 @@ void findNegativeScales(const Checkpoint&, std::span<const TensorScan> scans, st
         const Spot& first = scales.first.front();
         const std::string value = fmt::format("{:.3g}", first.value);
         findings.push_back(
-            {"negative-scale", Severity::Warning, info.name,
+            {FindingCode::NegativeScale, Severity::Warning, info.name,
              faultyScalesText(info, scales, "below 0", value + ", which flips the sign of its weights"),
              "a scale above 0", value, placeInView(info, first.place)});
     }

@@ -1,3 +1,4 @@
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -11,7 +12,7 @@ void findNonfiniteScales(const Checkpoint&, std::span<const TensorScan> scans, s
         const TensorInfo& info = scan.tensor->info();
         const Spot& first = scales.first.front();
         const std::string value(nonfiniteName(first.value));
-        findings.push_back({"nonfinite-scale", Severity::Error, info.name,
+        findings.push_back({FindingCode::NonfiniteScale, Severity::Error, info.name,
                             faultyScalesText(info, scales, "that are not finite", value),
                             fmt::format("a finite {}", first.part), value, placeInView(info, first.place)});
     }

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -15,7 +16,7 @@ void findNonfiniteWeights(const Checkpoint&, std::span<const TensorScan> scans,
         }
         const Rect& place = values.first.front().place;
         const std::string found = countText(values.count, fmt::format("{} value", nonfiniteKind(scan)));
-        findings.push_back({"nonfinite-weight", Severity::Error, info.name,
+        findings.push_back({FindingCode::NonfiniteWeight, Severity::Error, info.name,
                             fmt::format("{} has {}, {}at {}{}.", info.name, found,
                                         values.count > 1 ? "the first " : "", elementIndexText(info, place),
                                         info.matrices() > 1 ? ", in " + expertsText(values.matrices) : ""),

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -14,7 +15,7 @@ void findFailedReads(const Checkpoint&, std::span<const TensorScan> scans, std::
                 ? "could not be read"
                 : fmt::format("could be read only in part, so {} of its {} are not checked",
                               countText(scan.unread->elements), countText(info.elements(), "element"));
-        findings.push_back({.code = "read-failed",
+        findings.push_back({.code = FindingCode::ReadFailed,
                             .severity = Severity::Error,
                             .tensor = info.name,
                             .message = fmt::format("{} {}. {}", info.name, extent, scan.unread->cause),

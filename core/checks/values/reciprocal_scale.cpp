@@ -1,3 +1,4 @@
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -13,7 +14,7 @@ void findReciprocalScales(const Checkpoint&, std::span<const TensorScan> scans,
         const TensorInfo& info = scan.tensor->info();
         const float top = topCodeOf(scan.tensor->planes()->codeValues());
         findings.push_back(
-            {"reciprocal-scale", Severity::Warning, info.name,
+            {FindingCode::ReciprocalScale, Severity::Warning, info.name,
              fmt::format("The scales of {} look like reciprocals: they let it reach {:.3g}, where "
                          "their reciprocals would give at most {:.3g}.",
                          info.name, double{top} * scales.most, double{top} / scales.least),

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -39,7 +40,7 @@ void findRoundedScales(const Checkpoint&, std::span<const TensorScan> scans, std
         const std::string found =
             fmt::format("{} of {} at the top code", countText(own.atTopCode), countText(own.tiles, "tile"));
         findings.push_back(
-            {"rounded-scale", Severity::Warning, info.name,
+            {FindingCode::RoundedScale, Severity::Warning, info.name,
              fmt::format("The scales of {} are powers of two, yet it has {}: the scales were rounded "
                          "after the codes were chosen, so tiles are off by up to a factor of 2.",
                          info.name, found),

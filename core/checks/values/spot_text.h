@@ -2,9 +2,9 @@
 
 // How the rules on values say where something is. Rows and columns are those of the view.
 
-#include "core/checks/rule.h"
 #include "core/checks/values/tensor_scan.h"
 #include "core/layouts/places.h"
+#include "core/results/finding_code.h"
 #include "core/results/list_text.h"
 
 #include <fmt/core.h>

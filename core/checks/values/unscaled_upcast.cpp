@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -15,7 +16,7 @@ void findUnscaledUpcasts(const Checkpoint&, std::span<const TensorScan> scans, s
             continue;
         }
         findings.push_back(
-            {"unscaled-upcast", Severity::Warning, info.name,
+            {FindingCode::UnscaledUpcast, Severity::Warning, info.name,
              fmt::format("{} is {}, but all its {} are E4M3 numbers and the largest is 448: they "
                          "are FP8 codes that were cast without their scale.",
                          info.name, info.dtype, countText(info.elements(), "value")),

@@ -1,3 +1,4 @@
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -13,7 +14,7 @@ void findZeroScales(const Checkpoint&, std::span<const TensorScan> scans, std::v
         const std::string_view fault = first.part == "scale"
                                            ? "0, over codes that are not, so its weights are lost"
                                            : "0, so no weight there can be recovered";
-        findings.push_back({"zero-scale", Severity::Warning, info.name,
+        findings.push_back({FindingCode::ZeroScale, Severity::Warning, info.name,
                             faultyScalesText(info, scales, "of 0", fault),
                             fmt::format("a {} above 0", first.part), "0", placeInView(info, first.place)});
     }

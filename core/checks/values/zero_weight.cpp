@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/checks/rules.h"
 #include "core/checks/values/spot_text.h"
 
 namespace quantloupe {
@@ -26,7 +27,7 @@ void findZeroWeights(const Checkpoint& checkpoint, std::span<const TensorScan> s
             continue;
         const bool isWhole = std::ssize(scan.zeroMatrices) == info.matrices();
         findings.push_back(
-            {"zero-weight", Severity::Warning, info.name,
+            {FindingCode::ZeroWeight, Severity::Warning, info.name,
              isWhole ? fmt::format("All {} of {} are 0.", countText(info.elements(), "value"), info.name)
                      : fmt::format("{} is 0 throughout {}.", info.name, expertsText(scan.zeroMatrices)),
              "trained weights", "only zeros", Rect::whole(info.viewExtent(), scan.zeroMatrices.front())});

@@ -175,7 +175,7 @@ std::vector<Finding> compressedLoaderLimits(std::span<const Assignment> assignme
     }
     std::vector<Finding> limits;
     const auto report = [&](Severity severity, std::string message) {
-        limits.push_back({"loader-limit", severity, std::nullopt, std::move(message)});
+        limits.push_back({FindingCode::LoaderLimit, severity, std::nullopt, std::move(message)});
     };
     if (beyondVllm != nullptr) {
         report(Severity::Note,

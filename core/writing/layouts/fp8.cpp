@@ -77,7 +77,7 @@ std::vector<Finding> blockFp8LoaderLimits(std::span<const Assignment> assignment
     };
     if (std::ranges::none_of(assignments, isWrittenStack))
         return {};
-    return {{"loader-limit", Severity::Warning, std::nullopt,
+    return {{FindingCode::LoaderLimit, Severity::Warning, std::nullopt,
              "Without an FP8 GPU, transformers 5 loads stacks of experts without their scales, and so "
              "misreads them."}};
 }

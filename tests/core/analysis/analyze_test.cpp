@@ -75,7 +75,7 @@ private slots:
         const Analysis analysis = analyzeWith(*model, "int4:channel");
         const ErrorStats& errors = analysis.tensors[0].results[0].errors;
         QCOMPARE(analysis.tensors[0].values.nonfinite, 1U);
-        QCOMPARE(analysis.findings.at(0).code, "nonfinite-input");
+        QCOMPARE(std::string(spellingOf(analysis.findings.at(0).code)), "nonfinite-input");
         QCOMPARE(errors.mse().value_or(0), (0.25 + 0.0625) / 5);
         QCOMPARE(errors.maxAbsError, 0.5);
         QCOMPARE(errors.flushed, 1U);

@@ -65,7 +65,8 @@ QString faultsIn(const CheckResult& result, bool withMessages = true)
     QStringList lines;
     for (const Finding& finding : result.findings) {
         if (finding.severity != Severity::Note) {
-            lines << QString::fromStdString(std::string(severityName(finding.severity)) + ' ' + finding.code +
+            lines << QString::fromStdString(std::string(severityName(finding.severity)) + ' ' +
+                                            std::string(spellingOf(finding.code)) +
                                             (withMessages ? ": " + finding.message : ""));
         }
     }

@@ -1,8 +1,8 @@
 // Each fault of structure is planted in a small sound model, in every layout where it can occur.
 
 #include "core/checks/check.h"
-#include "core/checks/rule.h"
 #include "core/checks/tensor_parallel.h"
+#include "core/results/finding_code.h"
 #include "tests/support/files.h"
 #include "tests/support/gguf_files.h"
 #include "tests/support/suite.h"
@@ -108,8 +108,9 @@ QStringList structureFindings(const Checkpoint& checkpoint, std::vector<Finding>
     findings = check(checkpoint, {.headersOnly = true}, {}).findings;
     QStringList lines;
     for (const Finding& finding : findings) {
-        if (finding.severity != Severity::Note || findRule(finding.code) == nullptr) {
-            lines << QString::fromStdString(std::string(severityName(finding.severity)) + ' ' + finding.code +
+        if (finding.severity != Severity::Note || kindOf(finding.code).remedy.empty()) {
+            lines << QString::fromStdString(std::string(severityName(finding.severity)) + ' ' +
+                                            std::string(spellingOf(finding.code)) +
                                             (finding.tensor ? ' ' + *finding.tensor : ""));
         }
     }

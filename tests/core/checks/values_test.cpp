@@ -31,8 +31,9 @@ QString brief(const std::vector<Finding>& findings)
 {
     QStringList lines;
     for (const Finding& finding : findings) {
-        lines << QString::fromStdString(std::string(severityName(finding.severity)) + ' ' + finding.code +
-                                        ' ' + finding.tensor.value_or(""));
+        lines << QString::fromStdString(std::string(severityName(finding.severity)) + ' ' +
+                                        std::string(spellingOf(finding.code)) + ' ' +
+                                        finding.tensor.value_or(""));
         if (const auto& at = finding.place)
             lines.back() += QString(" %1:%2,%3+%4x%5")
                                 .arg(at->matrix)

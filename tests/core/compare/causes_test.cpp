@@ -39,8 +39,8 @@ QString tensorFindingsOf(const Analysis& analysis, bool withNotes = true)
     for (const Finding& finding : analysis.findings) {
         if (!finding.tensor || (!withNotes && finding.severity == Severity::Note))
             continue;
-        lines << QString::fromStdString(std::string(severityName(finding.severity)) + " " + finding.code +
-                                        " " + *finding.tensor);
+        lines << QString::fromStdString(std::string(severityName(finding.severity)) + " " +
+                                        std::string(spellingOf(finding.code)) + " " + *finding.tensor);
         if (const auto place = finding.place)
             lines.back() += QString(" at %1,%2,%3,%4,%5")
                                 .arg(place->matrix)
@@ -136,7 +136,8 @@ private slots:
             return TestModel{{{"ids", "I64", {3}, bytesOf(std::vector<std::int64_t>{1, 2, last})}}};
         };
         const std::int64_t large = std::int64_t{1} << 40;
-        QCOMPARE(compareModels(model(large), model(large)).tensors.at(0).counterpart.value().cause,
+        QCOMPARE(std::string(spellingOf(
+                     compareModels(model(large), model(large)).tensors.at(0).counterpart.value().cause)),
                  "identical");
         QCOMPARE(tensorFindingsOf(compareModels(model(large), model(large + 1))),
                  "error other-weights ids at 0,0,2,1,1");
@@ -160,7 +161,7 @@ private slots:
         const Analysis sound = compareModels(plainModelOf(matrix), encodeForTest(matrix, name));
         QCOMPARE(tensorFindingsOf(sound), "");
         const Counterpart counterpart = sound.tensors.at(0).counterpart.value();
-        QCOMPARE(counterpart.cause, "noise");
+        QCOMPARE(std::string(spellingOf(counterpart.cause)), "noise");
         QVERIFY(std::abs(counterpart.expectedSqnrDb.value() - sound.totals()[0].errors.sqnrDb().value()) < 1);
 
         for (const float gain : {2.0F, 0.5F, -1.0F}) {
@@ -306,7 +307,7 @@ private slots:
              {std::pair{"gptq", "moved-weights"}, {"int4", "unexplained-error"}}) {
             const Analysis analysis = compareModels(plainModelOf(matrix), encodeForTest(moved, layout));
             const Finding& finding = analysis.findings.at(0);
-            QCOMPARE(finding.code, code);
+            QCOMPARE(std::string(spellingOf(finding.code)), code);
             VERIFY_CONTAINS(QString::fromStdString(finding.message),
                             QString("keeps %1 dB as a whole")
                                 .arg(analysis.totals()[0].errors.sqnrDb().value(), 0, 'f', 1));

@@ -50,7 +50,7 @@ QString companionWarnings(const Checkpoint& original, const Checkpoint& other)
     QStringList lines;
     for (const Finding& finding : compareCompanions(original, other)) {
         if (finding.severity == Severity::Warning)
-            lines << QString::fromStdString(finding.code + ": " + finding.message);
+            lines << QString::fromStdString(std::string(spellingOf(finding.code)) + ": " + finding.message);
     }
     return lines.join('\n');
 }

@@ -58,8 +58,9 @@ QString codesOf(const Pairing& pairing)
 {
     QStringList codes;
     for (const Finding& finding : pairing.findings) {
-        codes << QString::fromStdString(std::string(severityName(finding.severity)) + ' ' + finding.code +
-                                        ' ' + finding.tensor.value_or("-"));
+        codes << QString::fromStdString(std::string(severityName(finding.severity)) + ' ' +
+                                        std::string(spellingOf(finding.code)) + ' ' +
+                                        finding.tensor.value_or("-"));
     }
     return codes.join(", ");
 }

@@ -84,7 +84,8 @@ private slots:
         QCOMPARE(namesIn(folder / "model.fp16-01-of-02.safetensors"), "a b");
         test::writeFile(folder / "model.safetensors.index.json",
                         R"({"weight_map": {"1": "model-1-of-10.safetensors"}})");
-        QCOMPARE(Checkpoint::open(folder.path())->findings.at(0).code, "unindexed-shards");
+        QCOMPARE(std::string(spellingOf(Checkpoint::open(folder.path())->findings.at(0).code)),
+                 "unindexed-shards");
     }
 
     void aNumberAboveItsCountIsNoShard()
@@ -118,7 +119,8 @@ private slots:
         test::writeFile(folder / "model_index.json", R"({"unet": [], "vae": []})");
         writeNamed(folder / "unet/model.safetensors", {"a"});
         test::writeFile(folder / "vae/Config.JSON", "{}");
-        QCOMPARE(Checkpoint::open(folder.path())->findings.at(0).code, "missing-component");
+        QCOMPARE(std::string(spellingOf(Checkpoint::open(folder.path())->findings.at(0).code)),
+                 "missing-component");
     }
 
     void aBadFirstChoiceNamesTheOthers()
@@ -136,8 +138,8 @@ private slots:
         const auto shard = folder / "model-00001-of-00002.safetensors";
         test::writeFile(shard, test::safetensorsBytes({{"p.weight", "F8_E4M3", {1, 1}, "x"}}));
         const auto checkpoint = Checkpoint::open(shard);
-        QCOMPARE(checkpoint->findings.at(0).code, "lone-shard");
-        QCOMPARE(checkpoint->findings.at(1).code, "missing-scale");
+        QCOMPARE(std::string(spellingOf(checkpoint->findings.at(0).code)), "lone-shard");
+        QCOMPARE(std::string(spellingOf(checkpoint->findings.at(1).code)), "missing-scale");
     }
 
     void aWrongIndexIsNamed()
@@ -201,7 +203,8 @@ private slots:
         QCOMPARE(namesIn(folder / "vae"), "w");
         QVERIFY(pipeline->metadata.contains("unet.quantization_config"));
         test::writeFile(folder / "prior/config.json", "{}");
-        QCOMPARE(Checkpoint::open(folder.path())->findings.at(0).code, "missing-component");
+        QCOMPARE(std::string(spellingOf(Checkpoint::open(folder.path())->findings.at(0).code)),
+                 "missing-component");
     }
 
     void settingsInAFileOfTheirOwnCount()

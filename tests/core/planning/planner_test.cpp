@@ -75,7 +75,7 @@ std::map<std::string, std::string> schemesOfPlan(const Plan& plan)
 
 bool planNotes(const Plan& plan, const std::string& code)
 {
-    return std::ranges::count(plan.findings, code, &Finding::code) == 1;
+    return std::ranges::count(plan.findings, parseFindingCode(code), &Finding::code) == 1;
 }
 
 /// Every assignment of the analysed schemes and `keep` to BF16 layers.

@@ -88,10 +88,12 @@ private slots:
         Analysis comparison = layersWith({20, 30, 19});
         comparison.other = "copy";
         for (TensorAnalysis& tensor : comparison.tensors)
-            tensor.counterpart = {.cause = &tensor == &comparison.tensors[1] ? "excess-error" : "noise"};
+            tensor.counterpart = {.cause = &tensor == &comparison.tensors[1]
+                                               ? savedFindingCode("excess-error")
+                                               : FindingCode::Noise};
         QCOMPARE(layerOrder({.result = comparison}), "1!02");
         // What is done on purpose is only a note.
-        comparison.tensors[1].counterpart = {.cause = "moved-weights"};
+        comparison.tensors[1].counterpart = {.cause = FindingCode::MovedWeights};
         QCOMPARE(layerOrder({.result = comparison}), "102");
     }
 
@@ -100,7 +102,7 @@ private slots:
         CheckResult check{.notChecked = {"The tokenizer."}};
         for (int layer = 0; layer < 100; ++layer)
             check.findings.push_back(
-                {"new-code", Severity::Error, "layers." + std::to_string(layer), "Bad."});
+                {savedFindingCode("new-code"), Severity::Error, "layers." + std::to_string(layer), "Bad."});
         const Report report{.result = check, .part = {1, 3}};
         const document::Document content = document::compose(report);
         QCOMPARE(content.severity, Severity::Error);

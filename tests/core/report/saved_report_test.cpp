@@ -50,7 +50,8 @@ private:
     void add(const Rect& it) { line(it.matrix, it.row, it.col, it.extent()); }
     void add(const Finding& it)
     {
-        line(it.code, severityName(it.severity), it.tensor, it.message, it.expected, it.found, it.place);
+        line(spellingOf(it.code), severityName(it.severity), it.tensor, it.message, it.expected, it.found,
+             it.place);
     }
     void add(const PooledMap& it)
     {
@@ -65,7 +66,7 @@ private:
              std::vector(it.octaves.counts.begin(), it.octaves.counts.end()));
     }
     void add(const SchemeResult& it) { line(it.errors, it.elements, it.storedBits); }
-    void add(const Counterpart& it) { line(it.names, it.layout, it.cause, it.expectedSqnrDb); }
+    void add(const Counterpart& it) { line(it.names, it.layout, spellingOf(it.cause), it.expectedSqnrDb); }
     void add(const TensorAnalysis& it)
     {
         line(it.name, it.shape, it.dtype, it.layout, it.storedBytes, it.values, it.results, it.counterpart);
@@ -95,9 +96,10 @@ Report sampleReport(const QString& kind)
 {
     using namespace std::string_literals;
     const std::vector<Finding> findings{
-        {"wrong-scale", Severity::Error, "a.weight", "It is off.", "1", "2", Rect{1, 2, 3, 4, 5}},
-        {"whole", Severity::Warning, std::nullopt, "<b>\"Größe\"</b>\n\x1B[31m"},
-        {"unnamed", Severity::Note, "", "With\0NUL and \xFF\0"s}};
+        {savedFindingCode("wrong-scale"), Severity::Error, "a.weight", "It is off.", "1", "2",
+         Rect{1, 2, 3, 4, 5}},
+        {savedFindingCode("whole"), Severity::Warning, std::nullopt, "<b>\"Größe\"</b>\n\x1B[31m"},
+        {savedFindingCode("unnamed"), Severity::Note, "", "With\0NUL and \xFF\0"s}};
     constexpr float infinity = std::numeric_limits<float>::infinity();
     Report report{"0.1.0", "quantloupe analyze 'a model'", "cpu", {}, {}, {1, 3}, "0123abcd"};
     report.maps = {
@@ -242,9 +244,9 @@ private slots:
         whole.part = {};
         auto& all = std::get<Analysis>(whole.result);
         std::swap(all.tensors[0], all.tensors[1]);
-        all.findings.push_back({"nonfinite-input", Severity::Warning, "a.weight"});
-        all.findings.push_back({"below-min-sqnr", Severity::Error, "=b"});
-        all.findings.push_back({"below-min-sqnr", Severity::Error, "a.weight"});
+        all.findings.push_back({savedFindingCode("nonfinite-input"), Severity::Warning, "a.weight"});
+        all.findings.push_back({savedFindingCode("below-min-sqnr"), Severity::Error, "=b"});
+        all.findings.push_back({savedFindingCode("below-min-sqnr"), Severity::Error, "a.weight"});
         std::swap(whole.maps[0], whole.maps[1]); // Equal in concern, so in the order of their names.
 
         const auto part = [&](int index, const std::string& tensor) {
@@ -257,7 +259,7 @@ private slots:
                                                 [&](const Finding& it) { return it.tensor != tensor; }),
                                  share.findings.end());
             if (tensor.empty())
-                share.findings.push_back({"below-min-sqnr", Severity::Error});
+                share.findings.push_back({savedFindingCode("below-min-sqnr"), Severity::Error});
             return NamedReport{"part.h5", report};
         };
         QCOMPARE(ReportDump(mergeReports({part(2, "=b"), part(0, ""), part(1, "a.weight")})).text(),

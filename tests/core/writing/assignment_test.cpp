@@ -84,7 +84,7 @@ QString assignmentFindings(const Assignments& assigned)
 {
     QString text;
     for (const Finding& finding : assigned.findings)
-        text += QString::fromStdString(finding.code + ": " + finding.message + '\n');
+        text += QString::fromStdString(std::string(spellingOf(finding.code)) + ": " + finding.message + '\n');
     return text;
 }
 
