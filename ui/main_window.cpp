@@ -1,6 +1,6 @@
 #include "ui/main_window.h"
 
-#include "core/compute/hardware.h"
+#include "core/jobs/device_jobs.h"
 #include "ui/pages/findings_page.h"
 #include "ui/pages/hardware_page.h"
 #include "ui/pages/overview_page.h"
@@ -45,9 +45,10 @@ bool isTextField(const QWidget* widget)
 
 MainWindow::MainWindow(Preferences preferences)
     : m_preferences(std::move(preferences)), m_header(new Header(m_session)),
-      m_error(new Banner("errorBanner")), m_saved(new Banner("savedBanner")), m_screens(new QStackedWidget),
-      m_workspace(new Workspace(m_session, m_checker)), m_findings(new FindingsPage(m_session, m_checker)),
-      m_plan(new PlanPage(m_session, m_planning)), m_hardware(new HardwarePage)
+      m_error(new Banner("errorBanner")), m_modeBanner(new Banner("savedBanner")),
+      m_screens(new QStackedWidget), m_workspace(new Workspace(m_session, m_checker)),
+      m_findings(new FindingsPage(m_session, m_checker)), m_plan(new PlanPage(m_session, m_planning)),
+      m_hardware(new HardwarePage)
 {
     for (const QString& name : viewNames())
         m_header->tabs()->addTab(capitalized(name));
@@ -148,13 +149,13 @@ void MainWindow::connectWriting()
         else
             m_export->ask(ReportExport::Subject::Analysis);
     });
-    using enum WriteOrder::Kind;
+    using enum WriteTask::Kind;
     connect(m_menus, &Menus::quantizeRequested, this, [this] { askToWrite(Quantize, m_plan->isVisible()); });
     connect(m_menus, &Menus::dequantizeRequested, this, [this] { askToWrite(Dequantize, false); });
     connect(m_plan, &PlanPage::quantizeRequested, this, [this] { askToWrite(Quantize, true); });
 }
 
-void MainWindow::askToWrite(WriteOrder::Kind kind, bool usePlan)
+void MainWindow::askToWrite(WriteTask::Kind kind, bool usePlan)
 {
     if (m_writeDialog.isNull() || !m_writeDialog->writer().writing()) {
         delete m_writeDialog;
@@ -164,7 +165,7 @@ void MainWindow::askToWrite(WriteOrder::Kind kind, bool usePlan)
                 [this](const std::string& output, const std::string& original) {
                     showView("overview");
                     m_session.open(output, {}, original);
-                    if (const auto& importance = m_writeDialog->writer().order().importance)
+                    if (const auto& importance = m_writeDialog->writer().task().importance)
                         m_session.openImportance(importance->path());
                 });
     }
@@ -178,7 +179,7 @@ void MainWindow::layOut()
     content->setContentsMargins(gutter, gutter, gutter, 0);
     content->setSpacing(gutter);
     content->addWidget(m_error);
-    content->addWidget(m_saved);
+    content->addWidget(m_modeBanner);
     content->addWidget(m_screens, 1);
     setCentralWidget(new QWidget);
     auto* layout = new QVBoxLayout(centralWidget());
@@ -200,7 +201,7 @@ void MainWindow::layOut()
 void MainWindow::surveyMachine()
 {
     m_surveyLane.start([this](const std::stop_token&) {
-        return [this, hardware = describeHardware(), models = cachedModels()] {
+        return [this, hardware = runJob(HardwareJob{}).hardware, models = cachedModels()] {
             m_hardware->showHardware(hardware);
             m_header->offerDevices(hardware.devices);
             m_start->showCachedModels(models);
@@ -222,42 +223,32 @@ void MainWindow::showCheckpoint()
 {
     // Qt takes [*] in a title for a placeholder, unless it is doubled.
     setWindowTitle(qt(m_session.checkpoint()->title).replace("[*]", "[*][*]") + " – quantloupe");
-    if (!m_session.checkpoint()->files.empty() || m_session.saved())
-        m_preferences.addRecent(QFile::decodeName(m_session.checkpointName().c_str()));
-    showSaved();
+    if (m_session.mode().isOnDisk())
+        m_preferences.addRecent(QFile::decodeName(m_session.mode().name().c_str()));
+    showMode();
     showPage();
     if (!isTextField(focusWidget()) && m_screens->currentWidget() != m_plan)
         m_workspace->browser()->focusTree();
 }
 
-/// Labels a saved report, and closes the pages that it has nothing for.
-void MainWindow::showSaved()
+/// Shows the mode's banner, and disables the pages that the mode has nothing for.
+void MainWindow::showMode()
 {
-    const auto& saved = m_session.saved();
-    QStringList open = viewNames();
-    QString label;
-    if (saved) {
-        const Report& report = saved->report();
-        label = "A saved " + saved->kind() + ", without the weights.";
-        if (!report.part.isWhole())
-            label += QString(" It is one part of %1.").arg(report.part.count);
-        if (!report.remark.empty())
-            label += ' ' + qt(report.remark).left(800);
-        label +=
-            " Version " + qt(report.version) + " made it with: " + qt(report.command).simplified().left(400);
-        if (saved->plan() != nullptr)
-            open = {"plan", "findings", "hardware"};
-        else
-            open = {saved->check() != nullptr ? "findings" : "overview", "tensor", "findings", "hardware"};
-    }
-    m_saved->showMessage(label);
+    using Feature = WindowMode::Feature;
+    const WindowMode& mode = m_session.mode();
+    m_modeBanner->showMessage(mode.labels().banner);
+    const QMap<QString, QString> whyDisabled{{"overview", mode.whyNot(Feature::OverviewPage)},
+                                             {"tensor", mode.whyNot(Feature::TensorPage)},
+                                             {"plan", mode.whyNot(Feature::PlanPage)}};
     QTabBar& tabs = *m_header->tabs();
-    const QString shown = viewNames().at(tabs.currentIndex());
+    const QStringList preferred{viewNames().at(tabs.currentIndex()), "overview", "plan", "findings"};
     for (int tab = 0; tab < tabs.count(); ++tab) {
-        tabs.setTabEnabled(tab, open.contains(viewNames().at(tab)));
-        tabs.setTabToolTip(tab, tabs.isTabEnabled(tab) ? "" : needsWeights);
+        const QString reason = whyDisabled.value(viewNames().at(tab));
+        tabs.setTabEnabled(tab, reason.isEmpty());
+        tabs.setTabToolTip(tab, reason);
     }
-    showView(open.contains(shown) ? shown : open.front());
+    showView(*std::ranges::find_if(preferred,
+                                   [&](const QString& view) { return whyDisabled.value(view).isEmpty(); }));
 }
 
 void MainWindow::showView(const QString& name)

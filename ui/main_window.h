@@ -62,13 +62,13 @@ private:
     void connectFindings();
     void offerOriginal();
     void connectWriting();
-    void askToWrite(WriteOrder::Kind kind, bool usePlan);
+    void askToWrite(WriteTask::Kind kind, bool usePlan);
     QString unfinishedWritesText() const;
     void layOut();
     void surveyMachine();
     void open(const QString& name);
     void showCheckpoint();
-    void showSaved();
+    void showMode();
     void showPage();
     void showTree();
 
@@ -79,7 +79,7 @@ private:
     JobLane m_surveyLane;
     Header* m_header;
     Banner* m_error;
-    Banner* m_saved;
+    Banner* m_modeBanner;
     QStackedWidget* m_screens;
     Workspace* m_workspace;
     FindingsPage* m_findings;

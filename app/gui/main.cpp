@@ -1,8 +1,7 @@
 #include "core/base/error.h"
 #include "core/base/version.h"
 #include "core/compute/backends.h"
-#include "core/report/report_file.h"
-#include "core/report/saved_report.h"
+#include "core/jobs/report_job.h"
 #include "ui/main_window.h"
 #include "ui/report/pdf_report.h"
 #include "ui/style/theme.h"
@@ -169,12 +168,14 @@ int takeScreenshot(MainWindow& window, const Destination& destination)
 
 int drawReport(const std::string& saved, const Destination& destination, char** argv)
 {
-    const Report report = readSavedReport(saved);
     int qtArgc = 1;
     const QGuiApplication application(qtArgc, argv);
-    writeReport(report, destination, [](const Report& drawn, const std::filesystem::path& staged) {
-        writePdfReport(drawn, staged);
-    });
+    const auto drawPdf = [](const Report& report, const std::filesystem::path& staged) {
+        writePdfReport(report, staged);
+    };
+    runJob(ReportJob{.savedFiles = {saved},
+                     .reports = {.files = {destination}, .findPdfWriter = [&] { return drawPdf; }},
+                     .keepsSinglePart = true});
     return 0;
 }
 

@@ -4,7 +4,7 @@ namespace quantloupe {
 
 HardwareOutcome runJob(const HardwareJob& job, const JobContext& context)
 {
-    HardwareOutcome outcome{.hardware = describeHardware()};
+    HardwareOutcome outcome{.hardware = job.described ? *job.described : describeHardware()};
     if (job.measure) {
         runStage(JobStage::Working, {}, context, [&](const Execution& execution) {
             outcome.speeds = measureHardware(outcome.hardware, execution);

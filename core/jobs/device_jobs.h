@@ -9,6 +9,8 @@ namespace quantloupe {
 /// Describes the devices of this machine.
 struct HardwareJob {
     bool measure = false; ///< Also times each device.
+    /// From an earlier job, so that the devices need not be described again.
+    std::optional<HardwareDescription> described;
 };
 
 struct HardwareOutcome {

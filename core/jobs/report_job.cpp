@@ -17,7 +17,8 @@ Report runJob(const ReportJob& job, const JobContext& context)
     parts.reserve(job.savedFiles.size());
     for (const std::filesystem::path& file : job.savedFiles)
         parts.push_back({file.string(), readSavedReport(file)});
-    Report report = mergeReports(std::move(parts));
+    const bool asItIs = job.keepsSinglePart && parts.size() == 1;
+    Report report = asItIs ? std::move(parts.front().report) : mergeReports(std::move(parts));
 
     if (job.gates.minSqnrDb) {
         auto* analysis = std::get_if<Analysis>(&report.result);

@@ -10,6 +10,8 @@ struct ReportJob {
     std::vector<std::filesystem::path> savedFiles;
     GateOptions gates; ///< A new minimum of SQNR replaces the one that was saved.
     ReportOptions reports;
+    /// Takes a single saved part as it is, and does not report the other parts as missing.
+    bool keepsSinglePart = false;
 };
 
 Report runJob(const ReportJob& job, const JobContext& context = {});

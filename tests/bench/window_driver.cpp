@@ -79,7 +79,7 @@ public:
     {
         open();
         breathe();
-        const bool sweeping = m_session.sweep() == Session::Sweep::Running;
+        const bool sweeping = m_session.analysisState() == AnalysisState::Running;
         const qint64 during = showRow(m_tree->model()->rowCount() - 1);
         settle();
         return {{"sweeping", sweeping}, {"during", during}, {"after", showRow(1)}};

@@ -153,7 +153,7 @@ private slots:
         writeSavedReport({.version = "1", .command = command.toStdString(), .result = CheckResult{"m"}},
                          m_scratch / "saved.h5");
         open("saved.h5");
-        QVERIFY(session().saved());
+        QVERIFY(session().mode().storedReport());
         QCOMPARE(copiedBy(find<FindingsPage>(), "copyCommand"), copied ? command : QString());
     }
 

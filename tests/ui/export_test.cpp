@@ -80,7 +80,7 @@ private slots:
         session().setSchemes(parseSchemes("int4:group32"));
         open(m_scratch / "a.h5");
         m_window->showView("tensor");
-        QVERIFY(session().saved());
+        QVERIFY(session().mode().storedReport());
         QCOMPARE(textOf("verdict"), verdict);
         QCOMPARE(session().detail()->analysis.results.at(1).errors.noise, noise);
         const TileMap* map = m_window->findChild<HeatmapPlot*>()->map();

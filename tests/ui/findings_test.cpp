@@ -143,7 +143,7 @@ private slots:
         settle();
         QVERIFY(find<QLabel>("tensorName")->isVisible());
         QCOMPARE(selected(), stack);
-        QCOMPARE(session().selectedMatrix(), 2);
+        QCOMPARE(session().selection()->matrix, 2);
         QCOMPARE(requested, (Rect{2, 17, 99, 1, 1}));
     }
 

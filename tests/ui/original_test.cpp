@@ -155,7 +155,7 @@ private slots:
         QVERIFY(!scene().compared && session().resultOf(session().selectedTensor().value_or(0)) == nullptr);
     }
 
-    void aFusedTensorHasAPartForEachOriginal()
+    void aFusedTensorHasASectionForEachOriginal()
     {
         open(fused);
         const std::size_t tensor = session().selectedTensor().value_or(0);
@@ -165,13 +165,14 @@ private slots:
         VERIFY_CONTAINS(textOf("comparison"), up);
         press(Qt::Key_W);
         VERIFY_CONTAINS(textOf("readout"), "row 3, column 4");
-        QVERIFY(sessionCommandLine(session(), tensor).endsWith(QString("copy.safetensors --include ") + up));
+        QVERIFY(sessionCommandLine(session(), session().selection())
+                    .endsWith(QString("copy.safetensors --include ") + up));
 
-        // A place in the file is no place in the part.
-        session().showPlace(tensor, {0, 11, 4, 1, 1});
+        // A place in the file is no place in the section.
+        session().selector().showPlace(tensor, {0, 11, 4, 1, 1});
         settle();
         QVERIFY(!scene().compared && scene().selected.value_or(Element{}).original == 7);
-        QVERIFY(session().showComparedPlace(up, Rect{0, 3, 4, 1, 1}));
+        QVERIFY(session().selector().showComparedPlace(up, Rect{0, 3, 4, 1, 1}));
         settle();
         QCOMPARE(scene().kind, MapKind::Error);
         QCOMPARE(textOf("element"), "original 2  ·  decoded 7  ·  error 5");
@@ -182,33 +183,33 @@ private slots:
         drop(find<QWidget>("originalZone"), "absent.safetensors");
         QVERIFY(find<QWidget>("errorBanner")->isVisible() && session().originalName().empty());
         drop(find<QWidget>("originalZone"), "original.safetensors");
-        QVERIFY(!session().checkpoint() && session().comparison() == nullptr);
+        QVERIFY(!session().checkpoint() && !session().mode().showsRealError());
         drop(m_window.get(), "copy.safetensors");
-        QVERIFY(session().comparison() != nullptr);
+        QVERIFY(session().mode().showsRealError());
         VERIFY_CONTAINS(sessionCommandLine(session()), "quantloupe compare ");
 
         session().addScheme("int8:tensor");
-        QCOMPARE(session().sweep(), Session::Sweep::Done);
+        QCOMPARE(session().analysisState(), AnalysisState::Done);
         find<QAction>("closeOriginal")->trigger();
         settle();
-        QVERIFY(session().comparison() == nullptr);
+        QVERIFY(!session().mode().showsRealError());
         VERIFY_CONTAINS(textOf("comparison"), "quantized already");
         QCOMPARE(session().analysis().schemes.back(), "int8:tensor");
 
         session().openOriginal(m_scratch / "original.safetensors");
         settle();
-        QVERIFY(session().comparison() != nullptr);
+        QVERIFY(session().mode().showsRealError());
         drop(m_window.get(), "original.safetensors");
-        QVERIFY(session().comparison() == nullptr && session().originalName().empty());
+        QVERIFY(!session().mode().showsRealError() && session().originalName().empty());
     }
 
     void theFaultyDemoOpensAgainstItsOriginal()
     {
         find<QPushButton>("openFaultyDemo")->click();
         settle();
-        QVERIFY(session().comparison() != nullptr);
-        QVERIFY(session().showComparedPlace("model.layers.5.self_attn.v_proj.weight",
-                                            Rect{0, 128, 512, 128, 128}));
+        QVERIFY(session().mode().showsRealError());
+        QVERIFY(session().selector().showComparedPlace("model.layers.5.self_attn.v_proj.weight",
+                                                       Rect{0, 128, 512, 128, 128}));
         settle();
         VERIFY_CONTAINS(textOf("comparison"), "NaN or infinity in 16,384 values");
         QCOMPARE(scene().window, (Rect{0, 0, 384, 256, 384}));

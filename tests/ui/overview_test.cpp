@@ -146,7 +146,7 @@ private slots:
         click(map(), map()->rectOf(1).center());
         QCOMPARE(map()->map().cells.size(), 2000U);
         QCOMPARE(colourOf(1555), brightest);
-        m_session->selectTensor(0);
+        m_session->selector().selectTensor(0);
         click(map(), map()->rectOf(1555).center());
         QCOMPARE(selected(), "h.1.experts.777.up");
         QTest::keyClick(map(), Qt::Key_Backspace);
@@ -253,8 +253,8 @@ private slots:
         open({erring("-w[0]*'$x", 0.25F)}, "it's $HOME.safetensors");
         m_session->setDevice("cpu");
         QProcess shell;
-        shell.start("sh",
-                    {"-c", "quantloupe() { printf '%s\\n' \"$@\"; }; " + sessionCommandLine(*m_session, 0)});
+        shell.start("sh", {"-c", "quantloupe() { printf '%s\\n' \"$@\"; }; " +
+                                     sessionCommandLine(*m_session, TensorSelection{0})});
         QVERIFY(shell.waitForFinished());
         QCOMPARE(QString(shell.readAll()).split('\n'),
                  (QStringList{"analyze", (m_scratch / "it's $HOME.safetensors").c_str(), "--scheme",

@@ -141,8 +141,9 @@ private slots:
     {
         showPlan();
         QCOMPARE(planned(), "4844");
-        VERIFY_CONTAINS(text("planVerdict"), "5.25 bits per weight");
-        VERIFY_CONTAINS(text("planVerdict"), "less error than int4:group128");
+        VERIFY_CONTAINS(text("planVerdict"), "5.250 bits per weight");
+        VERIFY_CONTAINS(text("planVerdict"),
+                        "less than with the best single scheme that fits, int4:group128");
 
         auto* frontier = find<FrontierPlot>();
         const auto at = [&](double bits) {

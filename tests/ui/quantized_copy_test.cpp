@@ -252,7 +252,7 @@ private slots:
             find<QPushButton>("writeProceed")->click();
         }
         settle();
-        QVERIFY(session().comparing());
+        QVERIFY(session().mode().showsRealError());
         QVERIFY(weightedError().value_or(0) > 0);
     }
 };

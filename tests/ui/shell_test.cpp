@@ -160,7 +160,7 @@ private slots:
         drop(sound);
         // Sent to the widget, since a key for the window would let the results in first.
         const auto escape = [] { QTest::keyPress(QApplication::focusWidget(), Qt::Key_Escape); };
-        const auto stopped = [this] { return session().sweep() == Session::Sweep::Stopped; };
+        const auto stopped = [this] { return session().analysisState() == AnalysisState::Stopped; };
         type("/");
         session().restart();
         escape();

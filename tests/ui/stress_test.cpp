@@ -58,7 +58,7 @@ class StressTest : public QObject {
             break;
         case 6:
             if (session.checkpoint())
-                session.selectTensor(below(session.checkpoint()->tensors.size()));
+                session.selector().selectTensor(below(session.checkpoint()->tensors.size()));
             break;
         case 7:
             window.findChild<QLineEdit*>("filter")->setText(

@@ -181,7 +181,7 @@ private slots:
         QVERIFY(before.zoomed());
         Session& session = m_window->session();
         for (const std::size_t tensor : {1, 2, 0}) {
-            session.selectTensor(tensor);
+            session.selector().selectTensor(tensor);
             session.setCurrentScheme(tensor % 2);
             settle();
             QCOMPARE(scene().colours, before.colours);
@@ -268,12 +268,12 @@ private slots:
         m_window->session().open(m_scratch / "stack.safetensors");
         settle();
         press(Qt::Key_E);
-        QCOMPARE(m_window->session().selectedMatrix(), 3);
+        QCOMPARE(m_window->session().selection()->matrix, 3);
         press(Qt::Key_W);
         QCOMPARE(scene().selected.value_or(Element{}).original, -99.0F);
     }
 
-    void theEndOfTheSweepLeavesAnExploredTensorSelected()
+    void theEndOfTheAnalysisLeavesAnExploredTensorSelected()
     {
         writeFile(m_scratch / "two.safetensors",
                   safetensorsBytes({floatTensor("a.weight", {8, 8}, std::vector<float>(64, 1)),
@@ -283,10 +283,10 @@ private slots:
         settle();
         QCOMPARE(session.selectedTensor(), 1U);
 
-        // The sweep gives way to the first tensor, so that is shown before the sweep ends.
+        // The analysis gives way to the first tensor, so that is shown before the analysis ends.
         const QObject listener;
         connect(&session, &Session::detailChanged, &listener, [&] {
-            if (session.detail() != nullptr && session.sweep() == Session::Sweep::Running)
+            if (session.detail() != nullptr && session.analysisState() == AnalysisState::Running)
                 find<MatrixView>()->setWindow({0, 0, 0, 4, 4});
         });
         session.open(m_scratch / "two.safetensors");
@@ -321,7 +321,7 @@ private slots:
         view.wantDistributions(true);
         view.setBrush(Brush{Brush::Axis::Value, 1, 2});
         for (int turn = 0; turn < 50; ++turn) {
-            session.selectTensor(turn % 3);
+            session.selector().selectTensor(turn % 3);
             QTest::qWait(turn % 4);
             view.setKind(static_cast<MapKind>(turn % mapKindCount));
             view.setWindow({0, turn, turn, 100, 100});

@@ -257,7 +257,7 @@ private slots:
         openModel();
         Session& session = m_window->session();
         for (int turn = 0; turn < 60; ++turn) {
-            session.selectTensor(turn % 6);
+            session.selector().selectTensor(turn % 6);
             session.setSchemes(parseSchemes(turn % 2 == 0 ? "fp8,nf4,q4_0" : "int8:tensor"),
                                turn % 2 == 0 ? 2 : 0);
             QTest::qWait(turn % 3);

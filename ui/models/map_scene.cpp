@@ -49,12 +49,12 @@ const Element* ElementBlock::find(std::int64_t row, std::int64_t col) const
 
 bool MapScene::needsCloseUp() const
 {
-    return !saved && zoomed() && (!overview || overview->pool().area() > 1);
+    return !mapsOnly && zoomed() && (!overview || overview->pool().area() > 1);
 }
 
-const TileMap* MapScene::mapOf(const Rect& part) const
+const TileMap* MapScene::mapOf(const Rect& region) const
 {
-    return closeUp && covers(closeUp->elements(), part) ? closeUp.get() : overview.get();
+    return closeUp && covers(closeUp->elements(), region) ? closeUp.get() : overview.get();
 }
 
 std::optional<ColourRange> MapScene::fittedColours() const

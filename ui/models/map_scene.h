@@ -28,13 +28,14 @@ struct ElementBlock {
     const Element* find(std::int64_t row, std::int64_t col) const;
 };
 
-/// Any pointer is null while that part is being computed, or is not needed.
+/// Any pointer is null while its content is being computed, or is not needed.
 struct MapScene {
     MapKind kind = MapKind::Scales;
     bool stored = false;   ///< What is decoded comes from the file, and not from a scheme.
     bool compared = false; ///< The originals come from another checkpoint.
     bool hasCodes = true;
-    bool saved = false; ///< There is at most the overview, whose tiles are the cells that were saved.
+    /// No element can be read. There is at most the overview, whose tiles are the cells that were saved.
+    bool mapsOnly = false;
     Extent matrix;
     Extent tile{1, 1};
     Rect window;
@@ -56,8 +57,8 @@ struct MapScene {
     bool zoomed() const { return window.extent() != matrix; }
     /// Whether the overview is too coarse for this window.
     bool needsCloseUp() const;
-    /// The finest map that holds all of `part`, or null.
-    const TileMap* mapOf(const Rect& part) const;
+    /// The finest map that holds all of `region`, or null.
+    const TileMap* mapOf(const Rect& region) const;
     /// The colours that suit what is visible, if anything is.
     std::optional<ColourRange> fittedColours() const;
 };

@@ -87,14 +87,14 @@ QString summaryText(const MapScene& scene)
     return sentences.join(' ');
 }
 
-QString cellText(const MapScene& scene, const Rect& part)
+QString cellText(const MapScene& scene, const Rect& region)
 {
-    const TileMap* map = scene.mapOf(part);
+    const TileMap* map = scene.mapOf(region);
     if (map == nullptr)
         return {};
-    const MapCell cell = map->worstOf(part);
+    const MapCell cell = map->worstOf(region);
     const bool sqnr = scene.kind == MapKind::Sqnr;
-    QString text = placeText(map->coveringCells(part)) + ": ";
+    QString text = placeText(map->coveringCells(region)) + ": ";
     if (!cell.hasValue())
         return text +
                (cell.nonfinite ? "NaN or infinite" : std::array{"all zero", "nothing lost"}.at(sqnr ? 1 : 0));

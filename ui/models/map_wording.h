@@ -27,8 +27,8 @@ QString shareText(std::uint64_t part, std::uint64_t whole);
 
 /// The extreme of the whole map, and what its special colours mean.
 QString summaryText(const MapScene& scene);
-/// What the map holds at `part`.
-QString cellText(const MapScene& scene, const Rect& part);
+/// What the map holds at `region`.
+QString cellText(const MapScene& scene, const Rect& region);
 /// Where an element is: its row, column and tile.
 QString elementPlaceText(const MapScene& scene, const Element& element);
 /// Its original, code, scale, decoded value and error.

@@ -54,7 +54,7 @@ std::int64_t worstMatrix(const ElementSource& source, const Execution& execution
 template <typename Compute, typename Adopt>
 void MatrixView::run(JobLane& lane, Compute compute, Adopt adopt)
 {
-    if (m_scene.saved)
+    if (m_scene.mapsOnly)
         return;
     lane.start([compute, adopt, source = m_source, alive = m_detail,
                 device = m_session.device()](const std::stop_token& stop) {
@@ -81,7 +81,7 @@ MatrixView::MatrixView(Session& session, QObject* parent) : QObject(parent), m_s
     });
     // Whoever opens an original has come for the error.
     connect(&session, &Session::comparisonChanged, this, [this, comparing = false]() mutable {
-        if (!std::exchange(comparing, m_session.comparing()) && m_session.comparing())
+        if (!std::exchange(comparing, m_session.mode().showsRealError()) && m_session.mode().showsRealError())
             setKind(MapKind::Sqnr);
     });
 }
@@ -97,8 +97,8 @@ void MatrixView::follow()
 
     m_detail = std::make_shared<TensorDetail>(*detail);
     m_source = {.tensor = detail->tensor.get(), .original = detail->original.get()};
-    if (detail->saved) {
-        followSaved();
+    if (detail->mapsOnly) {
+        followMapsOnly();
         return;
     }
     if (!detail->storedScales && !detail->original)
@@ -124,14 +124,14 @@ void MatrixView::follow()
     emit distributionsChanged();
 }
 
-void MatrixView::followSaved()
+void MatrixView::followMapsOnly()
 {
     m_overviews.at(slotOf(MapKind::Scales)) = m_detail->map;
     m_overviews.at(slotOf(MapKind::Sqnr)) = m_detail->savedSqnr;
     const auto& any = m_detail->map ? m_detail->map : m_detail->savedSqnr;
-    m_scene = {.compared = m_session.comparing(),
+    m_scene = {.compared = m_session.mode().showsRealError(),
                .hasCodes = m_detail->map != nullptr,
-               .saved = true,
+               .mapsOnly = true,
                .matrix = any ? any->elements().extent() : Extent{1, 1}};
     m_brush.reset();
     refresh();
@@ -141,7 +141,7 @@ void MatrixView::followSaved()
 
 MapKind MatrixView::kindShowing(const Rect& place) const
 {
-    if (m_scene.saved)
+    if (m_scene.mapsOnly)
         return m_scene.compared ? MapKind::Sqnr : MapKind::Scales;
     const bool element = place.area() == 1;
     if (m_scene.compared)
@@ -166,8 +166,8 @@ void MatrixView::zoomAround(const Rect& place)
 {
     m_zoom.reset();
     // A fault shows only against its neighbours.
-    const Extent near = m_scene.saved ? Extent{4 * m_scene.tile.rows, 4 * m_scene.tile.cols}
-                                      : Extent{m_closeExtent.rows / 2, m_closeExtent.cols / 2};
+    const Extent near = m_scene.mapsOnly ? Extent{4 * m_scene.tile.rows, 4 * m_scene.tile.cols}
+                                         : Extent{m_closeExtent.rows / 2, m_closeExtent.cols / 2};
     const Extent margin{std::max(place.rows, near.rows), std::max(place.cols, near.cols)};
     const Rect around = fittedWindow({0, place.row - margin.rows, place.col - margin.cols,
                                       place.rows + (2 * margin.rows), place.cols + (2 * margin.cols)},
@@ -191,21 +191,21 @@ void MatrixView::forgetTensor()
     m_wantsWorst = false;
 }
 
-/// Someone who explores a tensor has chosen it, so the end of the sweep must not select another.
+/// Someone who explores a tensor has chosen it, so the end of the analysis must not select another.
 void MatrixView::keepTensor()
 {
     if (const auto selected = m_session.selectedTensor())
-        m_session.selectTensor(*selected);
+        m_session.selector().selectTensor(*selected);
 }
 
 bool MatrixView::pending() const
 {
-    return m_windowLane.busy() || (!m_scene.saved && !m_scene.overview && !m_scene.closeUp);
+    return m_windowLane.busy() || (!m_scene.mapsOnly && !m_scene.overview && !m_scene.closeUp);
 }
 
 bool MatrixView::offers(MapKind kind) const
 {
-    if (m_scene.saved)
+    if (m_scene.mapsOnly)
         return m_overviews.at(slotOf(kind)) != nullptr;
     if (kind == MapKind::Scales)
         return m_scene.hasCodes;
@@ -258,7 +258,7 @@ void MatrixView::lockColours(bool locked)
 
 void MatrixView::setBrush(std::optional<Brush> brush)
 {
-    m_brush = m_scene.saved ? std::nullopt : brush;
+    m_brush = m_scene.mapsOnly ? std::nullopt : brush;
     m_scene.matches.reset();
     readMatches();
     publish();
@@ -269,7 +269,7 @@ void MatrixView::refresh()
     if (!ready())
         return;
     const MapKind ofTiles = m_scene.hasCodes ? MapKind::Scales : MapKind::Sqnr;
-    const MapKind substitute = m_kind == MapKind::Original && !m_scene.saved ? MapKind::Decoded : ofTiles;
+    const MapKind substitute = m_kind == MapKind::Original && !m_scene.mapsOnly ? MapKind::Decoded : ofTiles;
     if (const MapKind kind = offers(m_kind) ? m_kind : substitute; kind != m_scene.kind) {
         m_scene.kind = kind;
         m_scene.closeUp.reset();
@@ -280,7 +280,7 @@ void MatrixView::refresh()
     m_scene.window = fittedWindow(m_zoom.value_or(Rect::whole(m_scene.matrix)), m_scene.matrix);
     m_scene.window.matrix = m_detail->matrix;
     m_scene.overview = m_overviews.at(slotOf(m_scene.kind));
-    if (m_scene.saved) {
+    if (m_scene.mapsOnly) {
         m_scene.tile = m_scene.overview ? m_scene.overview->tile() : Extent{1, 1};
         m_scene.stored = m_scene.compared || (m_scene.kind == MapKind::Scales && m_detail->storedScales);
     }
@@ -407,14 +407,14 @@ Quantity MatrixView::blamedQuantity() const
     return m_scene.writtenQuantity();
 }
 
-void MatrixView::select(const Rect& part, bool zoom)
+void MatrixView::select(const Rect& region, bool zoom)
 {
-    Rect within = part.intersected(Rect::whole(m_scene.matrix));
+    Rect within = region.intersected(Rect::whole(m_scene.matrix));
     within.matrix = m_scene.window.matrix;
     if (!ready() || within.area() == 0)
         return;
     keepTensor();
-    if (m_scene.saved && zoom)
+    if (m_scene.mapsOnly && zoom)
         zoomAround(within);
     run(
         m_selectionLane,
@@ -447,11 +447,7 @@ void MatrixView::goToWorstMatrix()
     if (!ready())
         return;
     keepTensor();
-    if (m_scene.saved) {
-        m_session.selectMatrix(m_session.saved()->mappedMatrix(m_session.selectedTensor().value_or(0)));
-        return;
-    }
-    if (m_session.selectWorstPair())
+    if (m_session.selector().selectKnownWorstMatrix())
         return;
     run(
         m_selectionLane,
@@ -459,31 +455,31 @@ void MatrixView::goToWorstMatrix()
             return worstMatrix(source, execution);
         },
         [this](std::int64_t matrix) {
-            m_session.selectMatrix(m_session.selectedMatrix() - m_detail->matrix + matrix);
+            m_session.selector().selectMatrix(m_session.selection()->matrix - m_detail->matrix + matrix);
         });
 }
 
-void MatrixView::hover(std::optional<Rect> part)
+void MatrixView::hover(std::optional<Rect> region)
 {
     m_hoverLane.cancel();
     const auto adopt = [this](const std::optional<Element>& element) {
         m_hovered = element;
         emit hoveredChanged();
     };
-    if (!ready() || m_scene.saved || !part || !covers(m_scene.window, *part)) {
+    if (!ready() || m_scene.mapsOnly || !region || !covers(m_scene.window, *region)) {
         adopt(std::nullopt);
         return;
     }
-    part->matrix = m_scene.window.matrix;
+    region->matrix = m_scene.window.matrix;
     if (const Element* known =
-            m_scene.block && part->area() == 1 ? m_scene.block->find(part->row, part->col) : nullptr) {
+            m_scene.block && region->area() == 1 ? m_scene.block->find(region->row, region->col) : nullptr) {
         adopt(*known);
         return;
     }
     run(
         m_hoverLane,
-        [within = *part, quantity = blamedQuantity()](const ElementSource& source,
-                                                      const Execution& execution) {
+        [within = *region, quantity = blamedQuantity()](const ElementSource& source,
+                                                        const Execution& execution) {
             return worstElement(source, quantity, within, execution);
         },
         adopt);

@@ -39,15 +39,15 @@ public:
 
     /// How many elements to show when zooming to one.
     void setCloseExtent(Extent extent) { m_closeExtent = extent; }
-    /// Selects the worst element of `part`, and zooms to it if asked.
-    void select(const Rect& part, bool zoom);
+    /// Selects the worst element of `region`, and zooms to it if asked.
+    void select(const Rect& region, bool zoom);
     void goToWorst();
     /// In a stack of experts, selects the one that holds the largest magnitude, or error against the
     /// original.
     void goToWorstMatrix();
 
-    /// Looks up the worst element of `part`, or forgets the last.
-    void hover(std::optional<Rect> part);
+    /// Looks up the worst element of `region`, or forgets the last.
+    void hover(std::optional<Rect> region);
     const std::optional<Element>& hovered() const { return m_hovered; }
 
     /// They take a pass over the matrix, so are computed only while wanted.
@@ -62,7 +62,7 @@ signals:
 
 private:
     void follow();
-    void followSaved();
+    void followMapsOnly();
     void forgetTensor();
     void goToPlace();
     void zoomAround(const Rect& place);

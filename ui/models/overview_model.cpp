@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/results/colour_map.h"
 #include "core/results/quantile.h"
+#include "ui/models/kept_wording.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/session/session.h"
 #include "ui/style/wording.h"
@@ -82,9 +83,9 @@ void OverviewModel::addResults(std::size_t begin, std::size_t end)
 {
     for (std::size_t tensor = begin; tensor < end; ++tensor) {
         const TensorAnalysis* result = m_session.resultOf(tensor);
-        if (m_session.comparing()) {
+        if (m_session.mode().showsRealError()) {
             // Another of its pairs may be worse, and what is not compared never gets a result.
-            if (m_session.sweep() == Session::Sweep::Done)
+            if (m_session.analysisState() == AnalysisState::Done)
                 m_ratings[tensor].pending = false;
             rate(tensor);
             continue;
@@ -226,14 +227,17 @@ QString OverviewModel::summarise(const OverviewCell& worst, double median) const
     const QString usual = m_metric->text(m_metric->valueAt(median));
     const bool bySqnr = m_metric->scale == OverviewMetric::Scale::Decibels;
     // The verdict knows how far chance moves the SQNR of a small tensor.
-    const bool chance = bySqnr && !m_session.comparing() && m_session.verdict().standouts.empty();
+    const bool chance = bySqnr && keptReason(m_session, *worst.worst).isEmpty() &&
+                        !m_session.mode().showsRealError() && m_session.verdict().standouts.empty();
     if (worst.severity - median < negligibleSeverity) {
         const QStringList nouns{"layers", "experts", "tensors"};
         return QString("%1 %2 do not differ: the worst has %3, and the median %4.")
             .arg(lead, nouns[static_cast<int>(grid().kind)], value, usual);
     }
-    return QString("%1 worst is %2, with %3 against a median of %4%5.")
-        .arg(lead, name, value, usual, chance ? ", which is no clear difference" : "");
+    const bool kept = m_metric->ofScheme && !keptReason(m_session, *worst.worst).isEmpty();
+    return QString("%1 worst is %2, with %3 against a median of %4%5.%6")
+        .arg(lead, name, value, usual, chance ? ", which is no clear difference" : "",
+             kept ? " Writing would leave it unquantized." : "");
 }
 
 std::vector<OverviewModel::SchemeSums> OverviewModel::sumsByFormat() const
@@ -243,12 +247,7 @@ std::vector<OverviewModel::SchemeSums> OverviewModel::sumsByFormat() const
     for (const TensorAnalysis& tensor : m_session.analysis().tensors) {
         if (tensor.shape.size() < 2 || tensor.results.front().errors.count == 0 || !tensor.counterpart)
             continue;
-        std::string_view name = tensor.counterpart->layout;
-        const PairListing* pairs = m_session.pairs();
-        if (const auto pair = pairs != nullptr ? pairs->pairNamed(tensor.name) : std::nullopt) {
-            const TensorInfo& copy = pairs->pairing().pairs[*pair].other->info();
-            name = copy.quantized ? copy.layout : copy.dtype;
-        }
+        const std::string_view name = m_session.mode().storedFormat(tensor);
         const std::size_t format = std::ranges::find(formats, name) - formats.begin();
         if (format == formats.size()) {
             formats.emplace_back(name);
@@ -263,7 +262,7 @@ std::vector<SchemeSpread> OverviewModel::spreads() const
 {
     std::vector<SchemeSpread> spreads;
     for (auto& [name, total, sqnrs, repeated] :
-         m_session.comparing() ? sumsByFormat() : std::vector(m_sums)) {
+         m_session.mode().showsRealError() ? sumsByFormat() : std::vector(m_sums)) {
         spreads.push_back({name, total.bitsPerWeight().value_or(0), sqnrOf(total.errors)});
         if (repeated) {
             spreads.back().pooledDb = std::nan("");
@@ -302,6 +301,8 @@ QString OverviewModel::describe(std::size_t cell) const
     const bool repeated = repeatsQuantization(m_session, *tensor, errors);
     if (repeated)
         lines << "Quantized already. Open the original to measure what it lost.";
+    if (const QString kept = keptText(m_session, *tensor); !kept.isEmpty())
+        lines << kept;
     for (const OverviewMetric& metric : overviewMetrics()) {
         if ((!metric.needsImportance || errors.weightedNoise) && !(repeated && metric.ofScheme))
             lines << QString("%1: %2").arg(metric.title, metric.text(metric.valueOf(result->values, errors)));

@@ -8,7 +8,8 @@ namespace quantloupe {
 
 std::string findingsRemark(const Session& session, const Checker& checker)
 {
-    if (session.pairs() != nullptr && (session.sweep() != Session::Sweep::Done || checker.busy()))
+    if (session.mode().measuringAddsFindings() &&
+        (session.analysisState() != AnalysisState::Done || checker.busy()))
         throw usageError("The comparison is not finished, so the findings cannot be exported yet.");
     return checker.list()->comparisonVerdict;
 }

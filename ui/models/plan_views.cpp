@@ -4,7 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
-#include "core/planning/plan_rival.h"
+#include "core/planning/plan_verdict.h"
 #include "core/results/finding_groups.h"
 #include "ui/style/wording.h"
 
@@ -37,20 +37,6 @@ QString percentText(double share)
                                       : QString::number(100 * share, 'f', share < 0.1 ? 1 : 0) + '%';
 }
 
-QString againstUniform(const PlanSolution& solution)
-{
-    const UniformPlan* best = rivalWithin(solution.budget, solution.basis->uniform);
-    if (best == nullptr || best->second.error == 0)
-        return {};
-    const double gain = 1 - (solution.plan->error / best->second.error);
-    const QString rival =
-        shortSchemeText(*solution.basis, best->first) + ", the best single scheme that fits.";
-    if (std::abs(gain) < 0.001)
-        return " It does no better than " + rival;
-    return QString(" It has %1 %2 error than %3")
-        .arg(percentText(std::abs(gain)), gain > 0 ? "less" : "more", rival);
-}
-
 } // namespace
 
 QString budgetText(const Budget& budget)
@@ -75,10 +61,14 @@ QString planVerdict(const PlanSolution& solution)
 {
     if (!solution.plan)
         return qt(solution.refusal);
-    return QString("The plan takes %1 bits per weight, and %2 in all.")
-               .arg(QString::number(solution.plan->bitsPerWeight, 'f', 2),
-                    qt(bytesText(solution.plan->bytes))) +
-           againstUniform(solution);
+    const PlanBasis& basis = *solution.basis;
+    const QString size = qt(planVerdict(*solution.plan));
+    if (!basis.planner) // A saved plan does not hold the errors of single schemes.
+        return size;
+    std::vector<UniformPlan> uniform = basis.uniform;
+    for (UniformPlan& rival : uniform)
+        rival.first = shortSchemeText(basis, rival.first).toStdString();
+    return size + ' ' + qt(planRivalText(*solution.plan, solution.budget, uniform));
 }
 
 QString notesText(std::span<const Finding> findings)

@@ -18,8 +18,8 @@ constexpr const char* lossNeedsOriginal = "What it lost can be measured only aga
 
 bool repeatsQuantization(const Session& session, std::size_t tensor, const ErrorStats& errors)
 {
-    return !session.comparing() && isStoredQuantized(session, tensor) && sqnrOf(errors) > roundingOnlyDb &&
-           errors.nonfiniteDecoded == 0;
+    return !session.mode().showsRealError() && isStoredQuantized(session, tensor) &&
+           sqnrOf(errors) > roundingOnlyDb && errors.nonfiniteDecoded == 0;
 }
 
 bool repeatsAnyQuantization(const Session& session)
@@ -35,7 +35,7 @@ bool repeatsAnyQuantization(const Session& session)
 
 QString quantizedCheckpointText(const Session& session)
 {
-    if (!session.listing() || session.listing()->quantizedCount == 0 || session.comparing())
+    if (session.listing()->quantizedCount == 0 || session.mode().showsRealError())
         return {};
     return QString("This checkpoint is quantized already, in %1 of %2. %3")
         .arg(qt(countText(session.listing()->quantizedCount)),
@@ -45,7 +45,7 @@ QString quantizedCheckpointText(const Session& session)
 QString quantizedTensorText(const Session& session)
 {
     const auto selected = session.selectedTensor();
-    if (!selected || session.comparing() || !isStoredQuantized(session, *selected))
+    if (!selected || session.mode().showsRealError() || !isStoredQuantized(session, *selected))
         return {};
     return QString("This tensor is quantized already. ") + lossNeedsOriginal;
 }

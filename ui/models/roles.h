@@ -12,6 +12,7 @@ enum CellRole : std::uint16_t {
     StrongRole,             ///< True if it heads other rows.
     SeverityRole,           ///< The Severity of the mark that it carries, if any.
     SchemeRole,             ///< The index of the scheme whose colour it carries.
+    TagRole,                ///< A word to show in a small box after the text, if any.
 };
 
 } // namespace quantloupe

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "ui/models/column_header.h"
+#include "ui/models/kept_wording.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/models/roles.h"
 #include "ui/session/discard.h"
@@ -323,10 +324,8 @@ QString TensorTreeModel::text(const Node& node, int column) const
         const TensorInfo& info = m_listing->checkpoint->tensors[node.firstTensor]->info();
         return info.dtype.empty() && info.shape.empty() ? QString() : dimensionsText(info.shape);
     }
-    if (const PairListing* pairs = m_session.pairs(); pairs != nullptr && !node.measured)
-        return column == Sqnr && pairs->pairsOf(node.firstTensor).empty() ? "unpaired" : "";
     if (!node.measured)
-        return node.skipped && column == Sqnr ? "skipped" : "";
+        return column == Sqnr ? m_session.mode().noResultMark(node.firstTensor) : QString();
     if (column == Sqnr && node.repeated && !std::isfinite(node.sqnr) && node.sqnr != brokenDb)
         return quantizedMark;
     if (column == Sqnr)
@@ -346,10 +345,8 @@ QString TensorTreeModel::tooltip(const Node& node) const
         tip += "\nThe worst of " + qt(countText(node.children.size(), "expert"));
     if (node.measured && node.repeated)
         tip += "\nQuantized already. Open the original to measure what it lost.";
-    if (const TensorAnalysis* result =
-            node.measured && node.kept ? m_session.resultOf(node.firstTensor) : nullptr)
-        tip +=
-            "\nWriting would leave it unquantized: " + qt(result->results[m_session.currentResult()].whyKept);
+    if (node.measured && node.kept)
+        tip += '\n' + keptText(m_session, node.firstTensor);
     if (const auto reason = skipReason(info))
         tip += "\nSkipped: " + qt(*reason);
     if (const auto gravest =
@@ -389,6 +386,8 @@ QVariant TensorTreeModel::data(const QModelIndex& index, int role) const
                ((column == Sqnr && node.standout) || (column == PeakRatio && std::isinf(node.peakRatio)));
     case SeverityRole:
         return column == Name && node.mark ? static_cast<int>(*node.mark) : QVariant();
+    case TagRole:
+        return column == Name && node.measured && node.kept ? QString(keptMark) : QVariant();
     case MutedRole:
         return node.skipped || (node.measured && node.kept) || column == Dimensions ||
                (column == Sqnr && node.repeated && std::isnan(node.sqnr));

@@ -244,17 +244,17 @@ void FindingsPage::showStatus()
     const bool done = m_checker.state() == Checker::State::Done;
     const QString verdict = qt(m_model->list().verdict);
     m_verdict->setText(!verdict.isEmpty() ? verdict : running ? "Checking the headers…" : "Not checked yet.");
-    const auto& saved = m_session.saved();
-    const bool checked = !saved || saved->check() != nullptr;
+    const WindowMode& mode = m_session.mode();
+    const bool checked = mode.offers(WindowMode::Feature::CheckResult);
     m_activity->setText(checked ? checkActivityText(m_checker) : QString());
-    m_run->setEnabled(!saved);
-    m_run->setToolTip(saved ? needsWeights : "");
+    m_run->setEnabled(mode.offers(WindowMode::Feature::Measure));
+    m_run->setToolTip(mode.whyNot(WindowMode::Feature::Measure));
     m_progress->setValue(m_checker.percentDone());
     m_progress->setVisible(running);
     m_run->setText(running ? "Cancel" : "Check again");
     m_calmMark->setVisible(done && checked);
     if (!checked)
-        m_calm->setText("To check the checkpoint, open it, or a file saved by quantloupe check.");
+        m_calm->setText(mode.whyNot(WindowMode::Feature::CheckResult));
     else
         m_calm->setText(done ? "Nothing to mend in the files, the structure or the values."
                              : "Nothing found so far.");
@@ -312,8 +312,8 @@ void FindingsPage::openCurrent()
     const Finding& finding = list.findings()[index];
     const Extent whole = m_session.checkpoint()->tensors[*tensor]->info().viewExtent();
     if (index < list.firstCompared ||
-        !m_session.showComparedPlace(finding.tensor.value_or(""), finding.place))
-        m_session.showPlace(*tensor, finding.place.value_or(Rect::whole(whole)));
+        !m_session.selector().showComparedPlace(finding.tensor.value_or(""), finding.place))
+        m_session.selector().showPlace(*tensor, finding.place.value_or(Rect::whole(whole)));
     const std::size_t number = std::ranges::find(list.order, index) - list.order.begin() + 1;
     emit findingOpened(qt("Finding " + countText(number) + " of " + countText(list.order.size()) + "  ·  ") +
                        qt(causeTitle(finding.code)) + "  ·  " + qt(finding.message));
@@ -322,9 +322,9 @@ void FindingsPage::openCurrent()
 void FindingsPage::copyIssue()
 {
     const FindingList& list = m_model->list();
-    std::vector<std::filesystem::path> paths = m_session.checkpoint()->files;
-    if (const PairListing* pairs = m_session.pairs())
-        std::ranges::copy(pairs->original().files, std::back_inserter(paths));
+    std::vector<std::filesystem::path> paths;
+    for (const Checkpoint* checkpoint : m_session.mode().openCheckpoints())
+        std::ranges::copy(checkpoint->files, std::back_inserter(paths));
     const std::string verdict = list.verdict + ' ' + list.comparisonVerdict;
     QApplication::clipboard()->setText(QString::fromStdString(checkMarkdown(list.result, verdict, paths)));
     QToolTip::showText(QCursor::pos(), "Copied as Markdown", this);

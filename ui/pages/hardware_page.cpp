@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
+#include "core/jobs/device_jobs.h"
 #include "ui/plots/speed_plot.h"
 #include "ui/style/theme.h"
 #include "ui/style/wording.h"
@@ -169,20 +170,20 @@ void HardwarePage::showHardware(const HardwareDescription& hardware)
 void HardwarePage::startMeasuring()
 {
     m_progress->reset();
-    m_measuring.start([this, described = m_hardware](const std::stop_token& stop) {
-        const auto onProgress = [this](Progress progress) {
-            QMetaObject::invokeMethod(m_progress, [this, progress] {
-                m_progress->setValue(static_cast<int>(100 * progress.done / progress.total));
-            });
-        };
-        HardwareDescription hardware = described;
-        const auto speeds = measureHardware(hardware, {.stop = stop, .onProgress = onProgress});
-        return [this, hardware, speeds] {
-            m_hardware = hardware;
-            m_speeds = speeds;
-            showDevices();
-        };
-    });
+    m_measuring.start(
+        [this, job = HardwareJob{.measure = true, .described = m_hardware}](const std::stop_token& stop) {
+            const auto onProgress = [this](Progress progress) {
+                QMetaObject::invokeMethod(m_progress, [this, progress] {
+                    m_progress->setValue(static_cast<int>(100 * progress.done / progress.total));
+                });
+            };
+            const JobContext context{.stop = stop, .onProgress = onProgress};
+            return [this, outcome = runJob(job, context)] {
+                m_hardware = outcome.hardware;
+                m_speeds = outcome.speeds;
+                showDevices();
+            };
+        });
 }
 
 void HardwarePage::showMeasuring()

@@ -110,12 +110,12 @@ HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCo
     });
     connect(&session, &Session::checkpointChanged, this,
             [this, tabs, meaning = tabs->tabToolTip(DistributionTab)] {
-                const auto& saved = m_session.saved();
-                if (saved)
+                const QString reason = m_session.mode().whyNot(WindowMode::Feature::ReadElements);
+                if (!reason.isEmpty())
                     tabs->setCurrentIndex(LossTab);
-                tabs->setTabEnabled(DistributionTab, !saved);
-                tabs->setTabToolTip(DistributionTab, saved ? needsWeights : meaning);
-                setHidden(saved && saved->analysis().tensors.empty());
+                tabs->setTabEnabled(DistributionTab, reason.isEmpty());
+                tabs->setTabToolTip(DistributionTab, reason.isEmpty() ? meaning : reason);
+                setHidden(!m_session.mode().offers(WindowMode::Feature::ErrorHistogram));
             });
     m_caption->setObjectName("histogramCaption");
     m_clear->setObjectName("clearBrush");
@@ -168,7 +168,7 @@ void HistogramCard::showLosses()
     m_losses->setHistograms(std::move(histograms), resultNames(m_session), mappedResult(m_session));
     const TensorInfo& info = detail->tensor->info();
     const QString scope = info.matrices() > 1 ? ", over all experts" : "";
-    if (detail->saved && m_session.comparing())
+    if (detail->mapsOnly && m_session.mode().showsRealError())
         m_lossCaption = "the copy's real errors" + scope;
     else if (detail->original && detail->analysis.results.size() > 1)
         m_lossCaption = "the copy's real errors, and the schemes' simulated on the original" + scope;
@@ -176,7 +176,7 @@ void HistogramCard::showLosses()
         m_lossCaption = "if the decoded weights were quantized again" + scope;
     else if (lossy)
         m_lossCaption = "elements in each octave of error" + scope +
-                        (detail->saved ? "" : "; drag to find them in the map");
+                        (detail->mapsOnly ? "" : "; drag to find them in the map");
     else
         m_lossCaption = "no error to draw";
     showCaption();

@@ -22,9 +22,9 @@ constexpr int hatchDelayMs = 120;
 
 QString mapCaptionText(const MapScene& scene, bool writesElements)
 {
-    if (scene.window.area() == 0 || (scene.saved && !scene.overview))
+    if (scene.window.area() == 0 || (scene.mapsOnly && !scene.overview))
         return {};
-    if (scene.saved) {
+    if (scene.mapsOnly) {
         return qt(countText(scene.overview->cells().area(), "cell")) + " of " +
                dimensionsText({scene.tile.rows, scene.tile.cols}) + ", each the worst of its tiles" +
                (scene.zoomed() ? "  ·  " + placeText(scene.window) : QString());
@@ -44,7 +44,7 @@ QString mapCaptionText(const MapScene& scene, bool writesElements)
 
 QString mapTitleText(const MapScene& scene, const Scheme& scheme)
 {
-    if (scene.saved && !scene.overview)
+    if (scene.mapsOnly && !scene.overview)
         return "No map of this matrix was saved";
     const QString name = wordsOf(scene.kind).name;
     if (scene.kind == MapKind::Original)
@@ -101,9 +101,9 @@ MapCard::MapCard(Session& session, MatrixView& view, QAction* copyCommand)
     body()->addWidget(m_readout);
     body()->addWidget(m_element);
 
-    m_patience.setSingleShot(true);
-    m_patience.setInterval(hatchDelayMs);
-    connect(&m_patience, &QTimer::timeout, this, &MapCard::draw);
+    m_hatchDelay.setSingleShot(true);
+    m_hatchDelay.setInterval(hatchDelayMs);
+    connect(&m_hatchDelay, &QTimer::timeout, this, &MapCard::draw);
     connect(&view, &MatrixView::sceneChanged, this, &MapCard::follow);
     connect(&view, &MatrixView::hoveredChanged, this, &MapCard::showReadout);
     connect(&session, &Session::statusChanged, this, &MapCard::showReadout);
@@ -122,7 +122,8 @@ QLayout* MapCard::createHeading()
     m_expert->setPrefix("Expert ");
     m_expert->setAccessibleName("Expert");
     m_expert->setKeyboardTracking(false);
-    connect(m_expert, &QSpinBox::valueChanged, &m_session, &Session::selectMatrix);
+    connect(m_expert, &QSpinBox::valueChanged, this,
+            [this](int matrix) { m_session.selector().selectMatrix(matrix); });
 
     auto* heading = new QHBoxLayout;
     heading->setSpacing(4);
@@ -190,51 +191,48 @@ void MapCard::follow()
     for (int tab = 0; tab < m_kinds->count(); ++tab) {
         const auto kind = static_cast<MapKind>(tab);
         m_kinds->setTabEnabled(tab, m_view.offers(kind));
-        const char* lack = kind == MapKind::Scales
-                               ? "This copy has no scales that line up with the original."
-                               : "This tensor is stored quantized. File > Open original gives its error.";
-        if (scene.saved)
-            lack = quantityOf(kind) ? needsWeights : "This map was not saved.";
+        QString lack = kind == MapKind::Scales
+                           ? "This copy has no scales that line up with the original."
+                           : "This tensor is stored quantized. File > Open original gives its error.";
+        if (scene.mapsOnly)
+            lack = quantityOf(kind) ? m_session.mode().whyNot(WindowMode::Feature::ReadElements)
+                                    : "This map was not saved.";
         m_kinds->setTabToolTip(tab, m_view.offers(kind) ? wordsOf(kind).meaning : lack);
     }
     m_kinds->setCurrentIndex(static_cast<int>(scene.kind));
     for (const char* name : {"worstTile", "fitMap", "zoomIn", "zoomOut"})
-        findChild<QAction*>(name)->setEnabled(!scene.saved || scene.overview);
-    findChild<QAction*>("flipMap")->setEnabled(!scene.saved);
-    if (const auto selected = m_session.selectedTensor()) {
-        const std::int64_t stacked = m_session.checkpoint()->tensors[*selected]->info().matrices();
-        const TensorPair* pair = m_session.selectedPair();
-        const std::int64_t matrices = pair != nullptr ? m_session.pairs()->partCount(*selected) : stacked;
-        const bool experts =
-            matrices == stacked || (pair != nullptr && matrices == pair->other->info().matrices());
+        findChild<QAction*>(name)->setEnabled(!scene.mapsOnly || scene.overview);
+    findChild<QAction*>("flipMap")->setEnabled(!scene.mapsOnly);
+    if (const auto& selection = m_session.selection()) {
+        const auto [matrices, experts] = m_session.mode().matrixChoice(*selection);
         const QSignalBlocker quiet(m_expert);
-        m_expert->setPrefix(experts ? "Expert " : "Part ");
-        findChild<QAction*>("worstExpert")->setText(experts ? "Worst expert" : "Worst part");
+        m_expert->setPrefix(experts ? "Expert " : "Section ");
+        findChild<QAction*>("worstExpert")->setText(experts ? "Worst expert" : "Worst section");
         m_expert->setVisible(matrices > 1);
         findChild<QToolButton*>("worstExpert")->setVisible(matrices > 1);
         findChild<QAction*>("worstExpert")->setEnabled(matrices > 1);
         m_expert->setMaximum(static_cast<int>(std::min<std::int64_t>(matrices - 1, INT_MAX)));
-        m_expert->setValue(static_cast<int>(m_session.selectedMatrix()));
+        m_expert->setValue(static_cast<int>(selection->matrix));
     }
 
     const bool blank = !scene.overview && !scene.closeUp;
     const bool sameWindow = scene.window == m_heatmap->scene().window;
     if (!m_view.pending() || !(blank || sameWindow) || m_heatmap->scene().window.area() == 0)
         draw();
-    else if (!m_patience.isActive())
-        m_patience.start();
+    else if (!m_hatchDelay.isActive())
+        m_hatchDelay.start();
 }
 
 void MapCard::draw()
 {
-    m_patience.stop();
+    m_hatchDelay.stop();
     if (!m_view.ready())
         return;
     const MapScene& scene = m_view.scene();
     m_title->setText(mapTitleText(scene, m_session.schemes()[m_session.currentScheme()]));
     const bool moved = scene.window != m_heatmap->scene().window;
     m_heatmap->setScene(scene);
-    m_heatmap->setVisible(!scene.saved || scene.overview);
+    m_heatmap->setVisible(!scene.mapsOnly || scene.overview);
     if (moved)
         m_pointedAt.reset();
     m_view.hover(m_pointedAt);
@@ -245,7 +243,7 @@ void MapCard::showReadout()
     if (!m_view.ready())
         return;
     const MapScene& scene = m_view.scene();
-    if (scene.saved) {
+    if (scene.mapsOnly) {
         m_readout->setText(m_pointedAt && scene.overview ? cellText(scene, *m_pointedAt)
                                                          : summaryText(scene));
         m_element->setText(

@@ -38,7 +38,7 @@ private:
     QLabel* m_element;
     std::optional<Rect> m_pointedAt;
     /// A map that is quick to compute replaces the last without a flash of hatching.
-    QTimer m_patience;
+    QTimer m_hatchDelay;
 };
 
 } // namespace quantloupe

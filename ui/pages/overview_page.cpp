@@ -103,7 +103,7 @@ QWidget* OverviewPage::createMapCard()
 QWidget* OverviewPage::createTradeoffCard()
 {
     connect(m_tradeoff, &TradeoffPlot::schemeChosen, this, [this](std::size_t scheme) {
-        if (!m_session.comparing())
+        if (!m_session.mode().showsRealError())
             m_session.setCurrentScheme(scheme);
     });
     QLabel* title = plainLabel("Size against loss", "heading");
@@ -121,14 +121,14 @@ void OverviewPage::openCell(std::size_t cell)
     const auto tensor = m_model.tensorOf(cell);
     if (!tensor || m_model.openExperts(cell))
         return;
-    m_session.selectTensor(*tensor);
+    m_session.selector().selectTensor(*tensor);
     emit tensorOpened();
 }
 
 void OverviewPage::redraw()
 {
     m_map->setMap(m_model.map());
-    const bool comparing = m_session.comparing();
+    const bool comparing = m_session.mode().showsRealError();
     const std::vector<SchemeSpread> spreads = m_model.spreads();
     m_tradeoff->setSpreads(spreads, comparing ? spreads.size() : m_session.currentScheme());
     const OverviewMap& map = m_map->map();

@@ -59,7 +59,7 @@ PlanPage::PlanPage(Session& session, Planning& planning)
     layout->addWidget(settings);
     connect(&session, &Session::checkpointChanged, this, [=, this] {
         for (QWidget* widget : {settings, frontier})
-            widget->setHidden(m_session.saved() != nullptr);
+            widget->setHidden(!m_session.mode().offers(WindowMode::Feature::Measure));
     });
     layout->addWidget(m_screens, 1);
     connect(&planning, &Planning::changed, this, &PlanPage::refresh);
@@ -225,8 +225,8 @@ QLayout* PlanPage::createButtons()
         connect(button, &QPushButton::clicked, action, &QAction::trigger);
         // The buttons follow the last solution, lest they flicker while the budget is dragged.
         connect(&m_planning, &Planning::changed, button, [=, this] {
-            const bool applies =
-                action == quantize ? !m_session.saved() : action != copy || m_planning.pins().empty();
+            const bool applies = action == quantize ? m_session.mode().offers(WindowMode::Feature::Write)
+                                                    : action != copy || m_planning.pins().empty();
             action->setEnabled(applies && m_planning.plan());
             button->setEnabled(applies && m_planning.solution() && m_planning.solution()->plan);
         });
@@ -273,7 +273,8 @@ void PlanPage::refresh()
 
 void PlanPage::focusBudgetLine()
 {
-    (m_planning.solution() && !m_session.saved() ? m_frontier : static_cast<QWidget*>(this))->setFocus();
+    const bool hasFrontier = m_planning.solution() && m_session.mode().offers(WindowMode::Feature::Measure);
+    (hasFrontier ? m_frontier : static_cast<QWidget*>(this))->setFocus();
 }
 
 void PlanPage::showEvent(QShowEvent* event)

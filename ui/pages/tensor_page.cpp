@@ -1,9 +1,8 @@
 #include "ui/pages/tensor_page.h"
 
-#include "core/analysis/analyze.h"
 #include "core/base/text.h"
 #include "ui/models/command_line.h"
-#include "ui/models/comparison_wording.h"
+#include "ui/models/kept_wording.h"
 #include "ui/models/matrix_view.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/pages/histogram_card.h"
@@ -20,7 +19,7 @@
 namespace quantloupe {
 namespace {
 
-constexpr int patienceMs = 250;
+constexpr int noticeDelayMs = 250;
 enum TensorContent : std::uint8_t { Plots, Notice };
 
 QString factsText(const TensorInfo& info, const TensorDetail* detail)
@@ -50,17 +49,18 @@ QString factsText(const TensorInfo& info, const TensorDetail* detail)
 
 TensorPage::TensorPage(Session& session)
     : m_session(session), m_name(new ElidedLabel("title", Qt::ElideMiddle)),
-      m_facts(new ElidedLabel("muted")), m_comparison(new ElidedLabel("")), m_content(new QStackedWidget),
+      m_facts(new ElidedLabel("muted")), m_remark(new ElidedLabel("")), m_content(new QStackedWidget),
       m_notice(paragraph({}, "muted"))
 {
     m_name->setObjectName("tensorName");
-    m_comparison->setObjectName("comparison");
+    m_facts->setObjectName("tensorFacts");
+    m_remark->setObjectName("comparison");
     m_notice->setObjectName("notice");
     m_notice->setAlignment(Qt::AlignCenter);
 
     auto* view = new MatrixView(session, this);
-    QAction* copyCommand = addCopyCommandAction(
-        this, [&session] { return sessionCommandLine(session, session.selectedTensor()); });
+    QAction* copyCommand =
+        addCopyCommandAction(this, [&session] { return sessionCommandLine(session, session.selection()); });
     auto* map = new MapCard(session, *view, copyCommand);
     addActions(map->actions());
 
@@ -82,53 +82,68 @@ TensorPage::TensorPage(Session& session)
     layout->setSpacing(2);
     layout->addWidget(m_name);
     layout->addWidget(m_facts);
-    layout->addWidget(m_comparison);
+    layout->addWidget(m_remark);
     layout->addSpacing(8);
     layout->addWidget(m_content, 1);
 
-    m_patience.setSingleShot(true);
-    m_patience.setInterval(patienceMs);
-    connect(&m_patience, &QTimer::timeout, this, [this] { showNotice("Reading this tensor…"); });
+    m_noticeDelay.setSingleShot(true);
+    m_noticeDelay.setInterval(noticeDelayMs);
+    connect(&m_noticeDelay, &QTimer::timeout, this, [this] { showNotice("Reading this tensor…"); });
     connect(&session, &Session::detailChanged, this, &TensorPage::refresh);
+    connect(&session, &Session::resultsArrived, this, &TensorPage::describeTensor);
 }
 
 void TensorPage::refresh()
 {
-    const auto selected = m_session.selectedTensor();
-    m_comparison->setText(m_session.comparing() ? comparisonText(m_session) : quantizedTensorText(m_session));
-    // The line keeps its room from tensor to tensor, so that the map does not move.
-    m_comparison->setVisible(m_session.comparing() || !quantizedCheckpointText(m_session).isEmpty());
-    if (!selected) {
+    const WindowMode& mode = m_session.mode();
+    const auto& selection = m_session.selection();
+    const TensorDetail* detail = m_session.detail();
+    describeTensor();
+    if (!selection) {
         m_name->clear();
-        m_facts->clear();
-        showNotice(m_session.saved() ? "No numbers or maps of tensors were saved."
-                                     : "This checkpoint has no matrix that a scheme applies to.");
+        showNotice(mode.labels().noTensor);
         return;
     }
-    const TensorInfo& info = m_session.checkpoint()->tensors[*selected]->info();
-    const TensorDetail* detail = m_session.detail();
-    m_name->setText(qt(info.name));
-    // A saved comparison is named after the copy, but describes the original's tensors.
-    const bool ofOriginal = m_session.saved() && m_session.comparing() && !info.dtype.empty();
-    m_facts->setText((ofOriginal ? "Original: " : "") + factsText(info, detail));
+    m_name->setText(qt(m_session.checkpoint()->tensors[selection->tensor]->info().name));
     if (detail == nullptr) {
-        const TensorPair* pair = m_session.selectedPair();
-        if (const auto reason = skipReason(info); reason && (pair == nullptr || !linesUp(*pair)))
+        if (const auto reason = mode.whySkipped(*selection))
             showNotice("Skipped: " + qt(*reason) + '.');
         else if (!m_session.computingDetail())
             showNotice("Stopped before this tensor was read.");
-        else if (!m_patience.isActive())
-            m_patience.start();
+        else if (!m_noticeDelay.isActive())
+            m_noticeDelay.start();
         return;
     }
 
-    m_patience.stop();
+    m_noticeDelay.stop();
     m_content->setCurrentIndex(Plots);
+}
+
+/// The two lines under the name: the tensor's facts, and its real loss or why that is unknown.
+void TensorPage::describeTensor()
+{
+    const WindowMode& mode = m_session.mode();
+    QString facts;
+    QString remark;
+    if (const auto& selection = m_session.selection()) {
+        const TensorInfo& info = m_session.checkpoint()->tensors[selection->tensor]->info();
+        facts = (info.dtype.empty() ? QString() : mode.labels().tensorFactsPrefix) +
+                factsText(info, m_session.detail());
+        if (const QString reason = keptReason(m_session, selection->tensor); !reason.isEmpty())
+            facts += "  ·  would stay unquantized: " + reason;
+        remark = mode.showsRealError()
+                     ? mode.comparisonText(*selection, m_session.detail(), m_session.analysis())
+                     : quantizedTensorText(m_session);
+    }
+    m_facts->setText(facts);
+    m_remark->setText(remark);
+    // The line keeps its room from tensor to tensor, so that the map does not move.
+    m_remark->setVisible(mode.showsRealError() || !quantizedCheckpointText(m_session).isEmpty());
 }
 
 void TensorPage::showNotice(const QString& text)
 {
-    m_patience.stop();
+    m_noticeDelay.stop();
     m_notice->setText(text);
     m_content->setCurrentIndex(Notice);
 }

@@ -17,16 +17,17 @@ public:
 
 private:
     void refresh();
+    void describeTensor();
     void showNotice(const QString& text);
 
     Session& m_session;
     QLabel* m_name = nullptr;
     QLabel* m_facts = nullptr;
-    QLabel* m_comparison = nullptr;
+    QLabel* m_remark = nullptr;
     QStackedWidget* m_content = nullptr;
     QLabel* m_notice = nullptr;
     /// The last plots stay up for a moment, so that stepping through tensors does not flicker.
-    QTimer m_patience;
+    QTimer m_noticeDelay;
 };
 
 } // namespace quantloupe

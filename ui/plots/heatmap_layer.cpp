@@ -20,14 +20,14 @@ QRgb blended(QRgb colour, QRgb with, int percent)
 /// The pixels that a map has all the elements of.
 QRect pixelsWithin(const TileMap& map, const Rect& window, QSize size)
 {
-    const Rect part = map.elements().intersected(window);
+    const Rect region = map.elements().intersected(window);
     const auto pixel = [](std::int64_t at, std::int64_t of, int pixels) {
         return static_cast<double>(at) * pixels / static_cast<double>(of);
     };
-    return {QPoint(qCeil(pixel(part.col - window.col, window.cols, size.width())),
-                   qCeil(pixel(part.row - window.row, window.rows, size.height()))),
-            QPoint(qFloor(pixel(part.endCol() - window.col, window.cols, size.width())) - 1,
-                   qFloor(pixel(part.endRow() - window.row, window.rows, size.height())) - 1)};
+    return {QPoint(qCeil(pixel(region.col - window.col, window.cols, size.width())),
+                   qCeil(pixel(region.row - window.row, window.rows, size.height()))),
+            QPoint(qFloor(pixel(region.endCol() - window.col, window.cols, size.width())) - 1,
+                   qFloor(pixel(region.endRow() - window.row, window.rows, size.height())) - 1)};
 }
 
 void paintCells(QImage& image, const QRect& pixels, const TileMap& map, const Rect& window,
@@ -96,15 +96,15 @@ void HeatmapLayer::setScene(MapScene scene)
     m_image = {};
 }
 
-QRectF HeatmapLayer::onScreen(const Rect& part) const
+QRectF HeatmapLayer::onScreen(const Rect& region) const
 {
     const QRect area = clipRect();
     const Rect& all = m_scene.window;
     const double across = area.width() / static_cast<double>(all.cols);
     const double down = area.height() / static_cast<double>(all.rows);
-    return {area.left() + (static_cast<double>(part.col - all.col) * across),
-            area.top() + (static_cast<double>(part.row - all.row) * down),
-            static_cast<double>(part.cols) * across, static_cast<double>(part.rows) * down};
+    return {area.left() + (static_cast<double>(region.col - all.col) * across),
+            area.top() + (static_cast<double>(region.row - all.row) * down),
+            static_cast<double>(region.cols) * across, static_cast<double>(region.rows) * down};
 }
 
 void HeatmapLayer::draw(QCPPainter* painter)
@@ -160,9 +160,9 @@ void HeatmapLayer::drawBorders(QPainter& painter, Extent step, const QColor& lin
         painter.fillRect(area.left(), qFloor(corner(row, cells.col).y()), area.width(), 1, line);
 }
 
-bool HeatmapLayer::roomy(const Rect& part) const
+bool HeatmapLayer::roomy(const Rect& region) const
 {
-    const QSizeF size = onScreen(part).size();
+    const QSizeF size = onScreen(region).size();
     return size.width() >= numberedCell.width() && size.height() >= numberedCell.height();
 }
 
@@ -180,8 +180,8 @@ void HeatmapLayer::drawNumbers(QPainter& painter) const
         if (!m_scene.block)
             return;
         for (const Element& element : m_scene.block->elements) {
-            if (const Rect part{0, element.row, element.col, 1, 1}; covers(window, part))
-                drawNumber(painter, part, magnitudeText(element.of(m_scene.writtenQuantity())));
+            if (const Rect region{0, element.row, element.col, 1, 1}; covers(window, region))
+                drawNumber(painter, region, magnitudeText(element.of(m_scene.writtenQuantity())));
         }
         return;
     }
@@ -190,15 +190,15 @@ void HeatmapLayer::drawNumbers(QPainter& painter) const
         return;
     const Rect tiles = window.inTiles(m_scene.tile).inElements(m_scene.tile);
     for (std::int64_t index = 0; index < window.inTiles(m_scene.tile).area(); ++index) {
-        const Rect part = tiles.piece(m_scene.tile, index).intersected(window);
-        if (const MapCell cell = map->worstOf(part); cell.hasValue() && roomy(part))
-            drawNumber(painter, part, magnitudeText(cell.most));
+        const Rect region = tiles.piece(m_scene.tile, index).intersected(window);
+        if (const MapCell cell = map->worstOf(region); cell.hasValue() && roomy(region))
+            drawNumber(painter, region, magnitudeText(cell.most));
     }
 }
 
-void HeatmapLayer::drawNumber(QPainter& painter, const Rect& part, const QString& text) const
+void HeatmapLayer::drawNumber(QPainter& painter, const Rect& region, const QString& text) const
 {
-    const QRectF place = onScreen(part);
+    const QRectF place = onScreen(region);
     const QPointF pixel = (place.center() - clipRect().topLeft()) * m_image.width() / clipRect().width();
     const QRgb behind = m_image.pixel(std::min(qFloor(pixel.x()), m_image.width() - 1),
                                       std::min(qFloor(pixel.y()), m_image.height() - 1));
@@ -216,9 +216,9 @@ void HeatmapLayer::drawMarks(QPainter& painter) const
     }
     painter.setClipping(false);
     if (m_scene.selected) {
-        if (const Rect part{0, m_scene.selected->row, m_scene.selected->col, 1, 1};
-            covers(m_scene.window, part))
-            drawOutline(painter, onScreen(part));
+        if (const Rect region{0, m_scene.selected->row, m_scene.selected->col, 1, 1};
+            covers(m_scene.window, region))
+            drawOutline(painter, onScreen(region));
     }
     // A tile that is a pixel or two across is easy to miss.
     const std::optional<Rect> worst = m_scene.overview ? m_scene.overview->worstTile() : std::nullopt;

@@ -20,7 +20,7 @@ public:
     void setBand(const QRect& band) { m_band = band; }
 
     QRect clipRect() const override { return parentPlot()->axisRect()->rect(); }
-    QRectF onScreen(const Rect& part) const;
+    QRectF onScreen(const Rect& region) const;
     bool writesElements() const;
 
 protected:
@@ -29,10 +29,10 @@ protected:
 
 private:
     QImage render(QSize size) const;
-    bool roomy(const Rect& part) const;
+    bool roomy(const Rect& region) const;
     void drawBorders(QPainter& painter, Extent step, const QColor& line) const;
     void drawNumbers(QPainter& painter) const;
-    void drawNumber(QPainter& painter, const Rect& part, const QString& text) const;
+    void drawNumber(QPainter& painter, const Rect& region, const QString& text) const;
     void drawMarks(QPainter& painter) const;
 
     const QCPColorScale* m_bar;

@@ -145,13 +145,13 @@ PlotTable HeatmapPlot::table() const
     const Rect all = map->coveringCells(window);
     const Extent step{map->tile().rows * map->pool().rows, map->tile().cols * map->pool().cols};
     for (std::int64_t index = 0; index < all.extent().inTiles(step).area(); ++index) {
-        const Rect part = all.piece(step, index);
-        const MapCell cell = map->worstOf(part);
+        const Rect region = all.piece(step, index);
+        const MapCell cell = map->worstOf(region);
         const auto number = [&](float value) {
             return cell.hasValue() ? QVariant(static_cast<double>(value)) : QVariant();
         };
-        table.rows.append(QVariantList{qint64{part.row}, qint64{part.col}, qint64{part.rows},
-                                       qint64{part.cols}, number(cell.least), number(cell.most),
+        table.rows.append(QVariantList{qint64{region.row}, qint64{region.col}, qint64{region.rows},
+                                       qint64{region.cols}, number(cell.least), number(cell.most),
                                        cell.nonfinite ? 1 : 0});
     }
     return table;
@@ -165,8 +165,8 @@ void HeatmapPlot::zoom(int steps)
     const QRectF area = mapArea();
     QPointF anchor = area.center();
     if (const auto& selected = scene().selected) {
-        if (const Rect part{0, selected->row, selected->col, 1, 1}; covers(window, part))
-            anchor = m_layer->onScreen(part).center();
+        if (const Rect region{0, selected->row, selected->col, 1, 1}; covers(window, region))
+            anchor = m_layer->onScreen(region).center();
     }
     anchor -= area.topLeft();
     emit windowRequested(scaledWindow(window, scene().matrix, std::pow(zoomStep, steps),
@@ -176,10 +176,10 @@ void HeatmapPlot::zoom(int steps)
 Rect HeatmapPlot::elementsUnder(const QRect& pixels) const
 {
     const QRect area = mapArea();
-    const QRect part = pixels.intersected(area).translated(-area.topLeft());
+    const QRect region = pixels.intersected(area).translated(-area.topLeft());
     const Extent size{area.height(), area.width()};
-    const Rect first = TileMap::underPixel(scene().window, size, part.top(), part.left());
-    const Rect last = TileMap::underPixel(scene().window, size, part.bottom(), part.right());
+    const Rect first = TileMap::underPixel(scene().window, size, region.top(), region.left());
+    const Rect last = TileMap::underPixel(scene().window, size, region.bottom(), region.right());
     return {first.matrix, first.row, first.col, last.endRow() - first.row, last.endCol() - first.col};
 }
 

@@ -1,8 +1,6 @@
 #include "ui/session/checker.h"
 
-#include "core/base/text.h"
-#include "core/checks/check.h"
-#include "core/compute/backends.h"
+#include "core/jobs/check_job.h"
 #include "ui/session/discard.h"
 #include "ui/session/session.h"
 
@@ -24,7 +22,7 @@ Checker::Checker(Session& session) : m_session(session)
         setList(std::make_shared<FindingList>());
         restart();
     });
-    // The session cancels the lane without a word, and the job may fail.
+    // No signal says that the session has cancelled the job, or that it has failed.
     connect(&session, &Session::statusChanged, this, [this] {
         if (m_stateOnceListed == State::Running && !m_checkLane.busy())
             setState(State::Stopped);
@@ -35,34 +33,33 @@ void Checker::restart()
 {
     if (!m_session.checkpoint())
         return;
-    if (const auto& saved = m_session.saved()) {
+    if (const auto stored = m_session.mode().storedFindings()) {
         m_checkLane.cancel();
         setState(State::None);
-        adopt(saved->check() != nullptr
-                  ? std::shared_ptr<const CheckResult>(saved, saved->check())
-                  : std::make_shared<const CheckResult>(CheckResult{
-                        .checkpoint = m_session.checkpoint()->title, .findings = saved->findings()}),
-              State::Done);
+        adopt(stored, State::Done);
         return;
     }
     m_progress = {};
     m_checkLane.start(
-        [this, checkpoint = m_session.checkpoint(), progress = m_progress](const std::stop_token& stop) {
-            const auto onHeaders = [&](const CheckResult& early) {
+        [this, checkpoint = m_session.mode().input(), progress = m_progress](const std::stop_token& stop) {
+            const auto onHeaders = [&](const Checkpoint&, const CheckResult& early) {
                 auto deliver = [this, stop, result = std::make_shared<const CheckResult>(early)] {
                     if (!stop.stop_requested())
                         adopt(result, State::Running);
                 };
                 QMetaObject::invokeMethod(this, std::move(deliver), Qt::QueuedConnection);
             };
-            // The sweep runs at the same time, and keeps the larger share of the cores.
-            const Execution execution{.backend = openBackend({"cpu"}),
-                                      .threads = std::max(1, QThread::idealThreadCount() / 2),
-                                      .stop = stop,
-                                      .onProgress = progress};
-            const auto result =
-                std::make_shared<const CheckResult>(check(*checkpoint, {.onHeaders = onHeaders}, execution));
-            return [this, result] { adopt(result, State::Done); };
+            // The analysis runs at the same time, and keeps the larger share of the cores.
+            const JobContext context{
+                .backend = {.device = "cpu", .threads = std::max(1, QThread::idealThreadCount() / 2)},
+                .stop = stop,
+                .onProgress = progress};
+            const auto outcome = std::make_shared<const CheckOutcome>(
+                runJob(CheckJob{.checkpoint = checkpoint, .onHeaders = onHeaders}, context));
+            return [this, outcome] {
+                m_backend = outcome->backend;
+                adopt({outcome, &outcome->result}, State::Done);
+            };
         });
     setState(State::Running);
 }
@@ -84,20 +81,18 @@ void Checker::adopt(const std::shared_ptr<const CheckResult>& result, State then
 
 void Checker::adoptComparison()
 {
-    const Analysis* comparison = m_session.comparison();
-    if (comparison == nullptr && m_compared->verdict.empty())
+    const WindowMode& mode = m_session.mode();
+    if (!mode.measuringAddsFindings() && m_compared->verdict.empty())
         return;
     auto compared = std::make_shared<ComparedFindings>();
-    if (comparison != nullptr) {
-        compared->findings = comparison->findings;
-        compared->verdict = m_session.sweep() == Session::Sweep::Done
+    if (mode.measuringAddsFindings()) {
+        compared->findings = m_session.analysis().findings;
+        compared->verdict = m_session.analysisState() == AnalysisState::Done
                                 ? m_session.verdict().sentence
                                 : "The comparison with the original is not finished.";
-        const PairListing& pairs = *m_session.pairs();
-        for (const Finding& finding : comparison->findings) {
-            const auto pair = finding.tensor ? pairs.pairNamed(*finding.tensor) : std::nullopt;
-            compared->counterparts.push_back(pair ? std::optional(pairs.tensorsOf(*pair).at(0))
-                                                  : std::nullopt);
+        for (const Finding& finding : compared->findings) {
+            const auto found = finding.tensor ? mode.findMeasured(*finding.tensor, 0) : std::nullopt;
+            compared->counterparts.push_back(found ? std::optional(found->tensor) : std::nullopt);
         }
     }
     discard(std::exchange(m_compared, std::move(compared)));
@@ -109,14 +104,10 @@ void Checker::relist()
     if (!m_result)
         return;
     m_listLane.start([this, checkpoint = m_session.checkpoint(), result = m_result, compared = m_compared,
-                      saved = m_session.saved()](const std::stop_token&) {
+                      verdict = m_session.mode().labels().findingsVerdict](const std::stop_token&) {
         const auto list = std::make_shared<FindingList>(*checkpoint, *result, *compared);
-        if (saved && saved->check() == nullptr) {
-            list->verdict =
-                "The saved " + saved->kind().toStdString() + " has " +
-                (result->findings.empty() ? "no findings" : countText(result->findings.size(), "finding")) +
-                ". It holds no check of the checkpoint.";
-        }
+        if (!verdict.empty())
+            list->verdict = verdict;
         return [this, list] {
             setList(list);
             setState(m_stateOnceListed);

@@ -26,6 +26,8 @@ public:
     State state() const { return m_state; }
     int percentDone() const { return m_progress.percent(); }
     bool busy() const { return m_checkLane.busy() || m_listLane.busy(); }
+    /// The Backend::name() that ran the last finished check.
+    const std::string& backend() const { return m_backend; }
     /// Never null. Empty until the headers have been checked.
     const std::shared_ptr<const FindingList>& list() const { return m_list; }
 
@@ -45,6 +47,7 @@ private:
     State m_state = State::None;
     State m_stateOnceListed = State::None;
     ProgressMeter m_progress;
+    std::string m_backend;
     std::shared_ptr<const CheckResult> m_result;
     std::shared_ptr<const ComparedFindings> m_compared = std::make_shared<ComparedFindings>();
     std::shared_ptr<const FindingList> m_list = std::make_shared<FindingList>();

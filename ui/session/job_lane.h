@@ -12,8 +12,8 @@
 
 namespace quantloupe {
 
-/// One thread for one kind of job, where the latest request wins. Jobs are numbered: starting one stops
-/// the one before, and whatever that had still to deliver is dropped.
+/// A lane is a background thread that runs one job at a time. Starting a job stops the previous one, and
+/// drops its result.
 class JobLane : public QObject {
     Q_OBJECT
 

@@ -35,7 +35,7 @@ std::int64_t PairListing::matricesOf(std::size_t pair) const
     return m_pairing.pairs[pair].other->info().matrices();
 }
 
-std::int64_t PairListing::partCount(std::size_t tensor) const
+std::int64_t PairListing::sectionCount(std::size_t tensor) const
 {
     std::int64_t count = 0;
     for (const std::size_t pair : m_pairsOf[tensor])
@@ -43,7 +43,7 @@ std::int64_t PairListing::partCount(std::size_t tensor) const
     return count;
 }
 
-std::optional<PairedMatrix> PairListing::part(std::size_t tensor, std::int64_t number) const
+std::optional<PairedMatrix> PairListing::section(std::size_t tensor, std::int64_t number) const
 {
     for (const std::size_t pair : m_pairsOf[tensor]) {
         if (number < matricesOf(pair))
@@ -53,15 +53,21 @@ std::optional<PairedMatrix> PairListing::part(std::size_t tensor, std::int64_t n
     return std::nullopt;
 }
 
-std::int64_t PairListing::numberOf(std::size_t tensor, PairedMatrix part) const
+std::int64_t PairListing::sectionNumber(std::size_t tensor, PairedMatrix section) const
 {
-    std::int64_t number = part.matrix;
+    std::int64_t number = section.matrix;
     for (const std::size_t pair : m_pairsOf[tensor]) {
-        if (pair == part.pair)
+        if (pair == section.pair)
             break;
         number += matricesOf(pair);
     }
     return number;
+}
+
+const TensorAnalysis* resultNamed(const Analysis& analysis, const std::string& name)
+{
+    const auto found = std::ranges::find(analysis.tensors, name, &TensorAnalysis::name);
+    return found == analysis.tensors.end() ? nullptr : &*found;
 }
 
 bool hasFault(const TensorAnalysis& compared)

@@ -14,8 +14,8 @@ struct PairedMatrix {
 };
 
 /// How the open checkpoint lines up with its original. Its tensors are known by their index in
-/// Checkpoint::tensors: one that fuses several of the original's has several pairs, and the parts of one
-/// that the original fuses share a pair.
+/// Checkpoint::tensors. A tensor that fuses several of the original's has several pairs. Tensors that the
+/// original fuses share one pair.
 class PairListing {
 public:
     PairListing(std::shared_ptr<const Checkpoint> original, std::shared_ptr<const Checkpoint> copy);
@@ -27,10 +27,10 @@ public:
     /// By the original's name.
     std::optional<std::size_t> pairNamed(const std::string& name) const;
 
-    /// The matrices of all of a tensor's pairs count as its parts, in order.
-    std::int64_t partCount(std::size_t tensor) const;
-    std::optional<PairedMatrix> part(std::size_t tensor, std::int64_t number) const;
-    std::int64_t numberOf(std::size_t tensor, PairedMatrix part) const;
+    /// A tensor's sections are the matrices of all its pairs, in order.
+    std::int64_t sectionCount(std::size_t tensor) const;
+    std::optional<PairedMatrix> section(std::size_t tensor, std::int64_t number) const;
+    std::int64_t sectionNumber(std::size_t tensor, PairedMatrix section) const;
 
 private:
     std::int64_t matricesOf(std::size_t pair) const;
@@ -43,6 +43,8 @@ private:
     std::unordered_map<std::string_view, std::size_t> m_pairNamed;
 };
 
+/// Null if the analysis has no result of that name yet.
+const TensorAnalysis* resultNamed(const Analysis& analysis, const std::string& name);
 /// Whether neither rounding nor a deliberate change explains a compared tensor's error.
 bool hasFault(const TensorAnalysis& compared);
 /// The tensors with a fault stand out.

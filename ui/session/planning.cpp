@@ -1,6 +1,6 @@
 #include "ui/session/planning.h"
 
-#include "core/scheduling/device_job.h"
+#include "core/jobs/plan_job.h"
 #include "core/writing/assignment.h"
 #include "ui/session/discard.h"
 #include "ui/session/session.h"
@@ -12,10 +12,10 @@
 namespace quantloupe {
 namespace {
 
-PlanBasis measureBasis(const std::shared_ptr<const Checkpoint>& checkpoint, const PlanRequest& request,
-                       const Execution& execution)
+PlanBasis measureBasis(const PlanJob& job, const JobContext& context)
 {
-    PlanBasis basis{checkpoint, Planner::measure(checkpoint, request, execution)};
+    const auto& checkpoint = job.checkpoint.opened;
+    PlanBasis basis{checkpoint, measurePlanner(job, context)};
     std::vector<NumberedName> names;
     for (std::size_t tensor = 0; tensor < checkpoint->tensors.size(); ++tensor) {
         if (basis.planner->choicesFor(basis.nameOf(tensor)).empty())
@@ -24,13 +24,13 @@ PlanBasis measureBasis(const std::shared_ptr<const Checkpoint>& checkpoint, cons
         basis.elements += static_cast<double>(checkpoint->tensors[tensor]->info().elements());
     }
     basis.grids = arrangeTensors(names);
-    for (const Assignment& assignment : findQuantizable(*checkpoint, request.filter))
+    for (const Assignment& assignment : findQuantizable(*checkpoint, job.filter))
         basis.schemeSets.push_back(assignment.schemeSet);
     basis.uniform = basis.planner->uniformPlans();
     return basis;
 }
 
-/// 4.5 bits or, where that leaves nothing to choose, a little over the least.
+/// 4.5 bits. If the smallest plan is about that large already, a little more than that plan.
 Budget firstBudget(const std::vector<FrontierPoint>& frontier)
 {
     const double least = frontier.empty() ? 0 : frontier.front().bitsPerWeight;
@@ -50,12 +50,10 @@ void listChoices(PlanSolution& solution)
 }
 
 /// The candidates are the schemes that the plan uses, the smallest first.
-PlanSolution savedSolution(const std::shared_ptr<const SavedListing>& saved)
+PlanSolution storedSolution(const WindowMode& mode)
 {
-    const auto basis = std::make_shared<PlanBasis>(PlanBasis{.checkpoint = saved->listing()->checkpoint});
-    PlanSolution solution{.basis = basis,
-                          .pins = std::make_shared<Pins>(),
-                          .plan = std::shared_ptr<const Plan>(saved, saved->plan())};
+    const auto basis = std::make_shared<PlanBasis>(PlanBasis{.checkpoint = mode.checkpoint()});
+    PlanSolution solution{.basis = basis, .pins = std::make_shared<Pins>(), .plan = mode.storedPlan()};
     listChoices(solution);
     std::vector<NumberedName> names;
     std::set<std::string_view> seen{keepScheme};
@@ -105,7 +103,7 @@ Planning::Planning(Session& session) : m_session(session)
         forget();
     });
     connect(&session, &Session::statusChanged, this, [this] {
-        // The session cancels the lane without a word, and the job may fail.
+        // No signal says that the session has cancelled the job, or that it has failed.
         if (m_state == State::Measuring && !m_measureLane.busy())
             setState(State::Stopped);
         measureIfDue();
@@ -136,16 +134,16 @@ void Planning::forget()
     discard(std::exchange(m_basis, nullptr));
     discard(std::exchange(m_solution, nullptr));
     setState(State::None);
-    adoptSaved();
+    adoptStoredPlan();
     measureIfDue();
 }
 
-void Planning::adoptSaved()
+void Planning::adoptStoredPlan()
 {
-    if (!m_session.saved() || m_session.saved()->plan() == nullptr)
+    if (!m_session.mode().storedPlan())
         return;
-    m_solveLane.start([this, saved = m_session.saved()](const std::stop_token&) {
-        return [this, solution = std::make_shared<const PlanSolution>(savedSolution(saved))] {
+    m_solveLane.start([this, mode = m_session.mode().shared_from_this()](const std::stop_token&) {
+        return [this, solution = std::make_shared<const PlanSolution>(storedSolution(*mode))] {
             m_solution = solution;
         };
     });
@@ -153,22 +151,22 @@ void Planning::adoptSaved()
 
 void Planning::measureIfDue()
 {
-    if (m_wanted && m_state == State::None && m_session.checkpoint() && !m_session.saved() &&
-        !m_session.openingImportance())
+    if (m_wanted && m_state == State::None && m_session.checkpoint() &&
+        m_session.mode().offers(WindowMode::Feature::Measure) && !m_session.openingImportance())
         measure();
 }
 
 void Planning::measure()
 {
     m_progress = {};
-    m_measureLane.start([this, checkpoint = m_session.checkpoint(), device = m_session.device(),
-                         request = PlanRequest{.target = m_target, .importance = m_session.importance()},
-                         schemes = m_schemes, progress = m_progress](const std::stop_token& stop) mutable {
+    PlanJob job{.checkpoint = m_session.mode().input(),
+                .target = m_target,
+                .importance = {.opened = m_session.importance()}};
+    m_measureLane.start([this, job, device = m_session.device(), schemes = m_schemes,
+                         progress = m_progress](const std::stop_token& stop) mutable {
         if (!schemes.empty())
-            request.schemes = parseSchemes(schemes);
-        PlanBasis measured =
-            runOnDevice({device}, workloadOf(*checkpoint, request), {.stop = stop, .onProgress = progress},
-                        std::bind_front(measureBasis, checkpoint, request));
+            job.schemes = parseSchemes(schemes);
+        PlanBasis measured = measureBasis(job, {.backend = {device}, .stop = stop, .onProgress = progress});
         return [this, basis = std::make_shared<const PlanBasis>(std::move(measured))] {
             m_basis = basis;
             m_state = State::Measured;

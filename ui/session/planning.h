@@ -76,7 +76,7 @@ signals:
 
 private:
     void forget();
-    void adoptSaved();
+    void adoptStoredPlan();
     void measureIfDue();
     void solve();
     void setState(State state);

@@ -122,7 +122,7 @@ std::int64_t SavedListing::mappedMatrix(std::size_t tensor) const
 
 TensorDetail SavedListing::detailOf(std::size_t tensor, std::int64_t matrix, std::size_t scheme) const
 {
-    TensorDetail detail{.tensor = m_listing->checkpoint->tensors[tensor], .matrix = matrix, .saved = true};
+    TensorDetail detail{.tensor = m_listing->checkpoint->tensors[tensor], .matrix = matrix, .mapsOnly = true};
     if (const auto result = m_results[tensor])
         detail.analysis = analysis().tensors[*result];
     for (const std::size_t index : m_maps[tensor]) {

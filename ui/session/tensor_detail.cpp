@@ -1,6 +1,7 @@
 #include "ui/session/tensor_detail.h"
 
 #include "core/analysis/analyze.h"
+#include "core/compute/backends.h"
 
 namespace quantloupe {
 
@@ -12,8 +13,9 @@ bool linesUp(const TensorPair& pair)
            original.matrices() == other.matrices();
 }
 
-TensorDetail computeDetail(const DetailRequest& request, const Execution& execution)
+TensorDetail computeDetail(const DetailRequest& request, const std::stop_token& stop)
 {
+    const Execution execution{.backend = openBackend({request.device}), .stop = stop};
     const Tensor& tensor = *request.tensor;
     TensorDetail detail{.tensor = request.tensor,
                         .original = request.original,
@@ -22,8 +24,8 @@ TensorDetail computeDetail(const DetailRequest& request, const Execution& execut
     if (request.known)
         detail.analysis = *request.known;
     else
-        detail.analysis =
-            request.original ? request.measure(execution) : analyzeTensor(tensor, request.schemes, execution);
+        detail.analysis = request.original ? request.compare({.backend = {request.device}, .stop = stop})
+                                           : analyzeTensor(tensor, request.schemes, execution);
     std::vector<SchemeResult>& results = detail.analysis.results;
     detail.hasNonfinite = detail.analysis.values.nonfinite > 0 ||
                           (request.original && results.front().errors.nonfiniteDecoded > 0);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/compare/pairing.h"
+#include "core/jobs/job.h"
 #include "core/maps/maps.h"
 
 namespace quantloupe {
@@ -10,15 +11,16 @@ struct DetailRequest {
     std::int64_t matrix = 0;
     std::vector<Scheme> schemes;
     std::size_t mappedScheme = 0;
-    std::optional<TensorAnalysis> known; ///< From the sweep, if that has come so far.
+    std::string device;
+    std::optional<TensorAnalysis> known; ///< The tensor's result, if the analysis has reached it.
     std::shared_ptr<const Tensor> original;
     /// With an original, compares the two if nothing is `known`.
-    std::function<TensorAnalysis(const Execution&)> measure;
+    std::function<TensorAnalysis(const JobContext&)> compare;
 };
 
 /// What is computed on demand for the selected tensor.
 struct TensorDetail {
-    /// With an original, the real error follows what the schemes would lose on that.
+    /// With an original, it lists what each scheme would lose on the original, and then the real error.
     TensorAnalysis analysis;
     std::shared_ptr<const Tensor> tensor; ///< With an original, it may be a view that lines up with that.
     std::shared_ptr<const Tensor> original;
@@ -27,15 +29,16 @@ struct TensorDetail {
     std::shared_ptr<const TileMap> map;
     bool storedScales = false;
     bool hasNonfinite = false;
-    /// From a saved report. No value can be read, and `map`, which is of the scales, may be null.
-    bool saved = false;
-    std::shared_ptr<const TileMap> savedSqnr; ///< May be null.
+    /// No element can be read. There are only `map`, which is of the scales, and `savedSqnr`. Each may be
+    /// null.
+    bool mapsOnly = false;
+    std::shared_ptr<const TileMap> savedSqnr;
 };
 
-/// Whether the pair's two sides have an element for each of the other's.
+/// Whether the two tensors of a pair can be compared element by element.
 bool linesUp(const TensorPair& pair);
 
 /// Without an original, the tensor must have no skipReason().
-TensorDetail computeDetail(const DetailRequest& request, const Execution& execution);
+TensorDetail computeDetail(const DetailRequest& request, const std::stop_token& stop);
 
 } // namespace quantloupe

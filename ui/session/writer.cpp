@@ -1,64 +1,56 @@
 #include "ui/session/writer.h"
 
-#include "core/analysis/workload.h"
-#include "core/planning/plan_importance.h"
-#include "core/scheduling/device_job.h"
-#include "core/writing/dequantize.h"
-#include "core/writing/quantize.h"
+#include "core/jobs/dequantize_job.h"
+#include "core/jobs/quantize_job.h"
 
 namespace quantloupe {
 namespace {
 
-WriteReport runDequantizing(const WriteOrder& order, const WriteOptions& options, const Execution& execution)
+WriteReport runDequantizing(const WriteTask& task, const WriteOptions& options, const JobContext& context)
 {
-    const DequantizeRequest request{.writing = options, .dtype = order.dtype};
-    DequantizeResult result = runOnDevice(
-        {order.device}, workloadOf(*order.checkpoint, request), execution,
-        [&](const Execution& onDevice) { return dequantize(*order.checkpoint, request, onDevice); });
+    const DequantizeJob job{.checkpoint = {.opened = task.checkpoint},
+                            .request = {.writing = options, .dtype = task.dtype}};
+    DequantizeResult result = runJob(job, context).result;
     return {.written = std::move(result.written), .changedTensors = result.dequantized};
 }
 
-WriteReport runQuantizing(const WriteOrder& order, const WriteOptions& options, const Execution& execution)
+WriteReport runQuantizing(const WriteTask& task, const WriteOptions& options, const JobContext& context)
 {
-    SchemeChoice choice{.layout = order.layout};
-    if (order.plan)
-        choice.plan = *order.plan;
+    QuantizeJob job{.checkpoint = {.opened = task.checkpoint},
+                    .choice = {.layout = task.layout},
+                    .importance = {.opened = task.importance},
+                    .writing = options};
+    if (task.plan)
+        job.choice.plan = *task.plan;
     else
-        choice.scheme = parseScheme(order.scheme);
-    const Assignments assignments = assignSchemes(*order.checkpoint, choice);
-    const auto importance =
-        order.plan ? importanceForPlan(*order.plan, *order.checkpoint, order.importance) : order.importance;
-    QuantizeResult result = runOnDevice(
-        {order.device}, workloadOf(assignments, options), execution, [&](const Execution& onDevice) {
-            return quantize(*order.checkpoint, assignments, importance.get(), options, onDevice);
-        });
-    WriteReport report{.written = std::move(result.written), .layout = std::string(assignments.layout->name)};
-    report.written.findings = std::move(result.analysis.findings);
-    report.changedTensors = std::ranges::count_if(
-        assignments.tensors, [](const Assignment& assignment) { return assignment.scheme.has_value(); });
+        job.choice.scheme = parseScheme(task.scheme);
+    QuantizeOutcome outcome = runJob(job, context);
+    WriteReport report{.written = std::move(outcome.result.written),
+                       .changedTensors = outcome.quantizedTensors,
+                       .layout = std::string(outcome.layout->name)};
+    report.written.findings = std::move(outcome.result.analysis.findings);
     if (!options.dryRun)
-        report.errors = result.analysis.totals().at(0).errors;
+        report.errors = outcome.result.analysis.totals().at(0).errors;
     return report;
 }
 
-WriteReport runOrder(const WriteOrder& order, const WriteOptions& options, const Execution& execution)
+WriteReport runTask(const WriteTask& task, const WriteOptions& options, const JobContext& context)
 {
-    WriteReport report = order.kind == WriteOrder::Kind::Quantize
-                             ? runQuantizing(order, options, execution)
-                             : runDequantizing(order, options, execution);
+    WriteReport report = task.kind == WriteTask::Kind::Quantize ? runQuantizing(task, options, context)
+                                                                : runDequantizing(task, options, context);
     report.replaces = options.force;
     return report;
 }
 
-WriteReport rehearseOrder(const WriteOrder& order, const Execution& execution)
+WriteReport previewTask(const WriteTask& task, const JobContext& context)
 {
     try {
-        return runOrder(order, {.output = order.output, .dryRun = true}, execution);
+        return runTask(task, {.output = task.output, .dryRun = true}, context);
     } catch (const Error& error) {
         if (error.kind() != Error::Kind::Output)
             throw;
-        // What --force cures is a question for the user, and anything else is thrown again.
-        return runOrder(order, {.output = order.output, .force = true, .dryRun = true}, execution);
+        // If only a full folder was in the way, the dialog asks the user. Any other error is thrown again.
+        return runTask(task, {.output = task.output, .force = true, .dryRun = true}, context);
     }
 }
 
@@ -78,18 +70,18 @@ Writer::Writer()
     });
 }
 
-void Writer::rehearse(WriteOrder order)
+void Writer::preview(WriteTask task)
 {
     if (writing())
         return;
-    m_order = std::move(order);
-    m_lane.start([this, order = m_order](const std::stop_token& stop) {
-        return [this, report = rehearseOrder(order, {.stop = stop})] {
+    m_task = std::move(task);
+    m_lane.start([this, task = m_task](const std::stop_token& stop) {
+        return [this, report = previewTask(task, {.backend = {task.device}, .stop = stop})] {
             m_report = report;
             setState(State::Ready);
         };
     });
-    setState(State::Rehearsing);
+    setState(State::Previewing);
 }
 
 void Writer::write()
@@ -100,17 +92,17 @@ void Writer::write()
     m_stop = {};
     m_failure.clear();
     // The lane's own cancel() would drop the outcome, and a job that is stopped too late has succeeded.
-    m_lane.start([this, order = m_order, force = m_report.replaces, progress = m_progress,
+    m_lane.start([this, task = m_task, force = m_report.replaces, progress = m_progress,
                   stop = m_stop](const std::stop_token& closing) mutable -> JobLane::Delivery {
         const std::stop_callback onClosing(closing, [&stop] { stop.request_stop(); });
-        const Execution execution{.stop = stop.get_token(), .onProgress = progress};
+        const JobContext context{.backend = {task.device}, .stop = stop.get_token(), .onProgress = progress};
         try {
-            return [this, report = runOrder(order, {.output = order.output, .force = force}, execution)] {
+            return [this, report = runTask(task, {.output = task.output, .force = force}, context)] {
                 m_report = report;
                 setState(State::Done);
             };
-        } catch (const WriteCancelled& aftermath) {
-            return [this, aftermath] { m_failure = aftermath.what(); };
+        } catch (const WriteCancelled& cancelled) {
+            return [this, cancelled] { m_failure = cancelled.what(); };
         }
     });
     setState(State::Writing);

@@ -10,8 +10,8 @@
 
 namespace quantloupe {
 
-/// A run of `quantize` or `dequantize`, as the user has put it.
-struct WriteOrder {
+/// A run of `quantize` or `dequantize`, as the dialog describes it.
+struct WriteTask {
     enum class Kind : std::uint8_t { Quantize, Dequantize };
 
     Kind kind = Kind::Quantize;
@@ -34,25 +34,25 @@ struct WriteReport {
     bool replaces = false; ///< The folder is not empty.
 };
 
-/// Rehearses an order, and then carries it out, in the background. Destroying it stops a write, and waits.
+/// Previews a task, and then runs it, in the background. Destroying it stops a write, and waits.
 class Writer : public QObject {
     Q_OBJECT
 
 public:
-    enum class State : std::uint8_t { Rehearsing, Refused, Ready, Writing, Stopping, Stopped, Failed, Done };
+    enum class State : std::uint8_t { Previewing, Refused, Ready, Writing, Stopping, Stopped, Failed, Done };
 
     Writer();
 
-    /// A dry run. The latest order wins.
-    void rehearse(WriteOrder order);
-    /// The order that was last rehearsed. It replaces what is in the folder only if report() says so.
+    /// Starts a dry run, in place of any earlier one.
+    void preview(WriteTask task);
+    /// Runs the task that was last previewed. It replaces what is in the folder only if report() says so.
     void write();
     void stop();
 
     State state() const { return m_state; }
     bool writing() const { return m_state == State::Writing || m_state == State::Stopping; }
     int percentDone() const { return m_progress.percent(); }
-    const WriteOrder& order() const { return m_order; }
+    const WriteTask& task() const { return m_task; }
     const WriteReport& report() const { return m_report; }
     /// Why it was refused or failed, or what stopping it has left on the disk.
     const std::string& failure() const { return m_failure; }
@@ -63,8 +63,8 @@ signals:
 private:
     void setState(State state);
 
-    State m_state = State::Rehearsing;
-    WriteOrder m_order;
+    State m_state = State::Previewing;
+    WriteTask m_task;
     WriteReport m_report;
     std::string m_failure;
     ProgressMeter m_progress;

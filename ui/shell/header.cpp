@@ -1,6 +1,5 @@
 #include "ui/shell/header.h"
 
-#include "core/base/text.h"
 #include "core/compute/backends.h"
 #include "core/compute/hardware.h"
 #include "ui/session/finding_list.h"
@@ -60,16 +59,16 @@ Header::Header(Session& session)
     connect(&session, &Session::settingsChanged, this, &Header::showDevice);
     connect(&session, &Session::checkpointChanged, this, &Header::showCheckpoint);
     connect(&session, &Session::comparisonChanged, this, &Header::showCheckpoint);
-    // With an original, only the Tensor page's histogram shows what schemes would do. Plan has its own.
     const auto offerSchemes = [this, schemes] {
+        using enum WindowMode::SchemeUse;
+        const WindowMode::SchemeUse use = m_session.mode().schemeUse();
         const QString page = m_tabs->tabText(m_tabs->currentIndex());
         QSizePolicy policy = schemes->sizePolicy();
-        policy.setRetainSizeWhenHidden(m_session.pairs() == nullptr); // So that the tabs stay in place.
+        policy.setRetainSizeWhenHidden(use != TensorPageOnly); // So that the tabs stay in place.
         schemes->setSizePolicy(policy);
-        if (const auto& saved = m_session.saved())
-            schemes->setVisible(saved->kind() == "analysis");
-        else
-            schemes->setVisible(m_session.pairs() == nullptr ? page != "Plan" : page == "Tensor");
+        // The Plan page has schemes of its own.
+        schemes->setVisible((use == AllPages && page != "Plan") ||
+                            (use == TensorPageOnly && page == "Tensor"));
     };
     connect(&session, &Session::comparisonChanged, this, offerSchemes);
     connect(m_tabs, &QTabBar::currentChanged, this, offerSchemes);
@@ -112,19 +111,9 @@ void Header::showCheckpoint()
 {
     if (!m_session.checkpoint())
         return;
-    const Checkpoint& checkpoint = *m_session.checkpoint();
-    m_title->setText(qt(checkpoint.title));
-    QStringList facts{qt(checkpoint.container), qt(countText(checkpoint.tensors.size(), "tensor")),
-                      qt(bytesText(checkpoint.fileBytes))};
-    if (const PairListing* pairs = m_session.pairs())
-        facts.front() = "against " + qt(pairs->original().title);
-    const auto& saved = m_session.saved();
-    if (saved)
-        facts = {"Saved " + saved->kind()};
-    if (saved && saved->isComparison())
-        facts << "against " + qt(saved->analysis().checkpoint);
-    m_device->setHidden(saved != nullptr);
-    m_subtitle->setText(facts.join("  ·  "));
+    m_title->setText(qt(m_session.checkpoint()->title));
+    m_subtitle->setText(m_session.mode().labels().subtitle.join("  ·  "));
+    m_device->setHidden(!m_session.mode().offers(WindowMode::Feature::Measure));
 }
 
 void Header::showDevice()

@@ -98,7 +98,7 @@ void Menus::addOriginalActions(QMenu& menu)
             [this, close] { close->setEnabled(!m_session.originalName().empty()); });
     connect(&m_session, &Session::checkpointChanged, this, [this, file, folder] {
         for (QAction* action : {file, folder})
-            action->setEnabled(!m_session.saved());
+            action->setEnabled(m_session.mode().offers(WindowMode::Feature::OpenOriginal));
     });
     m_openers.original = {file, folder, close};
 }
@@ -115,8 +115,9 @@ void Menus::addWriteActions(QMenu& menu)
     dequantize->setObjectName("dequantize");
     for (QAction* action : {report, quantize, dequantize}) {
         action->setEnabled(false);
-        connect(&m_session, &Session::checkpointChanged, action,
-                [this, action, report] { action->setEnabled(action == report || !m_session.saved()); });
+        connect(&m_session, &Session::checkpointChanged, action, [this, action, report] {
+            action->setEnabled(action == report || m_session.mode().offers(WindowMode::Feature::Write));
+        });
     }
 }
 
@@ -175,7 +176,7 @@ void Menus::addAnalysisMenu(TensorBrowser& browser)
     const auto enable = [=, this] {
         for (QAction* action : {filter, next, previous, nextFinding, previousFinding})
             action->setEnabled(m_session.checkpoint() != nullptr);
-        again->setEnabled(m_session.checkpoint() && !m_session.saved());
+        again->setEnabled(m_session.checkpoint() && m_session.mode().offers(WindowMode::Feature::Measure));
         cancel->setEnabled(m_session.busy());
     };
     connect(&m_session, &Session::statusChanged, this, enable);

@@ -2,11 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
-#include "core/compare/comparison_maps.h"
-#include "core/compute/backends.h"
-#include "core/maps/pooled_maps.h"
+#include "core/jobs/export_job.h"
 #include "core/report/make_report.h"
-#include "core/report/report_file.h"
 #include "core/report/report_format.h"
 #include "ui/models/command_line.h"
 #include "ui/models/page_remarks.h"
@@ -30,41 +27,76 @@ namespace {
 
 constexpr int confirmationMs = 8000;
 
-PrivatePaths privatePathsOf(const Session& session)
-{
-    PrivatePaths paths;
-    paths.add(session.checkpointName());
-    paths.add(*session.checkpoint());
-    if (const PairListing* pairs = session.pairs()) {
-        paths.add(session.originalName());
-        paths.add(pairs->original());
-    }
-    if (session.importance())
-        paths.add(session.importance()->path());
-    return paths;
-}
-
 std::vector<std::filesystem::path> openInputsOf(const Session& session)
 {
-    std::vector<std::filesystem::path> inputs{session.checkpointName(), session.originalName()};
+    std::vector<std::filesystem::path> inputs{session.mode().name(), session.originalName()};
     if (session.importance())
         inputs.emplace_back(session.importance()->path());
     std::erase(inputs, std::filesystem::path());
     return inputs;
 }
 
-std::shared_ptr<Report> reportOfWords(ReportedResult result, const CommandWords& words,
-                                      const std::string& device, const PrivatePaths& paths)
+void setDestination(ReportOptions& options, const Destination& destination, const std::stop_token& stop)
 {
-    return std::make_shared<Report>(makeReport(std::move(result), words, device, paths));
+    options.files = {destination};
+    options.findPdfWriter = [stop] {
+        return [stop](const Report& report, const std::filesystem::path& staged) {
+            writePdfReport(report, staged, stop);
+        };
+    };
+}
+
+void addPlan(ExportJob& job, const Session& session, const Planning& planning)
+{
+    const auto plan = planning.plan();
+    if (!plan)
+        throw usageError("There is no plan to export yet.");
+    job.result = *plan;
+    job.backend = plan->backend;
+    job.reports.commandWords = planWords(session, planning);
+    job.reports.amend = [pins = planning.pins().size()](Report& report, const PrivatePaths&) {
+        if (pins > 0)
+            report.command += " # and " + countText(pins, "pin") + " set in the window";
+    };
+}
+
+void addFindings(ExportJob& job, const Session& session, const Checker& checker)
+{
+    if (checker.state() != Checker::State::Done)
+        throw usageError("The check is not finished, so it cannot be exported yet.");
+    CommandWords compareWords;
+    if (session.mode().measuringAddsFindings())
+        compareWords = session.mode().measureCommand(session.settings(), {});
+    job.result = checker.list()->result;
+    job.backend = checker.backend();
+    job.reports.commandWords = checkWords(session);
+    job.reports.amend = [compareWords, remark = findingsRemark(session, checker)](Report& report,
+                                                                                  const PrivatePaths& paths) {
+        report.remark = paths.scrub(remark);
+        if (!compareWords.empty())
+            report.command += "; " + makeReport({}, compareWords, {}, paths).command;
+    };
+}
+
+void addAnalysis(ExportJob& job, const Session& session, const Checker& checker)
+{
+    if (session.analysisState() != AnalysisState::Done)
+        throw usageError("Not every tensor has been measured, so there is no report to export yet.");
+    job.result = session.analysis();
+    job.backend = session.analysis().backend;
+    job.reports.commandWords = session.mode().measureCommand(session.settings(), {});
+    job.reports.amend = [remark = analysisRemark(checker)](Report& report, const PrivatePaths&) {
+        report.remark += (report.remark.empty() || remark.empty() ? "" : " ") + remark;
+    };
 }
 
 QString suggestedReportName(const Session& session, ReportExport::Subject subject)
 {
     static const QRegularExpression unsafe(R"([^\w-]+)", QRegularExpression::UseUnicodePropertiesOption);
-    const QStringList kinds{session.comparing() ? "comparison" : "analysis", "check", "plan"};
-    return qt(session.checkpoint()->title).section('/', -1).replace(unsafe, "-").left(60) + '-' +
-           (session.saved() ? session.saved()->kind() : kinds[static_cast<int>(subject)]);
+    QString kind = session.mode().labels().reportKind;
+    if (subject != ReportExport::Subject::Analysis && !session.mode().storedReport())
+        kind = subject == ReportExport::Subject::Check ? "check" : "plan";
+    return qt(session.checkpoint()->title).section('/', -1).replace(unsafe, "-").left(60) + '-' + kind;
 }
 
 } // namespace
@@ -78,67 +110,37 @@ ReportExport::ReportExport(Session& session, const Checker& checker, const Plann
     connect(&m_lane, &JobLane::finished, this, [this] { delete m_progress; });
 }
 
-ReportExport::Maker ReportExport::makerOf(Subject subject) const
+ReportExport::Exporter ReportExport::exporterOf(Subject subject) const
 {
-    if (const auto& saved = m_session.saved()) {
-        return [saved](std::uint64_t, const Execution&) {
-            return std::shared_ptr<const Report>(saved, &saved->report());
+    if (const auto stored = m_session.mode().storedReport()) {
+        return [stored](const Destination& destination, const JobContext& context) {
+            ReportOptions options;
+            setDestination(options, destination, context.stop);
+            exportReport(*stored, options, context);
         };
     }
-    const PrivatePaths paths = privatePathsOf(m_session);
-    const auto checkpoint = m_session.checkpoint();
-    if (subject == Subject::Plan) {
-        const auto plan = m_planning.plan();
-        if (!plan)
-            throw usageError("There is no plan to export yet.");
-        return [plan, paths, words = planWords(m_session, m_planning),
-                pins = m_planning.pins().size()](std::uint64_t, const Execution&) {
-            const auto report = reportOfWords(*plan, words, plan->backend, paths);
-            if (pins > 0)
-                report->command += " # and " + countText(pins, "pin") + " set in the window";
-            return report;
-        };
-    }
-    if (subject == Subject::Check) {
-        if (m_checker.state() != Checker::State::Done)
-            throw usageError("The check is not finished, so it cannot be exported yet.");
-        const auto& list = m_checker.list();
-        return [result = std::shared_ptr<const CheckResult>(list, &list->result), checkpoint, paths,
-                remark = findingsRemark(m_session, m_checker),
-                compareWords = m_session.comparing() ? sessionWords(m_session) : CommandWords(),
-                words = checkWords(m_session)](std::uint64_t bytes, const Execution& execution) {
-            const auto report = reportOfWords(*result, words, openBackend({"cpu"})->name(), paths);
-            report->remark = paths.scrub(remark);
-            if (!compareWords.empty())
-                report->command += "; " + makeReport({}, compareWords, {}, paths).command;
-            if (bytes > 0)
-                report->maps = poolCheckMaps(*checkpoint, *result, bytes, execution);
-            return report;
-        };
-    }
-    if (m_session.sweep() != Session::Sweep::Done)
-        throw usageError("Not every tensor has been measured, so there is no report to export yet.");
-    return [analysis = std::make_shared<const Analysis>(m_session.analysis()), checkpoint, paths,
-            pairs = m_session.sharedPairs(), remark = analysisRemark(m_checker),
-            words = sessionWords(m_session)](std::uint64_t bytes, const Execution& execution) {
-        const auto report = reportOfWords(*analysis, words, analysis->backend, paths);
-        report->remark += (report->remark.empty() || remark.empty() ? "" : " ") + remark;
-        if (bytes > 0 && pairs)
-            report->maps = poolComparisonMaps(pairs->pairing(), *analysis, bytes, execution);
-        else if (bytes > 0)
-            report->maps = poolAnalysisMaps(*checkpoint, *analysis, bytes, execution);
-        return report;
+    const auto job = std::make_shared<ExportJob>(m_session.mode().exportJob());
+    job->importance.opened = m_session.importance();
+    if (subject == Subject::Plan)
+        addPlan(*job, m_session, m_planning);
+    else if (subject == Subject::Check)
+        addFindings(*job, m_session, m_checker);
+    else
+        addAnalysis(*job, m_session, m_checker);
+    return [job](const Destination& destination, const JobContext& context) {
+        setDestination(job->reports, destination, context.stop);
+        runJob(*job, context);
     };
 }
 
 void ReportExport::ask(Subject subject)
 {
     emit m_session.requested();
-    Maker make;
+    Exporter exporter;
     try {
         if (busy())
             throw usageError("Another report is still being written.");
-        make = makerOf(subject);
+        exporter = exporterOf(subject);
     } catch (const Error& error) {
         emit m_session.failed(error);
         return;
@@ -160,27 +162,21 @@ void ReportExport::ask(Subject subject)
     dialog->selectFile(suggestedReportName(m_session, subject) + '.' + dialog->defaultSuffix());
     connect(dialog, &QFileDialog::filterSelected, this, choose);
     connect(dialog, &QFileDialog::fileSelected, this,
-            [this, make](const QString& file) { start(make, file); });
+            [this, exporter](const QString& file) { start(exporter, file); });
     dialog->open();
 }
 
-void ReportExport::start(const Maker& make, const QString& file)
+void ReportExport::start(const Exporter& exporter, const QString& file)
 {
     const ProgressMeter meter;
     // The dialog has asked before it lets a file be replaced.
     const Destination destination{QFile::encodeName(file).toStdString(), openInputsOf(m_session),
                                   /*force=*/true};
-    m_lane.start([this, make, file, meter, destination,
-                  device = m_session.saved() ? "cpu" : m_session.device()](const std::stop_token& stop) {
-        requireDestination(destination);
-        const auto report = make(reportFormatOf(destination.path).mapBytes,
-                                 {.backend = openBackend({device}), .stop = stop, .onProgress = meter});
-        if (!stop.stop_requested())
-            writeReport(*report, destination, [&](const Report& drawn, const std::filesystem::path& staged) {
-                writePdfReport(drawn, staged, stop);
-            });
-        return [this, file] { m_window.statusBar()->showMessage("Wrote " + file, confirmationMs); };
-    });
+    m_lane.start(
+        [this, exporter, file, meter, destination, device = m_session.device()](const std::stop_token& stop) {
+            exporter(destination, {.backend = {device}, .stop = stop, .onProgress = meter});
+            return [this, file] { m_window.statusBar()->showMessage("Wrote " + file, confirmationMs); };
+        });
 
     m_progress = new QProgressDialog(&m_window);
     m_progress->setObjectName("exportProgress");

@@ -13,8 +13,8 @@ namespace quantloupe {
 class Checker;
 class Planning;
 class Session;
-struct Execution;
-struct Report;
+struct JobContext;
+struct Destination;
 
 /// File > Export report. Failures go to Session::failed().
 class ReportExport : public QObject {
@@ -29,12 +29,12 @@ public:
     bool busy() const { return m_lane.busy(); }
 
 private:
-    /// Runs on the lane. The number is ReportFormat::mapBytes.
-    using Maker = std::function<std::shared_ptr<const Report>(std::uint64_t, const Execution&)>;
+    /// Writes the report, in the background.
+    using Exporter = std::function<void(const Destination&, const JobContext&)>;
 
-    /// Throws a usage Error if the result is not whole yet.
-    Maker makerOf(Subject subject) const;
-    void start(const Maker& make, const QString& file);
+    /// Takes what the page shows now. Throws a usage Error if its result is not finished.
+    Exporter exporterOf(Subject subject) const;
+    void start(const Exporter& exporter, const QString& file);
 
     Session& m_session;
     const Checker& m_checker;

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
 #include "core/report/written_text.h"
+#include "ui/models/kept_wording.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/session/checker.h"
 #include "ui/session/session.h"
@@ -33,17 +34,17 @@ QString measuredVerdict(const Session& session)
 {
     const QString sentence = qt(session.verdict().sentence);
     if (const std::size_t kept = session.verdict().keptTensors;
-        session.sweep() == Session::Sweep::Done && kept > 0) {
-        return sentence + QString(" It would leave %1 unquantized, shown in grey, and write %2.")
-                              .arg(qt(countText(kept, "tensor")),
+        session.analysisState() == AnalysisState::Done && kept > 0) {
+        return sentence + QString(" It would leave %1 unquantized, marked “%2”, and write %3.")
+                              .arg(qt(countText(kept, "tensor")), keptMark,
                                    qt(writtenSizeText(session.analysis(), session.currentResult())));
     }
-    if (session.sweep() == Session::Sweep::Done)
+    if (session.analysisState() == AnalysisState::Done)
         return sentence;
     if (session.analysis().tensors.empty())
         return "No tensor has been measured yet.";
     return "So far, " +
-           (session.pairs() != nullptr ? sentence.left(1).toLower() + sentence.mid(1) : sentence);
+           (session.mode().showsRealError() ? sentence.left(1).toLower() + sentence.mid(1) : sentence);
 }
 
 } // namespace
@@ -105,7 +106,8 @@ void Workspace::showFindings()
 void Workspace::showVerdict()
 {
     const QString quantized = quantizedCheckpointText(m_session);
-    m_openOriginal->setVisible(!quantized.isEmpty() && !m_session.saved());
+    m_openOriginal->setVisible(!quantized.isEmpty() &&
+                               m_session.mode().offers(WindowMode::Feature::OpenOriginal));
     if (quantized.isEmpty())
         m_verdict->setText(measuredVerdict(m_session));
     else if (m_session.analysis().tensors.empty() || repeatsAnyQuantization(m_session))

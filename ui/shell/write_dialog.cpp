@@ -35,7 +35,7 @@ bool liesInHubCache(const QFileInfo& input)
 QString outputStemOf(const Session& session)
 {
     const QFileInfo input(
-        QDir::cleanPath(QFileInfo(QFile::decodeName(session.checkpointName().c_str())).absoluteFilePath()));
+        QDir::cleanPath(QFileInfo(QFile::decodeName(session.mode().name().c_str())).absoluteFilePath()));
     if (!input.exists())
         return QDir().absoluteFilePath(input.fileName());
     // A folder beside a snapshot would pass for another revision of the model.
@@ -58,13 +58,13 @@ QString writeSummary(const Writer& writer)
     using enum Writer::State;
     const WriteReport& report = writer.report();
     const WriteResult& written = report.written;
-    const Checkpoint& input = *writer.order().checkpoint;
+    const Checkpoint& input = *writer.task().checkpoint;
     const QString size = qt(bytesText(written.bytes)) + " in " + qt(countText(written.files.size(), "file"));
     const QString tensors =
         qt(countText(report.changedTensors)) + " of " + qt(countText(input.tensors.size(), "tensor")) +
         (report.layout.empty() ? " dequantized" : " quantized, in the layout " + qt(report.layout));
     switch (writer.state()) {
-    case Rehearsing:
+    case Previewing:
         return "Working out the size…";
     case Ready: {
         QStringList lines{QString("This writes %1, from %2. %3 is free.")
@@ -99,21 +99,21 @@ QString writeSummary(const Writer& writer)
 
 } // namespace
 
-WriteDialog::WriteDialog(const Session& session, WriteOrder::Kind kind, std::shared_ptr<const Plan> plan,
+WriteDialog::WriteDialog(const Session& session, WriteTask::Kind kind, std::shared_ptr<const Plan> plan,
                          bool usePlan, QWidget* parent)
-    : QDialog(parent), m_order{.kind = kind,
-                               .checkpoint = session.checkpoint(),
-                               .importance = session.importance(),
-                               .device = session.device(),
-                               .plan = std::move(plan)},
-      m_inputName(session.checkpointName()), m_outputStem(outputStemOf(session)), m_form(new QWidget),
+    : QDialog(parent), m_task{.kind = kind,
+                              .checkpoint = session.checkpoint(),
+                              .importance = session.importance(),
+                              .device = session.device(),
+                              .plan = std::move(plan)},
+      m_inputName(session.mode().name()), m_outputStem(outputStemOf(session)), m_form(new QWidget),
       m_scheme(new QComboBox(m_form)), m_layout(new QComboBox(m_form)), m_dtype(new QComboBox(m_form)),
       m_output(new QLineEdit), m_summary(paragraph({})), m_refusal(paragraph({}, "refusal")),
       m_notes(paragraph({}, "note")), m_bar(new QProgressBar), m_close(new QPushButton),
       m_proceed(new QPushButton)
 {
     setAttribute(Qt::WA_DeleteOnClose);
-    setWindowTitle(kind == WriteOrder::Kind::Quantize ? "Quantize" : "Dequantize");
+    setWindowTitle(kind == WriteTask::Kind::Quantize ? "Quantize" : "Dequantize");
     layOutForm(session, usePlan);
     m_summary->setObjectName("writeSummary");
     m_refusal->setObjectName("writeRefusal");
@@ -137,7 +137,7 @@ WriteDialog::WriteDialog(const Session& session, WriteOrder::Kind kind, std::sha
     buttons->addWidget(m_close);
     buttons->addWidget(m_proceed);
     auto* title = new ElidedLabel("title", Qt::ElideMiddle);
-    title->setText(windowTitle() + ' ' + qt(m_order.checkpoint->title));
+    title->setText(windowTitle() + ' ' + qt(m_task.checkpoint->title));
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(2 * gutter, 2 * gutter, 2 * gutter, 2 * gutter);
     layout->setSpacing(gutter);
@@ -155,7 +155,7 @@ WriteDialog::WriteDialog(const Session& session, WriteOrder::Kind kind, std::sha
     });
     connect(m_proceed, &QPushButton::clicked, this, &WriteDialog::proceed);
     connect(&m_writer, &Writer::changed, this, &WriteDialog::refresh);
-    rehearse();
+    preview();
 }
 
 void WriteDialog::layOutForm(const Session& session, bool usePlan)
@@ -165,7 +165,7 @@ void WriteDialog::layOutForm(const Session& session, bool usePlan)
     m_scheme->setInsertPolicy(QComboBox::NoInsert);
     m_scheme->setCompleter(nullptr);
     m_scheme->setToolTip("Pick a scheme, or type one as FORMAT:GRANULARITY[:OPTION].");
-    QStringList schemes = m_order.plan ? QStringList{planItem} : QStringList();
+    QStringList schemes = m_task.plan ? QStringList{planItem} : QStringList();
     for (const Scheme& scheme : session.schemes())
         schemes << qt(scheme.text);
     schemes << "fp8" << "e4m3:channel" << "int8:channel" << "int4:group128" << "nvfp4";
@@ -199,16 +199,16 @@ void WriteDialog::layOutForm(const Session& session, bool usePlan)
     form->addRow("&Layout", m_layout);
     form->addRow("&Type", m_dtype);
     form->addRow("Output folder", output);
-    const bool quantizes = m_order.kind == WriteOrder::Kind::Quantize;
+    const bool quantizes = m_task.kind == WriteTask::Kind::Quantize;
     form->setRowVisible(m_scheme, quantizes);
     form->setRowVisible(m_layout, quantizes);
     form->setRowVisible(m_dtype, !quantizes);
 
     for (const QComboBox* box : {m_scheme, m_layout, m_dtype})
-        connect(box, &QComboBox::currentTextChanged, this, &WriteDialog::rehearse);
+        connect(box, &QComboBox::currentTextChanged, this, &WriteDialog::preview);
     connect(m_output, &QLineEdit::textChanged, this, [this] {
         m_outputChosen = true;
-        rehearse();
+        preview();
     });
     connect(browse, &QPushButton::clicked, this, [this] {
         const QString folder = QFileDialog::getExistingDirectory(this, "Choose the output folder",
@@ -218,36 +218,36 @@ void WriteDialog::layOutForm(const Session& session, bool usePlan)
     });
 }
 
-void WriteDialog::rehearse()
+void WriteDialog::preview()
 {
-    WriteOrder order = m_order;
+    WriteTask task = m_task;
     const QString scheme = m_scheme->currentText().trimmed();
     if (scheme != planItem)
-        order.plan = nullptr;
-    order.scheme = scheme.toStdString();
-    order.layout = m_layout->currentData().toString().toStdString();
+        task.plan = nullptr;
+    task.scheme = scheme.toStdString();
+    task.layout = m_layout->currentData().toString().toStdString();
     if (m_dtype->currentIndex() > 0)
-        order.dtype = static_cast<DType>(m_dtype->currentData().toInt());
+        task.dtype = static_cast<DType>(m_dtype->currentData().toInt());
     if (!m_outputChosen) {
         static const QRegularExpression unsafe("[^A-Za-z0-9]+");
-        const QString suffix = order.plan ? "planned" : QString(scheme).replace(unsafe, "-");
+        const QString suffix = task.plan ? "planned" : QString(scheme).replace(unsafe, "-");
         const QSignalBlocker quiet(m_output);
-        m_output->setText(m_outputStem + '-' + (order.kind == WriteOrder::Kind::Quantize ? suffix : "plain"));
+        m_output->setText(m_outputStem + '-' + (task.kind == WriteTask::Kind::Quantize ? suffix : "plain"));
     }
     QString output = m_output->text().trimmed();
     if (output == "~" || output.startsWith("~/"))
         output.replace(0, 1, QDir::homePath());
-    order.output = QFile::encodeName(output).toStdString();
-    m_writer.rehearse(std::move(order));
+    task.output = QFile::encodeName(output).toStdString();
+    m_writer.preview(std::move(task));
 }
 
 void WriteDialog::proceed()
 {
     if (m_writer.state() == Writer::State::Done) {
-        emit openRequested(std::filesystem::absolute(m_writer.order().output), m_inputName);
+        emit openRequested(std::filesystem::absolute(m_writer.task().output), m_inputName);
         accept();
     } else if (m_writer.report().replaces) {
-        const QString folder = QFile::decodeName(m_writer.order().output.c_str());
+        const QString folder = QFile::decodeName(m_writer.task().output.c_str());
         auto* question =
             new QMessageBox(QMessageBox::Warning, "Replace?",
                             folder + " is not empty. Replace the checkpoint in it? Unrelated files stay.",
@@ -291,7 +291,7 @@ void WriteDialog::refresh()
 
 QString WriteDialog::unfinishedText() const
 {
-    return qt(m_writer.order().output.string()) +
+    return qt(m_writer.task().output.string()) +
            " is still being written. If you stop it, the same job can resume after its finished shards.";
 }
 

@@ -20,7 +20,7 @@ class WriteDialog : public QDialog {
 
 public:
     /// `plan` is offered beside the schemes unless it is null, and chosen if `usePlan`.
-    WriteDialog(const Session& session, WriteOrder::Kind kind, std::shared_ptr<const Plan> plan, bool usePlan,
+    WriteDialog(const Session& session, WriteTask::Kind kind, std::shared_ptr<const Plan> plan, bool usePlan,
                 QWidget* parent);
 
     const Writer& writer() const { return m_writer; }
@@ -36,11 +36,11 @@ signals:
 
 private:
     void layOutForm(const Session& session, bool usePlan);
-    void rehearse();
+    void preview();
     void proceed();
     void refresh();
 
-    WriteOrder m_order; ///< What the form does not decide.
+    WriteTask m_task; ///< What the form does not decide.
     std::string m_inputName;
     QString m_outputStem;
     bool m_outputChosen = false;

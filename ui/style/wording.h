@@ -13,8 +13,6 @@ namespace quantloupe {
 /// line feeds among them, are spelled out: "\x1b".
 QString qt(std::string_view text);
 
-inline constexpr const char* needsWeights = "This needs the weights, which a saved analysis does not hold.";
-
 /// Qt takes a tooltip that looks like HTML for HTML. This one shows `text` as it is.
 QString plainTooltip(const QString& text);
 

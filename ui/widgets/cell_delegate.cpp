@@ -44,6 +44,22 @@ void paintSeverityMark(QPainter& painter, QPointF centre, Severity severity)
     painter.restore();
 }
 
+/// Draws the tag at the right end of `room`, and returns its width.
+int paintTag(QPainter& painter, const QRect& room, const QString& tag, QFont font)
+{
+    constexpr int tagPadding = 6;
+    constexpr int tagHeight = 17;
+    font.setPixelSize(11);
+    const int width = QFontMetrics(font).horizontalAdvance(tag) + (2 * tagPadding);
+    const QRect box(room.right() + 1 - width, room.center().y() + 1 - (tagHeight / 2), width, tagHeight);
+    painter.setBrush(withAlpha(theme().muted, 0.16F));
+    painter.drawRoundedRect(box, 4, 4);
+    painter.setPen(theme().text);
+    painter.setFont(font);
+    painter.drawText(box, Qt::AlignCenter, tag);
+    return width;
+}
+
 } // namespace
 
 void CellDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
@@ -75,6 +91,8 @@ void CellDelegate::paint(QPainter* painter, const QStyleOptionViewItem& option,
                           static_cast<Severity>(severity.toInt()));
         room.setLeft(room.left() + 16);
     }
+    if (const QString tag = index.data(TagRole).toString(); !tag.isEmpty())
+        room.setRight(room.right() - paintTag(*painter, room, tag, option.font) - cellPadding);
 
     const QColor calm = index.data(MutedRole).toBool() ? theme().muted : theme().text;
     painter->setPen(alert ? theme().warning : calm);

@@ -80,10 +80,11 @@ void SchemePicker::showSchemes()
         }
         m_chips->setTabText(chip, qt(schemes[chip].text));
         m_chips->setTabIcon(chip, colourDot(theme().scheme(chip)));
-        m_chips->tabButton(chip, QTabBar::RightSide)->setEnabled(schemes.size() > 1 && !m_session.saved());
+        m_chips->tabButton(chip, QTabBar::RightSide)
+            ->setEnabled(schemes.size() > 1 && m_session.mode().offers(WindowMode::Feature::ChangeSchemes));
     }
     m_chips->setCurrentIndex(static_cast<int>(m_session.currentScheme()));
-    m_adder->setHidden(m_session.saved() != nullptr);
+    m_adder->setHidden(!m_session.mode().offers(WindowMode::Feature::AddScheme));
     m_chips->updateGeometry(); // QTabBar forgets to when a tab gets a button.
 }
 

@@ -20,25 +20,21 @@ QString activityText(const Session& session)
     const QString tensors = qt(countText(analysis.tensors.size(), "tensor"));
     if (session.opening())
         return "Reading headers…";
-    if (const auto& saved = session.saved())
-        return "Saved by quantloupe " + qt(saved->report().version) + ", measured on " +
-               qt(saved->report().device);
-    const PairListing* pairs = session.pairs();
-    switch (session.sweep()) {
-    case Session::Sweep::Running:
-        if (pairs != nullptr)
-            return "Comparing… " + qt(countText(analysis.tensors.size())) + " of " +
-                   qt(countText(pairs->pairing().pairs.size(), "tensor"));
-        return "Analysing… " + qt(countText(analysis.tensors.size())) + " of " +
-               qt(countText(session.listing()->tensors.size() - session.listing()->skippedCount, "tensor"));
-    case Session::Sweep::Stopped:
+    const WindowMode::Labels& labels = session.mode().labels();
+    if (!labels.status.isEmpty())
+        return labels.status;
+    switch (session.analysisState()) {
+    case AnalysisState::Running:
+        return labels.measuring + "… " + qt(countText(analysis.tensors.size())) + " of " +
+               qt(countText(session.mode().resultCount(), "tensor"));
+    case AnalysisState::Stopped:
         return "Stopped after " + tensors;
-    case Session::Sweep::Done:
-        return (pairs != nullptr ? "Compared " : "Analysed ") + tensors + " on " + qt(analysis.backend) +
+    case AnalysisState::Done:
+        return labels.measured + ' ' + tensors + " on " + qt(analysis.backend) +
                (std::ranges::count(analysis.findings, "gpu-failed", &Finding::code) > 0
                     ? ", because the GPU failed"
                     : "");
-    case Session::Sweep::None:
+    case AnalysisState::None:
         break;
     }
     return {};
@@ -74,14 +70,14 @@ StatusStrip::StatusStrip(Session& session, Checker& checker)
     addPermanentWidget(restart);
 
     const auto refresh = [=, &session, &checker] {
-        const bool working = session.opening() || session.sweep() == Session::Sweep::Running;
+        const bool working = session.opening() || session.analysisState() == AnalysisState::Running;
         const auto [done, total] = session.progress();
         activity->setText(activityText(session) + checkingText(checker));
         bar->setMaximum(session.opening() ? 0 : progressSteps);
         bar->setValue(total == 0 ? 0 : static_cast<int>(done * progressSteps / total));
         bar->setVisible(working);
         cancel->setVisible(working || checker.state() == Checker::State::Running);
-        restart->setVisible(!working && session.sweep() == Session::Sweep::Stopped);
+        restart->setVisible(!working && session.analysisState() == AnalysisState::Stopped);
     };
     connect(&session, &Session::statusChanged, this, refresh);
     connect(&checker, &Checker::statusChanged, this, refresh);

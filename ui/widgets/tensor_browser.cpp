@@ -55,7 +55,7 @@ TensorBrowser::TensorBrowser(Session& session, const Checker& checker)
     connect(m_tree->selectionModel(), &QItemSelectionModel::currentChanged, this,
             [this](const QModelIndex& row) {
                 if (const auto tensor = m_model->tensorAt(row); tensor && !m_following)
-                    m_session.selectTensor(*tensor);
+                    m_session.selector().selectTensor(*tensor);
             });
     connect(&session, &Session::checkpointChanged, this, &TensorBrowser::showCheckpoint);
     connect(&checker, &Checker::listChanged, this,
@@ -64,7 +64,7 @@ TensorBrowser::TensorBrowser(Session& session, const Checker& checker)
     connect(&session, &Session::resultsCleared, this, [this] {
         // A comparison skips no vector.
         m_skipped->setText(qt(countText(m_session.listing()->skippedCount)) +
-                           (m_session.comparing() ? " more" : " skipped"));
+                           (m_session.mode().showsRealError() ? " more" : " skipped"));
     });
 }
 
@@ -86,7 +86,7 @@ void TensorBrowser::step(int direction)
 {
     if (const auto tensor = m_model->neighbour(m_session.selectedTensor(), direction)) {
         m_tree->setCurrentIndex(m_model->indexOf(*tensor));
-        m_session.selectTensor(*tensor);
+        m_session.selector().selectTensor(*tensor);
     }
 }
 
@@ -105,7 +105,7 @@ void TensorBrowser::showCheckpoint()
 
 void TensorBrowser::showRows()
 {
-    m_tree->setRootIsDecorated(m_session.listing() && !m_session.listing()->groups.empty());
+    m_tree->setRootIsDecorated(!m_session.listing()->groups.empty());
     m_nothing->setVisible(m_model->rowCount() == 0);
     showSelection();
 }

@@ -1,21 +1,11 @@
-#include "ui/models/comparison_wording.h"
+#include "ui/modes/comparison_wording.h"
 
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
-#include "ui/session/session.h"
 #include "ui/style/wording.h"
 
 namespace quantloupe {
 namespace {
-
-QString counterpartText(const TensorPair& pair, const std::string& shownName)
-{
-    const std::string& name = pair.original->info().name;
-    QString text = name == shownName ? "its original" : qt(name);
-    if (pair.otherNames.size() > 1)
-        text += ", which the copy keeps as " + qt(countText(pair.otherNames.size(), "tensor"));
-    return text;
-}
 
 QString causeText(const TensorAnalysis& compared, const std::vector<Finding>& findings)
 {
@@ -33,6 +23,8 @@ QString causeText(const TensorAnalysis& compared, const std::vector<Finding>& fi
     return "Cause: " + qt(causeTitle(cause)) + '.';
 }
 
+} // namespace
+
 QString lossText(const TensorAnalysis& compared, const QString& counterpart,
                  const std::vector<Finding>& findings)
 {
@@ -47,34 +39,6 @@ QString lossText(const TensorAnalysis& compared, const QString& counterpart,
     if (found.expectedSqnrDb)
         text += ", where " + sqnrText(*found.expectedSqnrDb) + " is expected";
     return (text + ". " + causeText(compared, findings)).trimmed();
-}
-
-} // namespace
-
-QString comparisonText(const Session& session)
-{
-    const auto selected = session.selectedTensor();
-    if (const TensorAnalysis* saved =
-            session.saved() && session.comparing() && selected ? session.resultOf(*selected) : nullptr)
-        return lossText(*saved, "its original", session.analysis().findings);
-    if (session.pairs() == nullptr || !selected)
-        return {};
-    const TensorPair* pair = session.selectedPair();
-    if (pair == nullptr) {
-        return session.pairs()->pairsOf(*selected).empty()
-                   ? "Not compared: it has no counterpart in the original."
-                   : "Shown as stored, without the original, which arranges it otherwise.";
-    }
-    const QString counterpart = counterpartText(*pair, session.checkpoint()->tensors[*selected]->info().name);
-    if (!linesUp(*pair))
-        return QString("Not compared element by element: it is %1, against %2 in %3.")
-            .arg(dimensionsText(pair->other->info().shape), dimensionsText(pair->original->info().shape),
-                 counterpart);
-    const TensorDetail* detail = session.detail();
-    if (detail == nullptr)
-        return "Against " + counterpart + "…";
-
-    return lossText(detail->analysis, counterpart, session.analysis().findings);
 }
 
 } // namespace quantloupe
