@@ -73,12 +73,12 @@ std::string gateUpStackBeside(std::string_view name)
     return modulePrefix(name) + "gate_up_proj";
 }
 
-std::string nameForExpert(std::string_view name, std::int64_t expert)
+std::string nameForExpert(std::string_view name, std::string_view expert)
 {
     constexpr std::string_view digits = "0123456789";
     std::string renamed(name);
     if (const std::size_t at = name.find_first_of(digits, name.rfind("expert")); at != std::string::npos)
-        renamed.replace(at, name.find_first_not_of(digits, at) - at, std::to_string(expert));
+        renamed.replace(at, name.find_first_not_of(digits, at) - at, expert);
     return renamed;
 }
 

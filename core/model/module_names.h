@@ -33,8 +33,8 @@ bool isExpertsModule(std::string_view module);
 bool isInExpertsModule(std::string_view name);
 /// The stack of gate and up projections in the same module.
 std::string gateUpStackBeside(std::string_view name);
-/// The same tensor of another expert.
-std::string nameForExpert(std::string_view name, std::int64_t expert);
+/// The name with `expert` in place of its expert's number.
+std::string nameForExpert(std::string_view name, std::string_view expert);
 
 /// The names that a weight's module has in memory, where transformers and vLLM rename and fuse on loading.
 std::vector<std::string> namesInLoaders(std::string_view name);

@@ -97,8 +97,7 @@ std::string schemeBullet(const Analysis& analysis, std::size_t scheme, const Sch
     const std::string& name = analysis.schemes[scheme];
     const std::string_view rest = std::string_view(verdict.sentence).substr(name.size());
     std::string bullet = fmt::format("- {} {}", cardCode(name), markdownText(rest));
-    if (verdict.keptTensors > 0)
-        bullet += fmt::format(" It would leave {} unquantized.", countText(verdict.keptTensors, "tensor"));
+    bullet += keptTensorsSentence(verdict.keptTensors);
     const std::size_t shown = std::min(verdict.standouts.size(), cardTensors);
     for (const Standout& standout : std::span(verdict.standouts).first(shown)) {
         const TensorAnalysis& tensor = analysis.tensors[standout.tensor];

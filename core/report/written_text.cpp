@@ -72,6 +72,13 @@ std::string keptTensorsText(const Analysis& analysis, std::size_t scheme)
     return joined(sentences, " ");
 }
 
+std::string keptTensorsSentence(std::size_t keptTensors)
+{
+    return keptTensors == 0
+               ? ""
+               : fmt::format(" It would leave {} unquantized.", countText(keptTensors, "tensor"));
+}
+
 std::string quantizedInputText(const Analysis& analysis)
 {
     if (!analysis.other.empty() || std::ranges::none_of(analysis.tensors, &TensorAnalysis::isQuantized))

@@ -15,6 +15,8 @@ std::string writtenShareText(const Analysis& analysis, std::size_t scheme);
 /// Which tensors would stay as they are and why, and whether the size is an estimate. Empty if all is
 /// rounded.
 std::string keptTensorsText(const Analysis& analysis, std::size_t scheme);
+/// The same in brief, to follow a verdict: " It would leave 3 tensors unquantized." It starts with its space.
+std::string keptTensorsSentence(std::size_t keptTensors);
 /// Says that the figures are not what a quantized checkpoint has lost. Empty for any other analysis.
 std::string quantizedInputText(const Analysis& analysis);
 

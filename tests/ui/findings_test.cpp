@@ -54,7 +54,7 @@ class FindingsTest : public QObject {
         for (const auto& gravest : list.gravestOf) {
             if (gravest)
                 codes[list.findings()[*gravest].tensor.value().c_str()] =
-                    list.findings()[*gravest].code.c_str();
+                    QString::fromUtf8(spellingOf(list.findings()[*gravest].code));
         }
         return codes;
     }
@@ -195,7 +195,8 @@ private slots:
     {
         for (const char* text :
              {markup, "1. [a](b) *c* ~~d~~ $e$ &amp; \\ |", "- ``", "# __f__ www.g.example :h:"}) {
-            const std::vector<Finding> findings{{"made-up", Severity::Error, std::nullopt, text}};
+            const std::vector<Finding> findings{
+                {savedFindingCode("made-up"), Severity::Error, std::nullopt, text}};
             QTextDocument parsed;
             parsed.setMarkdown(findingsMarkdown(findings, {}).c_str());
             QCOMPARE(parsed.toPlainText().section('\n', 1), text);

@@ -89,7 +89,7 @@ QString FindingsModel::text(const QModelIndex& index) const
         return index.column() == What ? qt(finding.tensor.value_or(finding.message)) : placeOf(*member);
     }
     const FindingGroup& group = groupAt(index);
-    return index.column() == What ? qt(causeTitle(group.code))
+    return index.column() == What ? qt(kindOf(group.code).title)
                                   : qt(countText(group.members.size(), severityName(group.severity)));
 }
 

@@ -352,7 +352,7 @@ QString TensorTreeModel::tooltip(const Node& node) const
     if (const auto gravest =
             m_findings && node.children.empty() ? m_findings->gravestOf[node.firstTensor] : std::nullopt) {
         const Finding& finding = m_findings->findings()[*gravest];
-        tip += '\n' + capitalized(qt(severityName(finding.severity))) + ": " + qt(causeTitle(finding.code));
+        tip += '\n' + capitalized(qt(severityName(finding.severity))) + ": " + qt(kindOf(finding.code).title);
     }
     return plainTooltip(tip);
 }

@@ -9,9 +9,9 @@ namespace {
 
 QString causeText(const TensorAnalysis& compared, const std::vector<Finding>& findings)
 {
-    const std::string cause = compared.counterpart.value_or(Counterpart{}).cause;
-    if (isAmong(cause, {"", "noise"}))
-        return cause == "noise" ? "That is rounding noise alone." : "";
+    const FindingCode cause = compared.counterpart.value_or(Counterpart{}).cause;
+    if (isAnyOf(cause, {FindingCode::None, FindingCode::Noise}))
+        return cause == FindingCode::Noise ? "That is rounding noise alone." : "";
     const auto finding = std::ranges::find_if(
         findings, [&](const Finding& found) { return found.code == cause && found.tensor == compared.name; });
     if (finding != findings.end()) {
@@ -20,7 +20,7 @@ QString causeText(const TensorAnalysis& compared, const std::vector<Finding>& fi
         return qt(message.starts_with(compared.name + ' ') ? "It" + message.substr(compared.name.size())
                                                            : message);
     }
-    return "Cause: " + qt(causeTitle(cause)) + '.';
+    return "Cause: " + qt(kindOf(cause).title) + '.';
 }
 
 } // namespace
@@ -29,7 +29,7 @@ QString lossText(const TensorAnalysis& compared, const QString& counterpart,
                  const std::vector<Finding>& findings)
 {
     const Counterpart found = compared.counterpart.value_or(Counterpart{});
-    if (found.cause == "identical")
+    if (found.cause == FindingCode::Identical)
         return "Identical to " + counterpart + '.';
     const ErrorStats& errors = compared.results.back().errors;
     QString text = "Against " + counterpart + ": ";

@@ -26,12 +26,6 @@ QString foldedNamesText(const FindingGroup& group)
     return lines.join('\n');
 }
 
-QString remedyText(const std::string& code)
-{
-    const Rule* rule = findRule(code);
-    return rule == nullptr ? QString() : qt(rule->remedy);
-}
-
 QLabel* selectableParagraph(const char* name, const char* look = "")
 {
     QLabel* label = paragraph({}, look);
@@ -98,16 +92,16 @@ void FindingCard::showRow(const FindingsModel& model, const QModelIndex& row)
     const Finding& finding = model.list().findings()[index];
     const std::string_view severity = severityName(group.severity);
 
-    m_title->setText(qt(causeTitle(group.code)));
+    m_title->setText(qt(kindOf(group.code).title));
     m_code->setText(qt(isOfMany ? countText(group.members.size(), severity) : std::string(severity)) +
-                    "  ·  " + qt(group.code));
+                    "  ·  " + qt(spellingOf(group.code)));
     m_message->setText((isOfMany ? "The first: " : "") + qt(finding.message));
     m_tensor.caption->setText(isOfMany ? "Tensors" : "Tensor");
     m_tensor.setText(isOfMany ? foldedNamesText(group) : qt(finding.tensor.value_or("")));
     m_place.setText(isOfMany ? QString() : model.placeOf(index));
     m_expected.setText(isOfMany ? QString() : qt(finding.expected));
     m_found.setText(isOfMany ? QString() : qt(finding.found));
-    m_remedy.setText(remedyText(group.code));
+    m_remedy.setText(qt(kindOf(group.code).remedy));
     m_show->setText(isOfMany ? "Show the first" : "Show in the tensor");
     m_show->setVisible(model.list().tensorOf[index].has_value());
 }

@@ -316,7 +316,7 @@ void FindingsPage::openCurrent()
         m_session.selector().showPlace(*tensor, finding.place.value_or(Rect::whole(whole)));
     const std::size_t number = std::ranges::find(list.order, index) - list.order.begin() + 1;
     emit findingOpened(qt("Finding " + countText(number) + " of " + countText(list.order.size()) + "  ·  ") +
-                       qt(causeTitle(finding.code)) + "  ·  " + qt(finding.message));
+                       qt(kindOf(finding.code).title) + "  ·  " + qt(finding.message));
 }
 
 void FindingsPage::copyIssue()

@@ -9,14 +9,14 @@ namespace quantloupe {
 namespace {
 
 /// A code of the check, and that of the comparison for the same fault.
-constexpr auto sameFaults = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"nan-code", "nonfinite-decoded"},
-    {"nonfinite-scale", "nonfinite-decoded"},
-    {"nonfinite-weight", "nonfinite-decoded"},
-    {"zero-scale", "damaged-tiles"},
-    {"reciprocal-scale", "inverted-scales"},
-    {"rounded-scale", "tile-gains"},
-    {"gptq-wrong-version", "zero-point-off-by-one"},
+constexpr auto sameFaults = std::to_array<std::pair<FindingCode, FindingCode>>({
+    {FindingCode::NanCode, FindingCode::NonfiniteDecoded},
+    {FindingCode::NonfiniteScale, FindingCode::NonfiniteDecoded},
+    {FindingCode::NonfiniteWeight, FindingCode::NonfiniteDecoded},
+    {FindingCode::ZeroScale, FindingCode::DamagedTiles},
+    {FindingCode::ReciprocalScale, FindingCode::InvertedScales},
+    {FindingCode::RoundedScale, FindingCode::TileGains},
+    {FindingCode::GptqWrongVersion, FindingCode::ZeroPointOffByOne},
 });
 
 /// Where both found one fault, the check's error stays, as it is nearer the cause; but its warning gives way
@@ -24,7 +24,7 @@ constexpr auto sameFaults = std::to_array<std::pair<std::string_view, std::strin
 std::vector<bool> dropRestated(std::vector<Finding>& checked, const ComparedFindings& compared,
                                const Checkpoint& checkpoint)
 {
-    std::map<std::pair<std::string_view, std::string_view>, std::size_t> proofs;
+    std::map<std::pair<FindingCode, std::string_view>, std::size_t> proofs;
     for (std::size_t index = 0; index < compared.findings.size(); ++index) {
         if (const auto tensor = compared.counterparts[index])
             proofs[{compared.findings[index].code, checkpoint.tensors[*tensor]->info().name}] = index;
@@ -52,7 +52,7 @@ void appendUnseen(FindingList& list, const ComparedFindings& compared, const std
         return;
     std::vector<Finding>& findings = list.result.findings;
     findings.reserve(findings.size() + compared.findings.size()); // The set views its strings.
-    std::set<std::tuple<std::string_view, std::optional<std::string_view>, std::string_view>> seen;
+    std::set<std::tuple<FindingCode, std::optional<std::string_view>, std::string_view>> seen;
     for (const Finding& finding : findings)
         seen.emplace(finding.code, finding.tensor, finding.message);
     for (std::size_t index = 0; index < compared.findings.size(); ++index) {

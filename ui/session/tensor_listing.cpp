@@ -1,6 +1,7 @@
 #include "ui/session/tensor_listing.h"
 
 #include "core/analysis/analyze.h"
+#include "core/model/module_names.h"
 #include "ui/style/wording.h"
 
 #include <QHash>
@@ -8,23 +9,6 @@
 #include <set>
 
 namespace quantloupe {
-namespace {
-
-/// The name with * for the expert's number; empty if it has none.
-QString expertPattern(const QString& name)
-{
-    const QLatin1String marker("experts.");
-    const qsizetype found = name.indexOf(marker);
-    if (found < 0)
-        return {};
-    const qsizetype begin = found + marker.size();
-    qsizetype end = begin;
-    while (end < name.size() && name[end].isDigit())
-        ++end;
-    return end == begin ? QString() : name.left(begin) + '*' + name.mid(end);
-}
-
-} // namespace
 
 TensorListing::TensorListing(std::shared_ptr<const Checkpoint> listed) : checkpoint(std::move(listed))
 {
@@ -35,7 +19,8 @@ TensorListing::TensorListing(std::shared_ptr<const Checkpoint> listed) : checkpo
         const TensorInfo& info = tensor->info();
         const QString name = qt(info.name);
         Entry entry{name.toCaseFolded(), info.elements(), noGroup, skipReason(info).has_value()};
-        if (const QString pattern = expertPattern(name); !pattern.isEmpty()) {
+        if (info.role.expert) {
+            const QString pattern = qt(nameForExpert(info.name, "*"));
             entry.group = groupOfPattern.value(pattern, static_cast<int>(groups.size()));
             if (entry.group == std::ssize(groups)) {
                 groupOfPattern.insert(pattern, entry.group);

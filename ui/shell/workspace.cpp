@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/checks/finding_text.h"
+#include "core/formats/scheme_spelling.h"
 #include "core/report/written_text.h"
 #include "ui/models/kept_wording.h"
 #include "ui/models/quantized_wording.h"
@@ -33,14 +34,13 @@ QString findingsText(const std::vector<Finding>& findings)
 QString measuredVerdict(const Session& session)
 {
     const QString sentence = qt(session.verdict().sentence);
-    if (const std::size_t kept = session.verdict().keptTensors;
-        session.analysisState() == AnalysisState::Done && kept > 0) {
-        return sentence + QString(" It would leave %1 unquantized, marked “%2”, and write %3.")
-                              .arg(qt(countText(kept, "tensor")), keptMark,
-                                   qt(writtenSizeText(session.analysis(), session.currentResult())));
+    if (session.analysisState() == AnalysisState::Done) {
+        const std::vector<std::string>& schemes = session.analysis().schemes;
+        const std::string remark =
+            schemes.empty() ? "" : readSchemeSpelling(schemes.at(session.currentResult())).remark;
+        return sentence +
+               qt(keptTensorsSentence(session.verdict().keptTensors) + (remark.empty() ? "" : " " + remark));
     }
-    if (session.analysisState() == AnalysisState::Done)
-        return sentence;
     if (session.analysis().tensors.empty())
         return "No tensor has been measured yet.";
     return "So far, " +

@@ -50,7 +50,7 @@ QString outputStemOf(const Session& session)
 
 bool lacksSpace(const WriteReport& report)
 {
-    return std::ranges::count(report.written.findings, "no-space", &Finding::code) > 0;
+    return std::ranges::count(report.written.findings, FindingCode::NoSpace, &Finding::code) > 0;
 }
 
 QString writeSummary(const Writer& writer)

@@ -31,7 +31,7 @@ QString activityText(const Session& session)
         return "Stopped after " + tensors;
     case AnalysisState::Done:
         return labels.measured + ' ' + tensors + " on " + qt(analysis.backend) +
-               (std::ranges::count(analysis.findings, "gpu-failed", &Finding::code) > 0
+               (std::ranges::count(analysis.findings, FindingCode::GpuFailed, &Finding::code) > 0
                     ? ", because the GPU failed"
                     : "");
     case AnalysisState::None:

@@ -65,7 +65,7 @@ void addMissingActivationScale(const TensorInfo& weight, std::string_view scale,
 /// The same for one projection of all the experts of a layer; "" outside the experts.
 std::string expertSiblings(const TensorInfo& weight)
 {
-    return weight.role.expert ? nameForExpert(weight.name, 0) : "";
+    return weight.role.expert ? nameForExpert(weight.name, "*") : "";
 }
 
 } // namespace

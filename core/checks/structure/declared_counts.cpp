@@ -66,7 +66,7 @@ private:
         if (!role.isCountedExpert)
             return;
         if (role.expert) {
-            ExpertRole& siblings = m_expertRoles[nameForExpert(info.name, 0)];
+            ExpertRole& siblings = m_expertRoles[nameForExpert(info.name, "*")];
             siblings.sample = siblings.sample != nullptr ? siblings.sample : &info;
             siblings.present.insert(*role.expert);
         } else if (role.kind == TensorKind::Experts && info.shape[0] < m_experts) {
@@ -103,7 +103,7 @@ private:
             const Shortfall lack = shortfallOf(role.present, m_experts);
             if (lack.count == 0)
                 continue;
-            const std::string name = nameForExpert(role.sample->name, lack.first.front());
+            const std::string name = nameForExpert(role.sample->name, std::to_string(lack.first.front()));
             addMissingExperts(name, m_experts - lack.count,
                               fmt::format("{} is absent: this weight is missing for {}", name,
                                           numberedText("expert", lack.first, lack.count)));

@@ -137,7 +137,7 @@ private slots:
             analysis.checkpoint = text;
             analysis.tensors[2].name = "layers.2." + text;
             analysis.skipped = {{text, text}};
-            analysis.findings = {{text, Severity::Warning, text, text}};
+            analysis.findings = {{savedFindingCode(text), Severity::Warning, text, text}};
             const PooledMap map{text, 0, PooledMap::Kind::Scale, text, {1, 1}, {1, 1}, {1, 1}, {1}};
             QByteArray page;
             writeReportHtml({text, text, text, analysis, {map}},

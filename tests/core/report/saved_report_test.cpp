@@ -131,8 +131,8 @@ Report sampleReport(const QString& kind)
     if (kind == "comparison") {
         analysis.other = "copy";
         analysis.schemes = {"all"};
-        analysis.tensors[0].counterpart = {{"x", "y\0"s}, "fp8-block", "noise", 31.5};
-        analysis.tensors[1].counterpart = {{}, "plain", "identical", std::nullopt};
+        analysis.tensors[0].counterpart = {{"x", "y\0"s}, "fp8-block", savedFindingCode("noise"), 31.5};
+        analysis.tensors[1].counterpart = {{}, "plain", savedFindingCode("identical"), std::nullopt};
         for (TensorAnalysis& tensor : analysis.tensors)
             tensor.results.pop_back();
     }
