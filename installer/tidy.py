@@ -27,7 +27,7 @@ MOC_INCLUDE = re.compile(r'#include "(\w+\.moc|moc_\w+\.cpp)"')
 
 # The core is too large for one unit: it would keep one processor busy long after the others are done.
 CORE_UNITS = {
-    **dict.fromkeys(("platform", "base", "formats", "containers", "layouts", "compute"), "reading"),
+    **dict.fromkeys(("platform", "base", "formats", "containers", "model", "layouts", "compute"), "reading"),
     **dict.fromkeys(("checks", "compare"), "checking"),
     **dict.fromkeys(("writing", "planning", "report"), "writing"),
 }
@@ -73,7 +73,7 @@ def find_units(build: Path, files: list[Path]) -> list[Unit]:
         if "HWY_TARGET_INCLUDE" in sources[0].read_text():
             target += f"-{sources[0].stem}"
         elif target == "quantloupe_core":
-            target += f"-{CORE_UNITS.get(sources[0].relative_to(ROOT).parts[1], 'engine')}"
+            target += f"-{CORE_UNITS.get(sources[0].relative_to(ROOT).parts[1], 'rest')}"
         groups[target, compiler, *parsing_flags(arguments)].extend(sources)
     units = [Unit(key[0], key[1], list(key[2:]), sorted(sources)) for key, sources in groups.items()]
     return sorted(units, key=lambda unit: -sum(source.stat().st_size for source in unit.sources))
