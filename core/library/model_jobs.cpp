@@ -201,10 +201,10 @@ ModelQuantization Model::quantize(const QuantizeOptions& options) const
 {
     if (options.plan && !options.planFile.empty())
         throw usageError("Set plan or planFile, not both.");
+    const SchemeChoice choice{
+        .rules = options.rules, .filter = {options.include, options.exclude}, .layout = options.layout};
     QuantizeJob job{.checkpoint = m_state->input,
-                    .choice = {.rules = options.rules,
-                               .filter = {options.include, options.exclude},
-                               .layout = options.layout},
+                    .choice = choice,
                     .planFile = options.planFile,
                     .importance = {options.importance},
                     .writing = writingOf(options),
