@@ -155,7 +155,11 @@ def check_model_names(source: Source) -> Iterator[Fault]:
             continue
         for word in WORD_LITERAL.findall(line):
             names_layout = source.path == "core/layouts/encoding.cpp"
-            if TENSOR_WORD.search(word) or MODEL_KEY.fullmatch(word) or (word in family_names() and not names_layout):
+            if (
+                TENSOR_WORD.search(word)
+                or MODEL_KEY.fullmatch(word)
+                or (word in family_names() and not names_layout)
+            ):
                 yield number, f'"{word}" is a name of tensors or families, which belongs in core/model.'
         if NAME_TEST.search(line) and not FORMAT_SOURCE.fullmatch(source.path):
             yield number, "A tensor's name is tested as text; test its TensorRole."

@@ -189,7 +189,25 @@ private:
 struct PatternNumbers {
     std::optional<std::uint32_t> layer;
     std::optional<std::uint32_t> expert;
+    std::optional<std::uint32_t> large; ///< Any other number, for which the pattern has `largeNumberMark`.
 };
+
+constexpr std::uint32_t largeNumberMark = 4'000'000'000;
+
+/// Appends a word that starts with digits. No spelling has a number of three digits, so names that differ
+/// only in such a number have the same role.
+void appendNumberedWord(std::string_view word, std::string& pattern, PatternNumbers& numbers)
+{
+    const std::string_view digits = word.substr(0, word.find_first_not_of("0123456789"));
+    if (digits.size() >= 3 && !numbers.large) {
+        numbers.large = parseInteger<std::uint32_t>(digits);
+        if (numbers.large) {
+            pattern += std::to_string(largeNumberMark);
+            word.remove_prefix(digits.size());
+        }
+    }
+    pattern.append(word);
+}
 
 /// Writes `name` with 0 for the number of its layer and of its expert, where they have the usual form.
 PatternNumbers writePattern(std::string_view name, std::string& pattern)
@@ -214,7 +232,7 @@ PatternNumbers writePattern(std::string_view name, std::string& pattern)
             pattern += '0';
         } else {
             hasOtherNumber = true;
-            pattern.append(digits);
+            appendNumberedWord(digits, pattern, numbers);
         }
     }
     return numbers;
@@ -238,6 +256,10 @@ TensorRole TensorClassifier::roleOf(std::string_view name, const Shape& shape)
             RoleReader(std::string_view(m_pattern).substr(0, length), facts, *m_model.family).read();
 
     TensorRole role = entry->second;
+    if (numbers.large && role.layer == largeNumberMark)
+        role.layer = numbers.large;
+    if (numbers.large && role.expert == largeNumberMark)
+        role.expert = numbers.large;
     role.layer = numbers.layer ? numbers.layer : role.layer;
     role.expert = numbers.expert ? numbers.expert : role.expert;
     if (role.isHeldInputsFirst && role.isStack && m_model.family->expertOrder == ExpertOrder::ByShape) {

@@ -148,6 +148,21 @@ std::string_view nameOfTensor(const std::shared_ptr<const Tensor>& tensor)
     return tensor->info().name;
 }
 
+/// With the names beside the pointers, comparing two does not have to fetch their tensors.
+void sortByName(std::vector<std::shared_ptr<const Tensor>>& tensors)
+{
+    using Named = std::pair<std::string_view, std::shared_ptr<const Tensor>>;
+    std::vector<Named> named;
+    named.reserve(tensors.size());
+    for (std::shared_ptr<const Tensor>& tensor : tensors) {
+        const std::string_view name = nameOfTensor(tensor);
+        named.emplace_back(name, std::move(tensor));
+    }
+    // They are in long sorted runs already, which suits merging.
+    std::ranges::stable_sort(named, naturalLess, &Named::first);
+    std::ranges::transform(named, tensors.begin(), [](Named& entry) { return std::move(entry.second); });
+}
+
 std::shared_ptr<const Checkpoint> openCheckpoint(const std::string& name, OnDamage onDamage,
                                                  const std::stop_token& stop)
 {
@@ -157,8 +172,7 @@ std::shared_ptr<const Checkpoint> openCheckpoint(const std::string& name, OnDama
     else
         readModel(*checkpoint, name, onDamage, stop);
     abandonIfStopped(stop);
-    // They are in long sorted runs already, which suits merging.
-    std::ranges::stable_sort(checkpoint->tensors, naturalLess, nameOfTensor);
+    sortByName(checkpoint->tensors);
     return checkpoint;
 }
 

@@ -84,7 +84,8 @@ void SavedListing::judge()
         m_verdicts = {judgeComparison(analysis())};
     } else if (analysis().schemes.empty()) {
         m_schemes = {Scheme{}};
-        m_verdicts = {{.sentence = check() != nullptr ? checkVerdict(*check()) : std::string()}};
+        m_verdicts.assign(1, {});
+        m_verdicts.front().sentence = check() != nullptr ? checkVerdict(*check()) : std::string();
     } else {
         for (const std::string& text : analysis().schemes) {
             m_verdicts.push_back(judgeScheme(analysis(), m_schemes.size()));

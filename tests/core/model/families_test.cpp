@@ -159,7 +159,7 @@ private slots:
     void keepsTheNumbersOfTensorsWithOnePattern()
     {
         TensorClassifier classifier;
-        for (const std::uint32_t number : {0U, 3U, 250U}) {
+        for (const std::uint32_t number : {0U, 3U, 250U, 731U}) {
             for (const char* pattern :
                  {"model.layers.%1.mlp.experts.%2.w1.weight",
                   "block.%1.layer.1.mlp.experts.expert_%2.wi.weight", "layer_%1.mlp.experts.%2.w1.weight"}) {

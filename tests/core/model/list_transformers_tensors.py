@@ -1,8 +1,9 @@
 """Writes transformers_tensors.tsv: the tensors of many families, and what transformers says that each is.
 
 Run it with the Python of the interop tests. The models are built without weights, so it downloads nothing.
-A line with two columns starts a family: its model_type, and its config. Each other line is a tensor: the name that
-save_pretrained gives it, its shape, its kind by the class of its module, and whether its rows are inputs.
+A line with two columns starts a family: its model_type, and its config. Each other line is a tensor: the
+name that save_pretrained gives it, its shape, its kind by the class of its module, and whether its rows are
+inputs.
 """
 
 import json
@@ -16,10 +17,10 @@ from transformers.pytorch_utils import Conv1D
 
 FAMILIES = {
     "AutoModelForCausalLM": """llama mistral mixtral qwen2 qwen2_moe qwen3 qwen3_moe qwen3_next qwen3_5_text
-        qwen3_5_moe_text gemma gemma2 gemma3_text phi phi3 phimoe deepseek_v2 deepseek_v3 gpt2 openai-gpt gpt_bigcode
-        gpt_neo gpt_neox gptj gpt_oss opt bloom falcon mpt stablelm starcoder2 olmo2 olmoe cohere granite granitemoe
-        granitemoeshared jetmoe glm4 glm4_moe llama4_text mamba jamba smollm3 ernie4_5_moe minimax_m2
-        aria_text""",
+        qwen3_5_moe_text gemma gemma2 gemma3_text phi phi3 phimoe deepseek_v2 deepseek_v3 gpt2 openai-gpt
+        gpt_bigcode gpt_neo gpt_neox gptj gpt_oss opt bloom falcon mpt stablelm starcoder2 olmo2 olmoe
+        cohere granite granitemoe granitemoeshared jetmoe glm4 glm4_moe llama4_text mamba jamba smollm3
+        ernie4_5_moe minimax_m2 aria_text""",
     "AutoModelForSeq2SeqLM": "t5 bart switch_transformers",
     "AutoModelForMaskedLM": "bert distilbert roberta modernbert",
     "AutoModelForImageTextToText": "gemma3 llava qwen2_5_vl qwen3_vl_moe",
@@ -90,11 +91,15 @@ def holds_inputs_first(model, name, kind):
 
 
 def rows_of(model):
-    """Each tensor is filled with its own number, which tells what it was before saving renamed or split it."""
+    """Each tensor is filled with its own number, so that it is recognised after saving renames it."""
     parameters = list(model.named_parameters(remove_duplicate=False))
     seen = set()
     for number, (name, parameter) in enumerate(parameters):
-        parameters[number] = (name, parameter, torch.tensor(number, dtype=torch.int16).expand(parameter.shape))
+        parameters[number] = (
+            name,
+            parameter,
+            torch.tensor(number, dtype=torch.int16).expand(parameter.shape),
+        )
     chosen = {}
     for name, _, marked in parameters:
         # One layer of each pattern, and one expert, are enough.
@@ -123,7 +128,9 @@ def main():
                 model = getattr(transformers, auto_class).from_config(config)
             lines.append((family, json.dumps(stated(config))))
             lines += rows_of(model)
-    Path(__file__).with_name("transformers_tensors.tsv").write_text("".join("\t".join(row) + "\n" for row in lines))
+    Path(__file__).with_name("transformers_tensors.tsv").write_text(
+        "".join("\t".join(row) + "\n" for row in lines)
+    )
 
 
 if __name__ == "__main__":
