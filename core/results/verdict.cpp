@@ -98,10 +98,10 @@ std::string explainLoss(const ValueStats& values, const ErrorStats& errors, cons
     return why.empty() ? "neither its largest value nor flushing to zero explains it" : why;
 }
 
-/// The rest of a sentence that starts with the scheme. `widestGap` is the most by which a tensor falls
-/// short of its peers, chance aside.
+/// The rest of a sentence that starts with the scheme. `widestGap` is the most by which a tensor differs
+/// from the median, chance aside.
 std::string describeSpread(const SchemeVerdict& verdict, const ErrorStats& judged, std::size_t tensors,
-                           double peerDb, double widestGap)
+                           double widestGap)
 {
     if (tensors == 0)
         return "would leave every tensor measured so far as it is";
@@ -109,7 +109,7 @@ std::string describeSpread(const SchemeVerdict& verdict, const ErrorStats& judge
         return fmt::format("turns {} into NaN or infinity",
                            countText(judged.nonfiniteDecoded, "finite value"));
     }
-    if (!verdict.worstDb)
+    if (!verdict.worstDb || !verdict.medianDb)
         return judged.count == 0 ? "has no finite values to measure" : "changes no value";
     if (*verdict.worstDb > roundingOnlyDb)
         return "changes next to nothing, as happens when weights are in that scheme already";
@@ -117,18 +117,18 @@ std::string describeSpread(const SchemeVerdict& verdict, const ErrorStats& judge
         return fmt::format("hurts {} of {} clearly more than the rest, by over {:.0f} dB against a usual "
                            "{:.1f} dB",
                            countText(verdict.standouts.size()), countText(tensors, "tensor"), standoutGapDb,
-                           peerDb);
+                           *verdict.medianDb);
     }
     if (tensors == 1)
         return fmt::format("keeps {:.1f} dB in the only tensor that it rounds", *verdict.worstDb);
     if (widestGap < sameLossDb) {
         return fmt::format("keeps about {:.1f} dB in every tensor that it rounds, so the weights alone "
                            "cannot tell which layers will suffer",
-                           peerDb);
+                           *verdict.medianDb);
     }
     return fmt::format("hurts no tensor clearly more than the rest: the worst keeps {:.1f} dB against a "
                        "usual {:.1f} dB",
-                       *verdict.worstDb, peerDb);
+                       *verdict.worstDb, *verdict.medianDb);
 }
 
 } // namespace
@@ -185,7 +185,8 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
     for (const Loss& loss : losses) {
         const double gap =
             loss.db && *loss.db <= roundingOnlyDb ? peers.db - *loss.db - chanceDb(loss.count) : 0;
-        widestGap = std::max(widestGap, gap);
+        if (loss.db)
+            widestGap = std::max(widestGap, std::abs(medianDb - *loss.db) - chanceDb(loss.count));
         if (gap > standoutGapDb || !loss.finite)
             worstFirst.push_back(loss);
     }
@@ -196,7 +197,7 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
             {loss.tensor, explainLoss(tensor.values, tensor.results[scheme].errors, peers, recipe)});
     }
 
-    std::string rest = describeSpread(verdict, judged, losses.size(), peers.db, widestGap);
+    std::string rest = describeSpread(verdict, judged, losses.size(), widestGap);
     const double totalChance = chanceDb(judged.count);
     if (soundDb && !sqnrs.empty() && *soundDb - medianDb - totalChance > standoutGapDb) {
         rest =

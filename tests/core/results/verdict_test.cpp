@@ -60,6 +60,12 @@ private slots:
         VERIFY_CONTAINS(verdict.sentence.c_str(), "weights alone cannot");
     }
 
+    void quotesTheMeasuredMedianAndNotTheFormatsOwnFigure()
+    {
+        VERIFY_CONTAINS(verdictOf("nvfp4", {{20.4}, {20.5}, {20.6}}).sentence.c_str(), "about 20.5 dB");
+        VERIFY_CONTAINS(verdictOf("nvfp4", {{20.4}, {20.5}, {26}}).sentence.c_str(), "a usual 20.5 dB");
+    }
+
     void aSmallRealGapIsNeitherNoiseNorAStandout()
     {
         const SchemeVerdict verdict = verdictOf("int8:channel", {{40}, {40}, {38}});
