@@ -1,7 +1,6 @@
 #include "app/cli/batch.h"
 
 #include "app/cli/batch_table.h"
-#include "core/platform/interruption.h"
 #include "app/cli/job_monitor.h"
 #include "app/cli/report_names.h"
 #include "app/cli/wording.h"

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "app/cli/command.h"
-#include "core/platform/interruption.h"
 #include "app/cli/progress_bar.h"
 #include "core/jobs/job.h"
+#include "core/platform/interruption.h"
 
 namespace quantloupe::cli {
 

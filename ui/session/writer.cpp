@@ -95,7 +95,8 @@ void Writer::write()
     m_lane.start([this, task = m_task, force = m_report.replaces, progress = m_progress,
                   stop = m_stop](const std::stop_token& closing) mutable -> JobLane::Delivery {
         const std::stop_callback onClosing(closing, [&stop] { stop.request_stop(); });
-        const JobContext context{.backend = {task.device}, .stop = stop.get_token(), .onProgress = progress};
+        const BackendChoice backend{.device = task.device};
+        const JobContext context{.backend = backend, .stop = stop.get_token(), .onProgress = progress};
         try {
             return [this, report = runTask(task, {.output = task.output, .force = force}, context)] {
                 m_report = report;

@@ -174,7 +174,8 @@ void ReportExport::start(const Exporter& exporter, const QString& file)
                                   /*force=*/true};
     m_lane.start(
         [this, exporter, file, meter, destination, device = m_session.device()](const std::stop_token& stop) {
-            exporter(destination, {.backend = {device}, .stop = stop, .onProgress = meter});
+            const BackendChoice backend{.device = device};
+            exporter(destination, {.backend = backend, .stop = stop, .onProgress = meter});
             return [this, file] { m_window.statusBar()->showMessage("Wrote " + file, confirmationMs); };
         });
 
