@@ -42,15 +42,19 @@ constexpr auto glm4GgufNames = std::to_array<GgufName>({
     {"blk.#.post_ffw_norm", "layers.#.post_mlp_layernorm"},
 });
 
-constexpr auto bertSpellings = std::to_array<LeafSpelling>({
-    {"decoder", TensorKind::Head, Projection::None, LeafSpelling::Where::OutsideLayers},
-});
+constexpr auto outsideLayers = LeafSpelling::Where::OutsideLayers;
+constexpr auto bertSpellings =
+    std::to_array<LeafSpelling>({{"decoder", TensorKind::Head, Projection::None, outsideLayers}});
+constexpr auto whisperSpellings =
+    std::to_array<LeafSpelling>({{"proj_out", TensorKind::Head, Projection::None, outsideLayers}});
+constexpr auto ctrlSpellings = std::to_array<LeafSpelling>({{"w", TensorKind::Embedding}});
+constexpr auto hunyuanSpellings = std::to_array<LeafSpelling>({{"wg", TensorKind::Router}});
 
 constexpr std::string_view conv1dModules = "c_attn q_attn c_fc c_proj";
 
 /// The first row that lists a name wins, so the rows with a `*` come last.
 constexpr auto familyRows = std::to_array<Family>({
-    {.modelTypes = "gpt2",
+    {.modelTypes = "gpt2 gpt-sw3",
      .ggufArchitectures = "gpt2",
      .inputsFirstModules = conv1dModules,
      .ggufNames = gpt2GgufNames},
@@ -93,6 +97,9 @@ constexpr auto familyRows = std::to_array<Family>({
      .ggufTrimsVocabulary = true,
      .ggufNames = gemmaGgufNames},
     {.modelTypes = "nemotron", .ggufArchitectures = "nemotron minimax-m3", .ggufAddsOneToNorms = true},
+    {.modelTypes = "whisper moonshine", .spellings = whisperSpellings},
+    {.modelTypes = "ctrl", .spellings = ctrlSpellings},
+    {.modelTypes = "hunyuan_v1_moe", .spellings = hunyuanSpellings},
     {.modelTypes = "phi3", .ggufArchitectures = "phi3", .hasFlatNames = true, .ggufNames = phi3GgufNames},
     {.modelTypes = "glm4", .ggufArchitectures = "glm4", .hasFlatNames = true, .ggufNames = glm4GgufNames},
     {.modelTypes = "llama mistral mixtral mistral3",

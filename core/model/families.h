@@ -19,11 +19,12 @@ enum class ExpertOrder : std::uint8_t {
     ByShape,
 };
 
+/// The first three fields are word lists: see isListed().
 struct Family {
-    std::string_view modelTypes;        ///< `model_type` in config.json, without "_text"; for isListed().
-    std::string_view ggufArchitectures; ///< `general.architecture` in a GGUF; for isListed().
+    std::string_view modelTypes;        ///< `model_type` in config.json, without "_text".
+    std::string_view ggufArchitectures; ///< `general.architecture` in a GGUF.
 
-    /// Modules that are stored with inputs as rows: GPT-2's Conv1D layers. For isListed().
+    /// Modules that are stored with inputs as rows: GPT-2's Conv1D layers.
     std::string_view inputsFirstModules;
     ExpertOrder expertOrder = ExpertOrder::OutputsFirst; ///< Of its stacks, as transformers stores them.
     bool interleavesGateAndUp = false; ///< A fused matrix has a row of each in turn, not all of one first.

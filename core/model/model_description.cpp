@@ -86,7 +86,8 @@ ModelDescription ModelDescription::read(const Config& config, const Metadata& me
         .layers = facts.count("block_count", {"num_hidden_layers", "n_layer"}),
         // A GGUF counts these among its blocks.
         .predictionLayers = facts.count({}, {"num_nextn_predict_layers", "mtp_num_hidden_layers"}),
-        .experts = facts.count("expert_count", {"n_routed_experts", "num_local_experts", "num_experts"}),
+        .experts = facts.count("expert_count",
+                               {"n_routed_experts", "num_local_experts", "num_experts", "moe_num_experts"}),
         .hiddenSize = facts.count("embedding_length", {"hidden_size", "n_embd"}),
         .vocabulary = facts.count("vocab_size", {"vocab_size"}),
         .heads = facts.count("attention.head_count", {"num_attention_heads"}),

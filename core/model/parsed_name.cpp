@@ -123,6 +123,8 @@ ParsedName::ParsedName(std::string_view name, const Family& family)
     NameWords rest = cutIntoWords(name);
     if (rest.size() > 1 && isAmong(rest.back(), {"weight", "kernel", "kernel:0"}))
         rest.pop_back();
+    if (rest.size() > 1 && isListed(rest.back(), words::wrappers))
+        rest.pop_back();
     takeExpert(rest, *this);
     takeLayer(rest, *this);
     path = fmt::format("{}", fmt::join(rest, "."));
@@ -153,7 +155,7 @@ ParsedName::ParsedName(std::string_view name, const Family& family)
     if (isBareGate || std::ranges::count(modules, "router") > 0) {
         kind = TensorKind::Router;
         projection = Projection::None;
-    } else if (lower.ends_with("shared_head.head")) {
+    } else if (isListed(lower, words::headPaths)) {
         kind = TensorKind::Head;
     }
 }

@@ -11,9 +11,10 @@ using enum LeafSpelling::Where;
 
 constexpr auto leafRows = std::to_array<LeafSpelling>({
     {"*lm_head*", Head},
-    {"output output_layer embed_out head unembedding proj_out vocab_projector", Head, Projection::None,
-     OutsideLayers},
+    {"output output_layer embed_out head unembedding vocab_projector output_projection lm_loss", Head,
+     Projection::None, OutsideLayers},
     {"score classifier qa_outputs", TaskHead, Projection::None, OutsideLayers},
+    {"embeddings_project embedding_hidden_mapping_in", Linear},
     {words::tokenEmbeddings, Embedding},
     {words::otherLookupTables, Embedding},
     {"*embed* *embd* *_emb emb token_types *codebook* *rel_pos* *_bias*", Embedding},

@@ -10,22 +10,23 @@
 
 namespace quantloupe {
 
-/// Whether `word` is one of `list`, whose words are separated by spaces. A listed word that starts or ends
-/// with
-/// `*` stands for every word that ends or starts so.
+/// Whether `word` is in a word list: words separated by spaces. At the start or the end of a listed word, a
+/// star stands for any text.
 bool isListed(std::string_view word, std::string_view list);
 
 /// What the last word of a module's name says that its matrix is.
 struct LeafSpelling {
+    /// A tensor counts as outside the layers if its name has no digit.
     enum class Where : std::uint8_t { Anywhere, InAttention, OutsideLayers };
 
-    std::string_view words; ///< For isListed().
+    std::string_view words; ///< A word list, in lower case.
     TensorKind kind = TensorKind::Linear;
     Projection projection = Projection::None;
     Where where = Where::Anywhere;
 };
 
-/// The first row that fits wins. A word is looked up as it is, and then without withoutAffixes().
+/// The first row that fits wins. Rows that give a projection list their words as withoutAffixes() leaves
+/// them.
 std::span<const LeafSpelling> leafSpellings();
 /// "q" for "to_q", "attn_q", "q_proj" and "q_lin".
 std::string_view withoutAffixes(std::string_view word);
@@ -36,7 +37,7 @@ std::string_view projectionLabel(Projection projection);
 /// Branch::None for one that only wraps its children.
 std::optional<Branch> branchOfWord(std::string_view word);
 
-/// Lists of words, for isListed().
+/// Word lists: see isListed().
 namespace words {
 inline constexpr std::string_view layerLists = "layers layer h block blocks blk";
 /// Diffusers nest these within a layer.
@@ -46,6 +47,8 @@ inline constexpr std::string_view tokenEmbeddings =
     "embed_tokens wte tok_embeddings word_embeddings embed_in tokens_embed";
 inline constexpr std::string_view otherLookupTables =
     "wpe shared relative_attention_bias position_embeddings token_type_embeddings positions_embed";
+/// Heads whose last word alone would not tell.
+inline constexpr std::string_view headPaths = "*shared_head.head *lm_head.decoder *predictions.decoder";
 inline constexpr std::string_view towers =
     "*vision* *visual* *audio* *image_* *projector* *mm_proj* *vpm *vit";
 inline constexpr std::string_view predictionLayers = "*mtp* *nextn* eh_proj";

@@ -92,7 +92,7 @@ private:
         if (m_shape.rank != 3)
             return false;
         if (m_parsed.branch == Branch::RoutedExpert ||
-            isListed(m_name, "*experts* *_exps* *mlp1_weight *mlp2_weight"))
+            isListed(m_name, "*experts* *_exps* *_chexps* *mlp1_weight *mlp2_weight"))
             return true;
         // Granite and others name a stack as they would one matrix. A convolution may have such a name too.
         const bool isFeedForward =

@@ -24,7 +24,7 @@ enum class TensorKind : std::uint8_t {
     Bound,   ///< A running minimum or maximum, which starts at infinity.
 };
 
-/// The part of a layer that a tensor belongs to.
+/// The part of a layer that a tensor belongs to. Those after FeedForward are its own parts.
 enum class Branch : std::uint8_t {
     None, ///< It is outside the layers.
     Attention,

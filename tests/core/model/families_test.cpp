@@ -138,6 +138,19 @@ private slots:
         QCOMPARE(role.kind, shape.count('x') == 2 ? TensorKind::Experts : TensorKind::Linear);
     }
 
+    void takesProjOutForAHeadOnlyInSpeechModels()
+    {
+        QCOMPARE(TensorClassifier().roleOf("proj_out.weight", {8, 8}).kind, TensorKind::Linear);
+    }
+
+    void measuresAConv1dAlikeInsideAnAdapter()
+    {
+        QCOMPARE(sqnrOfOneTensor("gpt2", "h.0.mlp.c_fc.base_layer.weight", {64, 64}),
+                 sqnrOfOneTensor("gpt-sw3", "h.0.mlp.c_fc.weight", {64, 64}));
+        QVERIFY(sqnrOfOneTensor("gpt-sw3", "h.0.mlp.c_fc.weight", {64, 64}) !=
+                sqnrOfOneTensor("", "rows.weight", {64, 64}));
+    }
+
     void measuresAStackAsItsExpertsUnderAnyName()
     {
         const double apart = sqnrOfOneTensor("", "rows.weight", {4L * 32, 64});

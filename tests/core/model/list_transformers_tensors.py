@@ -20,9 +20,9 @@ FAMILIES = {
         qwen3_5_moe_text gemma gemma2 gemma3_text phi phi3 phimoe deepseek_v2 deepseek_v3 gpt2 openai-gpt
         gpt_bigcode gpt_neo gpt_neox gptj gpt_oss opt bloom falcon mpt stablelm starcoder2 olmo2 olmoe
         cohere granite granitemoe granitemoeshared jetmoe glm4 glm4_moe llama4_text mamba jamba smollm3
-        ernie4_5_moe minimax_m2 aria_text""",
+        ernie4_5_moe minimax_m2 aria_text hunyuan_v1_moe biogpt ctrl""",
     "AutoModelForSeq2SeqLM": "t5 bart switch_transformers",
-    "AutoModelForMaskedLM": "bert distilbert roberta modernbert",
+    "AutoModelForMaskedLM": "bert distilbert roberta modernbert albert camembert electra mpnet deberta-v2",
     "AutoModelForImageTextToText": "gemma3 llava qwen2_5_vl qwen3_vl_moe",
     "AutoModelForSpeechSeq2Seq": "whisper",
     "AutoModelForImageClassification": "vit",
@@ -35,9 +35,11 @@ SIZES = {
     **dict.fromkeys(("num_experts_per_tok", "moe_k", "n_group", "topk_group"), 1),
     "moe_intermediate_size": 96,
 }
+# Settings that a family's default config leaves out, and that its model needs.
+REQUIRED = {"hunyuan_v1_moe": {"head_dim": 128}}
 STATED = (
     *("model_type", "vocab_size", "hidden_size", "tie_word_embeddings"),
-    *("num_experts", "num_local_experts", "n_routed_experts"),
+    *("num_experts", "num_local_experts", "n_routed_experts", "moe_num_experts"),
 )
 
 
@@ -122,7 +124,7 @@ def main():
     lines = []
     for auto_class, families in FAMILIES.items():
         for family in families.split():
-            config = transformers.AutoConfig.for_model(family)
+            config = transformers.AutoConfig.for_model(family, **REQUIRED.get(family, {}))
             shrink(config)
             with torch.device("meta"):
                 model = getattr(transformers, auto_class).from_config(config)
