@@ -71,7 +71,7 @@ TensorInfo Assembly::describe(const StoredTensor& stored) const
 
 void Assembly::classify(TensorInfo& info) const
 {
-    info.role = m_classifier.roleOf(std::string_view(info.name).substr(m_prefixLength), info.shape);
+    info.role = m_classifier.roleOf(localName(info.name), info.shape);
 }
 
 void Assembly::add(std::shared_ptr<const Tensor> tensor)

@@ -37,6 +37,8 @@ public:
     /// The convention that its `quant_method` names.
     Convention declared() const { return m_declared; }
     const ModelDescription& model() const { return m_model; }
+    /// Without the prefix, as the file's own metadata has it.
+    std::string_view localName(std::string_view name) const { return name.substr(m_prefixLength); }
 
     /// The arrays that no layout has taken yet.
     std::vector<const StoredTensor*> remaining() const;

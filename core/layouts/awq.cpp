@@ -1,5 +1,6 @@
 // AWQ's GEMM packing: `qweight` and `qzeros` have inputs or groups as rows, and eight outputs in each word.
 
+#include "core/layouts/auto_round.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/settings.h"
 #include "core/layouts/weight_arrays.h"
@@ -66,7 +67,7 @@ Packing awqPacking(const WeightArrays& arrays, std::optional<std::int64_t> decla
 
 void assembleAwq(Assembly& assembly)
 {
-    const bool isDeclared = assembly.declared() == Convention::Awq;
+    const bool isDeclared = declaredPacking(assembly.config()) == Convention::Awq;
     if (!isDeclared && assembly.declared() != Convention::None)
         return;
     std::optional<std::int64_t> groupSize;
@@ -76,7 +77,9 @@ void assembleAwq(Assembly& assembly)
             requireKnownVariant(config, "AWQ", key, {"gemm"});
         for (const char* key : {"bits", "w_bit"})
             requireKnownVariant(config, "AWQ", key, {"4"});
-        groupSize = declaredSize(config, {"group_size", "q_group_size"});
+        groupSize = assembly.declared() == Convention::AutoRound
+                        ? sizeOfAllAutoRoundLayers(config, "group_size")
+                        : declaredSize(config, {"group_size", "q_group_size"});
     }
     const std::vector<std::string> modules = modulesWith(assembly, {"qweight", "qzeros"});
     // Without a config, one whole weight shows whose the damaged ones are.

@@ -6,7 +6,8 @@
 #include "core/formats/dtype_traits.h"
 #include "core/formats/number_format.h"
 #include "core/layouts/layout.h"
-#include "core/layouts/scaled_weight.h"
+#include "core/layouts/rotated.h"
+#include "core/layouts/swizzled_scales.h"
 #include "core/layouts/weight_arrays.h"
 
 #include <nlohmann/json.hpp>
@@ -16,44 +17,64 @@ namespace {
 
 constexpr std::uint64_t maxComfyDescriptorBytes = 4096;
 
-/// cuBLAS keeps scales in blocks of 128x4, each stored as [32 rows, 4 bands of rows, 4 columns].
-constexpr Extent swizzleBlock{128, 4};
-
-GridReader swizzledGrid(const StoredTensor& array, Extent blocks)
-{
-    const GridReader stored = floatGrid(array, {blocks.rows, blocks.cols * swizzleBlock.area()});
-    return [stored](const Rect& tiles, float* out) {
-        const Rect touched = tiles.inTiles(swizzleBlock);
-        const Rect part = touched.inElements({1, swizzleBlock.area()});
-        std::vector<float> scales(part.area());
-        stored(part, scales.data());
-        for (std::int64_t row = tiles.row; row < tiles.endRow(); ++row) {
-            const float* line =
-                &scales[(((row / 128) - touched.row) * part.cols) + (row % 32 * 16) + (row % 128 / 32 * 4)];
-            for (std::int64_t col = tiles.col; col < tiles.endCol(); ++col)
-                *out++ = line[(((col / 4) - touched.col) * swizzleBlock.area()) + (col % 4)];
-        }
-    };
-}
-
 void addComfyNvfp4(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale)
 {
-    ScaledWeight weight(assembly, codes, scale, {Convention::ComfyUi, CodeType::Nvfp4, ScaleSpan::Group});
+    ScaledWeight weight(assembly, codes, scale, {Convention::ComfyUi, CodeType::Nvfp4});
     weight.expectNibbles();
-    weight.relabelScale(DType::F8E4M3);
-    const Extent blocks = weight.info().storedExtent().inTiles(nvfp4Tiling.tile).inTiles(swizzleBlock);
-    const Shape padded{blocks.rows * swizzleBlock.rows, blocks.cols * swizzleBlock.cols};
-    if (codes.shape.size() != 2 || weight.scale().shape != padded || weight.scale().dtype != DType::F8E4M3) {
-        weight.refuse(
-            FindingCode::ScaleShape,
-            fmt::format("its scale is {} {}, but a weight of {} with swizzled scales needs F8_E4M3 {}",
-                        dtypeName(weight.scale().dtype), shapeText(weight.scale().shape),
-                        shapeText(weight.info().shape), shapeText(padded)),
-            {shapeText(padded), shapeText(weight.scale().shape)});
-    }
-    weight.setTile(nvfp4Tiling.tile);
-    GridReader scales = weight.isSound() ? swizzledGrid(weight.scale(), blocks) : GridReader();
+    GridReader scales = swizzledScales(weight, nvfp4Tiling, DType::F8E4M3);
     weight.addE2m1(weight.withTensorScale(std::move(scales), "weight_scale_2", false), FieldOrder::HighFirst);
+}
+
+void addComfyMxfp8(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale)
+{
+    ScaledWeight weight(assembly, codes, scale, {Convention::ComfyUi, CodeType::Mxfp8});
+    weight.relabelCodes(DType::F8E4M3);
+    weight.expectCodes(DType::F8E4M3);
+    weight.add(weight.bytePacking(floatCodebook("e4m3"), swizzledScales(weight, mxTiling, DType::F8E8M0)));
+}
+
+/// ComfyUI looks for a layer's settings beside its format, and then under `params`.
+const Config& comfySetting(const Config& layer, std::string_view key)
+{
+    const Config& value = configMember(layer, key);
+    return value.is_null() ? configMember(configMember(layer, "params"), key) : value;
+}
+
+/// How many columns ConvRot rotated together; nothing if the layer is not rotated.
+std::optional<std::int64_t> comfyRotation(ScaledWeight& weight, const Config& layer)
+{
+    constexpr std::int64_t usualGroup = 256;
+    const Config& isRotated = comfySetting(layer, "convrot");
+    if (isRotated.is_null() || isRotated == false || isRotated == 0)
+        return std::nullopt;
+    const Config& size = comfySetting(layer, "convrot_groupsize");
+    std::int64_t group = size.is_null() ? usualGroup : 0;
+    if (size.is_number_unsigned() && size <= INT32_MAX)
+        group = size;
+    const Shape& shape = weight.info().shape;
+    if (shape.size() != 2 || !isHadamardGroup(group) || shape.back() % group != 0) {
+        weight.refuse(
+            FindingCode::CodesShape,
+            fmt::format("it is {} and rotated in groups of {}, but the group size must be a power of 4 "
+                        "that divides a matrix's rows",
+                        shapeText(shape),
+                        size.is_null() ? std::to_string(group) : excerpt(configText(size, -1))));
+    }
+    return group;
+}
+
+void addComfyInt8(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale,
+                  const Config& layer)
+{
+    ScaledWeight weight(assembly, codes, scale, {Convention::ComfyUi, CodeType::Int8});
+    weight.expectCodes(DType::I8);
+    weight.expectTiling(std::array{tensorTiling, channelTiling});
+    const std::optional<std::int64_t> group = comfyRotation(weight, layer);
+    Packing packing = weight.bytePacking(signedCodebook(8), weight.scales());
+    if (group && weight.isSound())
+        assembly.add(std::make_shared<RotatedTensor>(weight.info(), std::move(packing), *group));
+    else
+        weight.add(std::move(packing));
 }
 
 void addComfyFp8(Assembly& assembly, const StoredTensor& codes, const StoredTensor* scale, DType dtype,
@@ -81,6 +102,10 @@ void addComfyLayer(Assembly& assembly, const StoredTensor& codes, const Config& 
                     Convention::ComfyUi);
     } else if (format == "nvfp4") {
         addComfyNvfp4(assembly, codes, scale);
+    } else if (format == "mxfp8") {
+        addComfyMxfp8(assembly, codes, scale);
+    } else if (format == "int8_tensorwise") {
+        addComfyInt8(assembly, codes, scale, layer);
     } else {
         TensorInfo info = assembly.describe(codes);
         info.setEncoding({Convention::ComfyUi});
@@ -91,7 +116,9 @@ void addComfyLayer(Assembly& assembly, const StoredTensor& codes, const Config& 
         }
         assembly.addUnreadable(
             std::move(info), FindingCode::UnknownLayout,
-            fmt::format("quantloupe does not read ComfyUI's format \"{}\"", excerpt(format)));
+            format.empty()
+                ? "its settings name no format, so ComfyUI refuses it"
+                : fmt::format("quantloupe does not read ComfyUI's format \"{}\"", excerpt(format)));
     }
 }
 

@@ -102,11 +102,7 @@ private:
     {
         m_weight.setCodeType(CodeType::Int8);
         chooseTiling(true, std::nullopt);
-        const Extent matrix = m_weight.info().storedExtent();
-        addIntegers({.codes = bitRows(m_weight.codes(), matrix.rows, matrix.cols, 8),
-                     .codeBits = 8,
-                     .codebook = signedCodebook(8)},
-                    std::nullopt);
+        addIntegers(m_weight.bytePacking(signedCodebook(8), {}), std::nullopt);
     }
 
     void addWords()

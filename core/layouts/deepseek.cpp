@@ -35,6 +35,7 @@ void assembleDeepSeek(Assembly& assembly)
                 ScaledWeight(assembly, *codes, scale, {Convention::DeepSeek, CodeType::Mxfp4}).addMxfp4();
         } else if (scale != nullptr) {
             ScaledWeight weight(assembly, *codes, scale, {Convention::DeepSeek, CodeType::Fp8});
+            weight.relabelScale(DType::F8E8M0);
             weight.expectTiling({ScaleSpan::Block, declaredFp8Block(assembly).value_or(usualFp8Block)});
             weight.addFp8();
         }

@@ -47,6 +47,16 @@ ConventionName nameOfConvention(Convention convention)
         return {"comfyui-scaled"};
     case Convention::Gguf:
         return {"gguf"};
+    case Convention::AutoRound:
+        return {"auto-round", false};
+    case Convention::Quark:
+        return {"quark", true, true};
+    case Convention::Torchao:
+        return {"torchao", true, true};
+    case Convention::Mistral:
+        return {"mistral", true, true};
+    case Convention::Sglang:
+        return {"sglang", true, true};
     }
     return {};
 }

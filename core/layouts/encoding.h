@@ -23,6 +23,11 @@ enum class Convention : std::uint8_t {
     ComfyUi,
     OldComfyUi, ///< With a `scaled_fp8` marker for the whole file.
     Gguf,
+    AutoRound,
+    Quark,
+    Torchao,
+    Mistral, ///< Its own naming, which a params.json declares.
+    Sglang,  ///< Its `w8a8_int8`.
 };
 
 enum class CodeType : std::uint8_t {

@@ -1,5 +1,6 @@
 // FP8 as transformers and vLLM load it: `weight` with `weight_scale_inv` or `weight_scale`, and fused
-// experts such as `gate_up_proj` with `gate_up_proj_scale_inv`. Either scale multiplies.
+// experts such as `gate_up_proj` with `gate_up_proj_scale_inv`. Either scale multiplies. A scale that is
+// labelled U8 holds E8M0.
 
 #include "core/layouts/fp8.h"
 
@@ -18,7 +19,8 @@ void addFp8Weight(Assembly& assembly, const StoredTensor& codes, const StoredTen
                   std::optional<Extent> declared)
 {
     ScaledWeight weight(assembly, codes, &scale, {Convention::Fp8, CodeType::Fp8});
-    if (!declared && holdsExponents(scale) && codes.shape.size() >= 2 && scale.shape.size() >= 2 &&
+    if (declared.value_or(mxTiling.tile) == mxTiling.tile && holdsExponents(scale) &&
+        codes.shape.size() >= 2 && scale.shape.size() >= 2 &&
         fitsTiles(weight.info(), scale.shape, mxTiling.tile)) {
         weight.setCodeType(CodeType::Mxfp8);
         weight.addMxfp8();
@@ -31,6 +33,7 @@ void addFp8Weight(Assembly& assembly, const StoredTensor& codes, const StoredTen
     else if (!declared)
         tilings = evidentTilings(weight.info(), scale.shape);
     tilings.push_back({ScaleSpan::Block, declared.value_or(usualFp8Block)});
+    weight.relabelScale(DType::F8E8M0);
     weight.expectTiling(tilings);
     weight.addFp8();
 }

@@ -3,6 +3,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/layouts/auto_round.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/readers.h"
 #include "core/layouts/settings.h"
@@ -20,6 +21,7 @@ struct GptqSettings {
     std::optional<std::int64_t> bits;
     std::optional<std::int64_t> groupSize;
     bool isShuffled = false;
+    bool hasAnyWidth = false; ///< auto-round also packs 5, 6 and 7 bits.
     /// What to add to a stored zero point: 1 in v1 and 0 in v2. Only a config can tell.
     std::optional<int> zeroOffset;
 };
@@ -42,6 +44,15 @@ GptqSettings declaredGptqSettings(const Config& config)
     return settings;
 }
 
+GptqSettings autoRoundGptqSettings(const Config& config)
+{
+    requireKnownVariant(config, "auto-round", "bits", {"2", "3", "4", "5", "6", "7", "8"});
+    return {.bits = sizeOfAllAutoRoundLayers(config, "bits"),
+            .groupSize = sizeOfAllAutoRoundLayers(config, "group_size"),
+            .hasAnyWidth = true,
+            .zeroOffset = 2 - declaredGptqVersion(config)};
+}
+
 bool hasGptqShapes(const Assembly& assembly, const std::string& module)
 {
     const StoredTensor* codes = assembly.find(module + "qweight");
@@ -50,15 +61,15 @@ bool hasGptqShapes(const Assembly& assembly, const std::string& module)
            codes->shape.size() == 2 && scales->shape.size() == 2 && codes->shape[1] == scales->shape[1];
 }
 
-int bitsOfZeroPoints(const StoredTensor& zeros, std::int64_t outputs)
+int bitsOfZeroPoints(const StoredTensor& zeros, std::int64_t outputs, bool hasAnyWidth)
 {
-    for (const int bits : {2, 3, 4, 8}) {
-        if (outputs * bits == requireMatrix(zeros).cols * 32)
+    for (int bits = 2; bits <= 8; ++bits) {
+        if ((hasAnyWidth || bits <= 4 || bits == 8) && outputs * bits == requireMatrix(zeros).cols * 32)
             return bits;
     }
     throw Misfit(FindingCode::ScaleShape,
-                 fmt::format("{} is {}, which is not 2, 3, 4 or 8 bits for each of {} outputs", zeros.name,
-                             shapeText(zeros.shape), outputs));
+                 fmt::format("{} is {}, which is not {} bits for each of {} outputs", zeros.name,
+                             shapeText(zeros.shape), hasAnyWidth ? "2 to 8" : "2, 3, 4 or 8", outputs));
 }
 
 /// The last group may be short, so 192 inputs in two groups are 96 and 96, or 128 and 64.
@@ -146,7 +157,8 @@ Packing gptqPacking(Assembly& assembly, const WeightArrays& arrays, GptqSettings
         arrays.find("g_idx") != nullptr ? &arrays.require("g_idx", DType::I32) : nullptr;
 
     const auto [words, outputs] = requireMatrix(codes);
-    const int bits = settings.bits ? static_cast<int>(*settings.bits) : bitsOfZeroPoints(zeros, outputs);
+    const int bits = settings.bits ? static_cast<int>(*settings.bits)
+                                   : bitsOfZeroPoints(zeros, outputs, settings.hasAnyWidth);
     const std::int64_t inputs = index != nullptr ? elementCount(index->shape) : words * 32 / bits;
     std::int64_t groupSize = settings.groupSize
                                  ? *settings.groupSize
@@ -179,10 +191,15 @@ Packing gptqPacking(Assembly& assembly, const WeightArrays& arrays, GptqSettings
 
 void assembleGptq(Assembly& assembly)
 {
-    const bool isDeclared = assembly.declared() == Convention::Gptq;
+    const bool isDeclared = declaredPacking(assembly.config()) == Convention::Gptq;
     if (!isDeclared && assembly.declared() != Convention::None)
         return;
-    GptqSettings settings = isDeclared ? declaredGptqSettings(assembly.quantization()) : GptqSettings();
+    GptqSettings settings;
+    if (isDeclared) {
+        settings = assembly.declared() == Convention::AutoRound
+                       ? autoRoundGptqSettings(assembly.quantization())
+                       : declaredGptqSettings(assembly.quantization());
+    }
     const std::vector<std::string> modules = modulesWith(assembly, {"qweight", "qzeros", "g_idx"});
     // Without a config, one whole weight shows whose the damaged ones are.
     if (!isDeclared &&

@@ -15,9 +15,9 @@ namespace {
 
 /// A convention for which arrays make one weight.
 struct Layout {
-    std::string_view method; ///< The `quant_method` of the configs that declare it.
+    std::string_view methods; ///< Each `quant_method` that declares it, separated by spaces.
     Convention convention;
-    void (*assemble)(Assembly& assembly);
+    void (*assemble)(Assembly& assembly); ///< Null if other rows take its arrays.
     /// Names what the config declares of this layout that is not read, or gives "". May be null.
     std::string (*unreadVariant)(const Assembly& assembly) = nullptr;
 };
@@ -26,17 +26,23 @@ struct Layout {
 constexpr auto layoutRows = std::to_array<Layout>({
     {"", Convention::Unread, assemblePytorchUnread},
     {"", Convention::Gguf, assembleGguf},
+    {"torchao", Convention::Torchao, assembleTorchao, unreadTorchaoVariant},
+    {"auto-round auto_round intel/auto-round", Convention::AutoRound, nullptr, unreadAutoRoundVariant},
     {"gptq", Convention::Gptq, assembleGptq},
     {"awq", Convention::Awq, assembleAwq},
     {"bitsandbytes", Convention::Bitsandbytes, assembleBitsandbytes},
     {"mlx", Convention::Mlx, assembleMlx},
     {"", Convention::ComfyUi, assembleComfyUi},
-    {"modelopt", Convention::ModelOpt, assembleModelOpt, unreadModelOptVariant},
+    {"quark", Convention::Quark, assembleQuark, unreadQuarkVariant},
+    {"w8a8_int8", Convention::Sglang, assembleSglangInt8},
+    {"", Convention::Mistral, assembleMistral},
+    {"modelopt modelopt_fp4 modelopt_fp8 modelopt_mxfp8 modelopt_mixed fp8_pb_wo", Convention::ModelOpt,
+     assembleModelOpt, unreadModelOptVariant},
     {"compressed-tensors", Convention::CompressedTensors, assembleCompressedTensors, unreadCompressedVariant},
     {"fbgemm_fp8", Convention::Fbgemm, assembleFbgemm},
     {"mxfp4", Convention::GptOss, assembleGptOss},
     {"", Convention::DeepSeek, assembleDeepSeek},
-    {"fp8", Convention::Fp8, assembleFp8},
+    {"fp8 mxfp8", Convention::Fp8, assembleFp8},
 });
 
 /// The method or variant that the config declares, if it is not read; else "".
@@ -104,15 +110,20 @@ Convention declaredConvention(const Config& config)
     const std::string method = quantizationMethod(config);
     if (method.empty())
         return Convention::None;
-    const auto* row = std::ranges::find(layoutRows, method, &Layout::method);
+    const auto* row = std::ranges::find_if(layoutRows, [&](const Layout& layout) {
+        const std::vector<std::string_view> methods = split(layout.methods, ' ');
+        return std::ranges::find(methods, method) != methods.end();
+    });
     return row == layoutRows.end() ? Convention::Unread : row->convention;
 }
 
 void assembleTensors(Assembly& assembly, const std::string& source)
 {
     refuseUnreadLayouts(assembly, source);
-    for (const Layout& layout : layoutRows)
-        layout.assemble(assembly);
+    for (const Layout& layout : layoutRows) {
+        if (layout.assemble != nullptr)
+            layout.assemble(assembly);
+    }
     takeLeftoverScales(assembly);
 
     const std::vector<const StoredTensor*> remaining = assembly.remaining();

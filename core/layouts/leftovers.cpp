@@ -47,7 +47,7 @@ bool hasLostItsWeight(const Assembly& assembly, const StoredTensor& stored)
         return assembly.uses(Convention::Bitsandbytes) &&
                assembly.find(module.substr(0, module.size() - 1)) == nullptr;
     return isAmong(leaf, {"weight_scale_2", "weight_global_scale", "weight_zero_point", "weight_shape",
-                          "weight_g_idx", "scale_weight", "comfy_quant"});
+                          "weight_g_idx", "scale_weight", "qscale_weight", "comfy_quant"});
 }
 
 /// One finding for each weight, under the first of its parts that is a scale.
@@ -113,8 +113,10 @@ bool isActivationScale(const StoredTensor& stored)
     const std::size_t cut = leaf.find('_');
     const bool isNamed =
         (isAmong(leaf.substr(0, cut), {"input", "output", "activation", "q", "k", "v", "kv", "prob"}) &&
-         isAmong(leaf.substr(cut + 1), {"scale", "global_scale", "zero_point", "scale_ub"})) ||
-        leaf == "scale_input" || leaf.ends_with("_activation_scale") || leaf.ends_with("_proj_input_scale");
+         isAmong(leaf.substr(cut + 1),
+                 {"scale", "global_scale", "zero_point", "scale_ub", "output_scale"})) ||
+        isAmong(leaf, {"scale_input", "qscale_act"}) || leaf.ends_with("_activation_scale") ||
+        leaf.ends_with("_proj_input_scale");
     const Shape& shape = stored.shape;
     return isNamed && (elementCount(shape) == 1 || isInExpertsModule(stored.name) ||
                        (cut == 1 && shape.size() == 3 && shape[1] == 1 && shape[2] == 1));
@@ -169,6 +171,8 @@ LayoutSign signOfUnreadLayout(std::span<const StoredTensor* const> arrays)
         {"scale_packed", "the format marlin-24 of compressed-tensors"},
         {"weight_codebook", "the format lut-b of compressed-tensors"},
         {"svdquant_lora_a", "SVDQuant"},
+        {"input_rotation", "Quark's format with online rotations"},
+        {"deq_scale", "msModelSlim's format"},
         {"W_q", "HQQ"},
         {"q_invperm", "EXL2"},
         {"trellis", "EXL3 or QTIP"},
@@ -189,8 +193,8 @@ const StoredTensor* signOfQuantization(std::span<const StoredTensor* const> arra
     std::unordered_map<std::string, const StoredTensor*> scaleOfModule;
     for (const StoredTensor* stored : arrays) {
         const std::string_view leaf = leafName(stored->name);
-        if (isAmong(leaf, {"qweight", "weight_packed", "absmax", "SCB", "scale_weight", "weight_scale_2",
-                           "comfy_quant"}) ||
+        if (isAmong(leaf, {"qweight", "weight_packed", "absmax", "SCB", "scale_weight", "qscale_weight",
+                           "weight_scale_2", "comfy_quant"}) ||
             (leaf.ends_with("blocks") && stored->dtype == DType::U8)) {
             return stored;
         }

@@ -4,6 +4,7 @@
 #include "core/formats/number_format.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/scaled_weight.h"
+#include "core/layouts/settings.h"
 
 #include <nlohmann/json.hpp>
 
@@ -13,7 +14,20 @@ namespace {
 bool isReadAlgorithm(const std::string& name)
 {
     return isAmong(lowercase(name), {"", "fp8", "fp8_per_channel_per_token", "nvfp4", "w4a16_nvfp4", "mxfp8",
-                                     "mixed_precision"});
+                                     "fp8_pb_wo", "fp8_block_scales", "mixed_precision"});
+}
+
+bool declaresModelOpt(const Assembly& assembly)
+{
+    return assembly.declared() == Convention::ModelOpt || mixesModelOptWithFp8(assembly.config());
+}
+
+/// The scales of FP8_PB_WO are labelled [blocks, 1, blocks, 1].
+StoredTensor withoutBlockAxes(StoredTensor scale)
+{
+    if (scale.shape.size() == 4 && scale.shape[1] == 1 && scale.shape[3] == 1)
+        scale.shape = {scale.shape[0], scale.shape[2]};
+    return scale;
 }
 
 /// Stacked experts have no `.weight`, and their scale is `gate_up_proj_weight_scale`.
@@ -22,8 +36,9 @@ const StoredTensor* modelOptScale(const Assembly& assembly, const StoredTensor& 
     return assembly.find(codes.name + (leafName(codes.name) == "weight" ? "_scale" : "_weight_scale"));
 }
 
-void addModelOptFp8(Assembly& assembly, const StoredTensor& codes, const StoredTensor& scale)
+void addModelOptFp8(Assembly& assembly, const StoredTensor& codes, const StoredTensor& labelled)
 {
+    const StoredTensor scale = codes.shape.size() == 2 ? withoutBlockAxes(labelled) : labelled;
     const std::string algorithm = lowercase(configString(assembly.quantization(), "quant_algo"));
     ScaledWeight weight(assembly, codes, &scale,
                         {Convention::ModelOpt, holdsExponents(scale) ? CodeType::Mxfp8 : CodeType::Fp8});
@@ -34,6 +49,10 @@ void addModelOptFp8(Assembly& assembly, const StoredTensor& codes, const StoredT
     std::vector tilings{tensorTiling, channelTiling};
     if (algorithm == "fp8_per_channel_per_token" && codes.shape.size() == 2)
         tilings = {channelTiling};
+    else if (isAmong(algorithm, {"fp8_pb_wo", "fp8_block_scales"}) || scale.shape != labelled.shape)
+        tilings = {blockTiling};
+    else if (isAmong(algorithm, {"", "mixed_precision"}))
+        tilings.push_back(blockTiling);
     weight.expectTiling(tilings);
     weight.addFp8();
 }
@@ -42,8 +61,7 @@ void addModelOptFp8(Assembly& assembly, const StoredTensor& codes, const StoredT
 /// that is not shows whose file this is. Exports that are meant for ComfyUI are swizzled or not at will.
 bool areScalesRowMajor(const Assembly& assembly, std::span<const StoredTensor* const> weights)
 {
-    if (assembly.declared() == Convention::ModelOpt &&
-        !assembly.metadata().contains("_quantization_metadata"))
+    if (declaresModelOpt(assembly) && !assembly.metadata().contains("_quantization_metadata"))
         return true;
     return std::ranges::any_of(weights, [&](const StoredTensor* codes) {
         const StoredTensor* scale = modelOptScale(assembly, *codes);
@@ -72,9 +90,17 @@ void addModelOptNvfp4(Assembly& assembly, const StoredTensor& codes, bool isRowM
 
 } // namespace
 
+bool mixesModelOptWithFp8(const Config& config)
+{
+    const Config& settings = quantizationSettings(config);
+    return declaredConvention(config) == Convention::Fp8 &&
+           (configString(configMember(settings, "producer"), "name") == "modelopt" ||
+            !configString(settings, "quant_algo").empty());
+}
+
 std::string unreadModelOptVariant(const Assembly& assembly)
 {
-    if (assembly.declared() != Convention::ModelOpt)
+    if (!declaresModelOpt(assembly))
         return {};
     std::vector names{configString(assembly.quantization(), "quant_algo")};
     for (const Config& layer : configMember(assembly.quantization(), "quantized_layers"))

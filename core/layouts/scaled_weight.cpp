@@ -153,6 +153,16 @@ void ScaledWeight::refuse(FindingCode code, std::string cause, Discrepancy sides
     }
 }
 
+void ScaledWeight::expectCodes(DType dtype)
+{
+    if (m_codes.dtype != dtype) {
+        refuse(FindingCode::OrphanScale,
+               fmt::format("it is {} and not {}, yet it has a scale", dtypeName(m_codes.dtype),
+                           dtypeName(dtype)),
+               {std::string(dtypeName(dtype)), std::string(dtypeName(m_codes.dtype))});
+    }
+}
+
 void ScaledWeight::expectNibbles()
 {
     const bool isBytes = m_codes.dtype == DType::U8 || m_codes.dtype == DType::I8;
@@ -220,6 +230,16 @@ GridReader ScaledWeight::withTensorScale(GridReader blockScales, std::string_vie
         for (float& scale : std::span(out, tiles.area()))
             scale = divides ? scale / factor : scale * factor;
     };
+}
+
+Packing ScaledWeight::bytePacking(std::shared_ptr<const Codebook> codebook, GridReader scales) const
+{
+    const Extent matrix = m_info.storedExtent();
+    return {.codes = bitRows(m_codes, matrix.rows, matrix.cols, 8),
+            .codeBits = 8,
+            .codebook = std::move(codebook),
+            .tile = m_tile,
+            .scales = std::move(scales)};
 }
 
 void ScaledWeight::addFp8()

@@ -63,6 +63,7 @@ public:
     /// `cause` ends a sentence.
     void refuse(FindingCode code, std::string cause, Discrepancy sides = {});
 
+    void expectCodes(DType dtype);
     /// Two E2M1 codes in each byte, so the last dimension doubles.
     void expectNibbles();
     /// Chooses the first tiling that the scale fits.
@@ -74,6 +75,8 @@ public:
     GridReader scales() const;
     /// NVFP4's: each of `blockScales` is multiplied or divided by the part `leaf`.
     GridReader withTensorScale(GridReader blockScales, std::string_view leaf, bool divides);
+    /// For codes that fill a byte each.
+    Packing bytePacking(std::shared_ptr<const Codebook> codebook, GridReader scales) const;
 
     void addFp8();
     void addE2m1(GridReader scales, FieldOrder order = FieldOrder::LowFirst);

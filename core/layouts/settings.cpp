@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/layouts/auto_round.h"
 
 #include <nlohmann/json.hpp>
 
@@ -25,6 +26,8 @@ std::string quantizationMethod(const Config& config)
 
 int declaredGptqVersion(const Config& settings)
 {
+    if (contains(lowercase(configString(settings, "quant_method")), "round"))
+        return autoRoundGptqVersion(settings);
     const std::string format = configString(settings, "checkpoint_format");
     return lowercase(format.empty() ? configString(settings, "format") : format) == "gptq_v2" ? 2 : 1;
 }

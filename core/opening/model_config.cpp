@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/output.h"
+#include "core/base/text.h"
 #include "core/containers/diagnosis.h"
 #include "core/opening/file_names.h"
 
@@ -38,6 +39,34 @@ Config modelOptSettings(const Config& file)
     return withMethod(nested.is_object() ? nested : file, "modelopt");
 }
 
+/// Mistral's own releases have a params.json in place of a config.json. vLLM takes its settings as these.
+Config mistralSettings(const Config& params)
+{
+    const Config& settings = quantizationSettings(params);
+    const std::string format = configString(settings, "qformat_weight");
+    if (format.empty())
+        return declaredConvention(params) == Convention::CompressedTensors ? settings : Config();
+    if (format != "fp8_e4m3")
+        return {{"quant_method", "Mistral's " + format}};
+    const bool isDynamic = isAmong(configString(settings, "qscheme_act"), {"NO_SCALES", "BLOCK"});
+    Config fp8{{"quant_method", "fp8"}, {"activation_scheme", isDynamic ? "dynamic" : "static"}};
+    if (configString(settings, "qscheme_weight") == "BLOCK") {
+        fp8["weight_block_size"] = Config::array(
+            {configMember(settings, "block_size_out"), configMember(settings, "block_size_in")});
+    }
+    return fp8;
+}
+
+/// ModelOpt may quantize part of an FP8 model again, and say so only in its own file.
+void addModelOptLayers(Config& settings, const std::filesystem::path& folder)
+{
+    const Config modelOpt = modelOptSettings(readObjectIfThere(folder / "hf_quant_config.json"));
+    for (const char* key : {"quant_algo", "quantized_layers"}) {
+        if (const Config& value = configMember(modelOpt, key); !value.is_null())
+            settings.emplace(key, value);
+    }
+}
+
 Config settingsKeptElsewhere(const Config& config, const std::filesystem::path& folder,
                              const Metadata& metadata)
 {
@@ -51,10 +80,21 @@ Config settingsKeptElsewhere(const Config& config, const std::filesystem::path& 
         return modelOptSettings(file);
     if (Config file = readObjectIfThere(folder / "quantize_config.json"); !file.is_null())
         return withMethod(std::move(file), "gptq");
-    return withMethod(readObjectIfThere(folder / "quant_config.json"), "awq");
+    if (Config file = readObjectIfThere(folder / "quant_config.json"); !file.is_null())
+        return withMethod(std::move(file), "awq");
+    return config.empty() ? mistralSettings(readParamsIfAny(folder / "params.json")) : Config();
 }
 
 } // namespace
+
+Config readParamsIfAny(const std::filesystem::path& file)
+{
+    try {
+        return readObjectIfThere(file);
+    } catch (const Error&) {
+        return nullptr;
+    }
+}
 
 Config readModelConfig(const std::filesystem::path& folder, const Metadata& metadata)
 {
@@ -64,6 +104,9 @@ Config readModelConfig(const std::filesystem::path& folder, const Metadata& meta
     if (quantizationSettings(config).is_null()) {
         if (Config settings = settingsKeptElsewhere(config, folder, metadata); !settings.is_null())
             config["quantization_config"] = std::move(settings);
+    } else if (declaredConvention(config) == Convention::Fp8 &&
+               configMember(config, "quantization_config").is_object()) {
+        addModelOptLayers(config["quantization_config"], folder);
     }
     return config;
 }

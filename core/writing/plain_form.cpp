@@ -3,6 +3,9 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/dtype_traits.h"
+#include "core/layouts/layout.h"
+#include "core/opening/file_names.h"
+#include "core/opening/model_config.h"
 
 #include <nlohmann/json.hpp>
 
@@ -97,6 +100,22 @@ Config plainConfig(const Checkpoint& checkpoint, std::optional<DType> dtype)
     Config config = *checkpoint.config;
     makePlain(config, dtype);
     return config;
+}
+
+std::optional<std::string> plainParamsText(const std::filesystem::path& file)
+{
+    if (lowerName(file) != "params.json")
+        return std::nullopt;
+    Config params = readParamsIfAny(file);
+    if (quantizationSettings(params).is_null())
+        return std::nullopt;
+    makePlain(params, std::nullopt);
+    return configText(params);
+}
+
+void dropTensorDescriptions(Metadata& metadata)
+{
+    std::erase_if(metadata, [](const auto& entry) { return isTorchaoMetadata(entry.first, entry.second); });
 }
 
 } // namespace quantloupe

@@ -100,7 +100,7 @@ private slots:
 
     void codesBesideAScaleOfAnyNameAreNotValues()
     {
-        for (const char* scale : {"wq.qscale_weight", "wq.weight._scale", "scales.wq.weight"}) {
+        for (const char* scale : {"wq.qscale", "wq.weight._scale", "scales.wq.weight"}) {
             const auto open = [&] {
                 test::openQuantized({fp8Weight("wq.weight", {2, 2}), test::floatTensor(scale, {}, {2})},
                                     "null");
