@@ -10,7 +10,8 @@ pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-    ${root}/core/base/*.cpp ${root}/core/formats/*.cpp ${root}/core/containers/*.cpp ${root}/core/layouts/*.cpp)
+    ${root}/core/base/*.cpp ${root}/core/formats/*.cpp ${root}/core/containers/*.cpp ${root}/core/model/*.cpp
+    ${root}/core/layouts/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(regex|version)\\.cpp$")
 add_executable(fuzz targets.cpp ${sources} ${root}/core/results/statistics.cpp ${root}/core/compute/reference.cpp)
 

@@ -1,4 +1,4 @@
-"""seeds.py OUT [FOLDER...]: sorts the folders' small checkpoints into a corpus for each fuzz target."""
+"""seeds.py OUT [FOLDER...]: makes each fuzz target a corpus of our samples and the folders' files."""
 
 import json
 import struct
@@ -16,6 +16,7 @@ TARGETS = {
     ".npz": "npz",
     ".h5": "hdf5",
 }
+SAMPLES = Path(__file__).resolve().parent.parent / "core/opening/samples"
 out = Path(sys.argv[1])
 
 
@@ -40,7 +41,7 @@ def layout_seeds(file):
         yield b"\x1e".join([config.read_bytes() if config.exists() else b"{}", *records])
 
 
-for folder in sys.argv[2:]:
+for folder in [SAMPLES, *sys.argv[2:]]:
     for file in sorted(Path(folder).rglob("*")):
         if not file.is_file() or file.name == "expected.safetensors" or file.stat().st_size > 2**20:
             continue
