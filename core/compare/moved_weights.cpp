@@ -228,6 +228,11 @@ Intent declaredIntent(const Checkpoint& copy)
             return tensor->info().encoding.convention == convention;
         });
     };
+    const auto quarkRan = [&](std::initializer_list<std::string_view> names) {
+        return std::ranges::any_of(configMember(settings, "algo_config"), [&](const Config& algorithm) {
+            return isAmong(configString(algorithm, "name"), names);
+        });
+    };
     bool ordersByActivations = false;
     for (const Config& group : configMember(settings, "config_groups"))
         ordersByActivations |= configMember(configMember(group, "weights"), "actorder").is_string();
@@ -235,11 +240,14 @@ Intent declaredIntent(const Checkpoint& copy)
     const bool weighsErrors =
         copy.metadata.contains(searchKey) && copy.metadata.at(searchKey) == weightedSearch;
     return {.compensates = uses(Convention::Gptq) || ordersByActivations || weighsErrors ||
+                           declaredConvention(*copy.config) == Convention::AutoRound ||
+                           quarkRan({"gptq", "gptaq", "qronos", "autoround"}) ||
                            contains(recipe, "GPTQModifier") || contains(recipe, "AutoRoundModifier"),
-            .rescales = uses(Convention::Awq) || contains(recipe, "AWQModifier") ||
-                        contains(recipe, "SmoothQuantModifier"),
+            .rescales = uses(Convention::Awq) || quarkRan({"awq", "smooth", "autosmoothquant"}) ||
+                        contains(recipe, "AWQModifier") || contains(recipe, "SmoothQuantModifier"),
             .rotates = !configMember(settings, "transform_config").empty() ||
-                       contains(recipe, "SpinQuantModifier") || contains(recipe, "QuIPModifier"),
+                       quarkRan({"rotation", "quarot"}) || contains(recipe, "SpinQuantModifier") ||
+                       contains(recipe, "QuIPModifier"),
             .usesImatrix = copy.metadata.contains("quantize.imatrix.file")};
 }
 

@@ -6,6 +6,7 @@
 #include "core/containers/gguf.h"
 #include "core/layouts/own_metadata.h"
 #include "core/opening/file_names.h"
+#include "core/writing/plain_form.h"
 #include "core/writing/side_files.h"
 
 namespace quantloupe {
@@ -71,6 +72,7 @@ Metadata outputMetadata(const Checkpoint& input)
     std::erase_if(metadata, [](const auto& entry) {
         return contains(lowercase(entry.first), "quantiz") || contains(lowercase(entry.first), "hash");
     });
+    dropTensorDescriptions(metadata);
     metadata["format"] = "pt"; // transformers refuses metadata without it.
     metadata[writerKey] = fmt::format("quantloupe {}", version());
     return metadata;

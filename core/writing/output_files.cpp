@@ -6,6 +6,7 @@
 #include "core/containers/shard_index.h"
 #include "core/opening/file_names.h"
 #include "core/writing/model_folder.h"
+#include "core/writing/plain_form.h"
 
 #include <nlohmann/json.hpp>
 
@@ -131,6 +132,11 @@ void addSideFiles(OutputFiles& files, const Checkpoint& input, const fs::path& f
     for (const auto& [name, role] : found.needed) {
         const fs::path source = folder / name;
         if (!holdsCredential(source) && !(role == SideFile::Role::Likely && assignsSecret(source))) {
+            if (std::optional<std::string> text = plainParamsText(source)) {
+                files.smallFiles.push_back(
+                    textFile(name.string(), std::move(*text), accessWithin(folder, name)));
+                continue;
+            }
             files.smallFiles.push_back({.name = name.string(),
                                         .bytes = openFile(source)->size(),
                                         .source = source,

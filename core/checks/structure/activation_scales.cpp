@@ -26,7 +26,7 @@ bool hasInputScale(const ComponentView& view, const TensorInfo& weight)
 {
     return hasArrayAmong(view, std::string(moduleOfWeight(weight.name)),
                          {".input_scale", ".input_global_scale", ".activation_scale", ".scale_input",
-                          "_input_scale", "_activation_scale"});
+                          ".qscale_act", "_input_scale", "_activation_scale"});
 }
 
 /// NVFP4's blocks are scaled on the fly ("local"), under a global scale that is stored.
@@ -40,6 +40,13 @@ bool declaresStaticInputs(const ComponentView& view, int bits)
 {
     if (view.declared == Convention::Fp8)
         return lowercase(configString(view.settings, "activation_scheme")) == "static";
+    if (view.declared == Convention::Quark) {
+        const Config& inputs =
+            configMember(configMember(view.settings, "global_quant_config"), "input_tensors");
+        return configMember(inputs, "is_dynamic") == false &&
+               configMember(view.settings, "layer_quant_config").empty() &&
+               configMember(view.settings, "layer_type_quant_config").empty();
+    }
     if (view.declared == Convention::ModelOpt &&
         !isAmong(lowercase(configString(view.settings, "quant_algo")), {"fp8", "nvfp4"}))
         return false;
@@ -140,8 +147,9 @@ void checkActivationScaleValues(const ComponentView& view, std::vector<Finding>&
     for (const StoredTensor& array : view.component.arrays) {
         const std::string_view leaf = leafName(array.name);
         // One that is a tensor of its own is a parameter of an unquantized model.
-        if (!(leaf.ends_with("_scale") || leaf == "scale_input") || !isActivationScale(array) ||
-            (readsNoInputScales && contains(leaf, "input")) || view.checkpoint.find(array.name) != nullptr)
+        if (!(leaf.ends_with("_scale") || isAmong(leaf, {"scale_input", "qscale_act"})) ||
+            !isActivationScale(array) || (readsNoInputScales && contains(leaf, "input")) ||
+            view.checkpoint.find(array.name) != nullptr)
             continue;
         const std::vector<float> values = readSmallArray(array);
         const auto first = std::ranges::find_if(values, isUnusable);

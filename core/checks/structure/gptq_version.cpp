@@ -1,6 +1,7 @@
 #include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/layouts/assembly.h"
+#include "core/layouts/auto_round.h"
 #include "core/layouts/readers.h"
 #include "core/layouts/settings.h"
 
@@ -24,7 +25,7 @@ std::optional<int> commonZeroPoint(const StoredTensor& zeros, int bits, std::int
 
 void checkGptqVersion(const ComponentView& view, std::vector<Finding>& findings)
 {
-    if (view.declared != Convention::Gptq || configMember(view.settings, "sym") == false)
+    if (declaredPacking(view.config) != Convention::Gptq || configMember(view.settings, "sym") == false)
         return;
     const int version = declaredGptqVersion(view.settings);
     for (const Tensor* tensor : view.tensors) {

@@ -4,6 +4,7 @@
 #include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/checks/structure/module_patterns.h"
+#include "core/layouts/layout.h"
 #include "core/model/module_names.h"
 
 #include <fmt/format.h>
@@ -25,9 +26,13 @@ void appendStrings(const Config& list, std::vector<std::string>& strings)
 std::vector<std::string> ignoreEntries(const ComponentView& view)
 {
     std::vector<std::string> entries;
-    for (const char* key :
-         {"ignore", "ignored_layers", "modules_to_not_convert", "exclude_modules", "llm_int8_skip_modules"})
+    for (const char* key : {"ignored_layers", "modules_to_not_convert", "llm_int8_skip_modules", "exclude"})
         appendStrings(configMember(view.settings, key), entries);
+    // In such a mix, these list the layers that stay in FP8.
+    if (!mixesModelOptWithFp8(view.config)) {
+        for (const char* key : {"ignore", "exclude_modules"})
+            appendStrings(configMember(view.settings, key), entries);
+    }
     if (const Config& dynamic = configMember(view.settings, "dynamic"); dynamic.is_object()) {
         for (const auto& [key, value] : dynamic.get_ref<const Config::object_t&>()) {
             if (key.starts_with("-:"))
@@ -211,7 +216,13 @@ private:
 
 void checkIgnoreList(const ComponentView& view, std::vector<Finding>& findings)
 {
-    if (!view.declaresAnyOf({Convention::None, Convention::Unread, Convention::Mlx}))
+    // A config's lists are in transformers' names, which a file in Mistral's does not have.
+    const auto isMistrals = [](const Tensor* tensor) {
+        return tensor->info().encoding.convention == Convention::Mistral;
+    };
+    if (!view.declaresAnyOf({Convention::None, Convention::Unread, Convention::Mlx, Convention::AutoRound,
+                             Convention::Torchao}) &&
+        std::ranges::none_of(view.tensors, isMistrals))
         IgnoreListCheck(view, findings).run();
 }
 

@@ -9,7 +9,8 @@ namespace quantloupe {
 
 ModulePatterns::ModulePatterns(Convention convention, std::vector<std::string> entries)
     : m_isCompressed(convention == Convention::CompressedTensors),
-      m_isModelOpt(convention == Convention::ModelOpt), m_entries(std::move(entries))
+      m_isModelOpt(convention == Convention::ModelOpt || convention == Convention::Quark),
+      m_entries(std::move(entries))
 {
     std::ranges::sort(m_entries);
     m_entries.erase(std::ranges::unique(m_entries).begin(), m_entries.end());

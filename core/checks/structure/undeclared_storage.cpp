@@ -13,6 +13,8 @@ bool isStorageDeclared(const ComponentView& view, Convention convention, bool ha
     switch (convention) {
     case Convention::Gguf:
     case Convention::ComfyUi:
+    case Convention::Torchao:
+    case Convention::Mistral:
         return true; // These are only ever recognized by their own headers or markers.
     case Convention::OldComfyUi:
         return hasComfyMarker;
