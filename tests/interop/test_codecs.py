@@ -29,10 +29,20 @@ def around_every_tie(dtype):
     return np.concatenate([near, -near])
 
 
+def without_overflow(stored, output, scales=1):
+    """Zeroes the values that would overflow the output, since `dequantize` refuses to write those."""
+    values = stored.astype(np.float32)
+    overflows = np.isfinite(values) & ~np.isfinite(
+        (values * scales).astype(DTYPES[output]).astype(np.float32)
+    )
+    return np.where(overflows, np.zeros_like(stored), stored)
+
+
 def assert_dequantizes_to(expected, tensors, output, target, folder):
     """Bit for bit, except that any NaN stands for any other."""
     path = save(folder / "in.safetensors", tensors)
-    quantloupe("dequantize", path, "-o", folder / "out", "--dtype", output.lower(), "--simd", target)
+    options = ["--dtype", output.lower(), "--simd", target, "--allow", "nonfinite-weight"]
+    quantloupe("dequantize", path, "-o", folder / "out", *options)
     written = load(folder / "out/model.safetensors")
     assert written.keys() == expected.keys()
     for name, exact in expected.items():
@@ -49,14 +59,19 @@ def assert_dequantizes_to(expected, tensors, output, target, folder):
 def test_every_fp8_code_times_its_scale(target, output, tmp_path):
     tensors, expected = {}, {}
     block_scales = np.array([[1, 0.0123, 3e-7], [77.7, 2.0**-130, 1e36]], np.float32)
+    layers = {
+        "block.weight_scale_inv": (block_scales, block_scales.repeat(128, 0).repeat(128, 1)[:141, :301])
+    }
+    layers |= {f"{index}.weight_scale": (scale, scale) for index, scale in enumerate(block_scales.flat)}
     for dtype in FP8_TYPES:
-        codes = np.resize(every_value(dtype), (141, 301))
-        values = codes.astype(np.float32)
-        tensors |= {f"{dtype}.block.weight": codes, f"{dtype}.block.weight_scale_inv": block_scales}
-        expected[f"{dtype}.block.weight"] = values * block_scales.repeat(128, 0).repeat(128, 1)[:141, :301]
-        for index, scale in enumerate(block_scales.flat):
-            tensors |= {f"{dtype}.{index}.weight": codes, f"{dtype}.{index}.weight_scale": scale}
-            expected[f"{dtype}.{index}.weight"] = values * scale
+        for name, (stored_scale, scales) in layers.items():
+            codes = without_overflow(np.resize(every_value(dtype), (141, 301)), output, scales)
+            exact = codes.astype(np.float32) * scales
+            # A matrix that would become all zeros is refused too.
+            if exact[np.isfinite(exact)].astype(DTYPES[output]).any():
+                weight = f"{dtype}.{name.partition('.')[0]}.weight"
+                tensors |= {weight: codes, f"{dtype}.{name}": stored_scale}
+                expected[weight] = exact
     assert_dequantizes_to(expected, tensors, output, target, tmp_path)
 
 
@@ -66,6 +81,7 @@ def test_every_fp8_code_times_its_scale(target, output, tmp_path):
 def test_every_value_converts(target, output, tmp_path):
     tensors = {dtype: every_value(dtype).reshape(16, -1) for dtype in FP8_TYPES + HALF_TYPES}
     tensors |= {f"ties_of_{dtype}": around_every_tie(dtype) for dtype in HALF_TYPES}
+    tensors = {name: without_overflow(tensor, output) for name, tensor in tensors.items()}
     expected = {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
     assert_dequantizes_to(expected, tensors, output, target, tmp_path)
 
