@@ -28,7 +28,7 @@ public:
         : ByteSource(path.string(), status.size), m_file(std::move(file)), m_modified(status.modified)
     {
         if (!m_file.canStayOpen()) {
-            m_file.close();
+            std::ignore = m_file.close();
             m_path = std::filesystem::absolute(path);
             m_identity = status.identity;
         }

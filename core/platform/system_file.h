@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 namespace quantloupe {
@@ -58,7 +59,7 @@ public:
         std::swap(m_handle, other.m_handle);
         return *this;
     }
-    ~SystemFile() { close(); }
+    ~SystemFile() { std::ignore = close(); }
 
     bool isOpen() const { return m_handle != noHandle; }
     /// Whether half of the files that the process may open remain for other uses, if this one stays open.

@@ -41,7 +41,7 @@ def stored_tensors(*paths):
 
 
 def assert_decodes_alike(checkpoint, tensors, output):
-    quantloupe("dequantize", checkpoint, "-o", output, "--dtype", "f32")
+    quantloupe("dequantize", checkpoint, "-o", output, "--dtype", "f32", "--allow", "nonfinite-weight")
     ours = load(output / "model.safetensors")
     assert ours.keys() == {tensor.name for tensor in tensors}
     for tensor in tensors:

@@ -102,9 +102,9 @@ def test_agrees_with_numpy_on_every_instruction_set(tmp_path):
             assert document["totals"][index]["weighted_error"] == pytest.approx(total, rel=1e-5)
 
     summary = subprocess.check_output(
-        [BINARY, "analyze", model, "--scheme", SCHEMES[0], "--importance", file], text=True
+        [BINARY, "analyze", model, "--scheme", SCHEMES[1], "--importance", file], text=True
     )
-    share = truths[0][UP].expected / sum(value.expected for value in truths[0].values())
+    share = truths[1][UP].expected / sum(value.expected for value in truths[1].values())
     assert f"{share:.1%}  {UP}" in summary
     assert severities(analyze(model, ["fp8"], "--importance", file, "--exclude", "embed*")) == []
     assert errors_of(analyze(model, ["fp8"], "--importance", file, "--include", "embed*")) == {

@@ -62,7 +62,7 @@ QString planVerdict(const PlanSolution& solution)
     if (!solution.plan)
         return qt(solution.refusal);
     const PlanBasis& basis = *solution.basis;
-    const QString size = qt(planVerdict(*solution.plan));
+    QString size = qt(planVerdict(*solution.plan));
     if (!basis.planner) // A saved plan does not hold the errors of single schemes.
         return size;
     std::vector<UniformPlan> uniform = basis.uniform;
