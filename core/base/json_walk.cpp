@@ -17,7 +17,7 @@ public:
     }
 
     bool null() override { return report(Kind::Null); }
-    bool boolean(bool) override { return report(Kind::Other); }
+    bool boolean(bool value) override { return report(value ? Kind::True : Kind::Other); }
     bool number_integer(number_integer_t) override { return report(Kind::Other); }
     bool number_unsigned(number_unsigned_t count) override { return report(Kind::Count, {}, count); }
     bool number_float(number_float_t, const string_t&) override { return report(Kind::Other); }

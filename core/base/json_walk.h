@@ -15,7 +15,7 @@ inline constexpr std::size_t maxJsonTokenBytes = std::size_t{96} << 20;
 
 struct JsonEvent {
     /// Count is an integer that is not negative. End closes the Object or Array at the same path.
-    enum class Kind : std::uint8_t { Object, Array, End, String, Count, Null, Other };
+    enum class Kind : std::uint8_t { Object, Array, End, String, Count, Null, True, Other };
 
     Kind kind = Kind::Other;
     std::span<const std::string> path; ///< The keys from the root, with "" for an item of an array.
