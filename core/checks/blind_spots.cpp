@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/checks/files/blob_hashes.h"
 #include "core/containers/gguf.h"
+#include "core/model/blueprint.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -41,7 +42,7 @@ std::vector<std::string> blindSpots(const Checkpoint& checkpoint, std::span<cons
 {
     std::vector<std::string> spots;
     if (request.headersOnly)
-        spots.emplace_back("Values, codes and scales, which --headers-only leaves unread.");
+        spots.emplace_back("Values, codes, scales and the tokenizer, which --headers-only leaves unread.");
     else if (std::optional<std::string> undecoded = undecodedTensors(tensors))
         spots.push_back(std::move(*undecoded));
     if (const std::size_t leftOut = checkpoint.tensors.size() - tensors.size(); leftOut > 0)
@@ -53,6 +54,14 @@ std::vector<std::string> blindSpots(const Checkpoint& checkpoint, std::span<cons
     const auto lacksConfig = [](const Component& component) { return component.config->empty(); };
     if (checkpoint.container != ggufFormatName && std::ranges::any_of(checkpoint.components, lacksConfig))
         spots.emplace_back("Whether layers, experts or a head are absent: there is no config to judge by.");
+    const auto isUnknownFamily = [&](const Component& component) {
+        return (component.model.isGguf() || !component.model.isBare()) &&
+               !Blueprint::of(*component.config, checkpoint.metadata, component.model);
+    };
+    if (std::ranges::any_of(checkpoint.components, isUnknownFamily)) {
+        spots.emplace_back("Whether every tensor is there and has the right shape: quantloupe does not know "
+                           "this family in that detail, or the config states no sizes.");
+    }
     if (std::optional<std::string> unhashed = unhashedFiles(checkpoint, request.verifyHashes))
         spots.push_back(std::move(*unhashed));
     spots.emplace_back("Activations, which may overflow or have outliers that no weight shows.");

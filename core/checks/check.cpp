@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/checks/blind_spots.h"
 #include "core/checks/files/blob_hashes.h"
+#include "core/checks/files/tokenizer.h"
 #include "core/checks/files/twins.h"
 #include "core/checks/rules.h"
 #include "core/checks/scan.h"
@@ -63,12 +64,12 @@ std::vector<Finding> findAbsentModules(const Checkpoint& checkpoint)
 {
     std::vector<Finding> findings;
     for (const ComponentView& view : viewComponents(checkpoint)) {
-        checkDeclaredCounts(view, findings);
-        checkHead(view, findings);
+        for (HeaderRule* rule :
+             {checkDeclaredCounts, checkHead, checkEmptyTensors, checkExpectedTensors, checkIncompleteBlocks})
+            rule(view, findings);
     }
     std::erase_if(findings, [](const Finding& finding) {
-        return finding.code != FindingCode::MissingLayers && finding.code != FindingCode::MissingExperts &&
-               finding.code != FindingCode::MissingHead;
+        return isAnyOf(finding.code, {FindingCode::MissingMtp, FindingCode::TiedHeadQuantized});
     });
     return findings;
 }
@@ -88,6 +89,7 @@ CheckResult check(const Checkpoint& checkpoint, const CheckRequest& request, con
 
     result.headersOnly = request.headersOnly;
     if (!request.headersOnly) {
+        checkTokenizer(checkpoint, result.findings);
         compareTwinBytes(checkpoint, request.filter, execution, result.findings);
         result.bytesScanned = checkValues(checkpoint, tensors, execution, result.findings);
     }

@@ -17,7 +17,8 @@ struct CheckRequest {
 /// Runs every rule. Open the checkpoint with Checkpoint::salvage(), so that damage is among the findings.
 CheckResult check(const Checkpoint& checkpoint, const CheckRequest& request, const Execution& execution);
 
-/// The layers, experts and head that the config declares and the files lack. Reads no values.
+/// What the config implies and the files lack: layers, experts, a head, and tensors that are absent, empty or
+/// of another shape. Reads no values.
 std::vector<Finding> findAbsentModules(const Checkpoint& checkpoint);
 
 } // namespace quantloupe

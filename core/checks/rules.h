@@ -21,9 +21,14 @@ HeaderRule checkCacheScalesPresent;
 HeaderRule checkActivationScaleValues;
 HeaderRule checkStorageIsDeclared;
 HeaderRule checkIgnoreList;
+HeaderRule checkQuantizedList;
 HeaderRule checkHead;
 HeaderRule checkDeclaredCounts;
+HeaderRule checkEmptyTensors;
+HeaderRule checkExpectedTensors;
+HeaderRule checkIncompleteBlocks; ///< Skips the tensors that earlier findings name.
 HeaderRule checkRepeatedSegments;
+HeaderRule checkWrappedNames;
 HeaderRule checkFusedSets;
 
 ValueRule findFailedReads;
@@ -36,21 +41,21 @@ ValueRule findReciprocalScales;
 ValueRule findUnscaledUpcasts;
 ValueRule findRoundedScales;
 ValueRule findZeroWeights;
+ValueRule findZeroNorms;
+ValueRule findAbsurdValues;
 
 /// In the order in which they run.
-inline constexpr std::array headerRules{&checkGptqVersion,
-                                        &checkActivationScalesPresent,
-                                        &checkCacheScalesPresent,
-                                        &checkActivationScaleValues,
-                                        &checkStorageIsDeclared,
-                                        &checkIgnoreList,
-                                        &checkHead,
-                                        &checkDeclaredCounts,
-                                        &checkRepeatedSegments,
+inline constexpr std::array headerRules{&checkGptqVersion,        &checkActivationScalesPresent,
+                                        &checkCacheScalesPresent, &checkActivationScaleValues,
+                                        &checkStorageIsDeclared,  &checkIgnoreList,
+                                        &checkQuantizedList,      &checkHead,
+                                        &checkDeclaredCounts,     &checkEmptyTensors,
+                                        &checkExpectedTensors,    &checkIncompleteBlocks,
+                                        &checkRepeatedSegments,   &checkWrappedNames,
                                         &checkFusedSets};
 inline constexpr std::array valueRules{&findFailedReads,      &findNanCodes,        &findNonfiniteScales,
                                        &findNonfiniteWeights, &findZeroScales,      &findNegativeScales,
                                        &findReciprocalScales, &findUnscaledUpcasts, &findRoundedScales,
-                                       &findZeroWeights};
+                                       &findZeroWeights,      &findZeroNorms,       &findAbsurdValues};
 
 } // namespace quantloupe

@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/compare/companion_files.h"
+#include "core/compare/companion_changes.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

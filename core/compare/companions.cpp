@@ -1,6 +1,6 @@
 #include "core/compare/companions.h"
 
-#include "core/compare/companion_files.h"
+#include "core/compare/companion_changes.h"
 
 #include <quantloupe/error.h>
 
@@ -12,7 +12,10 @@ std::vector<Finding> compareCompanions(const Checkpoint& original, const Checkpo
 {
     constexpr std::array comparisons{std::pair{FindingCode::ConfigChanged, &compareConfigs},
                                      std::pair{FindingCode::TokenizerChanged, &compareTokenizers},
-                                     std::pair{FindingCode::ChatTemplateChanged, &compareChatTemplates}};
+                                     std::pair{FindingCode::ChatTemplateChanged, &compareChatTemplates},
+                                     std::pair{FindingCode::ConfigChanged, &findLostRopeScaling},
+                                     std::pair{FindingCode::TokenizerChanged, &findDemotedSpecialTokens},
+                                     std::pair{FindingCode::LostFile, &findLostFiles}};
     std::vector<Finding> findings;
     for (const auto& [code, comparison] : comparisons) {
         CompanionChanges changes(code, findings);

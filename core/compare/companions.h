@@ -4,7 +4,7 @@
 
 namespace quantloupe {
 
-/// A tokenizer, chat template or config entry that the copy has changed or lost.
+/// A tokenizer, chat template, config entry or other file that the copy has changed or lost.
 std::vector<Finding> compareCompanions(const Checkpoint& original, const Checkpoint& other);
 
 } // namespace quantloupe

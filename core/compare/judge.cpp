@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/compare/causes.h"
+#include "core/compare/conversion_slips.h"
 #include "core/layouts/places.h"
 #include "core/results/list_text.h"
 
@@ -124,6 +125,8 @@ public:
 
     Judgement conclude() const
     {
+        if (std::optional<Finding> shift = findShiftedNorm(m_examiner))
+            return judgementOf(std::move(*shift));
         const PanelReview& review = m_survey.review;
         const Extent matrix = m_tensor.storedExtent();
         const std::int64_t matrices = m_tensor.matrices();
@@ -168,6 +171,9 @@ private:
         // A rotation keeps a matrix's energy, but for the norm's gain that is folded into it.
         if (m_intent.rotates && energyGain > 1e-4 && energyGain < 1e4)
             return movedOnPurpose(m_tensor.name, "is rotated, as its quantizer declares");
+        if (std::optional<Finding> order =
+                whole.noise > whole.signal / 10 ? findReorderedRows(m_examiner) : std::nullopt)
+            return judgementOf(std::move(*order));
 
         // Compensating moves a quiet tile far, but never by 15 dB over its rounding.
         const bool isGross = !m_intent.movesWeights() || part.noise > 30 * part.reference ||

@@ -128,6 +128,16 @@ TensorPair lineUp(const Candidate& original, const Candidate& other, bool trimsV
         return {firstRows(original, rows), firstRows(other, rows), {theirs.name}};
     }
 
+    if (original.isGainInMlx != other.isGainInMlx && original.offset != other.offset &&
+        ours.shape == theirs.shape) {
+        // MLX rounds 1 + w to 16 bits, so the gains are compared. Taking 1 away would magnify that rounding.
+        const Candidate& plain = original.isGainInMlx ? other : original;
+        ViewPlan gains{plain.stack, {{plain.tensor, plain.stack}}, {}, 1};
+        addCopies(gains, 0, rowsInOrder(plain.stack, 0), rowsInOrder(plain.stack, 0));
+        (original.isGainInMlx ? pair.other : pair.original) = makeView(plain.info(), std::move(gains));
+        return pair;
+    }
+
     // Under one name, both are as the converter left them.
     const bool isConverted = ours.name != theirs.name;
     const bool permutes = isConverted && (original.permutedHeads > 0 || other.permutedHeads > 0) &&

@@ -2,8 +2,10 @@
 
 #include "core/base/text.h"
 #include "core/model/gguf_names.h"
+#include "core/model/layer_names.h"
 #include "core/model/tensor_classifier.h"
 #include "core/model/tensor_key.h"
+#include "core/opening/companion_files.h"
 
 namespace quantloupe {
 namespace {
@@ -56,6 +58,7 @@ PairingSide::PairingSide(const Checkpoint& own, std::vector<std::string> names, 
     model = isExtracted ? opposite.model : own.model;
     const bool interleaves =
         !isGguf && (own.model.family->interleavesGateAndUp || opposite.model.family->interleavesGateAndUp);
+    const bool isMlx = metadataText(own, "format") == "mlx";
     TensorClassifier classifier(model);
     for (std::size_t index = 0; index < names.size(); ++index) {
         Candidate& candidate = candidates[index];
@@ -73,6 +76,9 @@ PairingSide::PairingSide(const Checkpoint& own, std::vector<std::string> names, 
         if (isGguf) {
             candidate.permutedHeads = ggufPermutedHeads(info.name, model);
             candidate.offset = ggufAddsOne(info.name, *model.family) ? 1 : 0;
+        } else if (isMlx && mlxAddsOne(info.name, model)) {
+            candidate.isGainInMlx = true;
+            candidate.offset = 1;
         }
         m_keys.add(candidate.key, index);
     }

@@ -28,7 +28,8 @@ struct Candidate {
     bool isOrientationKnown = false; ///< Else `stack.isTurned` may only lack a config to be true.
     bool isInterleaved = false;      ///< Its rows are of gate and up by turns, as in gpt-oss.
     std::int64_t permutedHeads = 0;
-    float offset = 0; ///< What was added to its values.
+    float offset = 0;         ///< What was added to its values.
+    bool isGainInMlx = false; ///< A norm that mlx-lm stores as 1 + w.
     bool isPaired = false;
 
     const TensorInfo& info() const { return tensor->info(); }

@@ -1,6 +1,6 @@
 #include "core/base/text.h"
-#include "core/compare/companion_files.h"
-#include "core/compare/tokenizer_outline.h"
+#include "core/compare/companion_changes.h"
+#include "core/opening/tokenizer_outline.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -61,7 +61,8 @@ void compareOutlines(const TokenizerOutline& before, const TokenizerOutline& aft
     };
     compareText("the splitting of text", &TokenizerOutline::steps, !isRebuilt);
     compareText("what is put around a text", &TokenizerOutline::framing, !before.framing.empty());
-    compareText("the length to truncate at", &TokenizerOutline::truncation, false);
+    // Calibration leaves its limit behind, which then cuts long prompts.
+    compareText("the length to truncate at", &TokenizerOutline::truncation, !after.truncation.empty());
 }
 
 void compareSlowTokenizers(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes)

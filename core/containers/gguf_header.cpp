@@ -18,9 +18,6 @@ constexpr std::uint64_t longestGgufArray = 128;
 constexpr std::uint64_t ggufSummaryItems = 4;
 constexpr std::size_t longestGgufItem = 200;
 
-constexpr std::uint32_t ggufStringType = 8;
-constexpr std::uint32_t ggufArrayType = 9;
-
 struct GgufValueType {
     std::string_view name;
     std::uint64_t bytes;                       ///< The least, for a string or an array.

@@ -9,6 +9,8 @@
 namespace quantloupe {
 
 inline constexpr std::uint64_t maxGgufHeaderBytes = std::uint64_t{512} << 20;
+inline constexpr std::uint32_t ggufStringType = 8;
+inline constexpr std::uint32_t ggufArrayType = 9;
 
 /// Reads a GGUF header in order. A tokenizer is a million small values, so it reads through a buffer.
 /// Throws Error at the end of the file, and at the limit of a header's size.
@@ -31,15 +33,16 @@ public:
     std::string name();
     /// A metadata value of the given type, as text.
     std::string value(std::uint32_t type);
+    /// A string, cut short after `longest` bytes.
+    std::string text(std::size_t longest);
+    void skip(std::uint64_t count, std::uint64_t bytesEach = 1);
 
     /// `cause` ends a sentence.
     Error damage(const std::string& cause) const;
 
 private:
     void require(std::uint64_t count, std::uint64_t bytesEach) const;
-    void skip(std::uint64_t count, std::uint64_t bytesEach = 1);
     const std::byte* take(std::size_t bytes);
-    std::string text(std::size_t longest);
     std::string array();
 
     const ByteSource& m_file;

@@ -4,6 +4,7 @@
 #include "core/base/json_walk.h"
 #include "core/base/read_obstacle.h"
 #include "core/base/text.h"
+#include "core/containers/overlong_file.h"
 #include "core/containers/truncated_file.h"
 
 #include <nlohmann/json.hpp>
@@ -164,8 +165,9 @@ void requireTensorsToFillData(const ByteSource& file, ContainerContents& content
     if (end > file.size())
         throw TruncatedFile(cutShort(file, end), std::move(contents), end - file.size());
     if (end < file.size()) {
-        throw inputError("{} is damaged: it has {} after its last tensor.", file.name(),
-                         countText(file.size() - end, "byte"));
+        throw OverlongFile(inputError("{} is damaged: it has {} after its last tensor.", file.name(),
+                                      countText(file.size() - end, "byte")),
+                           std::move(contents), file.size() - end);
     }
 }
 

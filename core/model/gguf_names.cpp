@@ -1,6 +1,7 @@
 #include "core/model/gguf_names.h"
 
 #include "core/base/text.h"
+#include "core/model/tensor_key.h"
 
 #include <algorithm>
 #include <array>
@@ -67,7 +68,7 @@ const GgufName* findGgufName(std::string_view stem, const Family& family)
 
 bool isGgufName(std::string_view name)
 {
-    return name == "token_embd.weight" || (name.starts_with("blk.") && nameBeforeGguf(name, {}));
+    return isGgufTokenEmbedding(name) || (name.starts_with("blk.") && nameBeforeGguf(name, {}));
 }
 
 std::optional<std::string> nameBeforeGguf(std::string_view name, const Family& family)
@@ -89,6 +90,41 @@ std::optional<std::string> nameBeforeGguf(std::string_view name, const Family& f
     if (const std::size_t mark = original.find('#'); mark != std::string::npos)
         original.replace(mark, 1, layer);
     return original.ends_with('!') ? original.substr(0, original.size() - 1) : original.append(suffix);
+}
+
+std::optional<std::string> nameInGguf(std::string_view name, std::optional<std::uint32_t> layer,
+                                      const Family& family)
+{
+    const std::string key = tensorKey(name);
+    std::optional<std::string> found;
+    // Where two of llama.cpp's names stand for one module, the later row has the usual one.
+    for (const std::span<const GgufName> rows :
+         {std::span<const GgufName>(commonGgufNames), family.ggufNames}) {
+        for (const GgufName& row : rows) {
+            std::string candidate = std::string(row.gguf).append(name.substr(name.rfind('.')));
+            if (const std::size_t mark = candidate.find('#'); mark != std::string::npos)
+                candidate.replace(mark, 1, std::to_string(layer.value_or(0)));
+            if (tensorKey(nameBeforeGguf(candidate, family).value_or("")) == key)
+                found = std::move(candidate);
+        }
+    }
+    return found;
+}
+
+bool isGgufTokenEmbedding(std::string_view name)
+{
+    return name == "token_embd.weight";
+}
+
+bool isGgufRopeFactors(std::string_view name)
+{
+    return isListed(name, "rope_freqs.weight rope_factors_long.weight");
+}
+
+bool ggufTokenizerNeedsMerges(std::string_view kind, std::string_view preTokenizer)
+{
+    // Kimi's tokenizer ranks whole tokens instead.
+    return kind == "gpt2" && preTokenizer != "kimi-k2";
 }
 
 std::int64_t ggufPermutedHeads(std::string_view name, const ModelDescription& model)

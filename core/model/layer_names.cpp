@@ -2,6 +2,7 @@
 
 #include "core/base/parse_integer.h"
 #include "core/base/text.h"
+#include "core/model/module_names.h"
 
 namespace quantloupe {
 
@@ -75,6 +76,34 @@ std::string_view repeatedWord(std::string_view name, const ModelDescription& mod
             return word;
     }
     return {};
+}
+
+std::string_view trainingWrapperIn(std::string_view name)
+{
+    if (name.starts_with("module."))
+        return "module";
+    // An adapter's own file has such names rightly. The other tests spare most names the splitting.
+    if (name.starts_with("base_model.") ||
+        (!name.starts_with('_') && !contains(name, "._") && !contains(name, "base_layer")))
+        return {};
+    for (const std::string_view word : split(name, '.')) {
+        if (isListed(word, words::wrappers) || word == "_orig_module")
+            return word;
+    }
+    return {};
+}
+
+std::vector<std::string> routerParameterNames(std::string_view weightName)
+{
+    const std::string module = modulePrefix(weightName);
+    return {module + "e_score_correction_bias", module + "expert_bias"};
+}
+
+bool mlxAddsOne(std::string_view name, const ModelDescription& model)
+{
+    return isListed(model.modelType, "qwen3_next qwen3_5*") &&
+           isListed(name, "*.input_layernorm.weight *.post_attention_layernorm.weight *model.norm.weight "
+                          "*.q_norm.weight *.k_norm.weight");
 }
 
 } // namespace quantloupe

@@ -26,4 +26,14 @@ std::vector<std::string> cacheScaleNames(std::string_view name);
 /// A word that the name repeats by mistake, as a wrapper that was saved twice does. Empty if there is none.
 std::string_view repeatedWord(std::string_view name, const ModelDescription& model);
 
+/// The word that torch.compile, FSDP, DDP or an unmerged PEFT adapter left in the name. Empty if there is
+/// none.
+std::string_view trainingWrapperIn(std::string_view name);
+
+/// The names of parameters that a router's module may have besides its weight. No linear layer has them.
+std::vector<std::string> routerParameterNames(std::string_view weightName);
+
+/// Whether mlx-lm's converter stores this weight of a norm as 1 + w.
+bool mlxAddsOne(std::string_view name, const ModelDescription& model);
+
 } // namespace quantloupe

@@ -3,6 +3,7 @@
 #include "core/base/read_obstacle.h"
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
+#include "core/containers/overlong_file.h"
 #include "core/formats/dtype_traits.h"
 #include "core/layouts/leftovers.h"
 #include "core/opening/file_damage.h"
@@ -55,6 +56,16 @@ private:
             if (!m_salvages)
                 throw;
             contents = truncated.emplace(refusal).declared();
+        } catch (const OverlongFile& refusal) {
+            if (!m_salvages)
+                throw;
+            contents = refusal.contents();
+            const std::string extra = countText(refusal.extraBytes(), "byte");
+            m_checkpoint.findings.push_back(
+                {FindingCode::TrailingBytes, Severity::Warning, std::nullopt,
+                 fmt::format("{} has {} after its last tensor, so the safetensors library refuses it.",
+                             m_part.weights[index].filename().string(), extra),
+                 "no more bytes", extra});
         }
         if (format.name == ggufFormatName)
             requireGgufPartInPlace(*file, contents,

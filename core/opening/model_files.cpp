@@ -136,6 +136,17 @@ void noteOtherModels(ModelFiles& model, std::vector<fs::path> candidates)
     const std::set<fs::path> opened(model.components.back().weights.begin(),
                                     model.components.back().weights.end());
     std::erase_if(candidates, [&](const fs::path& file) { return file == chosen || opened.contains(file); });
+    const auto stray = std::ranges::find_if(candidates, [&](const fs::path& file) {
+        return lowerName(file) + ".index.json" == lowerName(chosen) && lowerName(file).starts_with("model.");
+    });
+    if (stray != candidates.end()) {
+        model.notes.push_back(
+            {FindingCode::StrayWeights, Severity::Warning, std::nullopt,
+             fmt::format("{} lies beside the shards of {}, which were opened. transformers would load that "
+                         "file instead of the shards.",
+                         stray->filename().string(), chosen.filename().string())});
+        candidates.erase(stray);
+    }
     if (!candidates.empty()) {
         model.notes.push_back(
             {FindingCode::SeveralModels, Severity::Note, std::nullopt,

@@ -51,6 +51,22 @@ def test_a_published_model_is_sound(name):
     assert alarms("check", name, "--fail-on", "warning") == []
 
 
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("google-t5/t5-small", FILES),
+        ("openai/whisper-tiny", FILES),
+        ("distilbert/distilbert-base-uncased", FILES),
+        ("facebook/dinov2-small", ["config.json", "model.safetensors"]),
+        ("microsoft/resnet-18", ["config.json", "model.safetensors"]),
+    ],
+)
+def test_a_published_model_of_another_kind_is_sound(name, files):
+    for file in files:
+        hf_hub_download(name, file)
+    assert alarms("check", name, "--fail-on", "warning") == []
+
+
 @pytest.mark.parametrize("preset", ["FP8_BLOCK", "W8A8"])
 def test_a_copy_by_compressed_tensors_is_sound(preset, scratch):
     original = download(SMOLLM)
@@ -91,7 +107,8 @@ def converted(architecture, folder):
 
 def write_smollm_gguf(path, folder, tensors):
     config = json.loads((folder / "config.json").read_text())
-    tokenizer = json.loads((folder / "tokenizer.json").read_text())["model"]
+    whole = json.loads((folder / "tokenizer.json").read_text())
+    tokenizer, special = whole["model"], {token["id"] for token in whole["added_tokens"] if token["special"]}
     vocabulary = tokenizer["vocab"]
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(config["num_hidden_layers"])
@@ -105,6 +122,8 @@ def write_smollm_gguf(path, folder, tensors):
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
+    kinds = gguf.TokenType
+    writer.add_token_types([kinds.CONTROL if id in special else kinds.NORMAL for id in range(len(vocabulary))])
     writer.add_token_merges(tokenizer["merges"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])

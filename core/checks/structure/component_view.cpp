@@ -13,6 +13,16 @@ bool ComponentView::hasQuantizedWeights() const
     return std::ranges::any_of(tensors, [](const Tensor* tensor) { return tensor->info().quantized; });
 }
 
+bool ComponentView::isWholeModel() const
+{
+    const auto marksPart = [&](const Tensor* tensor) {
+        const TensorRole& role = tensor->info().role;
+        return role.kind == TensorKind::Adapter || (!role.layer && marksDraftModel(localName(*tensor)));
+    };
+    return !component.isPartial && (model.isGguf() || !checkpoint.folder.empty()) &&
+           declared != Convention::Unread && std::ranges::none_of(tensors, marksPart);
+}
+
 bool ComponentView::declaresAnyOf(std::initializer_list<Convention> conventions) const
 {
     return std::ranges::find(conventions, declared) != conventions.end();
@@ -36,6 +46,12 @@ std::vector<ComponentView> viewComponents(const Checkpoint& checkpoint)
         views.push_back(std::move(view));
     }
     return views;
+}
+
+bool isUngathered(const TensorInfo& tensor)
+{
+    return (tensor.role.isModuleWeight || tensor.role.isBareProjection) && !tensor.shape.empty() &&
+           std::ranges::count(tensor.shape, 0) == std::ssize(tensor.shape);
 }
 
 std::vector<float> readSmallArray(const StoredTensor& array)

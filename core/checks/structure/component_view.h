@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/model/blueprint.h"
 #include "core/opening/checkpoint.h"
 
 namespace quantloupe {
@@ -19,10 +20,17 @@ struct ComponentView {
     std::string_view localName(std::string_view name) const { return name.substr(component.prefix.size()); }
     std::string_view localName(const Tensor& tensor) const { return localName(tensor.info().name); }
     bool hasQuantizedWeights() const;
+    /// Whether its files should hold all that the config describes. An adapter, a draft model, and a file
+    /// that merely lies beside a config need not.
+    bool isWholeModel() const;
+    std::optional<Blueprint> blueprint() const { return Blueprint::of(config, checkpoint.metadata, model); }
     bool declaresAnyOf(std::initializer_list<Convention> conventions) const;
 };
 
 std::vector<ComponentView> viewComponents(const Checkpoint& checkpoint);
+
+/// Whether it is a weight without any size, as DeepSpeed and FSDP leave those that another GPU holds.
+bool isUngathered(const TensorInfo& tensor);
 
 /// The values of an array of floats; none if it is of another type, or too long to count as a header.
 std::vector<float> readSmallArray(const StoredTensor& array);

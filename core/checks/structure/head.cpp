@@ -24,7 +24,8 @@ void findMissingHead(const ComponentView& view, const TensorInfo& embedding, std
     const auto mayBeHead = [&](const Tensor* tensor) {
         const TensorInfo& info = tensor->info();
         return info.role.kind == TensorKind::Head || info.role.isInHeadModule ||
-               (&info != &embedding && info.shape == embedding.shape && !info.role.layer);
+               (&info != &embedding && !info.role.layer &&
+                (info.shape == embedding.shape || (info.role.hasRowPerToken && info.shape.size() == 2)));
     };
     if (view.component.isPartial || !view.model.mayGenerateText ||
         std::ranges::any_of(view.tensors, mayBeHead))

@@ -5,6 +5,7 @@
 #include "core/checks/structure/component_view.h"
 #include "core/checks/structure/module_patterns.h"
 #include "core/layouts/layout.h"
+#include "core/model/layer_names.h"
 #include "core/model/module_names.h"
 
 #include <fmt/format.h>
@@ -109,6 +110,10 @@ private:
         if (match != PatternMatch::AsDocumented || tensor.info().shape.size() < 2)
             return;
         const TensorInfo& info = tensor.info();
+        // Where ModelOpt has quantized a part of an FP8 model, its list names what it left in FP8.
+        if (m_view.settings.contains("quant_algo") && m_view.settings.contains("weight_block_size") &&
+            (info.encoding.convention == Convention::Fp8 || info.encoding.convention == Convention::DeepSeek))
+            return;
         m_findings.push_back({FindingCode::IgnoredButQuantized, Severity::Warning, info.name,
                               fmt::format("{} is quantized ({}), but the config's entry \"{}\" tells loaders "
                                           "to take it for unquantized.",
@@ -148,6 +153,13 @@ private:
                !m_view.model.hasCustomRouter && std::ranges::none_of(m_ignored.entries(), namesRouterClass);
     }
 
+    bool hasRouterParameters(const TensorInfo& router) const
+    {
+        return std::ranges::any_of(routerParameterNames(router.name), [&](const std::string& name) {
+            return m_view.component.find(name) != nullptr;
+        });
+    }
+
     bool isConverted(const TensorInfo& info) const
     {
         const TensorRole& role = info.role;
@@ -155,12 +167,12 @@ private:
         case TensorKind::Linear:
             // An unusual matrix may be a parameter of a module that no method converts.
             return role.isModuleWeight && role.isUsualProjection && !info.inputsFirst &&
-                   m_view.declared != Convention::GptOss;
+                   m_view.declared != Convention::GptOss && (m_isCompressed || !role.isHeldInF32);
         case TensorKind::Experts:
             return role.isTransformersStack &&
                    m_view.declaresAnyOf({Convention::Fp8, Convention::Fbgemm, Convention::GptOss});
         case TensorKind::Router:
-            return role.isModuleWeight && m_quantizesRouters;
+            return role.isModuleWeight && m_quantizesRouters && !hasRouterParameters(info);
         case TensorKind::Head:
             return role.isModuleWeight && role.isInHeadModule && quantizesHead();
         default:

@@ -42,15 +42,21 @@ public:
         scanGrid(m_packing.biases, "bias", tiles, tools, found);
         scanGrid(m_packing.zeros, "zero point", tiles, tools, found);
 
-        // Only to learn that they can be read.
+        // All codes are read, to learn that they can be.
+        bool hasCode = false;
         forEachStrip(piece, 1, [&](const Rect& strip) {
-            m_packing.codes(strip, reinterpret_cast<std::uint8_t*>(tools.worker.stage(strip.area()).data()));
+            auto* codes = reinterpret_cast<std::uint8_t*>(tools.worker.stage(strip.area()).data());
+            m_packing.codes(strip, codes);
+            hasCode = hasCode ||
+                      std::any_of(codes, codes + strip.area(), [](std::uint8_t code) { return code != 0; });
         });
         if (m_tensor.isScattered()) {
             std::vector<std::int32_t> groups(piece.cols);
             m_packing.groups(piece.col, piece.cols, groups.data());
         }
-        found.hasValue = !isSoundFactor || decodesToAnyValue(m_tensor, piece, tools.decoding);
+        const bool decodes = isSoundFactor && decodesToAnyValue(m_tensor, piece, tools.decoding);
+        found.hasValue = !isSoundFactor || (decodes && hasCode);
+        found.hasBlankCodes = decodes && !hasCode;
     }
 
 private:

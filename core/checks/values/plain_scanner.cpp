@@ -19,10 +19,52 @@ bool isOnE4m3Grid(float value)
            steps == static_cast<float>(static_cast<int>(steps));
 }
 
+/// Norms, biases and convolutions with a folded batch norm may rightly have runs of large values.
+bool hasEvenValues(const TensorInfo& info)
+{
+    const TensorKind kind = info.role.kind;
+    return (kind == TensorKind::Linear || kind == TensorKind::Experts || kind == TensorKind::Embedding ||
+            kind == TensorKind::Head) &&
+           (info.role.isLearned || info.role.isBareProjection);
+}
+
+/// No smaller weight counts as absurd, so most strips need no second look.
+constexpr float leastAbsurdWeight = 16;
+
+/// Adds each run in which several values are far above the usual ones. Trained weights have such outliers
+/// only one at a time.
+void findAbsurdRuns(const Rect& strip, std::span<const float> values, float limit, TensorScan& found)
+{
+    constexpr std::int64_t widestGap = 16;
+    constexpr std::int64_t fewestInRun = 3;
+    for (std::int64_t first = 0; first < std::ssize(values); ++first) {
+        if (std::abs(values[first]) <= limit)
+            continue;
+        const std::int64_t rowEnd = ((first / strip.cols) + 1) * strip.cols;
+        std::int64_t last = first;
+        std::int64_t count = 0;
+        float peak = 0;
+        for (std::int64_t at = first; at < std::min(last + widestGap + 1, rowEnd); ++at) {
+            if (std::abs(values[at]) > limit) {
+                last = at;
+                ++count;
+                peak = std::max(peak, std::abs(values[at]));
+            }
+        }
+        if (count >= fewestInRun) {
+            Rect place = strip.piece({1, 1}, first);
+            place.cols = last - first + 1;
+            found.absurdRuns.add({.place = place, .value = peak});
+        }
+        first = last;
+    }
+}
+
 class PlainScanner final : public Scanner {
 public:
     explicit PlainScanner(const Tensor& tensor)
-        : m_stored(*tensor.plain()), m_matrix(tensor.info().storedExtent())
+        : m_stored(*tensor.plain()), m_matrix(tensor.info().storedExtent()),
+          m_hasEvenValues(hasEvenValues(tensor.info()))
     {
     }
 
@@ -59,7 +101,31 @@ private:
             found.largest = std::max(found.largest, peak);
             found.leavesE4m3Grid =
                 found.leavesE4m3Grid || leavesGrid(bytes, strip.area(), *tools.decoding.codec);
+            if (m_hasEvenValues && peak > leastAbsurdWeight)
+                scanForRuns(strip, bytes, peak, tools, found);
         }
+    }
+
+    void scanForRuns(const Rect& strip, const std::byte* bytes, float peak, const ScanTools& tools,
+                     TensorScan& found) const
+    {
+        // An odd step keeps the sample out of a single column.
+        const std::int64_t step = (strip.area() / 128) | 1;
+        std::vector<float> sample;
+        for (std::int64_t at = 0; at < strip.area(); at += step) {
+            widenScalar(m_stored.dtype, bytes + byteCount(m_stored.dtype, at), 1, &sample.emplace_back());
+            sample.back() = std::abs(sample.back());
+        }
+        const auto usual = sample.begin() + (3 * std::ssize(sample) / 4);
+        std::ranges::nth_element(sample, usual);
+        const float limit = std::max(leastAbsurdWeight, 1000 * *usual);
+        // Among zeros, as in a sparse matrix, nothing tells what is usual.
+        if (*usual == 0 || peak <= limit)
+            return;
+        std::vector<float>& values = tools.decoding.floats;
+        values.resize(strip.area());
+        tools.decoding.codec->widen(m_stored.dtype, bytes, values.size(), values.data());
+        findAbsurdRuns(strip, values, limit, found);
     }
 
     bool leavesGrid(const std::byte* bytes, std::int64_t count, const HostCodec& codec) const
@@ -101,6 +167,7 @@ private:
 
     const StoredTensor& m_stored;
     Extent m_matrix;
+    bool m_hasEvenValues;
 };
 
 } // namespace

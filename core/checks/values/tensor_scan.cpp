@@ -61,6 +61,8 @@ void TensorScan::merge(const TensorScan& later)
     nonfiniteScales.merge(later.nonfiniteScales);
     zeroScales.merge(later.zeroScales);
     negativeScales.merge(later.negativeScales);
+    absurdRuns.merge(later.absurdRuns);
+    hasBlankCodes = hasBlankCodes || later.hasBlankCodes;
     scales.merge(later.scales);
     largest = std::max(largest, later.largest);
     leavesE4m3Grid = leavesE4m3Grid || later.leavesE4m3Grid;

@@ -68,8 +68,10 @@ struct TensorScan {
     Spots nonfiniteScales;
     Spots zeroScales;     ///< Over codes that are not zero.
     Spots negativeScales; ///< Over such FP8 codes.
+    Spots absurdRuns;     ///< Of unquantized weights. Each has the largest magnitude in it.
     ScaleCensus scales;
-    std::vector<std::int64_t> zeroMatrices;
+    std::vector<std::int64_t> zeroMatrices; ///< Their values are all 0, or their packed codes are.
+    bool hasBlankCodes = false;             ///< Packed codes that are all 0 decode to something else.
 
     /// Of unquantized floats: the largest magnitude, and whether E4M3 lacks any of them.
     float largest = 0;

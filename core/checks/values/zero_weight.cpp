@@ -28,8 +28,10 @@ void findZeroWeights(const Checkpoint& checkpoint, std::span<const TensorScan> s
         const bool isWhole = std::ssize(scan.zeroMatrices) == info.matrices();
         findings.push_back(
             {FindingCode::ZeroWeight, Severity::Warning, info.name,
-             isWhole ? fmt::format("All {} of {} are 0.", countText(info.elements(), "value"), info.name)
-                     : fmt::format("{} is 0 throughout {}.", info.name, expertsText(scan.zeroMatrices)),
+             isWhole
+                 ? fmt::format("All {} of {} are 0.",
+                               countText(info.elements(), scan.hasBlankCodes ? "code" : "value"), info.name)
+                 : fmt::format("{} is 0 throughout {}.", info.name, expertsText(scan.zeroMatrices)),
              "trained weights", "only zeros", Rect::whole(info.viewExtent(), scan.zeroMatrices.front())});
     }
 }

@@ -2,7 +2,7 @@
 
 // The parts of compareCompanions(). Each throws Error for a file that cannot be read.
 
-#include "core/opening/checkpoint.h"
+#include "core/opening/companion_files.h"
 
 namespace quantloupe {
 
@@ -23,17 +23,6 @@ private:
     std::vector<Finding>* m_findings;
 };
 
-bool isGgufFile(const Checkpoint& checkpoint);
-/// Whether files beside the weights belong to the model. A lone file has none, and a GGUF needs none.
-bool hasCompanionFiles(const Checkpoint& checkpoint);
-/// Null if the model has no such file.
-std::shared_ptr<const ByteSource> companionFile(const Checkpoint& checkpoint, std::string_view name);
-/// JSON's null if the model has no such file.
-Config companionJson(const Checkpoint& checkpoint, std::string_view name);
-/// The whole file. Throws Error past a size that no tokenizer has.
-std::string companionText(const ByteSource& file);
-/// Empty if it is absent.
-std::string metadataText(const Checkpoint& checkpoint, const std::string& key);
 /// For two GGUF files: the entries whose keys start with `prefix`.
 void compareMetadata(const Checkpoint& original, const Checkpoint& other, std::string_view prefix,
                      CompanionChanges& changes);
@@ -41,5 +30,8 @@ void compareMetadata(const Checkpoint& original, const Checkpoint& other, std::s
 void compareConfigs(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes);
 void compareTokenizers(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes);
 void compareChatTemplates(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes);
+void findLostFiles(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes);
+void findLostRopeScaling(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes);
+void findDemotedSpecialTokens(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes);
 
 } // namespace quantloupe

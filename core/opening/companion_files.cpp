@@ -1,4 +1,4 @@
-#include "core/compare/companion_files.h"
+#include "core/opening/companion_files.h"
 
 #include "core/base/error.h"
 #include "core/base/text.h"
@@ -23,22 +23,6 @@ std::filesystem::path companionPath(const Checkpoint& checkpoint, std::string_vi
 }
 
 } // namespace
-
-void CompanionChanges::add(std::string message, Severity severity)
-{
-    m_findings->push_back({m_code, severity, std::nullopt, std::move(message)});
-}
-
-void CompanionChanges::addEntry(std::string_view place, std::string_view key, std::string_view before,
-                                std::string_view after, Severity severity)
-{
-    const std::string expected = excerpt(before);
-    const std::string found = after.empty() ? "absent" : excerpt(after);
-    m_findings->push_back({m_code, severity, std::nullopt,
-                           fmt::format("In {}, {} is {} in the original and {} in the copy.", place,
-                                       excerpt(key), expected, found),
-                           expected, found});
-}
 
 bool isGgufFile(const Checkpoint& checkpoint)
 {
@@ -65,7 +49,7 @@ Config companionJson(const Checkpoint& checkpoint, std::string_view name)
 std::string companionText(const ByteSource& file)
 {
     if (file.size() > maxCompanionBytes) {
-        throw inputError("{} has {}, past the limit of {} for a file to compare.", file.name(),
+        throw inputError("{} has {}, past the limit of {} for a tokenizer or a template.", file.name(),
                          bytesText(file.size()), bytesText(maxCompanionBytes));
     }
     return file.readText(0, file.size());
@@ -75,15 +59,6 @@ std::string metadataText(const Checkpoint& checkpoint, const std::string& key)
 {
     const auto entry = checkpoint.metadata.find(key);
     return entry == checkpoint.metadata.end() ? std::string() : entry->second;
-}
-
-void compareMetadata(const Checkpoint& original, const Checkpoint& other, std::string_view prefix,
-                     CompanionChanges& changes)
-{
-    for (const auto& [key, value] : original.metadata) {
-        if (key.starts_with(prefix) && metadataText(other, key) != value)
-            changes.addEntry("the metadata", key, value, metadataText(other, key));
-    }
 }
 
 } // namespace quantloupe

@@ -1,9 +1,11 @@
-#include "core/compare/tokenizer_outline.h"
+#include "core/opening/tokenizer_outline.h"
 
 #include "core/base/error.h"
 #include "core/base/json_walk.h"
 #include "core/base/text.h"
-#include "core/compare/companion_files.h"
+#include "core/opening/companion_files.h"
+
+#include <utility>
 
 namespace quantloupe {
 namespace {
@@ -44,7 +46,7 @@ private:
             m_outline.tokens[m_listedTokens++] = event.text;
         } else if (event.path[1] == "vocab" && event.path.size() == 3 &&
                    event.kind == JsonEvent::Kind::Count) {
-            m_outline.tokens[event.count] = event.path.back();
+            m_outline.tokens.insert_or_assign(m_outline.tokens.end(), event.count, event.path.back());
         } else if (event.path[1] == "merges" && isText) {
             // A merge is "a b" in older files, and ["a", "b"] in newer ones.
             for (const std::string_view part : split(event.text, ' '))
@@ -58,8 +60,17 @@ private:
             m_addedId = event.count;
         else if (event.path.back() == "content")
             m_addedText = event.text;
+        else if (event.path.back() == "special")
+            m_isAddedSpecial = event.kind == JsonEvent::Kind::True;
         else if (event.kind == JsonEvent::Kind::End)
-            m_outline.tokens[m_addedId] = m_addedText;
+            finishAddedToken();
+    }
+
+    void finishAddedToken()
+    {
+        m_outline.tokens[m_addedId] = m_addedText;
+        if (std::exchange(m_isAddedSpecial, false))
+            m_outline.specialIds.insert(m_addedId);
     }
 
     void visitStep(const JsonEvent& event)
@@ -76,6 +87,7 @@ private:
     std::uint64_t m_listedTokens = 0;
     std::uint64_t m_addedId = 0;
     std::string m_addedText;
+    bool m_isAddedSpecial = false;
 };
 
 } // namespace

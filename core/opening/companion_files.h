@@ -1,0 +1,21 @@
+#pragma once
+
+// The files beside a model's weights. Each function throws Error for a file that cannot be read.
+
+#include "core/opening/checkpoint.h"
+
+namespace quantloupe {
+
+bool isGgufFile(const Checkpoint& checkpoint);
+/// Whether files beside the weights belong to the model. A lone file has none, and a GGUF needs none.
+bool hasCompanionFiles(const Checkpoint& checkpoint);
+/// Null if the model has no such file.
+std::shared_ptr<const ByteSource> companionFile(const Checkpoint& checkpoint, std::string_view name);
+/// JSON's null if the model has no such file.
+Config companionJson(const Checkpoint& checkpoint, std::string_view name);
+/// The whole file. Throws Error past a size that no tokenizer has.
+std::string companionText(const ByteSource& file);
+/// Empty if it is absent.
+std::string metadataText(const Checkpoint& checkpoint, const std::string& key);
+
+} // namespace quantloupe
