@@ -11,6 +11,8 @@
 #include "core/checks/structure/component_view.h"
 #include "core/checks/tensor_parallel.h"
 
+#include <future>
+
 namespace quantloupe {
 
 namespace {
@@ -89,9 +91,13 @@ CheckResult check(const Checkpoint& checkpoint, const CheckRequest& request, con
 
     result.headersOnly = request.headersOnly;
     if (!request.headersOnly) {
-        checkTokenizer(checkpoint, result.findings);
+        // Reading a large tokenizer takes as long as scanning a small model, so the two overlap.
+        const std::launch policy =
+            execution.threads == 1 ? std::launch::deferred : std::launch::async | std::launch::deferred;
+        auto tokenizerFindings = std::async(policy, checkTokenizer, std::cref(checkpoint));
         compareTwinBytes(checkpoint, request.filter, execution, result.findings);
         result.bytesScanned = checkValues(checkpoint, tensors, execution, result.findings);
+        std::ranges::move(tokenizerFindings.get(), std::back_inserter(result.findings));
     }
     if (request.verifyHashes)
         verifyBlobHashes(checkpoint, execution, result.findings);

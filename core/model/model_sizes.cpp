@@ -55,16 +55,16 @@ ModelSizes ModelSizes::ofGguf(const Metadata& metadata, const std::string& archi
         return entry == metadata.end() ? ifAbsent
                                        : usableSize(parseInteger<std::int32_t>(entry->second).value_or(0));
     };
-    const std::int64_t hidden = size("embedding_length");
-    const std::int64_t heads = size("attention.head_count");
+    const std::int64_t width = size("embedding_length");
+    const std::int64_t headCount = size("attention.head_count");
     // These defaults are llama.cpp's. It takes the size of the vocabulary from the tokenizer.
-    const std::int64_t keySize = size("attention.key_length", heads > 0 ? hidden / heads : 0);
+    const std::int64_t keySize = size("attention.key_length", headCount > 0 ? width / headCount : 0);
     return {
         .layers = usableSize(size("block_count") - size("nextn_predict_layers")),
-        .hidden = hidden,
+        .hidden = width,
         .feedForward = size("feed_forward_length"),
-        .heads = heads,
-        .keyValueHeads = size("attention.head_count_kv", heads),
+        .heads = headCount,
+        .keyValueHeads = size("attention.head_count_kv", headCount),
         .headSize = keySize,
         .experts = size("expert_count"),
         .expertFeedForward = size("expert_feed_forward_length"),

@@ -1,4 +1,4 @@
-"""`check` passes small models of many families as transformers saves them, and misses none of their projections."""
+"""`check` passes small models of many families as transformers saves them, and knows their projections."""
 
 import json
 import re
@@ -13,11 +13,11 @@ from support.command_line import BINARY
 
 # Those whose every tensor quantloupe knows.
 KNOWN = """llama mistral mixtral ministral3 granite granitemoe smollm3 phimoe ernie4_5 ernie4_5_moe
-    seed_oss qwen2 qwen2_moe qwen3 qwen3_moe qwen3_next qwen3_5_text qwen3_5_moe_text gemma gemma2 gemma3_text phi phi3
-    deepseek_v2 deepseek_v3 glm4 glm4_moe gpt_oss minimax_m2 olmoe olmo2 olmo3 cohere cohere2 starcoder2 gpt_neox gpt2
-    bert roberta gemma3 llava qwen3_vl_moe""".split()
-OTHERS = """gpt_bigcode gptj opt bloom falcon mpt stablelm granitemoeshared jetmoe llama4_text mamba jamba helium
-    nemotron_h t5 bart distilbert modernbert vit dinov2""".split()
+    seed_oss qwen2 qwen2_moe qwen3 qwen3_moe qwen3_next qwen3_5_text qwen3_5_moe_text gemma gemma2
+    gemma3_text phi phi3 deepseek_v2 deepseek_v3 glm4 glm4_moe gpt_oss minimax_m2 olmoe olmo2 olmo3
+    cohere cohere2 starcoder2 gpt_neox gpt2 bert roberta gemma3 llava qwen3_vl_moe"""
+OTHERS = """gpt_bigcode gptj opt bloom falcon mpt stablelm granitemoeshared jetmoe llama4_text mamba
+    jamba helium nemotron_h t5 bart distilbert modernbert vit dinov2"""
 CLASSES = {
     **dict.fromkeys(("bert", "roberta", "distilbert", "modernbert"), "AutoModelForMaskedLM"),
     **dict.fromkeys(("t5", "bart"), "AutoModelForSeq2SeqLM"),
@@ -85,12 +85,12 @@ def saved(request, tmp_path_factory):
     return save(request.param, tmp_path_factory.mktemp(request.param))
 
 
-@pytest.mark.parametrize("saved", KNOWN + OTHERS, indirect=True)
+@pytest.mark.parametrize("saved", KNOWN.split() + OTHERS.split(), indirect=True)
 def test_a_family_is_sound(saved):
     assert alarms(saved) == []
 
 
-@pytest.mark.parametrize("saved", KNOWN, indirect=True)
+@pytest.mark.parametrize("saved", KNOWN.split(), indirect=True)
 def test_each_absent_or_cut_projection_is_named(saved, tmp_path):
     tensors = load_file(saved / "model.safetensors")
     projection = re.compile(r"(?!.*(vis|experts\.\d|_gate\.)).*\.(layers?|h)\.[23]\..*\.weight")

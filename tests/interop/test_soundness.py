@@ -123,7 +123,9 @@ def write_smollm_gguf(path, folder, tensors):
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
     kinds = gguf.TokenType
-    writer.add_token_types([kinds.CONTROL if id in special else kinds.NORMAL for id in range(len(vocabulary))])
+    writer.add_token_types(
+        [kinds.CONTROL if id in special else kinds.NORMAL for id in range(len(vocabulary))]
+    )
     writer.add_token_merges(tokenizer["merges"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])

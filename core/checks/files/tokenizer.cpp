@@ -220,8 +220,9 @@ private:
 
 } // namespace
 
-void checkTokenizer(const Checkpoint& checkpoint, std::vector<Finding>& findings)
+std::vector<Finding> checkTokenizer(const Checkpoint& checkpoint)
 {
+    std::vector<Finding> findings;
     try {
         if (isGgufFile(checkpoint))
             TokenizerCheck(checkpoint, findings).checkGguf();
@@ -232,6 +233,7 @@ void checkTokenizer(const Checkpoint& checkpoint, std::vector<Finding>& findings
     } catch (const Error& error) {
         findings.push_back({FindingCode::BrokenTokenizer, Severity::Error, std::nullopt, error.what()});
     }
+    return findings;
 }
 
 } // namespace quantloupe
