@@ -69,7 +69,7 @@ private slots:
         for (std::size_t i = 0; i < tensors.size(); ++i)
             tensors[i] = floatTensor("w" + std::to_string(i), {2, 7}, gaussian(14, i));
         writeFile(folder / "model.safetensors", safetensorsBytes(tensors));
-        const auto gpu = std::make_shared<GpuThatGoesWrong>();
+        auto gpu = std::make_shared<GpuThatGoesWrong>();
         const GpuProbe previous = registerGpuProbe(
             [gpu] { return GpuSurvey{{{Device::cuda(0)}}, "", [gpu](const DeviceFacts&) { return gpu; }}; });
         const auto restore = qScopeGuard([&] { registerGpuProbe(previous); });

@@ -47,7 +47,7 @@ private slots:
         QVERIFY(!first.tryLock(LockMode::Shared) && !second.tryLock(LockMode::Shared));
         second.unlock();
         QVERIFY(second.tryLock(LockMode::Exclusive) == std::errc::operation_would_block);
-        first.close();
+        QVERIFY(!first.close());
         QVERIFY(!second.tryLock(LockMode::Exclusive));
     }
 
