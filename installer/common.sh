@@ -88,6 +88,22 @@ install_python() {
     cp "$wanted" "$stamp"
 }
 
+# Puts vLLM's Python files into a folder of their own, once. Without them, their tests skip.
+install_vllm() {
+    local wanted=$root/installer/requirements/vllm.txt folder=$cache/vllm
+    cmp -s "$wanted" "$folder/quantloupe-vllm.txt" && return
+    say "Installing vLLM's loader into $folder"
+    rm -rf "$folder"
+    if ! "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --no-compile \
+        --only-binary vllm --target "$folder" --requirement "$wanted" >&2; then
+        say "Could not install vLLM."
+        return
+    fi
+    # Its kernels are built for another PyTorch, and the tests run none.
+    find "$folder/vllm" -name '*.so' -delete
+    cp "$wanted" "$folder/quantloupe-vllm.txt"
+}
+
 # Puts llama.cpp's programs on the PATH, from conda-forge if need be. Without them, their tests skip.
 find_llama_cpp() {
     PATH=$PATH:$cache/llama.cpp/bin

@@ -35,6 +35,7 @@ fi
 
 if $interop; then
     install_python interop
+    install_vllm
     find_llama_cpp
     "$venv/bin/python" -m pytest "$root/tests/interop" || status=1
 fi

@@ -6,6 +6,7 @@
 #include "app/cli/written_summary.h"
 #include "core/base/text.h"
 #include "core/results/name_folding.h"
+#include "core/writing/loader_choice.h"
 
 #include <fmt/core.h>
 
@@ -129,17 +130,17 @@ void printQuantizationSummary(Console& out, const Checkpoint& input, const Outpu
         printWrittenFiles(out, result.written);
     }
     printFindings(out, analysis.findings, unfolded);
-    if (!options.dryRun) {
-        out.line();
-        out.line({{"How to load it", Style::Bold}});
-        if (!layout.isSingleFile && !input.model.isForTransformers()) {
-            out.paragraph({"  "},
-                          "The input has no config.json with a model_type, so first add the model's own "
-                          "settings to the one that was written.",
-                          Style::Warning);
-        }
-        out.paragraph({"  "}, layout.howToLoad);
+    out.line();
+    out.line({{"How to load it", Style::Bold}});
+    if (!layout.isSingleFile && !input.model.isForTransformers()) {
+        out.paragraph({"  "},
+                      "The input has no config.json with a model_type, so no runtime is known to load the "
+                      "output. First add the model's own settings to its config.json.",
+                      Style::Warning);
+        return;
     }
+    for (const std::string& sentence : howToLoad(result.loaders, layout))
+        out.paragraph({"  "}, sentence);
 }
 
 } // namespace quantloupe::cli

@@ -216,7 +216,8 @@ ModelQuantization Model::quantize(const QuantizeOptions& options) const
     const QuantizeOutcome outcome = runJob(job, contextOf(options));
     return {.layout = std::string(outcome.layout->name),
             .written = publicWritten(outcome.result.written),
-            .analysis = publicAnalysis(outcome.result.analysis, job.gates)};
+            .analysis = publicAnalysis(outcome.result.analysis, job.gates),
+            .loaders = namesOfWorkingLoaders(outcome.result.loaders)};
 }
 
 ModelDequantization Model::dequantize(const DequantizeOptions& options) const

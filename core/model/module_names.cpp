@@ -1,7 +1,7 @@
 #include "core/model/module_names.h"
 
 #include "core/base/text.h"
-#include "core/model/spellings.h"
+#include "core/model/loader_facts.h"
 
 #include <algorithm>
 #include <array>
@@ -91,12 +91,14 @@ std::vector<std::string> namesInLoaders(std::string_view name)
         {"model.layers.", "model.language_model.layers."},
         {"language_model.", ""},
         {"block_sparse_moe", "mlp"},
+        {"input_linear", "experts.gate_up_proj"},
         {"attn.qkv", "attn.qkv_proj"},
         {"vision_model.", ""},
         {"model.", ""},
     });
     const std::string module(moduleOfWeight(name));
-    std::vector<std::string> names{module, "model." + module};
+    std::vector<std::string> names = spellingsInAnyFamily(module);
+    names.push_back("model." + module);
     for (const auto& [from, to] : renamings) {
         if (const std::size_t at = module.find(from); at != std::string::npos)
             names.push_back(std::string(module).replace(at, from.size(), to));
@@ -118,7 +120,7 @@ bool mayNameNoTensor(std::string_view entry)
     // vLLM fuses the last two from the projections of Qwen's linear attention.
     return isClassName(entry) || isListed(entry, words::predictionLayers) ||
            isListed(entry, "*lm_head* *output_layer* *rotary* *act_fn* *activation* *dropout* *.in_proj_ba "
-                           "*.in_proj_qkvz");
+                           "*.in_proj_qkvz proj_out decoder cls.predictions.decoder");
 }
 
 bool namesRouterClass(std::string_view entry)

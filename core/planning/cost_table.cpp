@@ -6,7 +6,10 @@
 #include "core/writing/assignment.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
+#include "core/writing/loader_choice.h"
 #include "core/writing/plain_form.h"
+#include "core/writing/quantizable.h"
+#include "core/writing/split_stacks.h"
 
 #include <numeric>
 #include <unordered_map>
@@ -26,6 +29,11 @@ struct ArraySizes {
 ChoiceCost costOfArrays(const TensorInfo& weight, std::uint64_t bits, ArraySizes arrays)
 {
     return {bits, arrays.bytes, arrays.count * (weight.name.size() + headerEntryBytes)};
+}
+
+bool isRoutedExpert(const TensorInfo& info)
+{
+    return expertsModuleOf(info.name, info.role).has_value();
 }
 
 /// Disjoint sets of the numbers below a count.
@@ -77,7 +85,12 @@ class SizeSurvey {
 public:
     SizeSurvey(const Checkpoint& checkpoint, const PlanRequest& request) : m_checkpoint(checkpoint)
     {
-        m_table.allKept = findQuantizable(checkpoint, request.filter);
+        // The default candidates depend on the layers' type, and their layout does not.
+        const PlanCandidates any = chooseCandidates(request.schemes, request.target, request.layout, {});
+        m_table.allKept = findQuantizable(checkpoint, request.filter, *any.layout, any.target);
+        m_table.tiesAllExperts = any.target == Loader::Transformers ||
+                                 (!any.target && any.layout->convention == Convention::CompressedTensors &&
+                                  checkpoint.model.isForTransformers());
         for (std::size_t place = 0; place < m_table.allKept.size(); ++place) {
             if (m_table.allKept[place].whyKept.empty())
                 m_table.layers.push_back({place});
@@ -92,14 +105,16 @@ public:
     CostTable run()
     {
         formSets();
+        const LoaderChoice loaders(m_checkpoint.model, *m_table.candidates.layout, m_table.candidates.target);
         for (CostTable::Layer& layer : m_table.layers)
-            findSizes(layer);
+            findSizes(layer, loaders);
         const auto canOnlyKeep = [](const CostTable::Set& set) {
             return std::ranges::count(set.isOpenTo, true) == 1;
         };
         if (std::ranges::all_of(m_table.sets, canOnlyKeep))
             throw nothingFits();
         m_table.sumSets();
+        settleSplitStacks(m_table.allKept, m_checkpoint.model, *m_table.candidates.layout);
         return std::move(m_table);
     }
 
@@ -118,22 +133,14 @@ private:
 
     Error nothingFits() const
     {
-        const auto& [target, layout, schemes] = m_table.candidates;
-        for (const CostTable::Layer& layer : m_table.layers) {
-            const TensorInfo& info = m_table.infoOf(layer);
-            if (const std::string cause = layout->refuseTensor(info, schemes.front()); !cause.empty())
-                return usageError("No candidate fits any layer of {}. For {}, {}.", m_checkpoint.title,
-                                  excerpt(info.name), cause);
-        }
-        if (target->name.empty())
-            return usageError("No layer of {} can be planned: each name holds a kept layer's, so loaders of "
-                              "{} would skip it.",
-                              m_checkpoint.title, layout->name);
-        return usageError("{} loads none of the candidates for the layers of {}.", target->name,
-                          m_checkpoint.title);
+        if (!m_firstObjection.empty())
+            return usageError("No candidate fits any layer of {}. {}", m_checkpoint.title, m_firstObjection);
+        return usageError("No layer of {} can be planned: each name ends with a kept layer's, so loaders of "
+                          "{} would skip it.",
+                          m_checkpoint.title, m_table.candidates.layout->name);
     }
 
-    /// A layer is kept with any whose name its own holds, so the two must be planned as one.
+    /// A layer is kept with any whose name its own ends with, so the two must be planned as one.
     void formSets()
     {
         const auto& [target, layout, schemes] = m_table.candidates;
@@ -145,11 +152,11 @@ private:
         };
         Partition partition(allExperts + 1);
         for (const CostTable::Layer& layer : m_table.layers) {
-            const bool isTied = target->tiesAllExperts && expertsModuleOf(m_table.infoOf(layer).name);
+            const bool isTied = m_table.tiesAllExperts && isRoutedExpert(m_table.infoOf(layer));
             partition.join(layer.place, isTied ? allExperts : tensors[layer.place].schemeSet);
         }
         if (keptNamesCatch(*layout, m_checkpoint.model)) {
-            std::vector<NameCatch> catches = findNameCatches(tensors);
+            std::vector<NameCatch> catches = findNameCatches(tensors, m_checkpoint.model);
             std::ranges::copy(findCatchesOfExperts(tensors), std::back_inserter(catches));
             for (const auto& [kept, caught] : catches) {
                 if (isPlanned(caught))
@@ -169,22 +176,24 @@ private:
         }
     }
 
-    void findSizes(CostTable::Layer& layer)
+    void findSizes(CostTable::Layer& layer, const LoaderChoice& loaders)
     {
         const auto& [target, layout, schemes] = m_table.candidates;
-        const Tensor& tensor = *m_table.allKept[layer.place].tensor;
-        const TensorInfo& info = tensor.info();
-        const bool isExpert = expertsModuleOf(info.name).has_value();
-        const bool heedsDoubts = !target->name.empty() && layout->doubtTensor != nullptr;
+        const Assignment& assignment = m_table.allKept[layer.place];
+        const Tensor& tensor = *assignment.tensor;
+        const TensorInfo info = assignment.isSplit ? firstPartOfStack(tensor.info()) : tensor.info();
+        const std::uint64_t parts = assignment.isSplit ? partsOfStack(tensor.info()) : 1;
         std::vector<bool>& isOpenTo = m_table.sets[layer.set].isOpenTo;
         layer.costs.resize(isOpenTo.size());
         const Extent matrix = info.viewExtent();
         std::vector<ArraySizes>& sizes = m_sizesOfShape.try_emplace(info.shape, schemes.size()).first->second;
         for (std::size_t choice = 0; choice < schemes.size(); ++choice) {
             const Scheme& scheme = schemes[choice];
-            if (!isOpenTo[choice] || !target->accepts(scheme, *layout, isExpert) ||
-                (heedsDoubts && !layout->doubtTensor(info, scheme).empty()) ||
-                !layout->refuseTensor(info, scheme).empty()) {
+            if (!isOpenTo[choice])
+                continue;
+            if (std::string objection = loaders.objection(assignment, scheme); !objection.empty()) {
+                if (m_firstObjection.empty())
+                    m_firstObjection = std::move(objection);
                 isOpenTo[choice] = false;
                 continue;
             }
@@ -192,7 +201,8 @@ private:
                 for (const OutputArray& output : layout->arraysOf(info, scheme))
                     sizes[choice] = {sizes[choice].count + 1, sizes[choice].bytes + output.array.bytes()};
             }
-            layer.costs[choice] = costOfArrays(info, scheme.storedBits(matrix), sizes[choice]);
+            layer.costs[choice] = costOfArrays(info, parts * scheme.storedBits(matrix),
+                                               {parts * sizes[choice].count, parts * sizes[choice].bytes});
         }
         const std::uint64_t keptBytes = plainArray(m_plainForms.of(tensor)).bytes();
         layer.costs.back() = costOfArrays(info, 8 * keptBytes, {1, keptBytes});
@@ -201,6 +211,7 @@ private:
     const Checkpoint& m_checkpoint;
     PlainForms m_plainForms{m_checkpoint};
     CostTable m_table;
+    std::string m_firstObjection;
     std::map<Shape, std::vector<ArraySizes>> m_sizesOfShape; ///< A model has many layers and few shapes.
 };
 
@@ -228,12 +239,12 @@ void CostTable::sumSets()
 void forbidKeepingExperts(CostTable& table)
 {
     const auto isPacked = [](const Scheme& scheme) { return !scaledFp8TypeOf(scheme); };
-    if (!table.candidates.target->tiesAllExperts || table.sets.size() < 2 ||
+    if (!table.tiesAllExperts || table.sets.size() < 2 ||
         std::ranges::none_of(table.candidates.schemes, isPacked))
         return;
     for (const CostTable::Layer& layer : table.layers) {
         std::vector<bool>& isOpenTo = table.sets[layer.set].isOpenTo;
-        if (expertsModuleOf(table.infoOf(layer).name) && std::ranges::count(isOpenTo, true) > 1)
+        if (isRoutedExpert(table.infoOf(layer)) && std::ranges::count(isOpenTo, true) > 1)
             isOpenTo.back() = false;
     }
 }

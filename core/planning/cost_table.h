@@ -36,6 +36,8 @@ struct CostTable {
     std::vector<Assignment> allKept; ///< One for each of the checkpoint's tensors.
     std::vector<Layer> layers;       ///< In the checkpoint's order.
     std::vector<Set> sets;
+    bool tiesAllExperts =
+        false; ///< transformers must read the output, and it has one scheme for all experts.
     std::string measure;
     bool usesImportance = false; ///< Whether an importance file covers any layer.
     std::vector<Finding> findings;

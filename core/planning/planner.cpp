@@ -55,6 +55,15 @@ public:
         return texts;
     }
 
+    std::vector<std::size_t> schemeSets() const override
+    {
+        std::vector<std::size_t> sets;
+        sets.reserve(m_table.allKept.size());
+        for (const Assignment& tensor : m_table.allKept)
+            sets.push_back(tensor.schemeSet);
+        return sets;
+    }
+
     Plan solve(const Budget& budget, const Pins& pins) const override
     {
         const Knapsack knapsack = knapsackFor(budget.kind, pins);
@@ -249,7 +258,8 @@ private:
         Plan plan{.checkpoint = m_checkpoint->title,
                   .backend = m_backend,
                   .layout = std::string(m_table.candidates.layout->name),
-                  .target = std::string(m_table.candidates.target->name),
+                  .target =
+                      std::string(m_table.candidates.target ? loaderName(*m_table.candidates.target) : ""),
                   .measure = m_table.measure,
                   .bitsPerWeight = bitsPerWeightOf(costIn(Budget::Kind::BitsPerWeight, total)),
                   .error = total.error,

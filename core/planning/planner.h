@@ -17,7 +17,7 @@ struct Budget {
 
 struct PlanRequest {
     std::vector<Scheme> schemes; ///< Empty for those of the target.
-    std::string target;          ///< "vllm", "transformers" or "".
+    std::string target;          ///< A loaderName(), or "".
     std::string layout;          ///< Empty for the default.
     TensorFilter filter;
     std::shared_ptr<const Importance> importance; ///< May be null.
@@ -46,6 +46,8 @@ public:
 
     /// The texts of the schemes that a tensor may have, keepScheme too. Empty if it is not planned.
     virtual std::vector<std::string> choicesFor(const std::string& tensor) const = 0;
+    /// Assignment::schemeSet for each of the checkpoint's tensors.
+    virtual std::vector<std::size_t> schemeSets() const = 0;
     /// The least error within the budget. Throws a usage Error that names the least budget if none fits.
     virtual Plan solve(const Budget& budget, const Pins& pins = {}) const = 0;
     /// The best plans from the smallest to the largest, thinned to a few hundred.

@@ -2,26 +2,20 @@
 
 // The runtimes that a plan can keep to, and the schemes that it chooses from.
 
+#include "core/checks/loaders.h"
 #include "core/writing/output_layout.h"
 
 namespace quantloupe {
 
-/// What a runtime's loader asks of a checkpoint, beyond what its layout does.
 struct PlanTarget {
-    std::string_view name; ///< Empty where any runtime will do.
+    std::string_view name;
     std::string_view title;
-    std::string_view loads; ///< For refusals.
-    /// The experts of all layers need one scheme, and not only those of each.
-    bool tiesAllExperts = false;
-    /// `forExperts` asks about the routed experts, which have loaders of their own.
-    bool (*accepts)(const Scheme& scheme, const OutputLayout& layout, bool forExperts) = nullptr;
 };
 
-/// Those that have a name.
 std::span<const PlanTarget> planTargets();
 
 struct PlanCandidates {
-    const PlanTarget* target = nullptr;
+    std::optional<Loader> target; ///< Nothing where any runtime will do.
     const OutputLayout* layout = nullptr;
     std::vector<Scheme> schemes;
 };

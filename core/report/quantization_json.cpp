@@ -32,6 +32,7 @@ void writeQuantizationJson(std::string_view layout, const WriteOptions& options,
     JsonStream json(sink, "quantloupe.quantization/1");
     json.member("checkpoint", analysis.checkpoint);
     json.member("layout", layout);
+    json.member("loaders", Json(namesOfWorkingLoaders(result.loaders)));
     json.member("backend", analysis.backend);
     addWrittenMembers(json, options, result.written);
     if (options.dryRun)

@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/results/scheme_notes.h"
 #include "core/writing/layouts/module_lists.h"
+#include "core/writing/loader_choice.h"
 #include "core/writing/quantizable.h"
 #include "core/writing/unmatched_globs.h"
 
@@ -11,6 +12,7 @@
 
 #include <map>
 #include <numeric>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -111,15 +113,43 @@ struct SchemeRule {
     std::vector<bool> reaches; ///< For each tensor.
 };
 
+/// Where a rule's glob ends. A scheme may have an = of its own, as in scale=bf16.
+std::size_t endOfGlob(const std::string& rule)
+{
+    const std::size_t equals = rule.find('=');
+    if (equals == std::string::npos)
+        throw usageError("\"{}\" is not a rule; write GLOB=SCHEME, as in '*.down_proj.*=int8:channel'.",
+                         excerpt(rule));
+    return equals;
+}
+
+/// Each scheme that the choice names.
+std::vector<Scheme> wishedSchemes(const SchemeChoice& choice)
+{
+    std::vector<Scheme> schemes;
+    const auto add = [&](const Wish& wish) {
+        if (wish)
+            schemes.push_back(*wish);
+    };
+    if (choice.plan) {
+        std::set<std::string_view> texts;
+        for (const PlannedTensor& tensor : choice.plan->tensors)
+            texts.insert(tensor.scheme);
+        for (const std::string_view text : texts)
+            add(parseWish(text));
+    } else {
+        add(choice.scheme);
+    }
+    for (const std::string& rule : choice.rules)
+        add(parseWish(std::string_view(rule).substr(endOfGlob(rule) + 1)));
+    return schemes;
+}
+
 /// A rule reaches what is kept by custom only if it matches no ordinary layer, so `*` leaves the head alone.
 SchemeRule parseSchemeRule(const std::string& text, const Checkpoint& checkpoint,
                            std::span<const Assignment> tensors)
 {
-    // A scheme may have an = of its own, as in scale=bf16.
-    const std::size_t equals = text.find('=');
-    if (equals == std::string::npos)
-        throw usageError("\"{}\" is not a rule; write GLOB=SCHEME, as in '*.down_proj.*=int8:channel'.",
-                         excerpt(text));
+    const std::size_t equals = endOfGlob(text);
     const std::string glob(trimmed(std::string_view(text).substr(0, equals)));
     SchemeRule rule{text, parseWish(std::string_view(text).substr(equals + 1)),
                     std::vector<bool>(tensors.size())};
@@ -148,9 +178,14 @@ class SchemeAssigner {
 public:
     SchemeAssigner(const Checkpoint& checkpoint, const SchemeChoice& choice)
         : m_checkpoint(checkpoint), m_choice(choice), m_uniform(choice.plan ? Wish() : choice.scheme),
-          m_layoutName(choice.layout.empty() && choice.plan ? choice.plan->layout : choice.layout),
-          m_tensors(classifyTensors(checkpoint, chooseOutputLayout(m_layoutName, {}).fusesSets)),
-          m_sets(gatherSchemeSets(m_tensors)), m_planned(m_tensors.size())
+          m_target(parseTarget(choice.target.empty() && choice.plan ? choice.plan->target : choice.target)),
+          m_layout(&chooseOutputLayout(
+              layoutForTarget(choice.layout.empty() && choice.plan ? choice.plan->layout : choice.layout,
+                              m_target),
+              wishedSchemes(choice))),
+          m_loaders(checkpoint.model, *m_layout, m_target),
+          m_tensors(classifyTensors(checkpoint, m_layout, m_target)), m_sets(gatherSchemeSets(m_tensors)),
+          m_planned(m_tensors.size())
     {
     }
 
@@ -160,22 +195,22 @@ public:
             readPlan(*m_choice.plan);
         for (const std::string& text : m_choice.rules)
             m_rules.push_back(parseSchemeRule(text, m_checkpoint, m_tensors));
-        m_layout = &chooseOutputLayout(m_layoutName, wishedSchemes());
 
         requireGlobsToMatch(m_choice.filter, m_checkpoint);
         m_moved = applyFilterToSets(m_choice.filter, m_sets, m_tensors);
         for (const SetMembers& members : m_sets)
             assignSet(members);
         keepCaughtSets();
-        tallyDoubtfulSets();
+        settleSplitStacks(m_tensors, m_checkpoint.model, *m_layout);
         requireSomethingToQuantize();
         requireFreeNames();
 
         Config config = *m_checkpoint.config;
         Metadata metadata;
         m_layout->declare(m_tensors, m_checkpoint.model, config, metadata); // For its refusals.
-        std::vector<Finding> findings = sumUp();
-        return {m_layout, std::move(m_tensors), std::move(findings)};
+        std::vector<LoaderVerdict> loaders = m_loaders.approve(m_tensors);
+        std::vector<Finding> findings = sumUp(loaders);
+        return {m_layout, std::move(m_tensors), std::move(findings), std::move(loaders)};
     }
 
 private:
@@ -203,21 +238,6 @@ private:
                 earlier != nullptr && !isSameWish(*earlier, wish))
                 throw usageError("The plan gives {} two schemes.", excerpt(planned.name));
         }
-    }
-
-    std::vector<Scheme> wishedSchemes() const
-    {
-        std::vector<Scheme> schemes;
-        const auto add = [&](const Wish& wish) {
-            if (wish)
-                schemes.push_back(*wish);
-        };
-        add(m_uniform);
-        for (const auto& [text, wish] : m_plannedWishes)
-            add(wish);
-        for (const SchemeRule& rule : m_rules)
-            add(rule.wish);
-        return schemes;
     }
 
     Error contradiction(std::string_view who, std::size_t left, const Wish& leftWish, std::size_t right,
@@ -276,13 +296,12 @@ private:
         }
     }
 
-    /// The first member that `objection` has something against, or nothing.
-    template <typename Objection>
-    std::optional<std::pair<std::size_t, std::string>>
-    findObjection(const SetMembers& members, const Scheme& scheme, Objection objection) const
+    /// The first member that the scheme does not fit, and why; or nothing.
+    std::optional<std::pair<std::size_t, std::string>> findMisfit(const SetMembers& members,
+                                                                  const Scheme& scheme) const
     {
         for (const std::size_t index : members) {
-            if (std::string cause = objection(m_tensors[index].tensor->info(), scheme); !cause.empty())
+            if (std::string cause = m_loaders.misfit(m_tensors[index], scheme); !cause.empty())
                 return std::pair(index, std::move(cause));
         }
         return std::nullopt;
@@ -325,10 +344,10 @@ private:
         }
         if (first.whyKept == keptAsStack && m_layout->convention != Convention::Fp8) {
             throw usageError(
-                "Cannot write {} as {} in the {} layout: only the fp8 layout holds a stack of experts.",
-                excerpt(nameOfAssigned(first)), scheme->text, m_layout->name);
+                "Cannot write {} as {} in the {} layout: only the fp8 layout holds a stack of experts.{}",
+                excerpt(nameOfAssigned(first)), scheme->text, m_layout->name, adviceOnStacks());
         }
-        if (const auto refusal = findObjection(members, *scheme, m_layout->refuseTensor)) {
+        if (const auto refusal = findMisfit(members, *scheme)) {
             m_unfitScheme = m_unfit.tensors.empty() ? scheme : m_unfitScheme;
             keepUnfitSet(members, refusal->first, refusal->second);
             return;
@@ -342,31 +361,44 @@ private:
         }
     }
 
-    /// What only some loaders take is written, with a warning.
-    void tallyDoubtfulSets()
+    std::string_view adviceOnStacks() const
     {
-        if (m_layout->doubtTensor == nullptr)
-            return;
-        for (const SetMembers& members : m_sets) {
-            const Wish& scheme = m_tensors[members.front()].scheme;
-            if (const auto doubt =
-                    scheme ? findObjection(members, *scheme, m_layout->doubtTensor) : std::nullopt)
-                tallySet(m_doubtful, members, doubt->first, doubt->second);
+        const bool vllmReadsThem =
+            loaderFactsOf(m_checkpoint.model).separateExperts != SeparateExperts::Untried;
+        return vllmReadsThem && m_target != Loader::Vllm && m_layout->convention != Convention::ComfyUi
+                   ? " --target vllm quantizes the experts, in a form that transformers does not read."
+                   : "";
+    }
+
+    /// A sentence on smaller blocks if partial ones keep a loader away, or nothing.
+    std::string adviceOnPartialBlocks() const
+    {
+        const LoaderJudge judge(m_checkpoint.model, m_layout->convention);
+        TensorTally partial;
+        for (const Assignment& tensor : m_tensors) {
+            const auto minds = [&](Loader loader) {
+                return judge.ofShape(loader, formOf(&tensor.tensor->info(), *tensor.scheme, tensor.isSplit))
+                           .support != Support::Loads;
+            };
+            if (tensor.scheme && std::ranges::any_of(folderLoaders, minds))
+                partial.add(tensor);
         }
+        return tileAdvice(partial, m_uniform);
     }
 
     void keepCaughtSets()
     {
         if (!keptNamesCatch(*m_layout, m_checkpoint.model))
             return;
-        for (std::vector<std::size_t> caught; !(caught = findCaughtByKeptNames(m_tensors)).empty();) {
+        for (std::vector<std::size_t> caught;
+             !(caught = findCaughtByKeptNames(m_tensors, m_checkpoint.model)).empty();) {
             for (const std::size_t index : caught) {
                 const auto members =
                     std::ranges::lower_bound(m_sets, m_tensors[index].schemeSet, {},
                                              [](const SetMembers& set) { return set.front(); });
                 if (m_tensors[index].scheme)
                     keepUnfitSet(*members, index,
-                                 "its name holds a kept layer's, so loaders would skip it too");
+                                 "its name ends with a kept layer's, so loaders would skip it too");
             }
         }
     }
@@ -444,20 +476,17 @@ private:
                            100 * part / all);
     }
 
-    std::vector<Finding> sumUp() const
+    std::vector<Finding> sumUp(std::span<const LoaderVerdict> loaders) const
     {
         TensorTally stacks;
-        bool mayRuleStacks = false;
         TensorTally requantized;
         for (const Assignment& tensor : m_tensors) {
-            if (tensor.whyKept == keptAsStack && m_choice.filter.accepts(nameOfAssigned(tensor))) {
-                stacks.add(tensor);
-                mayRuleStacks = mayRuleStacks || tensor.isOptional;
-            }
+            if (tensor.whyKept == keptAsStack && m_choice.filter.accepts(nameOfAssigned(tensor)))
+                stacks.add(tensor, adviceOnStacks());
             if (tensor.scheme && tensor.tensor->info().quantized)
                 requantized.add(tensor);
         }
-        std::vector<Finding> findings = notesOnSchemeNames(wishedSchemes());
+        std::vector<Finding> findings = notesOnSchemeNames(wishedSchemes(m_choice));
         // In each text, {0} is the share, {1} the first tensor, {2} its cause and {3} the advice.
         const auto report = [&](FindingCode code, Severity severity, const TensorTally& tally,
                                 std::string_view text, const Wish& scheme = {}) {
@@ -469,17 +498,12 @@ private:
             }
         };
         report(FindingCode::ExpertsKept, Severity::Warning, stacks,
-               mayRuleStacks
-                   ? "The experts are not quantized: few loaders take scales for stacks such as {1}, which "
-                     "leaves {0} unquantized. For an FP8 GPU, give --scheme fp8 --rule '*.experts.*=fp8'."
-                   : "The experts are not quantized: loaders take no scales for stacks such as {1}, which "
-                     "leaves {0} unquantized.");
+               "The experts are not quantized: not every loader takes scales for stacks such as {1}, which "
+               "leaves {0} unquantized.{2}");
         report(
             FindingCode::DoesNotFit, Severity::Warning, m_unfit,
             "The layout cannot hold {0} in this scheme, so their values stay as they are. For {1}, {2}.{3}",
             m_unfitScheme ? m_unfitScheme : m_uniform);
-        report(FindingCode::LoaderLimit, Severity::Warning, m_doubtful,
-               "Some loaders will not take {0}. For {1}, {2}.{3}", m_uniform);
         report(FindingCode::Requantized, Severity::Warning, requantized,
                "The input is quantized already, so the new error adds to the old in {0}, such as {1}.");
         report(FindingCode::NotInPlan, Severity::Note, m_unplanned,
@@ -487,27 +511,29 @@ private:
         report(FindingCode::FusedTogether, Severity::Note, m_moved,
                "Runtimes fuse some layers, so what was asked of one applies to all. That changes {0}, such "
                "as {1}.");
-        if (m_layout->loaderLimits != nullptr)
-            std::ranges::move(m_layout->loaderLimits(m_tensors), std::back_inserter(findings));
+        std::vector<Finding> limits = m_loaders.findingsOn(loaders);
+        if (!limits.empty())
+            limits.front().message += adviceOnPartialBlocks();
+        std::ranges::move(limits, std::back_inserter(findings));
         return findings;
     }
 
     const Checkpoint& m_checkpoint;
     const SchemeChoice& m_choice;
     Wish m_uniform;
-    std::string m_layoutName;
+    std::optional<Loader> m_target;
+    const OutputLayout* m_layout;
+    LoaderChoice m_loaders;
     std::vector<Assignment> m_tensors;
     std::vector<SetMembers> m_sets; ///< In the order of their first members.
     std::map<std::string, Wish> m_plannedWishes;
     std::vector<const Wish*> m_planned; ///< For each tensor; null where the plan omits it.
     std::vector<SchemeRule> m_rules;
-    const OutputLayout* m_layout = nullptr;
 
     Wish m_unfitScheme;
     TensorTally m_moved;
     TensorTally m_unplanned;
     TensorTally m_unfit;
-    TensorTally m_doubtful;
 };
 
 /// The config of a quantized model describes all of its layers, so one shard cannot be quantized alone.
@@ -534,11 +560,22 @@ Assignments assignSchemes(const Checkpoint& checkpoint, const SchemeChoice& choi
     return SchemeAssigner(checkpoint, choice).run();
 }
 
-std::vector<Assignment> findQuantizable(const Checkpoint& checkpoint, const TensorFilter& filter)
+std::vector<Assignment> findQuantizable(const Checkpoint& checkpoint, const TensorFilter& filter,
+                                        const OutputLayout& layout, std::optional<Loader> target)
 {
     requireWholeModel(checkpoint);
     requireGlobsToMatch(filter, checkpoint);
-    std::vector<Assignment> tensors = classifyTensors(checkpoint, true);
+    std::vector<Assignment> tensors = classifyTensors(checkpoint, &layout, target);
+    // The head and the embedding are planned for a target that is known to load them quantized.
+    const LoaderJudge judge(checkpoint.model, layout.convention);
+    const Scheme integers = parseScheme("int8:channel");
+    for (Assignment& tensor : tensors) {
+        const TensorInfo& info = tensor.tensor->info();
+        if (target && tensor.isOptional && layout.convention == Convention::CompressedTensors &&
+            (info.role.kind == TensorKind::Head || info.role.isTokenEmbedding) &&
+            judge.ofWeight(*target, formOf(&info, integers)).support == Support::Loads)
+            tensor.whyKept.clear();
+    }
     applyFilterToSets(filter, gatherSchemeSets(tensors), tensors);
     return tensors;
 }

@@ -17,6 +17,7 @@ struct Assignment {
     std::size_t schemeSet = 0;
     /// Kept by custom only, so a rule or plan that singles it out may quantize it.
     bool isOptional = false;
+    bool isSplit = false; ///< A stack of experts that is written as a tensor for each expert.
 };
 
 /// One of the arrays that hold a quantized weight.
@@ -42,8 +43,7 @@ struct OutputArray {
 struct OutputLayout {
     std::string_view name;
     Convention convention;
-    std::string_view holds;     ///< The schemes that it can hold, for help texts and refusals.
-    std::string_view howToLoad; ///< A sentence.
+    std::string_view holds; ///< The schemes that it can hold, for help texts and refusals.
     bool isSingleFile = false;
     /// Each gives "" if all is well, else the end of a sentence.
     std::string (*refuseScheme)(const Scheme& scheme);
@@ -54,12 +54,8 @@ struct OutputLayout {
                     Metadata& metadata);
 
     bool fusesSets = true;
-    /// Its loaders leave alone each module whose name holds an entry of the list of kept ones.
-    bool matchesSubstrings = false;
-    /// As refuseTensor, for what the layout defines and only some of its loaders take. May be null.
-    std::string (*doubtTensor)(const TensorInfo& tensor, const Scheme& scheme) = nullptr;
-    /// A finding for each way in which a common loader falls short of this output. May be null.
-    std::vector<Finding> (*loaderLimits)(std::span<const Assignment> assignments) = nullptr;
+    /// Its loaders leave alone each module whose name ends with an entry of the list of kept ones.
+    bool matchesSuffixes = false;
 };
 
 std::span<const OutputLayout> outputLayouts();

@@ -8,6 +8,7 @@
 #include "core/writing/plain_arrays.h"
 #include "core/writing/plain_form.h"
 #include "core/writing/quantize_record.h"
+#include "core/writing/split_stacks.h"
 
 #include <nlohmann/json.hpp>
 
@@ -40,10 +41,10 @@ TensorAnalysis sizedAnalysis(const TensorInfo& info, const Scheme& scheme)
     return analysis;
 }
 
-Analysis sizedAnalysis(const Checkpoint& checkpoint, const Assignments& assignments)
+Analysis sizedAnalysis(const Checkpoint& checkpoint, std::span<const Assignment> tensors)
 {
     Analysis analysis{.checkpoint = checkpoint.title, .schemes = {"all"}};
-    for (const Assignment& assignment : assignments.tensors) {
+    for (const Assignment& assignment : tensors) {
         const TensorInfo& info = assignment.tensor->info();
         if (assignment.scheme)
             analysis.tensors.push_back(sizedAnalysis(info, *assignment.scheme));
@@ -53,26 +54,25 @@ Analysis sizedAnalysis(const Checkpoint& checkpoint, const Assignments& assignme
     return analysis;
 }
 
-Quantization prepareQuantization(const Checkpoint& checkpoint, const Assignments& assignments)
+Quantization prepareQuantization(const Checkpoint& checkpoint, const OutputLayout& layout,
+                                 std::span<const Assignment> tensors)
 {
     for (const Finding& finding : checkpoint.findings) {
         if (finding.severity == Severity::Error)
             throw inputError("Cannot quantize {}: {}", checkpoint.title, finding.message);
     }
-    const OutputLayout& layout = *assignments.layout;
     Quantization prepared{
         .job = {.metadata = outputMetadata(checkpoint), .isSingleFile = layout.isSingleFile}};
     auto& [job, sources] = prepared;
     auto config = std::make_shared<Config>(plainConfig(checkpoint));
-    layout.declare(assignments.tensors, checkpoint.model, *config, job.metadata);
+    layout.declare(tensors, checkpoint.model, *config, job.metadata);
     job.config = std::move(config);
 
     const PlainForms plainForms(checkpoint);
     std::unordered_map<std::size_t, std::size_t> unitOfSet;
     std::size_t quantized = 0;
-    for (const Assignment& assignment : assignments.tensors) {
+    for (const Assignment& assignment : tensors) {
         const TensorInfo& info = assignment.tensor->info();
-        job.tensors.push_back(assignment.tensor);
         if (!assignment.scheme) {
             const Conversion kept = plainForms.of(*assignment.tensor);
             sources.push_back({.kept = kept});
@@ -199,21 +199,25 @@ void reportRuinedWeights(Analysis& analysis)
 QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignments,
                         const Importance* importance, const WriteOptions& options, const Execution& execution)
 {
-    Quantization prepared = prepareQuantization(checkpoint, assignments);
+    const SplitAssignments stored(assignments.tensors);
+    const auto importanceOfSplit = importance != nullptr ? stored.adapt(*importance) : nullptr;
+    Quantization prepared = prepareQuantization(checkpoint, *assignments.layout, stored.tensors());
     WriteJob& job = prepared.job;
+    for (const Assignment& assignment : assignments.tensors)
+        job.tensors.push_back(assignment.tensor);
     if (importance != nullptr)
         job.otherInputs.emplace_back(importance->path());
     if (importance != nullptr && job.metadata.contains(searchKey))
         job.metadata[searchKey] = weightedSearch;
-    Analysis analysis = sizedAnalysis(checkpoint, assignments);
+    Analysis analysis = sizedAnalysis(checkpoint, stored.tensors());
     const std::span<const UnitSource> sources = prepared.sources;
     for (std::size_t index = 0; index < sources.size(); ++index)
         job.units[index].cost += weightSetCost(sources[index].set);
     job.identity = quantizationIdentity(assignments, importance);
     job.fillShard = [&](std::size_t first, std::span<const WriteUnit> units, const OutputFile& file,
                         Scheduler& scheduler) {
-        return fillQuantizedShard(sources.subspan(first), units, *assignments.layout, importance, file,
-                                  scheduler);
+        return fillQuantizedShard(sources.subspan(first), units, *assignments.layout, importanceOfSplit.get(),
+                                  file, scheduler);
     };
     std::unordered_set<std::string> measured;
     std::vector<Finding> nonfiniteCopies;
@@ -245,14 +249,16 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     std::ranges::move(std::exchange(written.findings, {}), std::back_inserter(analysis.findings));
     std::ranges::move(nonfiniteCopies, std::back_inserter(analysis.findings));
     reportRuinedWeights(analysis);
-    return {std::move(written), std::move(analysis)};
+    return {std::move(written), std::move(analysis), assignments.loaders};
 }
 
 std::uint64_t quantizedBytes(const Checkpoint& checkpoint, const Assignments& assignments)
 {
+    const SplitAssignments stored(assignments.tensors);
     std::uint64_t bytes = 0;
-    for (const WrittenFile& file :
-         listOutputFiles(checkpoint, std::move(prepareQuantization(checkpoint, assignments).job), {}))
+    for (const WrittenFile& file : listOutputFiles(
+             checkpoint,
+             std::move(prepareQuantization(checkpoint, *assignments.layout, stored.tensors()).job), {}))
         bytes += file.bytes;
     return bytes;
 }

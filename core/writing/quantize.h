@@ -13,6 +13,7 @@ struct QuantizeResult {
     /// The error of what is in the files, as a comparison with the input. Kept tensors are skipped, and a
     /// tensor's scheme is its Counterpart::layout. A dry run has the sizes, and no errors.
     Analysis analysis;
+    std::vector<LoaderVerdict> loaders;
 };
 
 /// `importance` may be null. Throws Error, also if a weight to quantize holds NaN or would become zero.

@@ -14,7 +14,7 @@ WritePreview estimatePreview(const Checkpoint& checkpoint, const Scheme& scheme,
 {
     WritePreview preview{.size = {.isEstimate = true}};
     bool hasLinearLayer = false;
-    for (Assignment& tensor : classifyTensors(checkpoint, false)) {
+    for (Assignment& tensor : classifyTensors(checkpoint, nullptr, std::nullopt)) {
         const bool isLinear =
             tensor.whyKept.empty() || tensor.whyKept == keptAsStack || tensor.whyKept == keptAsInputsFirst;
         hasLinearLayer = hasLinearLayer || (isLinear && filter.accepts(tensor.tensor->info().name));

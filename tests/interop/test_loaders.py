@@ -218,10 +218,9 @@ def test_mixture_of_experts(mixture, folder, options):
     ],
 )
 def test_experts_beyond_transformers_are_announced(mixture, folder, options):
-    written = write(mixture, folder / "quantized", *options)
-    assert [(found["code"], found["severity"]) for found in written["findings"]] == [
-        ("loader-limit", "warning")
-    ]
+    written = write(mixture, folder / "quantized", *options, "--target", "vllm")
+    assert "transformers" not in written["loaders"]
+    assert [(found["code"], found["severity"]) for found in written["findings"]] == [("loader-limit", "note")]
 
 
 def test_the_tolerances_notice_wrong_scales(excerpt, folder):
@@ -249,7 +248,10 @@ def test_comfyui_as_its_source_reads_it(excerpt, folder, scheme, name):
     modules = [key.removesuffix("comfy_quant") for key in stored if key.endswith(".comfy_quant")]
     assert len(modules) == 14
     for module in modules:
-        assert json.loads(stored[module + "comfy_quant"].numpy().tobytes()) == {"format": name}
+        assert json.loads(stored[module + "comfy_quant"].numpy().tobytes()) == {
+            "format": name,
+            "full_precision_matrix_mult": True,
+        }
         codes, scale = stored[module + "weight"], stored[module + "weight_scale"]
         assert (codes.dtype, scale.dtype, scale.shape) == (getattr(torch, name), torch.float32, ())
         assert torch.equal(codes.float() * scale, plain[module + "weight"])

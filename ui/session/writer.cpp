@@ -2,6 +2,7 @@
 
 #include "core/jobs/dequantize_job.h"
 #include "core/jobs/quantize_job.h"
+#include "core/writing/loader_choice.h"
 
 namespace quantloupe {
 namespace {
@@ -17,7 +18,7 @@ WriteReport runDequantizing(const WriteTask& task, const WriteOptions& options, 
 WriteReport runQuantizing(const WriteTask& task, const WriteOptions& options, const JobContext& context)
 {
     QuantizeJob job{.checkpoint = {.opened = task.checkpoint},
-                    .choice = {.layout = task.layout},
+                    .choice = {.layout = task.layout, .target = task.target},
                     .importance = {.opened = task.importance},
                     .writing = options};
     if (task.plan)
@@ -27,7 +28,8 @@ WriteReport runQuantizing(const WriteTask& task, const WriteOptions& options, co
     QuantizeOutcome outcome = runJob(job, context);
     WriteReport report{.written = std::move(outcome.result.written),
                        .changedTensors = outcome.quantizedTensors,
-                       .layout = std::string(outcome.layout->name)};
+                       .layout = std::string(outcome.layout->name),
+                       .howToLoad = howToLoad(outcome.result.loaders, *outcome.layout)};
     report.written.findings = std::move(outcome.result.analysis.findings);
     if (!options.dryRun)
         report.errors = outcome.result.analysis.totals().at(0).errors;

@@ -23,6 +23,7 @@ struct WriteTask {
     std::string scheme;
     std::string layout;         ///< Empty for the default.
     std::optional<DType> dtype; ///< For dequantizing.
+    std::string target;         ///< Empty for the plan's, or for any runtime.
 };
 
 /// What was written, or would be.
@@ -30,8 +31,9 @@ struct WriteReport {
     WriteResult written; ///< With all the findings.
     std::size_t changedTensors = 0;
     std::string layout;
-    ErrorStats errors;     ///< Of the quantized tensors, once they are written.
-    bool replaces = false; ///< The folder is not empty.
+    ErrorStats errors;                  ///< Of the quantized tensors, once they are written.
+    bool replaces = false;              ///< The folder is not empty.
+    std::vector<std::string> howToLoad; ///< Sentences.
 };
 
 /// Previews a task, and then runs it, in the background. Destroying it stops a write, and waits.

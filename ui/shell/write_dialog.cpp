@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/opening/hub_cache.h"
+#include "core/planning/targets.h"
 #include "core/writing/output_layout.h"
 #include "ui/models/plan_views.h"
 #include "ui/session/session.h"
@@ -63,6 +64,9 @@ QString writeSummary(const Writer& writer)
     const QString tensors =
         qt(countText(report.changedTensors)) + " of " + qt(countText(input.tensors.size(), "tensor")) +
         (report.layout.empty() ? " dequantized" : " quantized, in the layout " + qt(report.layout));
+    QString loading;
+    for (const std::string& sentence : report.howToLoad)
+        loading += '\n' + qt(sentence);
     switch (writer.state()) {
     case Previewing:
         return "Working out the size…";
@@ -74,7 +78,7 @@ QString writeSummary(const Writer& writer)
             lines << "It resumes after " + qt(countText(written.resumedShards, "finished shard")) + '.';
         if (report.replaces)
             lines << "The folder is not empty: a checkpoint in it would be replaced.";
-        return lines.join('\n');
+        return lines.join('\n') + loading;
     }
     case Writing:
         return QString("Writing %1… %2%\nIf you cancel, the same job resumes after its finished shards.")
@@ -89,7 +93,8 @@ QString writeSummary(const Writer& writer)
         return "Wrote " + size + ".\n" + tensors + '.' +
                (report.errors.count > 0
                     ? "\nSQNR over those tensors: " + sqnrText(sqnrOf(report.errors)) + '.'
-                    : QString());
+                    : QString()) +
+               loading;
     case Refused:
     case Failed:
         break;
@@ -107,10 +112,10 @@ WriteDialog::WriteDialog(const Session& session, WriteTask::Kind kind, std::shar
                               .device = session.device(),
                               .plan = std::move(plan)},
       m_inputName(session.mode().name()), m_outputStem(outputStemOf(session)), m_form(new QWidget),
-      m_scheme(new QComboBox(m_form)), m_layout(new QComboBox(m_form)), m_dtype(new QComboBox(m_form)),
-      m_output(new QLineEdit), m_summary(paragraph({})), m_refusal(paragraph({}, "refusal")),
-      m_notes(paragraph({}, "note")), m_bar(new QProgressBar), m_close(new QPushButton),
-      m_proceed(new QPushButton)
+      m_scheme(new QComboBox(m_form)), m_target(new QComboBox(m_form)), m_layout(new QComboBox(m_form)),
+      m_dtype(new QComboBox(m_form)), m_output(new QLineEdit), m_summary(paragraph({})),
+      m_refusal(paragraph({}, "refusal")), m_notes(paragraph({}, "note")), m_bar(new QProgressBar),
+      m_close(new QPushButton), m_proceed(new QPushButton)
 {
     setAttribute(Qt::WA_DeleteOnClose);
     setWindowTitle(kind == WriteTask::Kind::Quantize ? "Quantize" : "Dequantize");
@@ -145,7 +150,7 @@ WriteDialog::WriteDialog(const Session& session, WriteTask::Kind kind, std::shar
     layout->addWidget(m_form);
     layout->addWidget(card, 1);
     layout->addLayout(buttons);
-    resize(660, 400);
+    resize(660, 470);
 
     connect(m_close, &QPushButton::clicked, this, [this] {
         if (m_writer.writing())
@@ -173,6 +178,12 @@ void WriteDialog::layOutForm(const Session& session, bool usePlan)
     m_scheme->addItems(schemes);
     m_scheme->setCurrentText(usePlan ? planItem : qt(session.schemes().at(session.currentScheme()).text));
 
+    m_target->setObjectName("writeTarget");
+    m_target->setToolTip("The runtime that must load the output.");
+    m_target->addItem(m_task.plan ? "Any, or the plan's" : "Any", "");
+    for (const PlanTarget& target : planTargets())
+        m_target->addItem(qt(target.title), qt(target.name));
+
     m_layout->setObjectName("writeLayout");
     m_layout->addItem("The usual one for the scheme", "");
     for (const OutputLayout& layout : outputLayouts()) {
@@ -196,15 +207,17 @@ void WriteDialog::layOutForm(const Session& session, bool usePlan)
     auto* form = new QFormLayout(m_form);
     form->setContentsMargins({});
     form->addRow("&Scheme", m_scheme);
+    form->addRow("T&arget", m_target);
     form->addRow("&Layout", m_layout);
     form->addRow("&Type", m_dtype);
     form->addRow("Output folder", output);
     const bool quantizes = m_task.kind == WriteTask::Kind::Quantize;
     form->setRowVisible(m_scheme, quantizes);
+    form->setRowVisible(m_target, quantizes);
     form->setRowVisible(m_layout, quantizes);
     form->setRowVisible(m_dtype, !quantizes);
 
-    for (const QComboBox* box : {m_scheme, m_layout, m_dtype})
+    for (const QComboBox* box : {m_scheme, m_target, m_layout, m_dtype})
         connect(box, &QComboBox::currentTextChanged, this, &WriteDialog::preview);
     connect(m_output, &QLineEdit::textChanged, this, [this] {
         m_outputChosen = true;
@@ -225,6 +238,7 @@ void WriteDialog::preview()
     if (scheme != planItem)
         task.plan = nullptr;
     task.scheme = scheme.toStdString();
+    task.target = m_target->currentData().toString().toStdString();
     task.layout = m_layout->currentData().toString().toStdString();
     if (m_dtype->currentIndex() > 0)
         task.dtype = static_cast<DType>(m_dtype->currentData().toInt());

@@ -47,6 +47,7 @@ private:
     Writer m_writer;
     QWidget* m_form;
     QComboBox* m_scheme;
+    QComboBox* m_target;
     QComboBox* m_layout;
     QComboBox* m_dtype;
     QLineEdit* m_output;

@@ -13,7 +13,8 @@ SchemeChoice schemeChoiceFrom(const Arguments& arguments)
 {
     SchemeChoice choice{.rules = arguments.all(Option::Rule),
                         .filter = filterFrom(arguments),
-                        .layout = arguments.text(Option::Layout)};
+                        .layout = arguments.text(Option::Layout),
+                        .target = arguments.text(Option::Target)};
     requireOneSchemeSource(arguments.has(Option::OneScheme), arguments.has(Option::Plan),
                            !choice.rules.empty());
     if (arguments.has(Option::OneScheme)) {
@@ -51,13 +52,15 @@ std::string quantizeDetails()
     return R"(Linear layers are quantized. Embeddings, heads, routers, norms and whatever
 --include and --exclude leave out are copied. The layout is fp8 for the preset
 fp8, and else compressed-tensors; a scheme that it cannot hold is refused, with
-those that it can. The output appears only when it is whole, and the same
-command goes on from where an interrupted one stopped.
+those that it can. So is an output that vLLM or transformers would misread,
+unless --target names the other one. The output appears only when it is whole,
+and the same command goes on from where an interrupted one stopped.
 
 Examples:
   quantloupe quantize demo --scheme fp8 -o ./demo-fp8
   quantloupe quantize ./model --scheme int4:group128 -o ./out --dry-run
   quantloupe quantize ./model --scheme nvfp4 --rule '*.down_proj.*=e4m3:channel' -o ./out
+  quantloupe quantize ./mixture --scheme nvfp4 --target vllm -o ./out
   quantloupe quantize ./model --plan plan.json --importance imatrix.gguf -o ./out
   mpirun -n 4 quantloupe quantize ./model --scheme fp8 --part auto -o ./out
 )";
@@ -69,12 +72,12 @@ Command quantizeCommand()
 {
     return {.name = "quantize",
             .summary = "Write a quantized checkpoint that other tools load",
-            .options = {Option::Checkpoint, Option::Output,    Option::OneScheme,  Option::Plan,
-                        Option::Rule,       Option::Layout,    Option::Importance, Option::Include,
-                        Option::Exclude,    Option::ShardSize, Option::Part,       Option::Force,
-                        Option::DryRun,     Option::MinSqnr,   Option::FailOn,     Option::Allow,
-                        Option::All,        Option::Device,    Option::Simd,       Option::Threads,
-                        Option::Json,       Option::Quiet},
+            .options = {Option::Checkpoint, Option::Output,  Option::OneScheme, Option::Plan,
+                        Option::Rule,       Option::Target,  Option::Layout,    Option::Importance,
+                        Option::Include,    Option::Exclude, Option::ShardSize, Option::Part,
+                        Option::Force,      Option::DryRun,  Option::MinSqnr,   Option::FailOn,
+                        Option::Allow,      Option::All,     Option::Device,    Option::Simd,
+                        Option::Threads,    Option::Json,    Option::Quiet},
             .details = quantizeDetails,
             .run = runQuantize};
 }

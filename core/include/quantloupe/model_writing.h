@@ -29,6 +29,9 @@ struct QuantizeOptions {
     std::stop_token stop;
     std::optional<double> minSqnrDb;
     GateSettings gates;
+    /// The runtime that must load the output: "vllm", "transformers" or "comfyui". Empty for the plan's, or
+    /// any.
+    std::string target;
 };
 
 /// The options of `quantloupe dequantize`. Members that AnalysisOptions has too mean the same here.
@@ -70,6 +73,8 @@ struct ModelQuantization {
     /// The error of what was written, with the findings. Kept tensors are skipped, and a tensor's scheme is
     /// its `copyLayout`. A dry run measures nothing, so only its sizes have a meaning.
     ModelAnalysis analysis;
+    std::vector<std::string>
+        loaders; ///< The runtimes that are known to load the output, as `target` names them.
 };
 
 /// The figures of `quantloupe dequantize --json`.

@@ -3,6 +3,7 @@
 #include "core/layouts/assembly.h"
 #include "core/writing/layouts/rows.h"
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 namespace quantloupe {
@@ -25,8 +26,9 @@ std::vector<OutputArray> comfyArrays(const TensorInfo& tensor, const Scheme& sch
     using enum OutputArray::Content;
     const DType codes = scaledFp8TypeOf(scheme).value_or(DType::F8E4M3);
     // Unlike the form in the metadata, this follows a weight whose prefix the loader takes off.
-    const std::string descriptor =
-        codes == DType::F8E4M3 ? R"({"format": "float8_e4m3fn"})" : R"({"format": "float8_e5m2"})";
+    // Without the second key, a GPU with FP8 arithmetic would get activations cast to FP8 with no scale.
+    const std::string descriptor = fmt::format(R"({{"format": "{}", "full_precision_matrix_mult": true}})",
+                                               codes == DType::F8E4M3 ? "float8_e4m3fn" : "float8_e5m2");
     return {arrayBeside(tensor, "", codes, tensor.shape, Codes),
             arrayBeside(tensor, "_scale", DType::F32, {}, Scales),
             {{modulePrefix(tensor.name) + "comfy_quant", DType::U8, {std::ssize(descriptor)}},
@@ -48,8 +50,6 @@ OutputLayout comfyUiOutputLayout()
     return {.name = "comfyui",
             .convention = Convention::ComfyUi,
             .holds = "e4m3:tensor and e5m2:tensor",
-            .howToLoad = "Copy model.safetensors into ComfyUI's models/diffusion_models, or "
-                         "models/checkpoints if it is a whole pipeline.",
             .isSingleFile = true,
             .refuseScheme = refuseComfyScheme,
             .refuseTensor = refuseComfyTensor,

@@ -1,8 +1,9 @@
-// compressed-tensors, for weights alone. INT8 is packed like the other integers, as vLLM takes
-// `int-quantized` only together with quantized activations.
+// compressed-tensors, for weights alone, except that FP8 experts declare dynamic activations. INT8 is packed
+// like the other integers, as vLLM takes `int-quantized` only together with quantized activations.
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/model/loader_facts.h"
 #include "core/model/module_names.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
@@ -91,23 +92,37 @@ struct ConfigGroup {
     bool hasExperts = false;
 };
 
+/// vLLM has no FP8 experts with 16-bit activations. Dynamic ones need no scales in the files.
+Config dynamicFp8Activations(const Scheme& scheme)
+{
+    Config activations{{"num_bits", 8}, {"type", "float"}, {"symmetric", true}, {"dynamic", true}};
+    activations["strategy"] = isByTensor(scheme) ? "tensor" : "token";
+    if (isByBlock(scheme)) {
+        activations["strategy"] = "group";
+        activations["group_size"] = scheme.tile.cols;
+    }
+    return activations;
+}
+
 std::vector<ConfigGroup> gatherConfigGroups(std::span<const Assignment> assignments)
 {
     std::vector<ConfigGroup> groups;
-    std::map<std::string_view, std::size_t> groupOfScheme;
+    std::map<std::pair<std::string_view, bool>, std::size_t> groupOfScheme;
     for (const Assignment& assignment : assignments) {
         if (!assignment.scheme)
             continue;
-        const auto [entry, isNew] = groupOfScheme.try_emplace(assignment.scheme->text);
+        const std::string& name = assignment.tensor->info().name;
+        const std::optional<std::string_view> experts = expertsModuleOf(name);
+        const auto [entry, isNew] = groupOfScheme.try_emplace({assignment.scheme->text, experts.has_value()});
         if (isNew) {
             Config settings = describeConfigGroup(*assignment.scheme);
+            if (experts && scaledFp8TypeOf(*assignment.scheme))
+                settings["input_activations"] = dynamicFp8Activations(*assignment.scheme);
             entry->second = std::ranges::find(groups, settings, &ConfigGroup::settings) - groups.begin();
             if (entry->second == groups.size())
                 groups.push_back({.settings = std::move(settings)});
         }
         ConfigGroup& group = groups[entry->second];
-        const std::string& name = assignment.tensor->info().name;
-        const std::optional<std::string_view> experts = expertsModuleOf(name);
         const std::string_view module = experts.value_or(moduleOfWeight(name));
         if (group.modules.empty() || group.modules.back() != module)
             group.modules.emplace_back(module);
@@ -128,16 +143,36 @@ bool mayTargetClass(std::span<const Assignment> assignments, const ModelDescript
     return model.hasUsualHead && std::ranges::none_of(assignments, needsName);
 }
 
+/// Patterns find the modules under the wrappers that transformers adds. vLLM renames modules in other ways,
+/// and it renames whole names likewise, but not patterns.
+std::vector<std::string> targetsOfModules(std::span<const std::string> modules, const LoaderFacts& facts)
+{
+    std::vector<std::string> spellings;
+    for (const std::string& module : modules)
+        std::ranges::move(spellingsOfModule(module, facts), std::back_inserter(spellings));
+    std::vector<std::string> targets = patternsOfModules(spellings);
+    std::ranges::copy_if(modules, std::back_inserter(targets),
+                         [](const std::string& module) { return !isExpertsModule(module); });
+    return targets;
+}
+
 void declareCompressed(std::span<const Assignment> assignments, const ModelDescription& model, Config& config,
                        Metadata& /*metadata*/)
 {
     std::vector<ConfigGroup> groups = gatherConfigGroups(assignments);
     if (groups.empty())
         return;
-    // No group of several may target the class: vLLM tries that on a fused module before its members' names.
-    const bool targetsClass = groups.size() == 1 && mayTargetClass(assignments, model);
-    KeptModules kept = listKeptModules(assignments);
+    // vLLM tries the class on a fused module before its members' names, so only the last group may target it,
+    // and only if the others differ from it in no weight's scheme.
+    const bool targetsClass =
+        mayTargetClass(assignments, model) && std::ranges::all_of(groups, [&](const ConfigGroup& group) {
+            return group.settings["weights"] == groups.back().settings["weights"];
+        });
+    const LoaderFacts facts = loaderFactsOf(model);
+    KeptModules kept = listKeptModules(assignments, model);
     std::ranges::move(patternsOfModules(kept.experts), std::back_inserter(kept.names));
+    if (!facts.plainPattern.empty() && targetsClass)
+        kept.names.emplace_back(facts.plainPattern);
 
     Config settings{{"quant_method", "compressed-tensors"},
                     {"version", compressedTensorsVersion},
@@ -148,57 +183,12 @@ void declareCompressed(std::span<const Assignment> assignments, const ModelDescr
         Config& group = groups[index].settings;
         if (group["format"] != settings["format"])
             settings["format"] = "mixed-precision";
-        group["targets"] =
-            targetsClass ? std::vector<std::string>{"Linear"} : patternsOfModules(groups[index].modules);
+        group["targets"] = targetsClass && index + 1 == groups.size()
+                               ? std::vector<std::string>{"Linear"}
+                               : targetsOfModules(groups[index].modules, facts);
         settings["config_groups"][fmt::format("group_{}", index)] = std::move(group);
     }
     config["quantization_config"] = std::move(settings);
-}
-
-std::vector<Finding> compressedLoaderLimits(std::span<const Assignment> assignments)
-{
-    const Scheme* beyondVllm = nullptr;
-    const Scheme* beyondTransformers = nullptr;
-    bool keepsExperts = false;
-    for (const Assignment& assignment : assignments) {
-        const TensorInfo& info = assignment.tensor->info();
-        const bool isExpert =
-            info.shape.size() == 2 && info.role.isModuleWeight && expertsModuleOf(info.name);
-        keepsExperts = keepsExperts || (isExpert && !assignment.scheme);
-        if (!assignment.scheme)
-            continue;
-        const Scheme& scheme = *assignment.scheme;
-        if (isIntegerScheme(scheme) && (scheme.recipe.bits % 4 != 0 || isByTensor(scheme)))
-            beyondVllm = &scheme;
-        if ((hasZeroPoints(scheme) || isNvfp4Scheme(scheme) || isByBlock(scheme)) && isExpert)
-            beyondTransformers = &scheme;
-    }
-    std::vector<Finding> limits;
-    const auto report = [&](Severity severity, std::string message) {
-        limits.push_back({FindingCode::LoaderLimit, severity, std::nullopt, std::move(message)});
-    };
-    if (beyondVllm != nullptr) {
-        report(Severity::Note,
-               fmt::format("vLLM may refuse {}: its integer kernels are for 4 and 8 bits, by channel "
-                           "or group.",
-                           beyondVllm->text));
-    }
-    if (beyondTransformers != nullptr) {
-        report(Severity::Warning,
-               fmt::format("transformers 5 refuses or misreads experts in {}: it merges them without "
-                           "regard to zero points, global scales or blocks.",
-                           beyondTransformers->text));
-    }
-    const std::vector<ConfigGroup> groups = gatherConfigGroups(assignments);
-    if (std::ranges::count(groups, true, &ConfigGroup::hasExperts) > 1)
-        report(Severity::Warning,
-               "transformers 5 refuses or misreads experts whose scheme differs from layer to layer.");
-    const auto isPacked = [](const ConfigGroup& group) {
-        return group.settings["format"] != "float-quantized";
-    };
-    if (keepsExperts && std::ranges::any_of(groups, isPacked))
-        report(Severity::Warning, "transformers 5 may refuse unquantized experts beside packed layers.");
-    return limits;
 }
 
 } // namespace
@@ -231,13 +221,10 @@ OutputLayout compressedTensorsOutputLayout()
     return {.name = "compressed-tensors",
             .convention = Convention::CompressedTensors,
             .holds = "e4m3 by tensor, channel or block; int2 to int8 by tensor, channel or group; and nvfp4",
-            .howToLoad = "Give the folder to `vllm serve`, or to from_pretrained() of transformers, which "
-                         "needs the package compressed-tensors.",
             .refuseScheme = refuseCompressedScheme,
             .refuseTensor = refuseCompressedTensor,
             .arraysOf = compressedArrays,
-            .declare = declareCompressed,
-            .loaderLimits = compressedLoaderLimits};
+            .declare = declareCompressed};
 }
 
 } // namespace quantloupe

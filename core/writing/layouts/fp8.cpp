@@ -1,7 +1,7 @@
 // Block FP8 as DeepSeek and Qwen ship it: `weight` with `weight_scale_inv`.
 
 #include "core/base/error.h"
-#include "core/model/module_names.h"
+#include "core/model/loader_facts.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
 
@@ -21,19 +21,9 @@ std::string refuseBlockFp8Tensor(const TensorInfo& tensor, const Scheme& /*schem
 {
     if (tensor.role.kind == TensorKind::Head)
         return "vLLM takes no head in the fp8 layout";
+    if (tensor.role.kind == TensorKind::Embedding)
+        return "loaders take no embedding in the fp8 layout";
     return tensor.role.isHeldInF32 ? "transformers holds T5's wo in F32" : "";
-}
-
-std::string doubtBlockFp8Tensor(const TensorInfo& tensor, const Scheme& scheme)
-{
-    const Extent matrix = tensor.viewExtent();
-    const Extent tile = scheme.tile.clippedTo(matrix);
-    if (matrix.rows % tile.rows == 0 && matrix.cols % tile.cols == 0)
-        return {};
-    return fmt::format(
-        "{} is not made of whole blocks of {}x{}, so transformers without an FP8 GPU refuses or "
-        "misreads it, and vLLM may refuse it",
-        shapeText(tensor.shape), scheme.tile.rows, scheme.tile.cols);
 }
 
 std::vector<OutputArray> blockFp8Arrays(const TensorInfo& tensor, const Scheme& scheme)
@@ -43,8 +33,8 @@ std::vector<OutputArray> blockFp8Arrays(const TensorInfo& tensor, const Scheme& 
             arrayBeside(tensor, "_scale_inv", scaleTypeOf(scheme), scaleGridOf(tensor, scheme), Scales)};
 }
 
-void declareBlockFp8(std::span<const Assignment> assignments, const ModelDescription& /*model*/,
-                     Config& config, Metadata& /*metadata*/)
+void declareBlockFp8(std::span<const Assignment> assignments, const ModelDescription& model, Config& config,
+                     Metadata& /*metadata*/)
 {
     const Scheme* first = nullptr;
     for (const Assignment& assignment : assignments) {
@@ -59,7 +49,7 @@ void declareBlockFp8(std::span<const Assignment> assignments, const ModelDescrip
     }
     if (first == nullptr)
         return;
-    KeptModules kept = listKeptModules(assignments);
+    KeptModules kept = listKeptModules(assignments, model);
     kept.names.insert(kept.names.end(), kept.experts.begin(), kept.experts.end());
     // transformers reads the first list, and older releases of vLLM only the second.
     config["quantization_config"] = {{"quant_method", "fp8"},
@@ -68,18 +58,8 @@ void declareBlockFp8(std::span<const Assignment> assignments, const ModelDescrip
                                      {"weight_block_size", {first->tile.rows, first->tile.cols}},
                                      {"modules_to_not_convert", kept.names},
                                      {"ignored_layers", kept.names}};
-}
-
-std::vector<Finding> blockFp8LoaderLimits(std::span<const Assignment> assignments)
-{
-    const auto isWrittenStack = [](const Assignment& assignment) {
-        return assignment.scheme && assignment.tensor->info().shape.size() == 3;
-    };
-    if (std::ranges::none_of(assignments, isWrittenStack))
-        return {};
-    return {{FindingCode::LoaderLimit, Severity::Warning, std::nullopt,
-             "Without an FP8 GPU, transformers 5 loads stacks of experts without their scales, and so "
-             "misreads them."}};
+    if (loaderFactsOf(model).statesExpertType)
+        config["expert_dtype"] = "fp8";
 }
 
 } // namespace
@@ -89,14 +69,11 @@ OutputLayout fp8OutputLayout()
     return {.name = "fp8",
             .convention = Convention::Fp8,
             .holds = "fp8 and e4m3:blockRxC",
-            .howToLoad = "Give the folder to `vllm serve`, or to from_pretrained() of transformers.",
             .refuseScheme = refuseBlockFp8Scheme,
             .refuseTensor = refuseBlockFp8Tensor,
             .arraysOf = blockFp8Arrays,
             .declare = declareBlockFp8,
-            .matchesSubstrings = true,
-            .doubtTensor = doubtBlockFp8Tensor,
-            .loaderLimits = blockFp8LoaderLimits};
+            .matchesSuffixes = true};
 }
 
 } // namespace quantloupe

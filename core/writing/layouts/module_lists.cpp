@@ -1,11 +1,13 @@
 #include "core/writing/layouts/module_lists.h"
 
 #include "core/base/text.h"
+#include "core/model/loader_facts.h"
 #include "core/model/module_names.h"
 
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 namespace quantloupe {
 namespace {
@@ -39,44 +41,49 @@ std::string alternativesOf(const std::vector<std::string>& words)
 
 } // namespace
 
-KeptModules listKeptModules(std::span<const Assignment> assignments)
+KeptModules listKeptModules(std::span<const Assignment> assignments, const ModelDescription& model)
 {
     KeptModules kept;
     std::vector<std::string> expertNames;
+    const LoaderFacts facts = loaderFactsOf(model);
+    const std::string_view head = facts.tiedHead.empty() ? headModule : facts.tiedHead;
     bool listsHead = true;
+    std::string lastExperts;
     for (const Assignment& assignment : assignments) {
         const TensorInfo& info = assignment.tensor->info();
-        if (info.role.isModuleWeight && moduleOfWeight(info.name) == headModule &&
+        if (info.role.isModuleWeight && moduleOfWeight(info.name) == head &&
             (assignment.scheme || mayBeLinearModule(info)))
             listsHead = false;
+        listsHead = listsHead && !(assignment.scheme && info.role.kind == TensorKind::Head);
         if (assignment.scheme || info.role.kind == TensorKind::Bias || info.shape.size() < 2)
             continue;
-        const std::optional<std::string_view> experts = expertsModuleOf(info.name);
+        const std::optional<std::string> experts = expertsModuleOf(info.name, info.role);
         const bool isExpert = experts && !assignments[assignment.schemeSet].scheme &&
                               (mayBeLinearModule(info) || info.shape.size() == 3);
-        if (isExpert && (kept.experts.empty() || kept.experts.back() != *experts))
-            kept.experts.emplace_back(*experts);
+        if (isExpert && std::exchange(lastExperts, *experts) != *experts)
+            std::ranges::move(spellingsOfModule(*experts, facts), std::back_inserter(kept.experts));
         if (mayBeLinearModule(info))
-            (isExpert ? expertNames : kept.names).emplace_back(moduleOfWeight(info.name));
+            std::ranges::move(spellingsOfModule(moduleOfWeight(info.name), facts),
+                              std::back_inserter(isExpert ? expertNames : kept.names));
     }
     if (expertNames.size() <= mostExpertsByName)
         kept.names.insert(kept.names.end(), expertNames.begin(), expertNames.end());
     if (listsHead)
-        kept.names.emplace(kept.names.begin(), headModule);
+        kept.names.emplace(kept.names.begin(), head);
     return kept;
 }
 
 bool keptNamesCatch(const OutputLayout& layout, const ModelDescription& model)
 {
-    return layout.matchesSubstrings && model.isForTransformers();
+    return layout.matchesSuffixes && model.isForTransformers();
 }
 
-std::vector<NameCatch> findNameCatches(std::span<const Assignment> assignments)
+std::vector<NameCatch> findNameCatches(std::span<const Assignment> assignments, const ModelDescription& model)
 {
     const auto moduleAt = [&](std::size_t index) {
         return moduleOfWeight(assignments[index].tensor->info().name);
     };
-    const KeptModules kept = listKeptModules(assignments);
+    const KeptModules kept = listKeptModules(assignments, model);
     std::unordered_map<std::string_view, std::size_t> indexOfKept;
     std::set<std::size_t> lengths;
     for (const std::string& name : kept.names) {
@@ -92,20 +99,19 @@ std::vector<NameCatch> findNameCatches(std::span<const Assignment> assignments)
     for (std::size_t index = 0; index < assignments.size(); ++index) {
         const std::string_view module = moduleAt(index);
         for (auto length = lengths.begin(); length != lengths.end() && *length < module.size(); ++length) {
-            for (const std::string_view end :
-                 {module.substr(0, *length), module.substr(module.size() - *length)}) {
-                if (const auto entry = indexOfKept.find(end); entry != indexOfKept.end())
-                    catches.push_back({entry->second, index});
-            }
+            if (const auto entry = indexOfKept.find(module.substr(module.size() - *length));
+                entry != indexOfKept.end())
+                catches.push_back({entry->second, index});
         }
     }
     return catches;
 }
 
-std::vector<std::size_t> findCaughtByKeptNames(std::span<const Assignment> assignments)
+std::vector<std::size_t> findCaughtByKeptNames(std::span<const Assignment> assignments,
+                                               const ModelDescription& model)
 {
     std::vector<std::size_t> caught;
-    for (const NameCatch& found : findNameCatches(assignments)) {
+    for (const NameCatch& found : findNameCatches(assignments, model)) {
         if (assignments[found.caught].scheme)
             caught.push_back(found.caught);
     }

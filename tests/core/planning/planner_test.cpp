@@ -203,7 +203,8 @@ private slots:
         for (const char* name : {"l.0.experts.0.up_proj", "l.0.experts.1.down_proj", "l.1.experts.0.up_proj"})
             layers.push_back(layerToPlan(name, {64, 128}, layers.size(), layers.size() == 1 ? 30 : 1));
         const auto model = modelToPlan(scratch, layers);
-        for (const auto& [target, kinds] : {std::pair("vllm", 2U), std::pair("Transformers", 1U)}) {
+        for (const auto& [target, kinds] :
+             {std::pair("vllm", 2U), std::pair("Transformers", 1U), std::pair("", 1U)}) {
             const auto planner = Planner::measure(model, {.target = target}, planningExecution());
             auto schemes = schemesOfPlan(planner->solve(bitsBudget(7.1)));
             schemes.erase("l.0.o_proj");
@@ -215,11 +216,11 @@ private slots:
             QCOMPARE(schemes["l.0.experts.0.up_proj"], schemes["l.0.experts.1.down_proj"]);
             QCOMPARE(distinct.size(), kinds);
         }
-        for (const char* scheme : {"int5:group64", "int4:group16", "int8:group64:asym", "int8:tensor"}) {
+        for (const char* scheme : {"int4:group16", "int8:tensor"}) {
             const PlanRequest request{.schemes = parseSchemes(scheme), .target = "vllm"};
             VERIFY_CONTAINS(
                 refusal(Error::Kind::Usage, [&] { Planner::measure(model, request, planningExecution()); }),
-                "vllm does not load");
+                "for this target: vLLM");
         }
     }
 
@@ -236,10 +237,11 @@ private slots:
     void aLayerThatAKeptNameCatchesCountsAsKept()
     {
         const Scratch scratch;
-        const auto model = modelToPlan(scratch, {layerToPlan("l.0.mlp.gate", {8, 128}, 0),
+        const auto model = modelToPlan(scratch, {layerToPlan("gate_proj", {8, 128}, 0),
                                                  layerToPlan("l.0.mlp.gate_proj", {128, 128}, 1),
                                                  layerToPlan("l.0.o_proj", {128, 128}, 2)});
-        const auto planner = Planner::measure(model, {.layout = "fp8"}, planningExecution());
+        const auto planner = Planner::measure(model, {.layout = "fp8", .filter = {.exclude = {"gate_proj*"}}},
+                                              planningExecution());
         QCOMPARE(schemesOfPlan(planner->solve(bitsBudget(12.1)))["l.0.mlp.gate_proj"], "keep");
         VERIFY_CONTAINS(refusal(Error::Kind::Usage, [&] { planner->solve(bitsBudget(9)); }), "No plan fits");
     }

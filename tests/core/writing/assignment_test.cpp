@@ -3,6 +3,7 @@
 #include "core/model/tensor_classifier.h"
 #include "core/opening/checkpoint.h"
 #include "core/writing/assignment.h"
+#include "core/writing/split_stacks.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 
@@ -69,6 +70,20 @@ SchemeChoice choiceOf(const char* scheme, std::vector<std::string> rules = {}, s
     return {.scheme = parseScheme(scheme), .rules = std::move(rules), .layout = std::move(layout)};
 }
 
+SchemeChoice aimedAt(const char* target, SchemeChoice choice)
+{
+    choice.target = target;
+    return choice;
+}
+
+QString workingLoaders(const Assignments& assigned)
+{
+    QStringList names;
+    for (const std::string& name : namesOfWorkingLoaders(assigned.loaders))
+        names << QString::fromStdString(name);
+    return names.join(' ');
+}
+
 /// For each tensor with `part` in its name, its scheme or "-".
 QString schemesAt(const Assignments& assigned, const char* part = "")
 {
@@ -109,7 +124,8 @@ QString bitsOfGroupsFor(const Config& settings, const QString& module)
     for (const Config& group : settings.at("config_groups")) {
         for (const Config& target : group.at("targets")) {
             const QString pattern = QString::fromStdString(target.get<std::string>());
-            if (QRegularExpression('^' + pattern.mid(3)).match(module).hasMatch())
+            if (pattern.startsWith("re:") &&
+                QRegularExpression('^' + pattern.mid(3)).match(module).hasMatch())
                 bits << QString::number(group.at("weights").at("num_bits").get<int>());
         }
     }
@@ -210,7 +226,8 @@ private slots:
     void expertsShareASchemeButNotAScale()
     {
         const Checkpoint model = headersOf(llamaShapes(1, 2));
-        const Assignments assigned = assignSchemes(model, choiceOf("fp8", {"*experts.1.down*=nvfp4"}));
+        const Assignments assigned =
+            assignSchemes(model, aimedAt("vllm", choiceOf("fp8", {"*experts.1.down*=nvfp4"})));
         QCOMPARE(schemesAt(assigned, "mlp"), "nvfp4 nvfp4 nvfp4 nvfp4 nvfp4 nvfp4 -");
         std::vector<std::size_t> sets;
         for (const Assignment& tensor : std::span(assigned.tensors).subspan(3, 6))
@@ -236,7 +253,7 @@ private slots:
         const Checkpoint model = headersOf(llamaShapes(1));
         VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {"o_proj=keep"})), "matches no tensor");
         VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {"*o_proj*"})), "GLOB=SCHEME");
-        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {"*embed*=fp8"})), "is an embedding");
+        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {"*layernorm*=fp8"})), "is a vector");
         QCOMPARE(schemesAt(assignSchemes(model, choiceOf("fp8", {"*o_proj* = int8:channel:scale=bf16"})),
                            "o_proj"),
                  "int8:channel:scale=bf16");
@@ -256,8 +273,8 @@ private slots:
                         "not-in-plan: Left unquantized, as the plan omits them: 4 tensors");
         VERIFY_CONTAINS(assignmentRefusal(model, planOf({query, {"other.weight", "fp8"}})), "other.weight");
         VERIFY_CONTAINS(assignmentRefusal(model, planOf({query, {query.name, "fp8"}})), "two schemes");
-        VERIFY_CONTAINS(assignmentRefusal(model, planOf({{"model.embed_tokens.weight", "fp8"}})),
-                        "an embedding");
+        VERIFY_CONTAINS(assignmentRefusal(model, planOf({{"model.layers.0.input_layernorm.weight", "fp8"}})),
+                        "a vector");
         VERIFY_CONTAINS(
             assignmentRefusal(model, planOf({query, {"model.layers.0.self_attn.k_proj.weight", "fp8"}})),
             "one scheme");
@@ -295,13 +312,15 @@ private slots:
         QCOMPARE(settings.at("weight_block_size").dump(), "[128,128]");
     }
 
-    void aKeptNameInsideAnotherKeepsThatToo()
+    void aKeptNameThatEndsAnotherKeepsThatToo()
     {
         NamedShapes shapes = llamaShapes(1);
         shapes.push_back({"model.layers.0.mlp.gate.weight", {8, 256}});
+        shapes.push_back({"layers.0.mlp.down_proj.weight", {256, 512}});
         const Checkpoint model = headersOf(shapes);
-        QCOMPARE(schemesAt(assignSchemes(model, choiceOf("fp8")), "mlp"), "fp8 - - -");
-        QCOMPARE(schemesAt(assignSchemes(model, choiceOf("nvfp4")), "mlp"), "nvfp4 nvfp4 nvfp4 -");
+        QCOMPARE(schemesAt(assignSchemes(model, choiceOf("fp8", {"layers.*=keep"})), "mlp"), "- fp8 fp8 - -");
+        QCOMPARE(schemesAt(assignSchemes(model, choiceOf("nvfp4", {"layers.*=keep"})), "mlp"),
+                 "nvfp4 nvfp4 nvfp4 - -");
     }
 
     void stacksAndQuantizedInputsAreWarnedOf()
@@ -319,12 +338,112 @@ private slots:
     void aRuleQuantizesStacksInTheFp8Layout()
     {
         const Checkpoint model = headersOf({{"model.layers.0.mlp.experts.down_proj", {3, 256, 128}}});
-        const Assignments assigned = assignSchemes(model, choiceOf("fp8", {"*.experts.*=fp8"}));
+        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {"*.experts.*=fp8"})), "--target vllm");
+        const Assignments assigned =
+            assignSchemes(model, aimedAt("vllm", choiceOf("fp8", {"*.experts.*=fp8"})));
         QCOMPARE(schemesAt(assigned), "fp8");
-        VERIFY_CONTAINS(assignmentFindings(assigned), "loader-limit: Without an FP8 GPU");
+        VERIFY_CONTAINS(assignmentFindings(assigned), "loader-limit: transformers silently misreads");
         const auto arrays = assigned.layout->arraysOf(model.tensors[0]->info(), parseScheme("fp8"));
         QCOMPARE(arrays.back().array.shape, (Shape{3, 2, 1}));
         VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {"*.experts.*=nvfp4"})), "only the fp8");
+    }
+
+    void anUnknownFamilyKeepsAllButTheStandardProjections()
+    {
+        NamedShapes shapes = llamaShapes(1);
+        for (const char* module : {"model.layers.0.mixer.table", "merger.mlp.0"})
+            shapes.push_back({std::string(module) + ".weight", {256, 256}});
+        const Assignments assigned =
+            assignSchemes(headersOf(shapes, R"({"model_type": "new"})"), choiceOf("fp8"));
+        QCOMPARE(schemesAt(assigned), "- - - fp8 fp8 fp8 fp8 fp8 fp8 fp8 - -");
+        QCOMPARE(workingLoaders(assigned), "");
+        VERIFY_CONTAINS(assignmentFindings(assigned), "The family new is unverified");
+        QCOMPARE(workingLoaders(assignSchemes(headersOf(llamaShapes(1)), choiceOf("fp8"))),
+                 "vllm transformers");
+    }
+
+    void whatALoaderMisreadsNeedsAnotherTarget()
+    {
+        const Checkpoint model = headersOf(llamaShapes(2, 2));
+        for (const SchemeChoice& choice :
+             {choiceOf("nvfp4"), choiceOf("int4:group128:asym"), choiceOf("e4m3:block128x128"),
+              choiceOf("int4:group128", {"*1.mlp.experts*=int8:channel"})}) {
+            VERIFY_CONTAINS(
+                assignmentRefusal(model, choice),
+                QRegularExpression("transformers silently misreads.*--target vllm.*--scheme int4:group128"));
+            VERIFY_CONTAINS(assignmentRefusal(model, aimedAt("transformers", choice)), "misreads");
+            QVERIFY(!workingLoaders(assignSchemes(model, aimedAt("vllm", choice))).contains("transformers"));
+        }
+        VERIFY_CONTAINS(assignmentRefusal(model, aimedAt("vllm", choiceOf("int8:tensor"))),
+                        "vLLM does not load");
+        VERIFY_CONTAINS(assignmentRefusal(model, aimedAt("ollama", choiceOf("fp8"))), "vllm or transformers");
+        VERIFY_CONTAINS(
+            assignmentRefusal(headersOf(llamaShapes(1), R"({"model_type": "t5"})"), choiceOf("nvfp4")),
+            QRegularExpression("vLLM does not load.*transformers does not load.*--scheme fp8"));
+    }
+
+    void partialBlocksAreKeptWhereALoaderWouldMisreadThem()
+    {
+        const Checkpoint model = headersOf(llamaShapes(1, 0, 160));
+        QCOMPARE(schemesAt(assignSchemes(model, choiceOf("fp8")), "mlp"), "- - -");
+        QCOMPARE(schemesAt(assignSchemes(model, aimedAt("vllm", choiceOf("fp8"))), "mlp"), "fp8 - -");
+    }
+
+    void stacksAreSplitForTheLoadersThatReadThat()
+    {
+        const NamedShapes shapes{{"model.layers.0.block_sparse_moe.input_linear.weight", {2, 256, 128}},
+                                 {"model.layers.0.block_sparse_moe.output_linear.weight", {2, 128, 128}},
+                                 {"model.layers.0.self_attn.o_proj.weight", {128, 128}}};
+        const Checkpoint model = headersOf(shapes, R"({"model_type": "granitemoe"})");
+        VERIFY_CONTAINS(assignmentFindings(assignSchemes(model, choiceOf("fp8"))),
+                        "--target vllm quantizes the experts");
+        QCOMPARE(declaredSettings(model, choiceOf("fp8")).at("ignored_layers").dump(),
+                 R"(["lm_head","model.layers.0.block_sparse_moe.experts"])");
+
+        const Assignments assigned = assignSchemes(model, aimedAt("vllm", choiceOf("nvfp4")));
+        const SplitAssignments stored(assigned.tensors);
+        QCOMPARE(stored.tensors().size(), 7);
+        const Assignment& up = stored.tensors()[3];
+        QCOMPARE(up.tensor->info().name, "model.layers.0.block_sparse_moe.experts.1.up_proj.weight");
+        QCOMPARE(up.tensor->info().shape, (Shape{128, 128}));
+        QCOMPARE(up.fusedSet, 2);
+    }
+
+    void vllmTakesAnUntiedEmbeddingInIntegers()
+    {
+        const Checkpoint model = headersOf(llamaShapes(1));
+        const SchemeChoice choice = choiceOf("int4:group128", {"*embed*=int8:channel"});
+        QCOMPARE(workingLoaders(assignSchemes(model, choice)), "vllm");
+        VERIFY_CONTAINS(assignmentRefusal(model, aimedAt("transformers", choice)), "a quantized embedding");
+        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("nvfp4", {"*embed*=nvfp4"})), "symmetric int2");
+        VERIFY_CONTAINS(assignmentRefusal(headersOf(llamaShapes(1), R"({"model_type": "llama"})"), choice),
+                        "tied");
+    }
+
+    void comfyUiGetsNoNamesThatItConverts()
+    {
+        const SchemeChoice choice = aimedAt("comfyui", choiceOf("e4m3:tensor"));
+        for (const char* name :
+             {"single_transformer_blocks.0.attn.to_q.weight", "noise_refiner.0.attention.to_k.weight",
+              "down_blocks.0.attentions.0.transformer_blocks.0.attn1.to_q.weight"})
+            VERIFY_CONTAINS(assignmentRefusal(headersOf({{name, {64, 64}}}, "{}"), choice),
+                            "diffusers' names");
+        const Checkpoint native = headersOf({{"double_blocks.0.img_attn.qkv.weight", {192, 64}}}, "{}");
+        const Assignments assigned = assignSchemes(native, choice);
+        QCOMPARE(workingLoaders(assigned), "comfyui");
+        QCOMPARE(assigned.layout->arraysOf(native.tensors[0]->info(), *choice.scheme).back().constant,
+                 R"({"format": "float8_e4m3fn", "full_precision_matrix_mult": true})");
+    }
+
+    void deepSeekV4StatesTheTypeOfItsExperts()
+    {
+        const Checkpoint model =
+            headersOf(llamaShapes(1, 2), R"({"model_type": "deepseek_v4", "expert_dtype": "fp4"})");
+        const Assignments assigned = assignSchemes(model, choiceOf("fp8"));
+        Config config = *model.config;
+        Metadata metadata;
+        assigned.layout->declare(assigned.tensors, model.model, config, metadata);
+        QCOMPARE(config.at("expert_dtype").dump(), R"("fp8")");
     }
 
     void aScaleMayNotTakeATensorsName()
@@ -346,11 +465,12 @@ private slots:
     void aLargeMixedConfigIsSmallAndExact()
     {
         const Checkpoint model = headersOf(llamaShapes(60, 560));
-        const SchemeChoice choice = choiceOf(
-            "int4:group128", {"*layers.1?.*=int8:channel", "*layers.[25].*=keep", "*3.self_attn.o*=fp8"});
+        const SchemeChoice choice =
+            aimedAt("vllm", choiceOf("int4:group128", {"*layers.1?.*=int8:channel", "*layers.[25].*=keep",
+                                                       "*3.self_attn.o*=fp8"}));
         const Config settings = declaredSettings(model, choice);
         QCOMPARE_GT(model.tensors.size(), 100'000);
-        QCOMPARE_LT(settings.dump().size(), 8000);
+        QCOMPARE_LT(settings.dump().size(), 20'000);
         QCOMPARE(settings.at("format").dump(), R"("mixed-precision")");
         QCOMPARE(bitsOfGroupsFor(settings, "model.layers.1.mlp.experts.559.up_proj"), "4");
         QCOMPARE(bitsOfGroupsFor(settings, "model.layers.12.mlp.experts.0.up_proj"), "8");

@@ -1,0 +1,198 @@
+#include "core/writing/loader_choice.h"
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+#include "core/writing/layouts/rows.h"
+#include "core/writing/split_stacks.h"
+
+namespace quantloupe {
+namespace {
+
+/// With `replacement` for every scheme, if it is given.
+std::vector<WeightForm> formsOf(std::span<const Assignment> tensors, const Scheme* replacement = nullptr)
+{
+    std::vector<WeightForm> forms;
+    forms.reserve(tensors.size());
+    for (const Assignment& tensor : tensors) {
+        const TensorInfo* info = &tensor.tensor->info();
+        forms.push_back(tensor.scheme ? formOf(info, replacement != nullptr ? *replacement : *tensor.scheme,
+                                               tensor.isSplit)
+                                      : WeightForm{.info = info, .isSplit = tensor.isSplit});
+    }
+    return forms;
+}
+
+std::string loadingStep(Loader loader, const OutputLayout& layout)
+{
+    if (loader == Loader::Vllm)
+        return "In vLLM, give the folder to `vllm serve`.";
+    if (loader == Loader::ComfyUi)
+        return "Copy model.safetensors into ComfyUI's models/diffusion_models, or models/checkpoints if it "
+               "is a "
+               "whole pipeline.";
+    return fmt::format("In transformers, give the folder to from_pretrained(){}.",
+                       layout.convention == Convention::CompressedTensors
+                           ? ", which needs the package compressed-tensors"
+                           : "");
+}
+
+} // namespace
+
+WeightForm formOf(const TensorInfo* info, const Scheme& scheme, bool isSplit)
+{
+    const Recipe& recipe = scheme.recipe;
+    WeightForm form{.info = info,
+                    .codes = CodeType::Fp8,
+                    .span = ScaleSpan::Block,
+                    .tile = scheme.tile,
+                    .bits = recipe.bits,
+                    .hasZeroPoints = recipe.rule == ScaleRule::Asymmetric,
+                    .isSplit = isSplit};
+    if (recipe.coding == Coding::Integer || recipe.rule == ScaleRule::Nvfp4)
+        form.codes = recipe.coding == Coding::Integer ? CodeType::PackedIntegers : CodeType::Nvfp4;
+    if (isByTensor(scheme) || isByChannel(scheme))
+        form.span = isByTensor(scheme) ? ScaleSpan::Tensor : ScaleSpan::Channel;
+    else if (isByGroup(scheme))
+        form.span = ScaleSpan::Group;
+    return form;
+}
+
+LoaderChoice::LoaderChoice(const ModelDescription& model, const OutputLayout& layout,
+                           std::optional<Loader> target)
+    : m_model(model), m_layout(layout), m_target(target), m_judge(model, layout.convention)
+{
+}
+
+std::string LoaderChoice::misfit(const Assignment& tensor, const Scheme& scheme) const
+{
+    const TensorInfo& info = tensor.tensor->info();
+    if (std::string cause = tensor.isSplit ? m_layout.refuseTensor(firstPartOfStack(info), scheme)
+                                           : m_layout.refuseTensor(info, scheme);
+        !cause.empty())
+        return cause;
+    const Loader loader = m_target.value_or(Loader::Transformers);
+    const Support support = m_judge.ofShape(loader, formOf(&info, scheme, tensor.isSplit)).support;
+    if (support < (m_target ? Support::NeedsFp8Gpu : Support::Misreads))
+        return {};
+    return fmt::format("{} {} its partial blocks of {}x{}", loaderTitle(loader),
+                       support == Support::Misreads ? "would misread" : "does not take", scheme.tile.rows,
+                       scheme.tile.cols);
+}
+
+std::string LoaderChoice::objection(const Assignment& tensor, const Scheme& scheme) const
+{
+    const TensorInfo& info = tensor.tensor->info();
+    if (const std::string cause = misfit(tensor, scheme); !cause.empty())
+        return fmt::format("For {}, {}.", excerpt(info.name), cause);
+    if (m_layout.convention == Convention::ComfyUi)
+        return {};
+    const WeightForm form = formOf(&info, scheme, tensor.isSplit);
+    const std::array verdicts{m_judge.ofWeight(Loader::Vllm, form),
+                              m_judge.ofWeight(Loader::Transformers, form)};
+    if (const LoaderVerdict* obstacle = findObstacle(verdicts))
+        return obstacle->text();
+    // A plan has other candidates, so it passes over those that its target may not take.
+    const LoaderVerdict doubt =
+        m_target ? LoaderJudge::ofScheme(*m_target, m_layout.convention, form, form.isSeparateExpert())
+                 : LoaderVerdict();
+    return doubt.support == Support::Unverified ? doubt.text() : "";
+}
+
+const LoaderVerdict* LoaderChoice::findObstacle(std::span<const LoaderVerdict> verdicts) const
+{
+    const auto found = std::ranges::find_if(verdicts, [&](const LoaderVerdict& verdict) {
+        return m_target ? verdict.loader == m_target && verdict.fails()
+                        : verdict.support == Support::Misreads;
+    });
+    if (found != verdicts.end())
+        return &*found;
+    return std::ranges::all_of(verdicts, &LoaderVerdict::fails) ? verdicts.data() : nullptr;
+}
+
+std::string LoaderChoice::advice(std::span<const Assignment> tensors,
+                                 std::span<const LoaderVerdict> verdicts) const
+{
+    if (m_layout.convention == Convention::ComfyUi)
+        return " Quantize the model's single file with its original names, which ComfyUI loads as they are.";
+    std::string text;
+    for (const LoaderVerdict& verdict : verdicts) {
+        if (!verdict.fails()) {
+            text += fmt::format(" --target {} writes it for {} alone{}.", loaderName(verdict.loader),
+                                loaderTitle(verdict.loader),
+                                verdict.support == Support::Unverified ? ", which is unverified" : "");
+        }
+    }
+    for (const std::string_view name : {"int4:group128", "int8:channel", "fp8", "e4m3:channel"}) {
+        const Scheme scheme = parseScheme(name);
+        const LoaderJudge judge(m_model, chooseOutputLayout({}, {&scheme, 1}).convention);
+        const std::vector<LoaderVerdict> others = judge.ofCheckpoint(formsOf(tensors, &scheme));
+        if (findObstacle(others) == nullptr)
+            return text + fmt::format(" --scheme {} can be written{}.", name, text.empty() ? "" : " too");
+    }
+    return text;
+}
+
+std::vector<LoaderVerdict> LoaderChoice::approve(std::span<const Assignment> tensors) const
+{
+    std::vector<LoaderVerdict> verdicts = m_judge.ofCheckpoint(formsOf(tensors));
+    const LoaderVerdict* obstacle = findObstacle(verdicts);
+    if (obstacle == nullptr)
+        return verdicts;
+    std::string causes = obstacle->text();
+    for (const LoaderVerdict& verdict : verdicts) {
+        if (&verdict != obstacle && verdict.fails())
+            causes += ' ' + verdict.text();
+    }
+    throw usageError("Cannot write this: {}{}", causes, advice(tensors, verdicts));
+}
+
+std::vector<Finding> LoaderChoice::findingsOn(std::span<const LoaderVerdict> verdicts) const
+{
+    // A loader's limit is worth a warning only if the user may be left with no loader.
+    const bool hasLoader = m_target || !namesOfWorkingLoaders(verdicts).empty();
+    std::vector<Finding> findings;
+    for (const LoaderVerdict& verdict : verdicts) {
+        if (verdict.support > Support::Unverified)
+            findings.push_back({FindingCode::LoaderLimit, hasLoader ? Severity::Note : Severity::Warning,
+                                std::nullopt, verdict.text()});
+    }
+    if (m_model.isForTransformers() && m_layout.convention != Convention::ComfyUi &&
+        loaderFactsOf(m_model).modelTypes.empty()) {
+        findings.push_back(
+            {FindingCode::LoaderLimit, Severity::Note, std::nullopt,
+             fmt::format("The family {} is unverified, so only its standard attention, MLP and expert "
+                         "projections are quantized.",
+                         excerpt(m_model.modelType))});
+    }
+    return findings;
+}
+
+std::string layoutForTarget(std::string_view layout, std::optional<Loader> target)
+{
+    const std::string_view comfy = comfyUiOutputLayout().name;
+    if (layout.empty())
+        return std::string(target == Loader::ComfyUi ? comfy : "");
+    const OutputLayout& chosen = chooseOutputLayout(layout, {});
+    if (target && (target == Loader::ComfyUi) != (chosen.convention == Convention::ComfyUi))
+        throw usageError("{} does not load the layout {}; leave out --layout.", loaderName(*target),
+                         chosen.name);
+    return std::string(layout);
+}
+
+std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, const OutputLayout& layout)
+{
+    std::vector<std::string> sentences;
+    for (const LoaderVerdict& verdict : verdicts) {
+        if (verdict.support == Support::Loads)
+            sentences.push_back(loadingStep(verdict.loader, layout));
+    }
+    if (sentences.empty())
+        sentences.emplace_back("No runtime is known to load this output.");
+    for (const LoaderVerdict& verdict : verdicts) {
+        if (verdict.support == Support::Unverified || verdict.support == Support::NeedsFp8Gpu)
+            sentences.push_back(verdict.text());
+    }
+    return sentences;
+}
+
+} // namespace quantloupe
