@@ -6,6 +6,7 @@
 #include "core/checks/files/blob_hashes.h"
 #include "core/checks/files/tokenizer.h"
 #include "core/checks/files/twins.h"
+#include "core/checks/loaders.h"
 #include "core/checks/rules.h"
 #include "core/checks/scan.h"
 #include "core/checks/structure/component_view.h"
@@ -34,6 +35,7 @@ std::vector<Finding> judgeHeaders(const Checkpoint& checkpoint, const std::stop_
             findings.push_back({FindingCode::DamagedFile, Severity::Error, std::nullopt, error.what()});
         }
     }
+    noteLoaderLimits(checkpoint, findings);
     return findings;
 }
 
@@ -85,6 +87,10 @@ CheckResult check(const Checkpoint& checkpoint, const CheckRequest& request, con
                        .findings = request.filter.select(judgeHeaders(checkpoint, execution.stop)),
                        .notChecked = blindSpots(checkpoint, tensors, request),
                        .tensorParallelSizes = tensorParallelSizes(checkpoint)};
+    for (const LoaderVerdict& verdict : judgeLoaders(checkpoint)) {
+        if (verdict.support == Support::Unverified)
+            result.notChecked.push_back(verdict.text());
+    }
     requireReadableTensor(checkpoint, tensors, result.findings);
     if (request.onHeaders)
         request.onHeaders(result);

@@ -61,7 +61,7 @@ std::int64_t rowsOfFusedPart(const TensorInfo& info, const ModelDescription& mod
         return rows / 2;
     case Projection::QueryKeyValue: {
         const std::int64_t shared = model.keyValueHeads > 0 ? model.keyValueHeads : model.heads;
-        return shared > 0 ? rows * shared / (model.heads + (2 * shared)) : rows / 3;
+        return model.heads > 0 ? rows * shared / (model.heads + (2 * shared)) : rows / 3;
     }
     case Projection::Output:
     case Projection::Down:
@@ -284,6 +284,14 @@ LoaderVerdict LoaderJudge::ofWeight(Loader loader, const WeightForm& form) const
     return verdict;
 }
 
+LoaderVerdict LoaderJudge::ofMixing(Loader loader) const
+{
+    if (m_layout != Convention::Fp8)
+        return ofForm(loader, "mixed", "with layers in different schemes");
+    LoaderVerdict kept = ofForm(loader, "fp8-kept", "with only some layers in FP8");
+    return kept.fails() ? std::move(kept) : LoaderVerdict{loader};
+}
+
 LoaderVerdict LoaderJudge::ofMixture(Loader loader, std::span<const WeightForm> weights) const
 {
     using Kind = std::tuple<CodeType, int, ScaleSpan, std::int64_t, bool>;
@@ -305,13 +313,9 @@ LoaderVerdict LoaderJudge::ofMixture(Loader loader, std::span<const WeightForm> 
         }
         isPacked = isPacked || (form.isQuantized() && form.codes != CodeType::Fp8);
     }
-    if (m_layout == Convention::Fp8) {
-        LoaderVerdict kept = ofForm(loader, "fp8-kept", "with only some layers in FP8");
-        return kinds.size() > 1 && kept.fails() ? std::move(kept) : LoaderVerdict{loader};
-    }
-    LoaderVerdict verdict = kinds.size() > 1 ? ofForm(loader, "mixed", "with layers in different schemes")
-                                             : LoaderVerdict{loader};
-    if (loader != Loader::Transformers || m_facts.separateExperts == SeparateExperts::VllmAndCompressed)
+    LoaderVerdict verdict = kinds.size() > 1 ? ofMixing(loader) : LoaderVerdict{loader};
+    if (loader != Loader::Transformers || m_layout == Convention::Fp8 ||
+        m_facts.separateExperts == SeparateExperts::VllmAndCompressed)
         return verdict;
     if (expertKinds.size() > 1)
         worsen(verdict, {loader, Support::Misreads, "experts whose scheme differs from layer to layer"});
@@ -326,11 +330,14 @@ std::vector<LoaderVerdict> LoaderJudge::ofCheckpoint(std::span<const WeightForm>
         return {judgeComfyNames(weights)};
     std::vector<LoaderVerdict> verdicts;
     for (const Loader loader : folderLoaders) {
+        if (!m_model.isForTransformers()) {
+            verdicts.push_back(ofForm(loader, {}, {}));
+            continue;
+        }
         LoaderVerdict& verdict = verdicts.emplace_back(LoaderVerdict{loader});
         for (const WeightForm& form : weights)
             worsen(verdict, ofWeight(loader, form));
-        if (m_model.isForTransformers())
-            worsen(verdict, ofMixture(loader, weights));
+        worsen(verdict, ofMixture(loader, weights));
     }
     return verdicts;
 }

@@ -63,6 +63,8 @@ public:
     LoaderVerdict ofShape(Loader loader, const WeightForm& form) const;
     /// All that depends on this weight alone.
     LoaderVerdict ofWeight(Loader loader, const WeightForm& form) const;
+    /// Whether the family may have layers in different schemes, or some that are kept.
+    LoaderVerdict ofMixing(Loader loader) const;
     /// For each loader that reads the layout. `weights` are all the tensors, kept ones too.
     std::vector<LoaderVerdict> ofCheckpoint(std::span<const WeightForm> weights) const;
 

@@ -201,8 +201,10 @@ ModelQuantization Model::quantize(const QuantizeOptions& options) const
 {
     if (options.plan && !options.planFile.empty())
         throw usageError("Set plan or planFile, not both.");
-    const SchemeChoice choice{
-        .rules = options.rules, .filter = {options.include, options.exclude}, .layout = options.layout};
+    const SchemeChoice choice{.rules = options.rules,
+                              .filter = {options.include, options.exclude},
+                              .layout = options.layout,
+                              .target = options.target};
     QuantizeJob job{.checkpoint = m_state->input,
                     .choice = choice,
                     .planFile = options.planFile,

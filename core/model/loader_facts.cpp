@@ -23,12 +23,12 @@ using enum SeparateExperts;
 
 /// The columns are those of LoaderFacts: the model types, transformers, vLLM, and then the exceptions.
 constexpr auto loaderRows = std::to_array<LoaderFacts>({
-    {"llama qwen2 qwen3 qwen2_5_vl qwen3_vl gemma2 gemma3 gemma3_text phi phi3 gptj olmo2 smollm3 "
+    {"llama qwen2 qwen3 qwen2_5_vl qwen3_vl gemma3 gemma3_text phi phi3 gptj olmo2 smollm3 "
      "stablelm starcoder2",
      layersAndHead, allMatrices},
     {"mistral mixtral cohere glm4 granite llava", layersAndHead, layersAndHead},
     {"gemma", layersAndHead, {.loads = layersAndHead.loads, .misreads = "embedding"}},
-    {"opt", layersAndHead, layersAlone},
+    {"opt gemma2", layersAndHead, layersAlone},
     {"gpt_oss", layersAndHead, {.loads = allLayers.loads, .refuses = "head", .misreads = "embedding"}},
     {"bloom", layersAndHead, {.loads = "e4m3", .refuses = "fp8 int nvfp4"}},
     {"jamba mistral3", layersAndHead, untried},
@@ -57,7 +57,7 @@ constexpr auto loaderRows = std::to_array<LoaderFacts>({
      .fusedModules = "in_proj_qkv in_proj_z"},
     {.modelTypes = "gemma3n_text",
      .transformers = layersAndHead,
-     .vllm = allMatrices,
+     .vllm = layersAlone,
      .plainModules = "*.altup.*",
      .renamings = {{{"model.altup_proj", "model.self_decoder.altup_proj"},
                     {"model.per_layer_model", "model.self_decoder.per_layer_model"}}}},

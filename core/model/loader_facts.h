@@ -13,6 +13,7 @@ namespace quantloupe {
 
 /// Each is a list of forms, for isListed(). A form that is in none of them has not been tried.
 ///   fp8                 the fp8 layout
+///   fp8-kept            the same with some layers kept, which is listed only where it fails
 ///   e4m3, int, nvfp4    compressed-tensors with one such scheme
 ///   mixed               compressed-tensors with several schemes, or with some layers kept
 ///   head, embedding     compressed-tensors with that matrix quantized too

@@ -12,6 +12,7 @@
 #include "core/writing/split_stacks.h"
 
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 namespace quantloupe {
@@ -104,8 +105,11 @@ public:
 
     CostTable run()
     {
-        formSets();
         const LoaderChoice loaders(m_checkpoint.model, *m_table.candidates.layout, m_table.candidates.target);
+        // ComfyUI's objections are to the model's names, whatever the plan.
+        if (m_table.candidates.layout->convention == Convention::ComfyUi)
+            loaders.approve(m_table.allKept);
+        formSets(loaders.allowsMixing());
         for (CostTable::Layer& layer : m_table.layers)
             findSizes(layer, loaders);
         const auto canOnlyKeep = [](const CostTable::Set& set) {
@@ -141,19 +145,20 @@ private:
     }
 
     /// A layer is kept with any whose name its own ends with, so the two must be planned as one.
-    void formSets()
+    void formSets(bool allowsMixing)
     {
         const auto& [target, layout, schemes] = m_table.candidates;
         const std::vector<Assignment>& tensors = m_table.allKept;
         const std::size_t unplanned = tensors.size();
-        const std::size_t allExperts = unplanned + 1;
+        const std::size_t allTied = unplanned + 1;
         const auto isPlanned = [&](std::size_t place) {
             return place < tensors.size() && tensors[place].whyKept.empty();
         };
-        Partition partition(allExperts + 1);
+        Partition partition(allTied + 1);
         for (const CostTable::Layer& layer : m_table.layers) {
-            const bool isTied = m_table.tiesAllExperts && isRoutedExpert(m_table.infoOf(layer));
-            partition.join(layer.place, isTied ? allExperts : tensors[layer.place].schemeSet);
+            const bool isTied =
+                !allowsMixing || (m_table.tiesAllExperts && isRoutedExpert(m_table.infoOf(layer)));
+            partition.join(layer.place, isTied ? allTied : tensors[layer.place].schemeSet);
         }
         if (keptNamesCatch(*layout, m_checkpoint.model)) {
             std::vector<NameCatch> catches = findNameCatches(tensors, m_checkpoint.model);
@@ -187,11 +192,15 @@ private:
         layer.costs.resize(isOpenTo.size());
         const Extent matrix = info.viewExtent();
         std::vector<ArraySizes>& sizes = m_sizesOfShape.try_emplace(info.shape, schemes.size()).first->second;
+        // A layer has hundreds of experts, which loaders treat alike.
+        const bool isJudged =
+            info.role.expert && !m_judgedExperts.emplace(layer.set, info.role.projection, info.shape).second;
         for (std::size_t choice = 0; choice < schemes.size(); ++choice) {
             const Scheme& scheme = schemes[choice];
             if (!isOpenTo[choice])
                 continue;
-            if (std::string objection = loaders.objection(assignment, scheme); !objection.empty()) {
+            if (std::string objection = isJudged ? "" : loaders.objection(assignment, scheme);
+                !objection.empty()) {
                 if (m_firstObjection.empty())
                     m_firstObjection = std::move(objection);
                 isOpenTo[choice] = false;
@@ -212,6 +221,7 @@ private:
     PlainForms m_plainForms{m_checkpoint};
     CostTable m_table;
     std::string m_firstObjection;
+    std::set<std::tuple<std::size_t, Projection, Shape>> m_judgedExperts;
     std::map<Shape, std::vector<ArraySizes>> m_sizesOfShape; ///< A model has many layers and few shapes.
 };
 

@@ -168,8 +168,9 @@ SchemeRule parseSchemeRule(const std::string& text, const Checkpoint& checkpoint
         rule.reaches[index] = isBroad ? isOrdinary(index) : isOpenToWishes(tensors[index]);
     if (rule.wish && std::ranges::none_of(matched, [&](std::size_t index) { return rule.reaches[index]; })) {
         const Assignment& first = tensors[matched.front()];
-        throw usageError("The rule \"{}\" matches nothing that loaders take quantized: {} is {}.",
-                         excerpt(text), excerpt(nameOfAssigned(first)), first.whyKept);
+        throw usageError("The rule \"{}\" matches nothing that loaders take quantized: {} is {}{}.",
+                         excerpt(text), excerpt(nameOfAssigned(first)), first.whyKept,
+                         first.tensor->info().role.isTokenEmbedding ? ", and may be tied to the head" : "");
     }
     return rule;
 }

@@ -98,6 +98,13 @@ std::string LoaderChoice::objection(const Assignment& tensor, const Scheme& sche
     return doubt.support == Support::Unverified ? doubt.text() : "";
 }
 
+bool LoaderChoice::allowsMixing() const
+{
+    return m_layout.convention == Convention::ComfyUi ||
+           findObstacle(std::array{m_judge.ofMixing(Loader::Vllm), m_judge.ofMixing(Loader::Transformers)}) ==
+               nullptr;
+}
+
 const LoaderVerdict* LoaderChoice::findObstacle(std::span<const LoaderVerdict> verdicts) const
 {
     const auto found = std::ranges::find_if(verdicts, [&](const LoaderVerdict& verdict) {
@@ -187,9 +194,11 @@ std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, cons
             sentences.push_back(loadingStep(verdict.loader, layout));
     }
     if (sentences.empty())
-        sentences.emplace_back("No runtime is known to load this output.");
+        sentences.emplace_back(std::ranges::count(verdicts, Support::NeedsFp8Gpu, &LoaderVerdict::support) > 0
+                                   ? "No runtime is known to load this output without an FP8 GPU."
+                                   : "No runtime is known to load this output.");
     for (const LoaderVerdict& verdict : verdicts) {
-        if (verdict.support == Support::Unverified || verdict.support == Support::NeedsFp8Gpu)
+        if (verdict.support == Support::Unverified)
             sentences.push_back(verdict.text());
     }
     return sentences;

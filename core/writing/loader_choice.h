@@ -20,6 +20,8 @@ public:
     std::string misfit(const Assignment& tensor, const Scheme& scheme) const;
     /// What speaks against planning the scheme for this tensor, as a sentence; "" if nothing does.
     std::string objection(const Assignment& tensor, const Scheme& scheme) const;
+    /// Whether layers may differ in their schemes.
+    bool allowsMixing() const;
     /// Throws a usage Error that names a target or scheme that works.
     std::vector<LoaderVerdict> approve(std::span<const Assignment> tensors) const;
     /// One for each loader that is known to fall short, and one if no loader is verified.

@@ -94,10 +94,8 @@ private:
         const bool isHeadFree = m_model.isBare() || m_model.tiesEmbeddings == false;
         if (role.kind == TensorKind::Head)
             return {isHeadFree ? "the head" : "a head that may be tied to the embeddings", isHeadFree};
-        if (role.isTokenEmbedding && m_model.isForTransformers()) {
-            const bool isFree = m_model.tiesEmbeddings == false;
-            return {isFree ? "an embedding" : "an embedding that may be tied to the head", isFree};
-        }
+        if (role.isTokenEmbedding)
+            return {"an embedding", m_model.isForTransformers() && m_model.tiesEmbeddings == false};
         if (role.kind == TensorKind::Embedding || role.isInEmbedder)
             return {"an embedding"};
         if (role.kind == TensorKind::Router)

@@ -23,8 +23,8 @@ void writeSmallLlama(const Program& program, const std::vector<RawTensor>& extra
     add("model.embed_tokens.weight", {512, 128});
     add("model.norm.weight", {128});
     add("model.layers.0.self_attn.o_proj.weight", {128, 128});
-    add("model.layers.0.mlp.up_proj.weight", {192, 128});
-    add("model.layers.0.mlp.down_proj.weight", {128, 192});
+    add("model.layers.0.mlp.up_proj.weight", {320, 128});
+    add("model.layers.0.mlp.down_proj.weight", {128, 320});
     for (const RawTensor& tensor : extra)
         byName[tensor.name] = tensor;
     std::vector<RawTensor> tensors;

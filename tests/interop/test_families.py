@@ -9,11 +9,12 @@ import multiprocessing
 import os
 import re
 import shutil
-import site
+import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -33,13 +34,11 @@ LOADERS = ["transformers", "vllm"]
 COLUMNS = ["fp8", "e4m3:channel", "int4:group128", "nvfp4", "mixed", "head", "embedding"]
 
 
-def start_worker(loader):
+def start_worker():
     os.environ.update(HF_HUB_OFFLINE="1", TQDM_DISABLE="1")
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     torch.set_num_threads(1)
-    if loader == "vllm":
-        site.addsitedir(VLLM)
 
 
 def try_loading(loader, *arguments):
@@ -58,7 +57,10 @@ def loader(request):
     name = request.param
     if name == "vllm" and not (VLLM / "quantloupe-vllm.txt").exists():
         pytest.skip("vLLM is not installed; installer/test.sh --interop installs it")
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_worker, [name]) as worker:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_worker) as worker:
+        # The worker starts with this path, so transformers sees vLLM's packages from its first import.
+        with mock.patch.object(sys, "path", [*sys.path, *([str(VLLM)] if name == "vllm" else [])]):
+            worker.submit(int).result()
 
         def outcomes(original, folder, layout=None):
             ways = [(), (True,)] if name == "transformers" and layout == "fp8" else [()]
@@ -79,12 +81,12 @@ def written(tmp_path_factory):
         return folder
 
     @functools.cache
-    def write(family, case, target=None):
+    def write(family, case, target):
         original = original_of(family, case in UNTIED_CASES)
         output = root / f"{family}-{case.replace(':', '-')}-{target}"
         return original, output, write_case(case, original, output, target)
 
-    return write
+    return lambda family, case, target=None: write(family, case, target)
 
 
 def findings_of(result):

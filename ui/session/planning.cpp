@@ -24,8 +24,7 @@ PlanBasis measureBasis(const PlanJob& job, const JobContext& context)
         basis.elements += static_cast<double>(checkpoint->tensors[tensor]->info().elements());
     }
     basis.grids = arrangeTensors(names);
-    for (const Assignment& assignment : findQuantizable(*checkpoint, job.filter))
-        basis.schemeSets.push_back(assignment.schemeSet);
+    basis.schemeSets = basis.planner->schemeSets();
     basis.uniform = basis.planner->uniformPlans();
     return basis;
 }
