@@ -276,7 +276,8 @@ private slots:
         model.ignore(plantedKey);
         QCOMPARE(model.faults(),
                  "warning ignored-but-quantized self_attn.k_proj.weight; warning unused-ignore");
-        VERIFY_CONTAINS(QString::fromStdString(model.findings.back().message), "model.layers.7.mlp.gate");
+        const auto unused = std::ranges::find(model.findings, FindingCode::UnusedIgnore, &Finding::code);
+        VERIFY_CONTAINS(QString::fromStdString(unused->message), "model.layers.7.mlp.gate");
     }
 
     void eachMethodMatchesInItsOwnWay()
