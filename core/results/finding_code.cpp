@@ -230,7 +230,7 @@ constexpr auto kindRows = std::to_array<FindingKind>({
     {FindingCode::DoesNotFit, "does-not-fit", "Layers that the scheme does not fit",
      "Choose smaller tiles, for all or with --rule."},
     {FindingCode::ExpertsKept, "experts-kept", "Stacks of experts left unquantized",
-     "Quantize a copy of the model that has a tensor for each expert."},
+     "Try --target vllm, or a copy of the model that has a tensor for each expert."},
     {FindingCode::LoaderLimit, "loader-limit", "Beyond some loaders",
      "Choose another scheme, if you need that loader."},
     {FindingCode::NotInPlan, "not-in-plan", "Layers that the plan omits",

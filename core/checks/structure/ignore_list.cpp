@@ -110,10 +110,6 @@ private:
         if (match != PatternMatch::AsDocumented || tensor.info().shape.size() < 2)
             return;
         const TensorInfo& info = tensor.info();
-        // Where ModelOpt has quantized a part of an FP8 model, its list names what it left in FP8.
-        if (m_view.settings.contains("quant_algo") && m_view.settings.contains("weight_block_size") &&
-            (info.encoding.convention == Convention::Fp8 || info.encoding.convention == Convention::DeepSeek))
-            return;
         m_findings.push_back({FindingCode::IgnoredButQuantized, Severity::Warning, info.name,
                               fmt::format("{} is quantized ({}), but the config's entry \"{}\" tells loaders "
                                           "to take it for unquantized.",

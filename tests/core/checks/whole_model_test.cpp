@@ -255,7 +255,7 @@ private slots:
                                                  {"ignore", {"*.mlp.*", "*.self_attn.*"}}};
         QCOMPARE(inFolder(), QString("warning ignored-but-quantized ") + down);
         m_model.config["quantization_config"]["quant_algo"] = "MIXED_PRECISION";
-        QCOMPARE(inFolder(), "");
+        QVERIFY(!inFolder().contains("ignored-but-quantized"));
     }
 
     void aModuleThatTransformersKeepsInF32NeedsNoEntry()
