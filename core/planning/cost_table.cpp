@@ -82,6 +82,11 @@ std::vector<NameCatch> findCatchesOfExperts(std::span<const Assignment> tensors)
     return catches;
 }
 
+struct RefusedSet {
+    std::size_t set = 0;
+    std::string objection;
+};
+
 class SizeSurvey {
 public:
     SizeSurvey(const Checkpoint& checkpoint, const PlanRequest& request) : m_checkpoint(checkpoint)
@@ -116,7 +121,13 @@ public:
             return std::ranges::count(set.isOpenTo, true) == 1;
         };
         if (std::ranges::all_of(m_table.sets, canOnlyKeep))
-            throw nothingFits();
+            throw nothingFits(loaders);
+        if (m_refusedExperts && canOnlyKeep(m_table.sets[m_refusedExperts->set])) {
+            throw usageError(
+                "No candidate suits the experts of {}. {} Give other candidates with --scheme{}.",
+                m_checkpoint.title, m_refusedExperts->objection,
+                m_table.candidates.target == Loader::Vllm ? "" : ", or try --target vllm");
+        }
         m_table.sumSets();
         settleSplitStacks(m_table.allKept, m_checkpoint.model, *m_table.candidates.layout);
         return std::move(m_table);
@@ -135,10 +146,11 @@ private:
             m_checkpoint.title, excerpt(largest.tensor->info().name), largest.whyKept);
     }
 
-    Error nothingFits() const
+    Error nothingFits(const LoaderChoice& loaders) const
     {
         if (!m_firstObjection.empty())
-            return usageError("No candidate fits any layer of {}. {}", m_checkpoint.title, m_firstObjection);
+            return usageError("No candidate fits any layer of {}. {}{}", m_checkpoint.title, m_firstObjection,
+                              m_isShapeAtFault ? "" : loaders.schemeAdvice(m_table.allKept));
         return usageError("No layer of {} can be planned: each name ends with a kept layer's, so loaders of "
                           "{} would skip it.",
                           m_checkpoint.title, m_table.candidates.layout->name);
@@ -201,8 +213,13 @@ private:
                 continue;
             if (std::string objection = isJudged ? "" : loaders.objection(assignment, scheme);
                 !objection.empty()) {
-                if (m_firstObjection.empty())
+                const bool isShapeAtFault = !loaders.misfit(assignment, scheme).empty();
+                if (!m_refusedExperts && !isShapeAtFault && isRoutedExpert(tensor.info()))
+                    m_refusedExperts = RefusedSet{layer.set, objection};
+                if (m_firstObjection.empty()) {
                     m_firstObjection = std::move(objection);
+                    m_isShapeAtFault = isShapeAtFault;
+                }
                 isOpenTo[choice] = false;
                 continue;
             }
@@ -221,6 +238,8 @@ private:
     PlainForms m_plainForms{m_checkpoint};
     CostTable m_table;
     std::string m_firstObjection;
+    bool m_isShapeAtFault = false; ///< For the first objection.
+    std::optional<RefusedSet> m_refusedExperts;
     std::set<std::tuple<std::size_t, Projection, Shape>> m_judgedExperts;
     std::map<Shape, std::vector<ArraySizes>> m_sizesOfShape; ///< A model has many layers and few shapes.
 };

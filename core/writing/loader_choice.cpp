@@ -8,16 +8,17 @@
 namespace quantloupe {
 namespace {
 
-/// With `replacement` for every scheme, if it is given.
+/// If `replacement` is given, it is the scheme of every tensor that has no reason to be kept.
 std::vector<WeightForm> formsOf(std::span<const Assignment> tensors, const Scheme* replacement = nullptr)
 {
     std::vector<WeightForm> forms;
     forms.reserve(tensors.size());
     for (const Assignment& tensor : tensors) {
         const TensorInfo* info = &tensor.tensor->info();
-        forms.push_back(tensor.scheme ? formOf(info, replacement != nullptr ? *replacement : *tensor.scheme,
-                                               tensor.isSplit)
-                                      : WeightForm{.info = info, .isSplit = tensor.isSplit});
+        const bool isQuantized = tensor.scheme || (replacement != nullptr && tensor.whyKept.empty());
+        forms.push_back(
+            isQuantized ? formOf(info, replacement != nullptr ? *replacement : *tensor.scheme, tensor.isSplit)
+                        : WeightForm{.info = info, .isSplit = tensor.isSplit});
     }
     return forms;
 }
@@ -28,8 +29,7 @@ std::string loadingStep(Loader loader, const OutputLayout& layout)
         return "In vLLM, give the folder to `vllm serve`.";
     if (loader == Loader::ComfyUi)
         return "Copy model.safetensors into ComfyUI's models/diffusion_models, or models/checkpoints if it "
-               "is a "
-               "whole pipeline.";
+               "is a whole pipeline.";
     return fmt::format("In transformers, give the folder to from_pretrained(){}.",
                        layout.convention == Convention::CompressedTensors
                            ? ", which needs the package compressed-tensors"
@@ -113,7 +113,13 @@ const LoaderVerdict* LoaderChoice::findObstacle(std::span<const LoaderVerdict> v
     });
     if (found != verdicts.end())
         return &*found;
-    return std::ranges::all_of(verdicts, &LoaderVerdict::fails) ? verdicts.data() : nullptr;
+    // A family that was tried is not written on the chance that an unverified loader takes it.
+    const bool mayRelyOnChance = m_target || loaderFactsOf(m_model).modelTypes.empty();
+    const auto isHopeless = [&](const LoaderVerdict& verdict) {
+        return verdict.fails() || (verdict.support == Support::Unverified && !mayRelyOnChance);
+    };
+    const auto failing = std::ranges::find_if(verdicts, &LoaderVerdict::fails);
+    return failing != verdicts.end() && std::ranges::all_of(verdicts, isHopeless) ? &*failing : nullptr;
 }
 
 std::string LoaderChoice::advice(std::span<const Assignment> tensors,
@@ -129,14 +135,23 @@ std::string LoaderChoice::advice(std::span<const Assignment> tensors,
                                 verdict.support == Support::Unverified ? ", which is unverified" : "");
         }
     }
+    return text + schemeAdvice(tensors);
+}
+
+std::string LoaderChoice::schemeAdvice(std::span<const Assignment> tensors) const
+{
+    const auto loads = [&](const LoaderVerdict& verdict) {
+        return verdict.support == Support::Loads && m_target.value_or(verdict.loader) == verdict.loader;
+    };
     for (const std::string_view name : {"int4:group128", "int8:channel", "fp8", "e4m3:channel"}) {
         const Scheme scheme = parseScheme(name);
         const LoaderJudge judge(m_model, chooseOutputLayout({}, {&scheme, 1}).convention);
-        const std::vector<LoaderVerdict> others = judge.ofCheckpoint(formsOf(tensors, &scheme));
-        if (findObstacle(others) == nullptr)
-            return text + fmt::format(" --scheme {} can be written{}.", name, text.empty() ? "" : " too");
+        const std::vector<LoaderVerdict> verdicts = judge.ofCheckpoint(formsOf(tensors, &scheme));
+        const auto working = std::ranges::find_if(verdicts, loads);
+        if (working != verdicts.end() && findObstacle(verdicts) == nullptr)
+            return fmt::format(" --scheme {} loads in {}.", name, loaderTitle(working->loader));
     }
-    return text;
+    return {};
 }
 
 std::vector<LoaderVerdict> LoaderChoice::approve(std::span<const Assignment> tensors) const
@@ -194,9 +209,10 @@ std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, cons
             sentences.push_back(loadingStep(verdict.loader, layout));
     }
     if (sentences.empty())
-        sentences.emplace_back(std::ranges::count(verdicts, Support::NeedsFp8Gpu, &LoaderVerdict::support) > 0
-                                   ? "No runtime is known to load this output without an FP8 GPU."
-                                   : "No runtime is known to load this output.");
+        sentences.emplace_back(
+            std::ranges::count(verdicts, Support::NeedsFp8Gpu, &LoaderVerdict::support) > 0
+                ? "Only transformers on an FP8 GPU may load this output, which is unverified."
+                : "No runtime is known to load this output.");
     for (const LoaderVerdict& verdict : verdicts) {
         if (verdict.support == Support::Unverified)
             sentences.push_back(verdict.text());

@@ -26,6 +26,8 @@ public:
     std::vector<LoaderVerdict> approve(std::span<const Assignment> tensors) const;
     /// One for each loader that is known to fall short, and one if no loader is verified.
     std::vector<Finding> findingsOn(std::span<const LoaderVerdict> verdicts) const;
+    /// A sentence, with a space in front, on a common scheme that is known to load. Empty if there is none.
+    std::string schemeAdvice(std::span<const Assignment> tensors) const;
 
 private:
     const LoaderVerdict* findObstacle(std::span<const LoaderVerdict> verdicts) const;

@@ -23,11 +23,13 @@ Error schemeRefusal(const OutputLayout& layout, const Scheme& scheme, const std:
 {
     const auto* other = std::to_address(std::ranges::find_if(
         outputLayouts(), [&](const OutputLayout& row) { return row.refuseScheme(scheme).empty(); }));
-    return usageError("The {} layout cannot hold {}: {}. It holds {}.{}", layout.name, excerpt(scheme.text),
-                      cause, layout.holds,
-                      other == std::to_address(outputLayouts().end())
-                          ? ""
-                          : fmt::format(" --layout {} holds this scheme.", other->name));
+    return usageError(
+        "The {} layout cannot hold {}: {}. It holds {}.{}", layout.name, excerpt(scheme.text), cause,
+        layout.holds,
+        other == std::to_address(outputLayouts().end())
+            ? ""
+            : fmt::format(" --layout {} holds this scheme{}.", other->name,
+                          layout.convention == Convention::ComfyUi ? ", but not for ComfyUI" : ""));
 }
 
 } // namespace

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import re
 import shutil
+import subprocess
 import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -20,7 +21,7 @@ import pytest
 import torch
 
 from family_cases import CASES, UNTIED_CASES, run_quantize, write_case
-from support.command_line import quantloupe
+from support.command_line import BINARY, quantloupe
 from tiny_families import FAMILIES, save_tiny_model
 
 VLLM = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "quantloupe/vllm"
@@ -140,6 +141,21 @@ def test_check_and_compare_agree_with_quantize(written, family):
 def test_mainstream_families_are_written(written, family):
     for case in ("fp8", "int8:channel", "int4:group128"):
         assert written(family, case)[2]["loaders"], case
+
+
+@pytest.mark.parametrize("family", ["falcon", "mamba"])
+@pytest.mark.parametrize("case", ["fp8", "int4:group128"])
+def test_a_refusal_names_a_scheme_that_loads(written, family, case):
+    assert "--scheme e4m3:channel loads in transformers" in " ".join(written(family, case)[2].split())
+    assert written(family, "e4m3:channel")[2]["loaders"] == ["transformers"]
+
+
+def test_plan_says_why_no_candidate_suits_the_experts(written):
+    command = [BINARY, "plan", written("mixtral", "fp8")[0], "--bits", "14", "--scheme", "nvfp4"]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 2
+    assert "misreads experts in NVFP4" in run.stderr
+    assert subprocess.run([*command, "--target", "vllm"], capture_output=True).returncode == 0
 
 
 def documented_support():

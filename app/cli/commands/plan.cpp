@@ -68,9 +68,10 @@ std::vector<Finding> runPlan(const Arguments& arguments, Console& out)
 
 std::string planDetails()
 {
-    return R"(Finds the least total error within the budget. Only linear layers are planned,
-and those that runtimes fuse share a scheme. The default candidates are integers
-of 3 to 8 bits, and keep is always one. The plan is JSON that you may edit.
+    return R"(Finds the least total error within the budget. Linear layers are planned, and
+those that runtimes fuse share a scheme. With --target, so are an untied head
+and embedding, if it loads them. The default candidates are integers of 3 to 8
+bits, and keep is always one. The plan is JSON that you may edit.
 
 Examples:
   quantloupe plan demo --bits 4.5

@@ -50,9 +50,10 @@ std::vector<Finding> runQuantize(const Arguments& arguments, Console& out)
 std::string quantizeDetails()
 {
     return R"(Linear layers are quantized. Embeddings, heads, routers, norms and whatever
---include and --exclude leave out are copied. The layout is fp8 for the preset
-fp8, and else compressed-tensors; a scheme that it cannot hold is refused, with
-those that it can. So is an output that vLLM or transformers would misread,
+--include and --exclude leave out are copied, though --rule can quantize an
+untied head or embedding. The layout is fp8 for the preset fp8, and else
+compressed-tensors; a scheme that it cannot hold is refused, with those that it
+can. So is an output that vLLM or transformers would misread,
 unless --target names the other one. The output appears only when it is whole,
 and the same command goes on from where an interrupted one stopped.
 

@@ -41,7 +41,7 @@ test::RawTensor filledBytes(std::string name, const char* dtype, const Shape& sh
     return {std::move(name), dtype, shape, std::string(elementCount(shape) * width, static_cast<char>(byte))};
 }
 
-test::RawTensor filledFloats(std::string name, const Shape& shape, float value)
+test::RawTensor constantFloats(std::string name, const Shape& shape, float value)
 {
     return test::floatTensor(std::move(name), shape, std::vector(elementCount(shape), value));
 }
@@ -131,10 +131,10 @@ class OtherToolsTest : public QObject {
     const test::RawTensor m_rowScales = test::floatTensor("p.weight_scale", {2, 1}, {1, 2});
     const ToolArrays m_nvfp4{filledBytes("q.weight", "U8", {128, 32}, 0x72),
                              filledBytes("q.weight_scale", "F8_E4M3", {128, 4}, 0x40),
-                             filledFloats("q.weight_scale_2", {}, 4)};
+                             constantFloats("q.weight_scale_2", {}, 4)};
     const ToolArrays m_gptq{filledBytes("p.qweight", "I32", {8, 8}, 0xBB, 4),
                             filledBytes("p.qzeros", "I32", {2, 1}, 0x77, 4),
-                            filledFloats("p.scales", {2, 8}, 2)};
+                            constantFloats("p.scales", {2, 8}, 2)};
     const std::string m_quarkFp8 = "{\"dtype\": \"fp8_e4m3\", \"qscheme\": \"per_tensor\"}";
     const std::filesystem::path m_samples = QT_TESTCASE_SOURCEDIR "/opening/samples";
 
@@ -194,21 +194,21 @@ private slots:
         QCOMPARE(alarmsOf({m_int8, m_rowScales}, settings), "");
         VERIFY_CONTAINS(lastValues({m_int8}, settings), "scale is missing");
         VERIFY_CONTAINS(
-            lastValues({m_int8, m_rowScales, filledFloats("p.weight_offset", {2, 1}, 1)}, settings),
+            lastValues({m_int8, m_rowScales, constantFloats("p.weight_offset", {2, 1}, 1)}, settings),
             "zero points");
     }
 
     void mistralNamesItsScalesQscale()
     {
-        const test::RawTensor inputScale = filledFloats("p.qscale_act", {}, 1);
-        QCOMPARE(lastValues({m_fp8, filledFloats("p.qscale_weight", {}, 4), inputScale}),
+        const test::RawTensor inputScale = constantFloats("p.qscale_act", {}, 1);
+        QCOMPARE(lastValues({m_fp8, constantFloats("p.qscale_weight", {}, 4), inputScale}),
                  "mistral-fp8-tensor 6");
         VERIFY_CONTAINS(
-            lastValues({filledFloats("p.weight", {2, 2}, 1), filledFloats("p.qscale_weight", {}, 4)}),
+            lastValues({constantFloats("p.weight", {2, 2}, 1), constantFloats("p.qscale_weight", {}, 4)}),
             "yet it has a scale");
 
         const std::string params = "{\"dim\": 256, \"quantization\": {\"qformat_weight\": \"fp8_e4m3\"}}";
-        const test::RawTensor scale = filledFloats("p.qscale_weight", {}, 4);
+        const test::RawTensor scale = constantFloats("p.qscale_weight", {}, 4);
         QCOMPARE(alarmsOf(ToolFolder({m_fp8, scale, inputScale}, {{"params.json", params}}).path()), "");
         VERIFY_CONTAINS(alarmsOf(ToolFolder({m_fp8, scale}, {{"params.json", params}}).path()),
                         "static activations");
@@ -255,13 +255,13 @@ private slots:
     {
         const std::string stem = "model.layers.0.self_attn.";
         ToolArrays arrays{filledBytes(stem + "o_proj.weight", "F8_E4M3", {8, 32}, 0x3C),
-                          filledFloats(stem + "o_proj.weight_scale", {}, 1),
-                          filledFloats(stem + "prob_output_scale", {}, 1)};
+                          constantFloats(stem + "o_proj.weight_scale", {}, 1),
+                          constantFloats(stem + "prob_output_scale", {}, 1)};
         VERIFY_CONTAINS(alarmsOf(arrays, quarkSettings(m_quarkFp8)), "has no input_scale");
-        arrays.push_back(filledFloats(stem + "o_proj.input_scale", {}, 1));
+        arrays.push_back(constantFloats(stem + "o_proj.input_scale", {}, 1));
         QCOMPARE(alarmsOf(arrays, quarkSettings(m_quarkFp8)), "");
         QCOMPARE(test::openQuantized(arrays, quarkSettings(m_quarkFp8))->tensors.size(), 1);
-        arrays.push_back(filledFloats("model.layers.0.mlp.down_proj.weight", {8, 32}, 1));
+        arrays.push_back(constantFloats("model.layers.0.mlp.down_proj.weight", {8, 32}, 1));
         VERIFY_CONTAINS(alarmsOf(arrays, quarkSettings(m_quarkFp8)), "does not list it");
         QCOMPARE(alarmsOf(arrays, quarkSettings(m_quarkFp8, "\"exclude\": [\"model.*.down_proj\"]")), "");
     }
@@ -280,7 +280,7 @@ private slots:
         VERIFY_CONTAINS(lastValues(arrays, quarkSettings("{\"dtype\": \"uint4\"}")), "Quark's uint4");
         VERIFY_CONTAINS(lastValues(arrays, quarkSettings("[{}, {}]")), "two stages");
         VERIFY_CONTAINS(
-            lastValues({m_fp8, filledFloats("p.weight_quantizer.scale", {}, 1)}, quarkSettings(m_quarkFp8)),
+            lastValues({m_fp8, constantFloats("p.weight_quantizer.scale", {}, 1)}, quarkSettings(m_quarkFp8)),
             "scales in memory");
         VERIFY_CONTAINS(lastValues(arrays, quarkSettings("{\"dtype\": \"fp4\", \"group_size\": 16}")),
                         "other than MXFP4");
