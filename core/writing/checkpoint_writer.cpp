@@ -6,6 +6,8 @@
 #include "core/base/version.h"
 #include "core/checks/check.h"
 #include "core/checks/files/zero_runs.h"
+#include "core/model/layer_names.h"
+#include "core/opening/companion_files.h"
 #include "core/opening/file_names.h"
 #include "core/writing/file_notes.h"
 #include "core/writing/model_folder.h"
@@ -333,11 +335,27 @@ private:
     std::string m_whyAfresh;
 };
 
+/// An output is labelled as PyTorch's, and its loaders would add 1 to these norms a second time.
+void refuseNormsShiftedByMlx(const Checkpoint& input)
+{
+    if (metadataText(input, "format") != "mlx")
+        return;
+    for (const auto& tensor : input.tensors) {
+        if (mlxAddsOne(tensor->info().name, input.model)) {
+            throw inputError("Cannot write {}: MLX has added 1 to this family's norms, such as {}, and other "
+                             "loaders would misread them. Use the model that it was converted from.",
+                             input.title, excerpt(tensor->info().name));
+        }
+    }
+}
+
 } // namespace
 
 WriteResult writeCheckpoint(const Checkpoint& input, WriteJob job, const WriteOptions& options,
                             const Execution& execution)
 {
+    if (job.isWholeModel)
+        refuseNormsShiftedByMlx(input);
     return CheckpointWrite(input, job, options).run(execution);
 }
 

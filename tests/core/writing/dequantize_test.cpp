@@ -1,3 +1,4 @@
+#include "core/base/error.h"
 #include "core/compute/backends.h"
 #include "core/opening/model_files.h"
 #include "core/writing/dequantize.h"
@@ -61,6 +62,19 @@ private slots:
         QCOMPARE(tensors.at("router.bias").bytes, test::bytesOf<float>({1.0000001F}));
         QCOMPARE(test::readFile(folder / "new/out/config.json"),
                  "{\n  \"limit\": Infinity,\n  \"torch_dtype\": \"bfloat16\"\n}\n");
+    }
+
+    void normsThatMlxShiftedAreRefused()
+    {
+        const test::Scratch folder;
+        test::writeFile(folder / "in/config.json", R"({"model_type": "qwen3_next"})");
+        const std::string header = R"({"__metadata__": {"format": "mlx"},
+            "model.norm.weight": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}})";
+        test::writeFile(folder / "in/model.safetensors",
+                        test::safetensorsBytes(header, test::bytesOf<float>({1})));
+        const auto input = Checkpoint::open(folder / "in");
+        QVERIFY_THROWS_EXCEPTION(Error, dequantize(*input, {{folder / "out"}}, {openBackend({"cpu"})}));
+        QVERIFY(!std::filesystem::exists(folder / "out"));
     }
 
     void gpt2sTurnedWeightsAreTurnedBack()
