@@ -38,3 +38,8 @@ if(QUANTLOUPE_GUI)
     add_subdirectory(ui)
     add_subdirectory(bench)
 endif()
+
+# Run by tests/interop/test_tokenizers.py.
+add_executable(tokens_driver interop/tokens_driver.cpp)
+set_target_properties(tokens_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(tokens_driver PRIVATE quantloupe::core)

@@ -20,7 +20,7 @@ public:
     bool boolean(bool value) override { return report(value ? Kind::True : Kind::Other); }
     bool number_integer(number_integer_t) override { return report(Kind::Other); }
     bool number_unsigned(number_unsigned_t count) override { return report(Kind::Count, {}, count); }
-    bool number_float(number_float_t, const string_t&) override { return report(Kind::Other); }
+    bool number_float(number_float_t, const string_t& text) override { return report(Kind::Other, text); }
     bool binary(binary_t&) override { return report(Kind::Other); }
     bool string(string_t& text) override { return report(Kind::String, text); }
     bool start_object(std::size_t) override { return enter(Kind::Object); }

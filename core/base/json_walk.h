@@ -19,7 +19,7 @@ struct JsonEvent {
 
     Kind kind = Kind::Other;
     std::span<const std::string> path; ///< The keys from the root, with "" for an item of an array.
-    std::string_view text;
+    std::string_view text;             ///< Of a String, or of a number with a fraction.
     std::uint64_t count = 0;
 };
 

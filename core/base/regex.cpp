@@ -10,6 +10,8 @@ namespace {
 
 /// Three `.*` in a row take a fifth of this on a name of 100 characters.
 constexpr std::uint32_t mostMatchSteps = 1'000'000;
+/// Enough to step back over a run of many megabytes.
+constexpr std::uint32_t mostLongMatchSteps = 200'000'000;
 
 PCRE2_SPTR codeUnitsOf(std::string_view text)
 {
@@ -89,6 +91,52 @@ std::string Regex::replaced(std::string_view text, std::string_view replacement)
     if (status < 0)
         throw regexFailure(status);
     return result;
+}
+
+struct UnicodeRegex::Compiled {
+    std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code{nullptr, pcre2_code_free};
+    std::unique_ptr<pcre2_match_context, decltype(&pcre2_match_context_free)> limits{
+        pcre2_match_context_create(nullptr), pcre2_match_context_free};
+};
+
+UnicodeRegex::UnicodeRegex(std::string_view pattern) : m_compiled(std::make_shared<Compiled>())
+{
+    auto& [code, limits] = *m_compiled;
+    int error = 0;
+    PCRE2_SIZE offset = 0;
+    code.reset(pcre2_compile(codeUnitsOf(pattern), pattern.size(),
+                             PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr));
+    if (!code)
+        throw regexFailure(error);
+    if (!limits)
+        throw std::bad_alloc();
+    // Where this fails, PCRE2 interprets the pattern.
+    pcre2_jit_compile(code.get(), PCRE2_JIT_COMPLETE);
+    pcre2_set_match_limit(limits.get(), mostLongMatchSteps);
+    pcre2_set_heap_limit(limits.get(), 65536); // KiB
+}
+
+void UnicodeRegex::forEachMatch(std::string_view text,
+                                const std::function<void(std::string_view)>& visit) const
+{
+    const auto& [code, limits] = *m_compiled;
+    const std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match(
+        pcre2_match_data_create(1, nullptr), pcre2_match_data_free);
+    if (!match)
+        throw std::bad_alloc();
+    const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
+    for (std::size_t from = 0; from < text.size(); from = bounds[1]) {
+        // The first search validates the whole text. To repeat that would take quadratic time.
+        const int result = pcre2_match(code.get(), codeUnitsOf(text), text.size(), from,
+                                       from == 0 ? 0 : PCRE2_NO_UTF_CHECK, match.get(), limits.get());
+        if (result == PCRE2_ERROR_NOMATCH)
+            return;
+        if (result < 0)
+            throw regexFailure(result);
+        if (bounds[0] >= bounds[1])
+            throw Regex::Failure("it matches an empty text");
+        visit(text.substr(bounds[0], bounds[1] - bounds[0]));
+    }
 }
 
 } // namespace quantloupe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -28,6 +29,21 @@ private:
     struct Compiled;
 
     bool matches(std::string_view text, unsigned options);
+
+    std::shared_ptr<Compiled> m_compiled;
+};
+
+/// A regular expression over UTF-8, with Unicode's classes, for long texts. Safe to use from many threads.
+/// Throws Regex::Failure.
+class UnicodeRegex {
+public:
+    explicit UnicodeRegex(std::string_view pattern);
+
+    /// Visits the matches in order, as parts of `text`. An empty match is a Failure.
+    void forEachMatch(std::string_view text, const std::function<void(std::string_view)>& visit) const;
+
+private:
+    struct Compiled;
 
     std::shared_ptr<Compiled> m_compiled;
 };

@@ -69,10 +69,7 @@ void findDemotedSpecialTokens(const Checkpoint& original, const Checkpoint& othe
     for (const std::uint64_t id : outline.specialIds) {
         if (id >= vocabulary.tokens.size() || vocabulary.tokens[id] != outline.tokens.at(id))
             continue;
-        // Without a list of types, llama.cpp takes every token for normal.
-        const bool isNormal = !vocabulary.types || id >= vocabulary.types->size() ||
-                              (*vocabulary.types)[id] == GgufVocabulary::normalType;
-        if (isNormal && ++count <= 3)
+        if (vocabulary.typeOf(id) == GgufVocabulary::normalType && ++count <= 3)
             first.push_back('"' + excerpt(vocabulary.tokens[id]) + '"');
     }
     if (count > 0) {
