@@ -23,7 +23,8 @@ Report runJob(const ReportJob& job, const JobContext& context)
     if (job.gates.minSqnrDb) {
         auto* analysis = std::get_if<Analysis>(&report.result);
         if (analysis == nullptr)
-            throw usageError("--min-sqnr applies to an analysis or a comparison, not to a check or a plan.");
+            throw usageError("--min-sqnr applies to an analysis or a comparison, not to a check, a plan or "
+                             "an evaluation.");
         std::erase_if(analysis->findings,
                       [](const Finding& finding) { return finding.code == FindingCode::BelowMinSqnr; });
         job.gates.addSqnrFindings(*analysis);

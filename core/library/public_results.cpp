@@ -1,5 +1,6 @@
 #include "core/library/public_results.h"
 
+#include "core/base/error.h"
 #include "core/compare/compare.h"
 #include "core/planning/plan_verdict.h"
 #include "core/results/finding_code.h"
@@ -154,6 +155,8 @@ ModelDequantization publicDequantization(const DequantizeResult& result, const G
 
 ModelReport publicReport(const Report& report, const GateOptions& gates)
 {
+    if (std::holds_alternative<Evaluation>(report.result))
+        throw usageError("ModelReport cannot hold a saved evaluation. Read it with `quantloupe report`.");
     ModelReport figures{.version = report.version, .command = report.command};
     if (const auto* check = std::get_if<CheckResult>(&report.result))
         figures.result = publicCheck(*check, gates);

@@ -32,6 +32,8 @@ Document composeResult(const Report& report)
         return composeCheck(*check, report.maps);
     if (const auto* plan = std::get_if<Plan>(&report.result))
         return composePlan(*plan, report.maps);
+    if (const auto* evaluation = std::get_if<Evaluation>(&report.result))
+        return composeEvaluation(*evaluation);
     const auto& analysis = std::get<Analysis>(report.result);
     return analysis.other.empty() ? composeAnalysis(analysis, report.maps)
                                   : composeComparison(analysis, report.maps);
@@ -51,7 +53,7 @@ Document compose(const Report& report)
     document.facts.emplace_back("Command", report.command);
     document.facts.emplace_back("Device", report.device);
     document.facts.emplace_back("Version", "quantloupe " + report.version);
-    document.caveat = reportCaveat;
+    document.caveat = reportCaveat(report);
     return document;
 }
 

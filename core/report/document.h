@@ -61,7 +61,7 @@ struct Document {
     std::vector<std::string> verdict; ///< Sentences.
     Severity severity = Severity::Note;
     std::vector<std::pair<std::string, std::string>> facts; ///< Version, command, device and the like.
-    std::string caveat;                                     ///< That it measures weights, and not accuracy.
+    std::string caveat;                                     ///< What the report does not measure.
     std::vector<Section> sections;
 };
 

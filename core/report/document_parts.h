@@ -57,6 +57,7 @@ void addSkipped(Document& document, std::span<const SkippedTensor> skipped);
 /// Each fills all but the facts of the run and the caveat.
 Document composeAnalysis(const Analysis& analysis, std::span<const PooledMap> maps);
 Document composeComparison(const Analysis& comparison, std::span<const PooledMap> maps);
+Document composeEvaluation(const Evaluation& evaluation);
 Document composePlan(const Plan& plan, std::span<const PooledMap> maps);
 
 } // namespace quantloupe::document

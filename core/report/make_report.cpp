@@ -4,6 +4,10 @@
 #include "core/base/version.h"
 #include "core/report/written_text.h"
 
+#include <fmt/core.h>
+
+#include <map>
+
 namespace quantloupe {
 namespace {
 
@@ -44,7 +48,40 @@ void scrubResult(Plan& plan, const PrivatePaths& paths)
     scrubFindings(plan.findings, paths);
 }
 
+void scrubResult(Evaluation& evaluation, const PrivatePaths& paths)
+{
+    scrubInPlace(evaluation.checkpoint, paths);
+    scrubInPlace(evaluation.text, paths);
+    // Ties refer to candidates by name, so the names must stay distinct without their folders.
+    std::map<std::string, std::string> newNames;
+    std::set<std::string> taken;
+    for (CandidateResult& candidate : evaluation.results) {
+        const std::string scrubbed = paths.scrub(candidate.name);
+        std::string name = scrubbed;
+        for (int number = 2; !taken.insert(name).second; ++number)
+            name = fmt::format("{} ({})", scrubbed, number);
+        newNames[candidate.name] = name;
+        candidate.name = name;
+    }
+    for (CandidateResult& candidate : evaluation.results) {
+        for (std::string& name : candidate.tiedWith)
+            name = newNames[name];
+        for (HurtToken& token : candidate.hurtTokens)
+            scrubInPlace(token.context, paths);
+    }
+    scrubFindings(evaluation.findings, paths);
+}
+
 } // namespace
+
+std::string_view reportCaveat(const Report& report)
+{
+    if (std::holds_alternative<Evaluation>(report.result))
+        return "This report compares predictions of the next token on one text. It does not measure accuracy "
+               "on "
+               "any task, and other text gives other figures.";
+    return "This report measures the model's weights, not its accuracy on any task.";
+}
 
 Report makeReport(ReportedResult result, std::span<const std::string> words, std::string device,
                   const PrivatePaths& paths)

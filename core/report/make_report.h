@@ -7,9 +7,8 @@
 
 namespace quantloupe {
 
-/// Every report says so.
-inline constexpr std::string_view reportCaveat =
-    "This report measures the model's weights, not its accuracy on any task.";
+/// What the report does not measure. Every format says it.
+std::string_view reportCaveat(const Report& report);
 
 using ReportedResult = decltype(Report::result);
 

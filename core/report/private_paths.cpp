@@ -40,7 +40,7 @@ void eraseUnknownFolders(std::string& text)
         const std::size_t end = std::min(text.find_first_of(endsOfPath, at), text.size());
         const std::string_view path = std::string_view(text).substr(at, end - at);
         const std::size_t slash = path.rfind('/', path.find_last_not_of('/'));
-        if (slash > 0)
+        if (slash > path.find_first_not_of('/')) // Slashes alone, as before a comment in code, are no folder.
             text.erase(at, slash + 1);
     }
 }

@@ -3,6 +3,7 @@
 // What every report format is written from, and what a saved analysis gives back.
 
 #include "core/results/check_result.h"
+#include "core/results/evaluation.h"
 #include "core/results/part.h"
 #include "core/results/plan.h"
 #include "core/results/pooled_map.h"
@@ -17,7 +18,7 @@ struct Report {
     std::string version; ///< Of the program that measured.
     std::string command; ///< Quoted for a shell.
     std::string device;
-    std::variant<Analysis, CheckResult, Plan> result;
+    std::variant<Analysis, CheckResult, Plan, Evaluation> result;
     /// Within a budget of bytes, so a large model has them coarser, or only for the tensors that matter most.
     std::vector<PooledMap> maps;
     Part part;

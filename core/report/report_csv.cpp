@@ -4,6 +4,7 @@
 #include "core/report/make_report.h"
 #include "core/report/number_text.h"
 #include "core/report/printable.h"
+#include "core/results/evaluation_verdict.h"
 #include "core/results/finding_code.h"
 
 #include <fmt/core.h>
@@ -65,7 +66,7 @@ public:
         m_facts.text("version", report.version);
         m_facts.text("command", report.command);
         m_facts.text("device", report.device);
-        m_facts.text("caveat", reportCaveat);
+        m_facts.text("caveat", reportCaveat(report));
         if (!report.remark.empty())
             m_facts.text("remark", report.remark);
         m_facts.text("checksum", ""); // addReportChecksum() fills the last cell.
@@ -190,6 +191,34 @@ CsvRow plannedCsvRow(const PlannedTensor& tensor, const FindingCodes& codes)
     return row;
 }
 
+CsvRow candidateCsvRow(const RankedCandidate& ranked)
+{
+    const CandidateResult& candidate = *ranked.candidate;
+    CsvRow row;
+    const auto figure = [&](std::string_view column, double value) {
+        row.number(column, candidate.kl ? std::optional(value) : std::nullopt);
+    };
+    const Divergence kl = candidate.kl.value_or(Divergence{});
+    row.text("name", candidate.name);
+    row.text("kind", candidateKindName(candidate.kind));
+    row.number("bytes", candidate.bytes);
+    row.number("bits_per_weight", candidate.bitsPerWeight);
+    figure("kl_mean", kl.mean);
+    figure("kl_standard_error", kl.standardError);
+    figure("kl_median", kl.median);
+    figure("kl_p99", kl.p99);
+    figure("kl_max", kl.max);
+    figure("top1_agreement", candidate.top1Agreement);
+    figure("perplexity", candidate.perplexity);
+    row.text("activations", candidate.activations);
+    row.text("kv_cache", candidate.kvCache);
+    row.text("beaten_by", ranked.beatenBy != nullptr ? ranked.beatenBy->name : "");
+    row.text("tied_with", joined(candidate.tiedWith));
+    const std::vector<LayerGrowth> worst = worstLayers(candidate, 1);
+    row.number("worst_layer", worst.empty() ? std::nullopt : std::optional(worst.front().layer));
+    return row;
+}
+
 void writeCsvOf(const Analysis& analysis, const Report& report, const TextSink& sink)
 {
     const bool isComparison = !analysis.other.empty();
@@ -228,6 +257,22 @@ void writeCsvOf(const Plan& plan, const Report& report, const TextSink& sink)
     for (const PlannedTensor& tensor : plan.tensors)
         table.add(plannedCsvRow(tensor, codes));
     table.finish(plannedCsvRow({}, codes));
+}
+
+void writeCsvOf(const Evaluation& evaluation, const Report& report, const TextSink& sink)
+{
+    CsvRow facts;
+    facts.number("reference_bytes", evaluation.referenceBytes);
+    facts.number("reference_perplexity", evaluation.referencePerplexity);
+    facts.number("tokens", evaluation.tokens());
+    facts.number("context", evaluation.context);
+    facts.text("text", evaluation.text);
+    facts.text("checkpoint", evaluation.checkpoint);
+    CsvTable table(report, facts, sink);
+    for (const RankedCandidate& ranked : rankCandidates(evaluation))
+        table.add(candidateCsvRow(ranked));
+    const CandidateResult none;
+    table.finish(candidateCsvRow({&none}));
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "core/report/report_json.h"
 
 #include "core/report/check_json.h"
+#include "core/report/evaluation_json.h"
 #include "core/report/json_reports.h"
 #include "core/report/json_stream.h"
 #include "core/report/make_report.h"
@@ -16,7 +17,7 @@ void writeReportJson(const Report& report, const TextSink& sink)
         JsonStream json(sink, schema, report.version);
         json.member("command", report.command);
         json.member("device", report.device);
-        json.member("caveat", reportCaveat);
+        json.member("caveat", reportCaveat(report));
         if (!report.remark.empty())
             json.member("remark", report.remark);
         if (!report.part.isWhole())
@@ -28,6 +29,8 @@ void writeReportJson(const Report& report, const TextSink& sink)
         write(analysisSchema, addAnalysisMembers, *analysis);
     else if (const auto* check = std::get_if<CheckResult>(&report.result))
         write(checkSchema, addCheckMembers, *check);
+    else if (const auto* evaluation = std::get_if<Evaluation>(&report.result))
+        write(evaluationSchema, addEvaluationMembers, *evaluation);
     else
         write(planSchema, addPlanMembers, std::get<Plan>(report.result));
 }

@@ -9,6 +9,7 @@
 #include "core/report/number_text.h"
 #include "core/report/written_text.h"
 #include "core/results/breakdown.h"
+#include "core/results/evaluation_verdict.h"
 #include "core/results/finding_groups.h"
 #include "core/results/verdict.h"
 
@@ -220,6 +221,49 @@ std::string cardOf(const Plan& plan)
         planBasisText(plan), cardFindings(plan.findings));
 }
 
+CardRow candidateCardRow(const Evaluation& evaluation, const CandidateResult& candidate)
+{
+    CardRow row{cardCell(candidate.name), bytesText(candidate.bytes),
+                decimalText(candidate.bitsPerWeight, 2)};
+    if (!candidate.kl) {
+        row.insert(row.end(), 3, std::string(noNumber));
+        return row;
+    }
+    row.push_back("**" + meanKlText(*candidate.kl) + "**");
+    row.push_back(markdownText(percentText(candidate.top1Agreement)));
+    row.push_back(fmt::format("{} ({})", perplexityText(candidate.perplexity),
+                              perplexityChangeText(evaluation, candidate)));
+    return row;
+}
+
+std::string cardOf(const Evaluation& evaluation)
+{
+    std::string verdict;
+    for (const std::string& sentence : evaluationVerdict(evaluation))
+        verdict += "- " + markdownText(sentence) + '\n';
+    std::vector<CardRow> rows;
+    std::vector<std::string> bullets;
+    for (const RankedCandidate& ranked : rankCandidates(evaluation)) {
+        const CandidateResult& candidate = *ranked.candidate;
+        rows.push_back(candidateCardRow(evaluation, candidate));
+        const std::string bullet = markdownText(fmt::format(
+            "{} {} {}", layersSentence(candidate), tokenSentence(candidate), clippingSentence(candidate)));
+        if (!bullet.empty() && candidate.kind != CandidateKind::NoiseFloor)
+            bullets.push_back("- " + bullet);
+    }
+    std::string text = fmt::format(
+        "## Evaluation of {}\n\n{}\nRan on {}. The original takes {}, and its perplexity is {}. {}\n\n{}",
+        cardCode(evaluation.checkpoint), verdict, markdownText(evaluatedTextText(evaluation)),
+        bytesText(evaluation.referenceBytes), perplexityText(evaluation.referencePerplexity), klExplained,
+        cardTable({"Candidate", "Size", "Bits/weight", "Mean KL", "Top-1 agreement", "Perplexity"}, 1, rows));
+    if (!bullets.empty()) {
+        text += fmt::format("### What suffers most\n\n{}\n",
+                            firstLines(bullets, cardSchemes - 1, "- The full report has {} more candidates.",
+                                       std::identity()));
+    }
+    return text + cardFindings(evaluation.findings);
+}
+
 } // namespace
 
 void writeReportMarkdown(const Report& report, const TextSink& sink)
@@ -231,7 +275,7 @@ void writeReportMarkdown(const Report& report, const TextSink& sink)
     if (!report.part.isWhole())
         sink(fmt::format("**This is only part {}/{} of the job.** ", report.part.index, report.part.count));
     const bool isLong = report.command.size() > cardCommandBytes;
-    sink(fmt::format("{} Made by quantloupe {} on {}:\n{}\n", reportCaveat,
+    sink(fmt::format("{} Made by quantloupe {} on {}:\n{}\n", reportCaveat(report),
                      markdownText(excerpt(report.version)), cardCode(report.device),
                      markdownCode(report.command.substr(0, cardCommandBytes) + (isLong ? "..." : ""))));
 }

@@ -2,7 +2,8 @@
 
 #include "core/base/output.h"
 #include "core/containers/hdf5_file.h"
-#include "core/report/saved_table.h"
+#include "core/report/make_report.h"
+#include "core/report/saved_evaluation.h"
 
 #include <utility>
 
@@ -11,6 +12,8 @@ namespace {
 
 /// A new column leaves it as it is. It rises only where an older program would misread the file.
 constexpr int savedFormatVersion = 1;
+/// Releases that know only format 1 would call an evaluation damaged. This tells them that it is newer.
+constexpr int evaluationFormatVersion = 2;
 constexpr double undefinedNumber = std::numeric_limits<double>::quiet_NaN();
 
 /// The group "run", whose datasets have one element.
@@ -252,6 +255,11 @@ void transferResult(SavedFile file, Plan& plan)
     table.column("error", &PlannedTensor::error);
 }
 
+void transferResult(SavedFile file, Evaluation& evaluation)
+{
+    transferEvaluation(file, evaluation);
+}
+
 void transferMaps(SavedFile file, std::vector<PooledMap>& maps)
 {
     const SavedTable table(file, "maps", maps, "tensor");
@@ -283,6 +291,8 @@ std::string savedKindOf(const Report& report)
 {
     if (const auto* analysis = std::get_if<Analysis>(&report.result))
         return analysis->other.empty() ? "analysis" : "comparison";
+    if (std::holds_alternative<Evaluation>(report.result))
+        return "evaluation";
     return std::holds_alternative<Plan>(report.result) ? "plan" : "check";
 }
 
@@ -294,15 +304,15 @@ void transferReport(SavedFile file, Report& report)
             row.result = CheckResult();
         else if (kind == "plan")
             row.result = Plan();
+        else if (kind == "evaluation")
+            row.result = Evaluation();
         else
             file.require(kind == "analysis" || kind == "comparison", "run/kind");
     });
     run.column("version", &Report::version);
     run.column("command", &Report::command);
     run.column("device", &Report::device);
-    run.derived("note", [](const Report&) {
-        return std::string("quantloupe measures weights, not the accuracy of the model.");
-    });
+    run.derived("note", [](const Report& row) { return std::string(reportCaveat(row)); });
     if (file.reader != nullptr ? file.reader->has("run/remark") : !report.remark.empty())
         run.column("remark", &Report::remark);
     run.column("job", &Report::job);
@@ -321,7 +331,8 @@ void transferReport(SavedFile file, Report& report)
 
 std::vector<std::byte> savedImageOf(Report report)
 {
-    ColumnWriter writer(savedFormatVersion);
+    ColumnWriter writer(std::holds_alternative<Evaluation>(report.result) ? evaluationFormatVersion
+                                                                          : savedFormatVersion);
     transferReport({.writer = &writer}, report);
     return writer.finish();
 }
@@ -347,7 +358,7 @@ bool isSavedReport(const std::filesystem::path& path)
 
 Report readSavedReport(const std::filesystem::path& path)
 {
-    const ColumnReader reader(path, savedFormatVersion);
+    const ColumnReader reader(path, evaluationFormatVersion);
     Report report;
     transferReport({.reader = &reader}, report);
     return report;

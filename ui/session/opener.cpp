@@ -21,7 +21,14 @@ std::shared_ptr<const WindowMode> openSavedMode(const std::string& name, const s
     if (!original.empty())
         throw usageError("{} is a saved analysis, without the weights that a comparison needs.", name);
     const ReportJob job{.savedFiles = {name}, .keepsSinglePart = true};
-    return std::make_shared<SavedMode>(name, std::make_shared<SavedListing>(runJob(job)));
+    Report report = runJob(job);
+    if (std::holds_alternative<Evaluation>(report.result)) {
+        throw inputError(
+            "{} is a saved evaluation, which the window cannot show. `quantloupe report` prints it, "
+            "or turns it into a web page or a PDF.",
+            name);
+    }
+    return std::make_shared<SavedMode>(name, std::make_shared<SavedListing>(std::move(report)));
 }
 
 std::shared_ptr<const WindowMode> openCheckpointMode(const std::string& name, const std::string& original,

@@ -7,8 +7,10 @@
 #include "core/jobs/report_job.h"
 #include "core/planning/plan_verdict.h"
 #include "core/report/check_json.h"
+#include "core/report/evaluation_json.h"
 #include "core/report/json_reports.h"
 #include "core/report/plan_json.h"
+#include "core/results/evaluation_verdict.h"
 
 namespace quantloupe::cli {
 namespace {
@@ -19,6 +21,8 @@ void printSavedJson(const Report& report, const TextSink& sink)
         writeAnalysisJson(*analysis, sink);
     else if (const auto* check = std::get_if<CheckResult>(&report.result))
         writeCheckJson(*check, sink);
+    else if (const auto* evaluation = std::get_if<Evaluation>(&report.result))
+        writeEvaluationJson(*evaluation, sink);
     else
         writePlanJson(std::get<Plan>(report.result), sink);
 }
@@ -45,6 +49,14 @@ void printSaved(Console& out, const Plan& plan, bool unfolded)
               {" · " + countText(plan.tensors.size(), "planned tensor") + " · " + plan.layout, Style::Dim}});
     out.paragraph({}, planVerdict(plan));
     printFindings(out, plan.findings, unfolded);
+}
+
+void printSaved(Console& out, const Evaluation& evaluation, bool unfolded)
+{
+    out.line({{evaluation.checkpoint, Style::Bold}, {" · " + evaluatedTextText(evaluation), Style::Dim}});
+    for (const std::string& sentence : evaluationVerdict(evaluation))
+        out.paragraph({}, sentence);
+    printFindings(out, evaluation.findings, unfolded);
 }
 
 std::vector<Finding> runReport(const Arguments& arguments, Console& out)

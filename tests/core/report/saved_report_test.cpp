@@ -1,9 +1,11 @@
 #include "core/report/saved_report.h"
 
+#include "core/containers/hdf5_listing.h"
 #include "core/containers/hdf5_writer.h"
 #include "core/opening/checkpoint.h"
 #include "core/report/merge_reports.h"
 #include "tests/support/files.h"
+#include "tests/support/sample_evaluation.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
@@ -87,6 +89,28 @@ private:
         line(it.checkpoint, it.backend, it.layout, it.target, it.measure, it.bytes, it.bitsPerWeight,
              it.error, it.tensors, it.findings);
     }
+    void add(const Divergence& it) { line(it.mean, it.standardError, it.median, it.p99, it.max); }
+    void add(const LayerError& it) { line(it.layer, it.relativeError, it.tokenError); }
+    void add(const HurtToken& it)
+    {
+        line(it.window, it.position, it.kl, it.context, it.originalChoice, it.candidateChoice);
+    }
+    void add(const StaticClipping& it) { line(it.tensor, it.limit, it.largest, it.clippedShare); }
+    void add(const CandidateResult& it)
+    {
+        line(it.name, static_cast<int>(it.kind), it.bytes, it.bitsPerWeight, it.activations, it.kvCache,
+             it.kl, it.top1Agreement, it.perplexity, it.layers, it.hurtTokens, it.clippings, it.tiedWith);
+    }
+    void add(const OutlierChannel& it) { line(it.channel, it.largest); }
+    void add(const ActivationRange& it)
+    {
+        line(it.tensor, it.layer, it.largest, it.rms, it.usualChannel, it.outliers, it.staticClippedTokens);
+    }
+    void add(const Evaluation& it)
+    {
+        line(it.checkpoint, it.backend, it.text, it.windows, it.context, it.referenceBytes,
+             it.referenceBitsPerWeight, it.referencePerplexity, it.results, it.activations, it.findings);
+    }
 
     std::ostringstream m_text;
 };
@@ -95,6 +119,8 @@ private:
 Report sampleReport(const QString& kind)
 {
     using namespace std::string_literals;
+    if (kind == "evaluation")
+        return {"0.1.0", "quantloupe evaluate model", "avx2", sampleEvaluation()};
     const std::vector<Finding> findings{
         {savedFindingCode("wrong-scale"), Severity::Error, "a.weight", "It is off.", "1", "2",
          Rect{1, 2, 3, 4, 5}},
@@ -173,7 +199,7 @@ private slots:
     void keepsEveryMember_data()
     {
         QTest::addColumn<QString>("kind");
-        for (const char* kind : {"analysis", "comparison", "check", "plan"})
+        for (const char* kind : {"analysis", "comparison", "check", "plan", "evaluation"})
             QTest::newRow(kind) << kind;
     }
     void keepsEveryMember()
@@ -186,13 +212,33 @@ private slots:
         QVERIFY(readFile(path) == readFile(saved(report)));
     }
 
-    void opensFormat1_data() { keepsEveryMember_data(); }
-    void opensFormat1()
+    void opensEarlierFiles_data() { keepsEveryMember_data(); }
+    void opensEarlierFiles()
     {
         QFETCH(QString, kind);
-        const QString path = QT_TESTCASE_SOURCEDIR "/report/samples/format1_" + kind + ".h5";
+        const QString path = QString(QT_TESTCASE_SOURCEDIR "/report/samples/format%1_%2.h5")
+                                 .arg(kind == "evaluation" ? 2 : 1)
+                                 .arg(kind);
         QCOMPARE(ReportDump(readSavedReport(path.toStdString())).text(),
                  ReportDump(sampleReport(kind)).text());
+    }
+
+    void onlyAnEvaluationNeedsFormat2_data() { keepsEveryMember_data(); }
+    void onlyAnEvaluationNeedsFormat2()
+    {
+        QFETCH(QString, kind);
+        QCOMPARE(listHdf5(*openFile(saved(sampleReport(kind)))).savedFormat, kind == "evaluation" ? 2 : 1);
+    }
+
+    void refusesAnImpossibleEvaluation()
+    {
+        Evaluation evaluation = sampleEvaluation();
+        evaluation.windows = std::numeric_limits<std::int64_t>::max();
+        VERIFY_CONTAINS(refusalOf(readFile(saved({.result = evaluation}))), "is damaged: \"run/windows\"");
+        const Report report = sampleReport("evaluation");
+        VERIFY_CONTAINS(
+            refusal(Error::Kind::Input, [&] { mergeReports({{"a.h5", report}, {"b.h5", report}}); }),
+            "not a part of an analysis");
     }
 
     void keepsEmptyResults()
@@ -200,7 +246,7 @@ private slots:
         for (const Report& report :
              {Report{.result = Analysis{.schemes = {"fp8"}}}, Report{.result = CheckResult()},
               Report{.result = CheckResult{.tensorParallelSizes = std::vector<int>()}},
-              Report{.result = Plan()}})
+              Report{.result = Plan()}, Report{.result = Evaluation()}})
             QCOMPARE(ReportDump(readSavedReport(saved(report))).text(), ReportDump(report).text());
     }
 
@@ -222,7 +268,7 @@ private slots:
         VERIFY_CONTAINS(refusalOf(fileWith("keras", 1)), "an HDF5 file, but not a saved analysis");
         QVERIFY(!isSavedReport(m_scratch / "bad.h5"));
         QVERIFY(!isSavedReport(m_scratch.path()));
-        VERIFY_CONTAINS(refusalOf(fileWith("quantloupe-report", 2)), "newer quantloupe, in format 2");
+        VERIFY_CONTAINS(refusalOf(fileWith("quantloupe-report", 3)), "newer quantloupe, in format 3");
         VERIFY_CONTAINS(refusalOf(fileWith("quantloupe-report", 1)), "lacks \"run/kind\"");
 
         const auto path = saved(sampleReport("analysis"));

@@ -1,0 +1,218 @@
+#include "core/base/text.h"
+#include "core/report/document_parts.h"
+#include "core/report/number_text.h"
+#include "core/results/evaluation_verdict.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace quantloupe::document {
+namespace {
+
+using Ranking = std::span<const RankedCandidate>;
+
+Cell klCell(double kl)
+{
+    return {klText(kl), kl};
+}
+
+Cell percentCell(double share)
+{
+    return {percentText(share), share};
+}
+
+/// A layer, a window or a position: a number without separators.
+Cell indexCell(std::int64_t index)
+{
+    return {std::to_string(index), static_cast<double>(index)};
+}
+
+void addSentence(Section& section, std::string sentence)
+{
+    if (!sentence.empty())
+        section.paragraphs.push_back(std::move(sentence));
+}
+
+std::vector<Cell> candidateRow(const Evaluation& evaluation, const RankedCandidate& ranked)
+{
+    const CandidateResult& candidate = *ranked.candidate;
+    std::vector<Cell> row{
+        {candidate.name}, bytesCell(candidate.bytes), decimalCell(candidate.bitsPerWeight, 2)};
+    if (!candidate.kl) {
+        row.insert(row.end(), 3, {std::string(noNumber)});
+        row.push_back({standingText(evaluation, ranked), std::nullopt, Severity::Error});
+        return row;
+    }
+    row.push_back({meanKlText(*candidate.kl), candidate.kl->mean});
+    row.push_back(percentCell(candidate.top1Agreement));
+    row.push_back({fmt::format("{} ({})", perplexityText(candidate.perplexity),
+                               perplexityChangeText(evaluation, candidate)),
+                   candidate.perplexity});
+    row.push_back({standingText(evaluation, ranked)});
+    return row;
+}
+
+Section candidatesSection(const Evaluation& evaluation, Ranking ranking)
+{
+    Table table{{"Candidate", "Size", "Bits/weight", "Mean KL", "Top-1 agreement", "Perplexity", "Standing"}};
+    for (const RankedCandidate& ranked : ranking)
+        table.rows.push_back(candidateRow(evaluation, ranked));
+    return {.title = "Candidates",
+            .paragraphs = {fmt::format("{} After ± comes the standard error of its mean. {}", klExplained,
+                                       top1Explained)},
+            .table = std::move(table)};
+}
+
+Section spreadSection(Ranking ranking)
+{
+    Table table{{"Candidate", "Median KL", "99th percentile", "Largest KL", "Activations", "KV cache"}};
+    for (const RankedCandidate& ranked : ranking) {
+        const CandidateResult& candidate = *ranked.candidate;
+        if (const std::optional<Divergence>& kl = candidate.kl) {
+            table.rows.push_back({{candidate.name},
+                                  klCell(kl->median),
+                                  klCell(kl->p99),
+                                  klCell(kl->max),
+                                  {candidate.activations},
+                                  {candidate.kvCache}});
+        }
+    }
+    return {
+        .title = "Spread of KL",
+        .paragraphs = {"A few positions can lose far more than the mean shows. The last two columns say how "
+                       "the activations and the KV cache were rounded."},
+        .table = std::move(table)};
+}
+
+Section layersSection(Ranking ranking)
+{
+    constexpr std::size_t namedLayers = 3;
+    Table table{{"Candidate", "Error after the last layer", "Layers where it grows most"}};
+    for (const RankedCandidate& ranked : ranking) {
+        const CandidateResult& candidate = *ranked.candidate;
+        std::vector<std::string> layers;
+        for (const LayerGrowth& growth : worstLayers(candidate, namedLayers))
+            layers.push_back(fmt::format("{} ({})", growth.layer, percentText(growth.share)));
+        if (!layers.empty() && candidate.kl)
+            table.rows.push_back(
+                {{candidate.name}, magnitudeCell(candidate.layers.back().tokenError), {joined(layers)}});
+    }
+    return {
+        .title = "Layers",
+        .paragraphs = {"The error is the distance of a token's hidden state from the original's, over the "
+                       "original's length, as a root mean square of all tokens. A layer's percentage is its "
+                       "share of all growth in the squared error. The first layer's share includes the "
+                       "embeddings."},
+        .table = std::move(table)};
+}
+
+/// Every candidate's worst token comes before any candidate's second.
+Section hurtTokensSection(Ranking ranking)
+{
+    std::size_t most = 0;
+    for (const RankedCandidate& ranked : ranking)
+        most = std::max(most, ranked.candidate->hurtTokens.size());
+    Table table{
+        {"Candidate", "KL", "After the text", "Original expects", "Candidate expects", "Window", "Position"}};
+    for (std::size_t rank = 0; rank < most; ++rank) {
+        for (const RankedCandidate& ranked : ranking) {
+            const CandidateResult& candidate = *ranked.candidate;
+            if (rank >= candidate.hurtTokens.size() || candidate.kind == CandidateKind::NoiseFloor)
+                continue;
+            const HurtToken& token = candidate.hurtTokens[rank];
+            if (token.kl > 0) {
+                table.rows.push_back({{candidate.name},
+                                      klCell(token.kl),
+                                      {quotedTokens(token.context)},
+                                      {quotedTokens(token.originalChoice)},
+                                      {quotedTokens(token.candidateChoice)},
+                                      indexCell(token.window),
+                                      indexCell(token.position)});
+            }
+        }
+    }
+    return {.title = "Tokens that suffer most",
+            .paragraphs = {"The positions where each candidate differs most from the original, and the next "
+                           "token that each finds likeliest there."},
+            .table = std::move(table)};
+}
+
+Section clippingSection(Ranking ranking)
+{
+    Section section{"Static clipping"};
+    Table table{{"Candidate", "Input of", "Scale holds", "Largest input", "Values clipped"}};
+    for (const RankedCandidate& ranked : ranking) {
+        addSentence(section, clippingSentence(*ranked.candidate));
+        for (const StaticClipping& clipping : ranked.candidate->clippings) {
+            table.rows.push_back(
+                {{ranked.candidate->name},
+                 {clipping.tensor},
+                 magnitudeCell(clipping.limit),
+                 magnitudeCell(clipping.largest),
+                 {fmt::format("{:.3g}%", 100 * clipping.clippedShare), clipping.clippedShare}});
+        }
+    }
+    section.table = std::move(table);
+    return section;
+}
+
+Section activationsSection(const Evaluation& evaluation)
+{
+    Table table{
+        {"Input of", "Largest", "RMS", "Usual channel", "Ratio", "Tokens clipped", "Outlier channels"}};
+    for (const ActivationRange* range : rankActivations(evaluation)) {
+        std::vector<std::string> channels;
+        channels.reserve(range->outliers.size());
+        for (const OutlierChannel& outlier : range->outliers)
+            channels.push_back(std::to_string(outlier.channel));
+        table.rows.push_back({{range->tensor},
+                              magnitudeCell(range->largest),
+                              magnitudeCell(range->rms),
+                              magnitudeCell(range->usualChannel),
+                              magnitudeCell(outlierRatio(*range)),
+                              percentCell(range->staticClippedTokens),
+                              {joined(channels)}});
+    }
+    Section section{.title = "Activations", .table = std::move(table)};
+    addSentence(section, outliersSentence(evaluation));
+    addSentence(
+        section,
+        "The table shows what enters each linear layer of the original. A usual channel is the median of "
+        "the channels' largest magnitudes, and the ratio is the largest value over that. The higher it is, "
+        "the coarser a shared scale rounds the other channels. Tokens clipped are those of the text's "
+        "second half that a static scale, fixed on the first half, would clip.");
+    return section;
+}
+
+void addUnlessEmpty(Document& document, Section section)
+{
+    if (section.table && section.table->rows.empty())
+        section.table.reset();
+    if (section.table || !section.figures.empty())
+        document.sections.push_back(std::move(section));
+}
+
+} // namespace
+
+Document composeEvaluation(const Evaluation& evaluation)
+{
+    Document document{.title = "Evaluation of " + evaluation.checkpoint,
+                      .verdict = evaluationVerdict(evaluation)};
+    document.facts.emplace_back("Text", evaluatedTextText(evaluation));
+    document.facts.emplace_back(
+        "Original", fmt::format("{} at {:.2f} bits per weight, with a perplexity of {}",
+                                bytesText(evaluation.referenceBytes), evaluation.referenceBitsPerWeight,
+                                perplexityText(evaluation.referencePerplexity)));
+    const std::vector<RankedCandidate> ranking = rankCandidates(evaluation);
+    addUnlessEmpty(document, candidatesSection(evaluation, ranking));
+    addFindings(document, evaluation.findings);
+    addUnlessEmpty(document, spreadSection(ranking));
+    addUnlessEmpty(document, layersSection(ranking));
+    addUnlessEmpty(document, hurtTokensSection(ranking));
+    addUnlessEmpty(document, clippingSection(ranking));
+    addUnlessEmpty(document, activationsSection(evaluation));
+    return document;
+}
+
+} // namespace quantloupe::document
