@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/number_format.h"
+#include "core/layouts/declared_rounding.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/scaled_weight.h"
 
@@ -68,17 +69,6 @@ std::string unreadQuarkScheme(const Config& scheme)
     return quarkTiling(weight) ? "" : "Quark's FP8 with scales along another axis";
 }
 
-/// These make a layer compute more than a product with its weight.
-std::string unreadQuarkAlgorithm(const Config& algorithm)
-{
-    const auto isOn = [&](const char* key) { return configMember(algorithm, key) == true; };
-    const std::string name = configString(algorithm, "name");
-    if (name == "svdquant")
-        return "Quark's SVDQuant";
-    const bool rotatesOnline = name == "rotation" && (isOn("online_r1_rotation") || isOn("r4"));
-    return rotatesOnline ? "Quark's online rotations" : "";
-}
-
 std::vector<ScaleTiling> quarkFp8Tilings(const Config& settings)
 {
     // With more, a config could make each weight slow to assemble.
@@ -122,11 +112,7 @@ std::string unreadQuarkVariant(const Assembly& assembly)
         if (std::string variant = unreadQuarkScheme(*scheme); !variant.empty())
             return variant;
     }
-    for (const Config& algorithm : configMember(settings, "algo_config")) {
-        if (std::string variant = unreadQuarkAlgorithm(algorithm); !variant.empty())
-            return variant;
-    }
-    return {};
+    return declaredOnlineTransform(assembly.config());
 }
 
 void assembleQuark(Assembly& assembly)

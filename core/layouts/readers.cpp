@@ -1,6 +1,7 @@
 #include "core/layouts/readers.h"
 
 #include "core/base/transpose.h"
+#include "core/formats/dtype_traits.h"
 #include "core/layouts/plain.h"
 
 #include <cstring>
@@ -104,6 +105,18 @@ GridReader transposedGrid(GridReader stored)
         stored(tiles.transposed(), swapped.data());
         transposeInto(swapped.data(), tiles.extent().transposed(), out);
     };
+}
+
+std::vector<float> readSmallArray(const StoredTensor& array)
+{
+    constexpr std::int64_t mostElements = 1 << 16;
+    const std::int64_t count = elementCount(array.shape);
+    if (count == 0 || count > mostElements || array.blocks != nullptr || !isFloat(array.dtype) ||
+        !canWiden(array.dtype))
+        return {};
+    std::vector<float> values(count);
+    floatGrid(array, {1, count})({0, 0, 0, 1, count}, values.data());
+    return values;
 }
 
 } // namespace quantloupe

@@ -23,4 +23,7 @@ GridReader floatGrid(StoredTensor array, Extent grid);
 /// For a grid that is stored with its rows and columns swapped.
 GridReader transposedGrid(GridReader stored);
 
+/// The values of an array of floats; none if it is of another type, or too long to count as a header.
+std::vector<float> readSmallArray(const StoredTensor& array);
+
 } // namespace quantloupe

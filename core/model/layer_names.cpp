@@ -43,8 +43,12 @@ std::vector<std::string> cacheScaleNames(std::string_view name)
     constexpr std::string_view keys = "k_proj.weight";
     if (!name.ends_with(keys) && !name.ends_with(".v_proj.weight"))
         return {};
-    const std::string attention(name.substr(0, name.size() - keys.size()));
-    const std::string side(name.substr(attention.size(), 1));
+    return cacheScaleNames(std::string(name.substr(0, name.size() - keys.size())), name.ends_with(keys));
+}
+
+std::vector<std::string> cacheScaleNames(const std::string& attention, bool ofKeys)
+{
+    const std::string side = ofKeys ? "k" : "v";
     return {attention + side + "_scale",
             attention + side + "_proj." + side + "_scale",
             attention + side + "_proj.output_scale",

@@ -22,6 +22,8 @@ std::vector<NormFeed> normFeedsOfLayer(std::string_view name);
 /// The names that a scale of the KV cache may have, for the projection of keys or values `name`. The first is
 /// the usual one. Empty for any other tensor.
 std::vector<std::string> cacheScaleNames(std::string_view name);
+/// The same for the keys or the values of an attention module, whose name ends with a dot.
+std::vector<std::string> cacheScaleNames(const std::string& attention, bool ofKeys);
 
 /// A word that the name repeats by mistake, as a wrapper that was saved twice does. Empty if there is none.
 std::string_view repeatedWord(std::string_view name, const ModelDescription& model);

@@ -4,6 +4,8 @@
 #include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/layouts/leftovers.h"
+#include "core/layouts/readers.h"
+#include "core/layouts/static_scales.h"
 #include "core/model/layer_names.h"
 #include "core/model/module_names.h"
 
@@ -15,18 +17,10 @@
 namespace quantloupe {
 namespace {
 
-bool hasArrayAmong(const ComponentView& view, const std::string& prefix,
-                   std::initializer_list<const char*> leaves)
-{
-    return std::ranges::any_of(
-        leaves, [&](const char* leaf) { return view.component.find(prefix + leaf) != nullptr; });
-}
-
 bool hasInputScale(const ComponentView& view, const TensorInfo& weight)
 {
-    return hasArrayAmong(view, std::string(moduleOfWeight(weight.name)),
-                         {".input_scale", ".input_global_scale", ".activation_scale", ".scale_input",
-                          ".qscale_act", "_input_scale", "_activation_scale"});
+    return std::ranges::any_of(inputScaleNames(weight.name),
+                               [&](const std::string& name) { return view.component.find(name) != nullptr; });
 }
 
 /// NVFP4's blocks are scaled on the fly ("local"), under a global scale that is stored.

@@ -1,7 +1,5 @@
 #include "core/checks/structure/component_view.h"
 
-#include "core/formats/dtype_traits.h"
-#include "core/layouts/readers.h"
 #include "core/layouts/settings.h"
 
 #include <nlohmann/json.hpp>
@@ -52,18 +50,6 @@ bool isUngathered(const TensorInfo& tensor)
 {
     return (tensor.role.isModuleWeight || tensor.role.isBareProjection) && !tensor.shape.empty() &&
            std::ranges::count(tensor.shape, 0) == std::ssize(tensor.shape);
-}
-
-std::vector<float> readSmallArray(const StoredTensor& array)
-{
-    constexpr std::int64_t mostElements = 1 << 16;
-    const std::int64_t count = elementCount(array.shape);
-    if (count == 0 || count > mostElements || array.blocks != nullptr || !isFloat(array.dtype) ||
-        !canWiden(array.dtype))
-        return {};
-    std::vector<float> values(count);
-    floatGrid(array, {1, count})({0, 0, 0, 1, count}, values.data());
-    return values;
 }
 
 } // namespace quantloupe

@@ -32,7 +32,4 @@ std::vector<ComponentView> viewComponents(const Checkpoint& checkpoint);
 /// Whether it is a weight without any size, as DeepSpeed and FSDP leave those that another GPU holds.
 bool isUngathered(const TensorInfo& tensor);
 
-/// The values of an array of floats; none if it is of another type, or too long to count as a header.
-std::vector<float> readSmallArray(const StoredTensor& array);
-
 } // namespace quantloupe

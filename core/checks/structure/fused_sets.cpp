@@ -3,6 +3,7 @@
 #include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
 #include "core/layouts/assembly.h"
+#include "core/layouts/readers.h"
 #include "core/model/module_names.h"
 
 #include <fmt/core.h>

@@ -3,8 +3,8 @@
 #include "core/base/text.h"
 #include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
-#include "core/checks/structure/module_patterns.h"
 #include "core/layouts/layout.h"
+#include "core/layouts/module_patterns.h"
 #include "core/model/layer_names.h"
 #include "core/model/module_names.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/checks/rules.h"
 #include "core/checks/structure/component_view.h"
-#include "core/checks/structure/module_patterns.h"
+#include "core/layouts/module_patterns.h"
 #include "core/model/module_names.h"
 
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-#include "core/checks/structure/module_patterns.h"
+#include "core/layouts/module_patterns.h"
 
 #include "core/base/text.h"
 
