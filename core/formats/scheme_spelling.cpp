@@ -35,9 +35,10 @@ SchemeSpelling takenAs(std::string_view typed, std::string usual, bool roundsAct
 {
     std::string remark = fmt::format("{} is taken as {}.", typed, usual);
     if (roundsActivations) {
-        remark += usual == "fp8" ? " The name also implies rounded activations, which are not measured."
-                                 : " The name also implies rounded activations, which are neither measured "
-                                   "nor declared in a checkpoint that quantloupe writes.";
+        remark += usual == "fp8"
+                      ? " The name also implies rounded activations, which only `evaluate` measures."
+                      : " The name also implies rounded activations, which a checkpoint that "
+                        "quantloupe writes does not declare. `evaluate --activations` measures them.";
     }
     return {std::move(usual), std::move(remark)};
 }

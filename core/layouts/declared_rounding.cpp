@@ -10,6 +10,9 @@
 namespace quantloupe {
 namespace {
 
+/// vLLM rounds the scales up, so that nothing is clipped. The preset `mxfp8` rounds them down.
+constexpr const char* mxfp8Activations = "e4m3:group32:pow2";
+
 DeclaredRounding dynamicRounding(std::string scheme)
 {
     return {.scheme = std::move(scheme)};
@@ -60,7 +63,7 @@ std::optional<DeclaredRounding> roundingOfTerms(const RoundingTerms& terms)
     if (!terms.hasExponentScales)
         return dynamicRounding(fmt::format("{}:group{}{}", terms.format, terms.group, option));
     if (terms.group == 32 && isAmong(terms.format, {"e4m3", "e2m1"}))
-        return dynamicRounding(terms.format == "e4m3" ? "mxfp8" : "mxfp4");
+        return dynamicRounding(terms.format == "e4m3" ? mxfp8Activations : "mxfp4");
     return std::nullopt;
 }
 
@@ -135,7 +138,7 @@ std::optional<DeclaredRounding> modelOptRounding(const std::string& algorithm)
     if (name == "fp8" || name == "nvfp4")
         return staticRounding(name == "fp8" ? "e4m3:tensor" : "nvfp4");
     if (name == "fp8_per_channel_per_token" || name == "mxfp8")
-        return dynamicRounding(name == "mxfp8" ? "mxfp8" : "e4m3:channel");
+        return dynamicRounding(name == "mxfp8" ? mxfp8Activations : "e4m3:channel");
     if (name == "fp8_pb_wo" || name == "fp8_block_scales")
         return dynamicRounding("e4m3:group128");
     return std::nullopt;
@@ -146,7 +149,7 @@ DeclaredRounding modelOptRounding(const Encoding& encoding)
     if (encoding.codes == CodeType::Nvfp4)
         return staticRounding("nvfp4");
     if (encoding.codes == CodeType::Mxfp8)
-        return dynamicRounding("mxfp8");
+        return dynamicRounding(mxfp8Activations);
     if (encoding.span == ScaleSpan::Tensor)
         return staticRounding("e4m3:tensor");
     return dynamicRounding(encoding.span == ScaleSpan::Block ? "e4m3:group128" : "e4m3:channel");
@@ -243,8 +246,14 @@ void DeclaredRoundings::readModelOpt(const Config& settings)
         if (std::optional<DeclaredRounding> rounding = modelOptRounding(configString(layer, "quant_algo")))
             m_ofTarget[module] = std::move(*rounding);
     }
-    const std::string algorithm = configString(settings, "quant_algo");
-    if (std::optional<DeclaredRounding> rounding = modelOptRounding(algorithm))
+    const std::string algorithm = lowercase(configString(settings, "quant_algo"));
+    const Config& groups = configMember(settings, "config_groups");
+    const auto hasInputs = [](const Config& group) {
+        return !configMember(group, "input_activations").is_null();
+    };
+    if (algorithm == "nvfp4" && !groups.empty() && std::ranges::none_of(groups, hasInputs))
+        m_ofTarget["*"] = {};
+    else if (std::optional<DeclaredRounding> rounding = modelOptRounding(algorithm))
         m_ofTarget["*"] = std::move(*rounding);
 
     const Config& scheme = configMember(settings, "kv_cache_scheme");
@@ -303,7 +312,11 @@ DeclaredRounding DeclaredRoundings::ofInput(std::string_view weightName, const E
     if (m_convention == Convention::Fp8 && encoding.convention != Convention::ModelOpt) {
         if (encoding.codes == CodeType::Mxfp4)
             return unsimulatedRounding("FP8 for the inputs of MXFP4 weights");
-        return encoding.codes == CodeType::Mxfp8 ? dynamicRounding("mxfp8") : m_usual;
+        if (encoding.codes == CodeType::Mxfp8)
+            return dynamicRounding(mxfp8Activations);
+        // Without blocks, vLLM scales the input of a linear layer by token, and that of experts by tensor.
+        const bool isByTensor = m_usual.scheme == "e4m3:channel" && expertsModuleOf(weightName);
+        return isByTensor ? dynamicRounding("e4m3:tensor") : m_usual;
     }
     if (const DeclaredRounding* named = findTarget(weightName))
         return *named;

@@ -65,6 +65,9 @@ private slots:
         add("modelopt weights only", R"({"quant_method": "modelopt", "quant_algo": "W4A16_NVFP4",
             "kv_cache_scheme": {"num_bits": 8, "type": "float", "dynamic": false}})",
             "", "e4m3:tensor static");
+        add("modelopt groups of weights only",
+            R"({"quant_method": "modelopt", "quant_algo": "NVFP4", "config_groups": {"0": {"weights": {}}}})",
+            "");
         add("quark fp8", R"({"quant_method": "quark", "export": {"kv_cache_group": ["*k_proj"]},
             "global_quant_config": {"input_tensors": {"dtype": "fp8_e5m2", "qscheme": "per_tensor", "is_dynamic": false}},
             "layer_quant_config": {"*k_proj": {"output_tensors": {"dtype": "fp8_e4m3", "qscheme": "per_tensor"}}}})",
@@ -87,7 +90,7 @@ private slots:
             "nvfp4 static");
         add("ct mxfp8", compressedWithInputs(R"({"type": "float", "strategy": "group", "group_size": 32,
             "dynamic": true, "scale_dtype": "torch.uint8"})"),
-            "mxfp8");
+            "e4m3:group32:pow2");
         add("ct static groups", compressedWithInputs(R"({"strategy": "group", "group_size": 32})"),
             "unsimulated");
         add("ct nonsense", compressedWithInputs(R"({"num_bits": "many", "strategy": 3})"), "unsimulated");
@@ -115,6 +118,12 @@ private slots:
         QCOMPARE(inWords(declared.ofInput("model.layers.11.mlp.down_proj.weight", {})), "");
         QCOMPARE(inWords(declared.ofInput("model.layers.1.mlp.down_proj.weight", {})), "int8:channel");
         QCOMPARE(declared.others(), "the outputs of linear layers");
+    }
+
+    void fp8ExpertsWithoutBlocksAreScaledByTensor()
+    {
+        DeclaredRoundings declared = roundingsOfSettings(R"({"quant_method": "fp8"})");
+        QCOMPARE(inWords(declared.ofInput("model.layers.1.mlp.experts.3.up_proj.weight", {})), "e4m3:tensor");
     }
 
     void modelOptMixesByLayer()
