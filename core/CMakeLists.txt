@@ -6,6 +6,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
+# Debian's CMake package of oneDNN asks for OpenCL's development files, which its matrix product does not need.
+find_library(DNNL_LIBRARY dnnl REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
@@ -34,7 +36,7 @@ target_include_directories(quantloupe_core PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
     PRIVATE ${static_hdf5} HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip PkgConfig::pcre2 PkgConfig::utf8proc
-        hwy::hwy OpenMP::OpenMP_CXX OpenSSL::Crypto)
+        ${DNNL_LIBRARY} hwy::hwy OpenMP::OpenMP_CXX OpenSSL::Crypto)
 target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")
@@ -48,7 +50,8 @@ target_link_libraries(quantloupe_shared PRIVATE ${libraries})
 
 # Unoptimised vector code is 70 times slower, so debug builds optimise it too.
 # Highway includes the file once for each target, which a unity build cannot do.
-set_source_files_properties(compute/simd/kernels.cpp compute/simd/pairs.cpp compute/simd/scan_kernels.cpp
+set_source_files_properties(
+    compute/simd/kernels.cpp compute/simd/layers.cpp compute/simd/pairs.cpp compute/simd/scan_kernels.cpp
     PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Compiles a template in which @NAME@ stands for the file NAME of a folder in resources/.

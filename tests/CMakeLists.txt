@@ -39,7 +39,9 @@ if(QUANTLOUPE_GUI)
     add_subdirectory(bench)
 endif()
 
-# Run by tests/interop/test_tokenizers.py.
-add_executable(tokens_driver interop/tokens_driver.cpp)
-set_target_properties(tokens_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_link_libraries(tokens_driver PRIVATE quantloupe::core)
+# Run by the tests in interop/.
+foreach(driver logits_driver tokens_driver)
+    add_executable(${driver} interop/${driver}.cpp)
+    set_target_properties(${driver} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    target_link_libraries(${driver} PRIVATE quantloupe::core)
+endforeach()

@@ -135,6 +135,17 @@ std::vector<ImportanceEntry> readImportanceFile(const std::shared_ptr<const Byte
     return entries;
 }
 
+bool isImportanceFile(const std::filesystem::path& path)
+{
+    try {
+        const ContainerContents contents = readSafetensors(openFile(path));
+        const std::size_t inputs = arraysEndingIn(contents, ".in_sq").size();
+        return inputs > 0 && inputs + arraysEndingIn(contents, ".out_sq").size() == contents.tensors.size();
+    } catch (const Error&) {
+        return false;
+    }
+}
+
 std::vector<float> readImportanceValues(const StoredTensor& array, std::int64_t first, std::int64_t count)
 {
     std::vector<float> values(count);

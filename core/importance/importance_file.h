@@ -23,6 +23,9 @@ struct ImportanceEntry {
 /// Knows the file by its content. Throws Error if it is damaged, or has no entry.
 std::vector<ImportanceEntry> readImportanceFile(const std::shared_ptr<const ByteSource>& file);
 
+/// Whether it is safetensors that hold importance, and nothing else. Never throws.
+bool isImportanceFile(const std::filesystem::path& path);
+
 /// Throws Error for a value that is negative or not finite.
 std::vector<float> readImportanceValues(const StoredTensor& array, std::int64_t first, std::int64_t count);
 

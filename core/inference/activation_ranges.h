@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/inference/matrix_view.h"
+#include "core/base/matrix_view.h"
 #include "core/layouts/tensor.h"
 #include "core/results/evaluation.h"
 #include "core/scheduling/execution.h"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/base/matrix_view.h"
 #include "core/formats/scheme.h"
-#include "core/inference/matrix_view.h"
 #include "core/layouts/static_scales.h"
 #include "core/scheduling/execution.h"
 

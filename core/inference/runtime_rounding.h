@@ -2,7 +2,7 @@
 
 // What a runtime does to the activations and the KV cache of one candidate.
 
-#include "core/inference/matrix_view.h"
+#include "core/base/matrix_view.h"
 #include "core/results/evaluation.h"
 #include "core/scheduling/execution.h"
 #include "core/writing/assignment.h"

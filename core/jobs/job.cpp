@@ -1,5 +1,6 @@
 #include "core/jobs/job.h"
 
+#include "core/base/error.h"
 #include "core/scheduling/device_job.h"
 
 #include <chrono>
@@ -9,6 +10,16 @@ namespace quantloupe {
 void requireDevice(const JobContext& context)
 {
     openBackend(context.backend);
+}
+
+JobContext cpuContext(JobContext context)
+{
+    if (const auto device = parseDevice(context.backend.device); device && deviceText(*device) != "cpu")
+        throw usageError("Models run on the CPU only, so --device {} cannot be used here.",
+                         context.backend.device);
+    context.backend.device = "cpu";
+    requireDevice(context);
+    return context;
 }
 
 void beginStage(JobStage stage, const JobContext& context)

@@ -42,6 +42,9 @@ struct JobContext {
 /// Throws an Error if the context names a device or a SIMD target that is unknown, or absent here.
 void requireDevice(const JobContext& context);
 
+/// For a job that has no code for a GPU. Throws a usage Error if the context names one.
+JobContext cpuContext(JobContext context);
+
 void beginStage(JobStage stage, const JobContext& context);
 
 /// Begins a stage, and calls `work` with the device that suits the workload. `work` is called a second time

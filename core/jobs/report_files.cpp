@@ -27,6 +27,17 @@ Destination protecting(Destination destination, std::span<const std::filesystem:
     return destination;
 }
 
+std::optional<Destination> requireOptionalDestination(const std::optional<Destination>& destination,
+                                                      std::vector<std::filesystem::path>& inUse)
+{
+    if (!destination)
+        return std::nullopt;
+    Destination guarded = protecting(*destination, inUse);
+    requireDestination(guarded);
+    inUse.push_back(guarded.path);
+    return guarded;
+}
+
 ReportFiles::ReportFiles(const ReportOptions& options, std::span<const std::filesystem::path> inUse,
                          Part part)
     : m_commandWords(options.commandWords), m_private(options.privatePaths), m_amend(options.amend)

@@ -51,5 +51,9 @@ private:
 
 /// The destination, with `inUse` added to the paths that it must not replace.
 Destination protecting(Destination destination, std::span<const std::filesystem::path> inUse);
+/// For one of a job's outputs: throws an Error if it could not be written, or would replace a path in
+/// `inUse`. Returns it as protecting() does, and adds its path to `inUse`.
+std::optional<Destination> requireOptionalDestination(const std::optional<Destination>& destination,
+                                                      std::vector<std::filesystem::path>& inUse);
 
 } // namespace quantloupe

@@ -104,7 +104,9 @@ void quantizeWindow(const Tensor& tensor, const Scheme& scheme, const WindowRequ
     const Rect window = request.window.intersected(Rect::whole(view));
     if (window.area() == 0)
         return;
-    const Pass pass = planPasses(tensor.info(), {&scheme, 1}).front();
+    Pass pass = planPasses(tensor.info(), {&scheme, 1}).front();
+    if (request.isRangeFinal)
+        scaleByGivenRange(pass);
     const Rect part = coveredPart(pass, window, view);
     const std::optional<Range> outer = pass.region == pass.matrix ? request.matrixRange : std::nullopt;
 
@@ -121,7 +123,7 @@ void quantizeWindow(const Tensor& tensor, const Scheme& scheme, const WindowRequ
     WindowJob job(request, onPiece);
     Sweep sweep(scheduler, job);
     for (const Rect& region : regions)
-        sweep.add(tensor, pass, region, region.intersected(part), 0, outer);
+        sweep.add(tensor, pass, region, region.intersected(part), 0, outer, request.importance);
     sweep.flush();
 }
 

@@ -6,6 +6,8 @@
 
 namespace quantloupe {
 
+struct MatrixImportance;
+
 /// A part of a matrix as a scheme would store it. The spans live as long as the call that gets them.
 struct QuantizedPiece {
     Rect rect;                             ///< In the view that has outputs as rows.
@@ -22,6 +24,10 @@ struct WindowRequest {
     bool wantTileErrors = false; ///< QuantizedPiece::tileErrors
     /// The range of the window's matrix, if known. Schemes that scale by it otherwise read it all first.
     std::optional<Range> matrixRange;
+    /// `matrixRange` is what to scale by, even if it is that of a fused set or the winner of a search.
+    bool isRangeFinal = false;
+    std::shared_ptr<const MatrixImportance>
+        importance; ///< Of the window's matrix, for a search. May be null.
 };
 
 /// The elements of a matrix that share a scale. Where tiles run on from row to row there is no grid of

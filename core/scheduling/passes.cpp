@@ -137,6 +137,16 @@ bool searchesOuter(const Pass& pass)
     return !pass.tilings.empty() && pass.tilings.front().tileIsOuter && pass.tilings.front().recipe.searches;
 }
 
+void scaleByGivenRange(Pass& pass)
+{
+    Tiling& tiling = pass.tilings.front();
+    // NVFP4 takes only its global scale from that range.
+    if (tiling.recipe.rule == ScaleRule::Nvfp4)
+        return;
+    tiling.tileIsOuter = pass.needsOuter = true;
+    tiling.recipe.searches = false;
+}
+
 std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> schemes)
 {
     QUANTLOUPE_ASSERT(tensor.viewExtent().area() > 0);

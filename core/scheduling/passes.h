@@ -32,6 +32,9 @@ struct Pass {
 /// Panel::outer, and backends do not search. Such a pass has one scheme.
 bool searchesOuter(const Pass& pass);
 
+/// For a pass of one scheme whose range is found beforehand, with any search, as that of a fused set is.
+void scaleByGivenRange(Pass& pass);
+
 /// Usually one pass. The tensor is not empty.
 std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> schemes);
 

@@ -102,7 +102,7 @@ private:
 
 int WeightSet::sharingReads() const
 {
-    if (members.size() < 2 || scheme->recipe.rule == ScaleRule::Unscaled)
+    if ((members.size() < 2 && !isReadInPieces) || scheme->recipe.rule == ScaleRule::Unscaled)
         return 0;
     if (scheme->tile == Extent{Scheme::whole, Scheme::whole})
         return scheme->recipe.searches ? 2 : 1;

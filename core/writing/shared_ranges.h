@@ -12,6 +12,8 @@ namespace quantloupe {
 struct WeightSet {
     const Scheme* scheme = nullptr;
     std::vector<const Tensor*> members;
+    /// Its matrices are quantized a piece at a time, so even a lone weight needs its range beforehand.
+    bool isReadInPieces = false;
 
     /// How often findSharedRanges() reads it: 0 if it shares nothing, and 2 if it searches.
     int sharingReads() const;

@@ -99,11 +99,9 @@ void encodeScales(std::span<const TileScale> tiles, DType dtype, std::uint8_t* o
 Pass planPackedPass(const TensorInfo& tensor, const Scheme& scheme, bool sharesRange)
 {
     Pass pass = std::move(planPasses(tensor, {&scheme, 1}).front());
-    Tiling& tiling = pass.tilings.front();
-    if (sharesRange && scheme.recipe.rule != ScaleRule::Nvfp4) {
-        tiling.tileIsOuter = pass.needsOuter = true;
-        tiling.recipe.searches = false; // The set has searched as one.
-    }
+    const Tiling& tiling = pass.tilings.front();
+    if (sharesRange)
+        scaleByGivenRange(pass);
     if (scheme.recipe.bits == 8)
         return pass;
     if (pass.panel.cols < pass.region.cols) {

@@ -8,27 +8,11 @@
 namespace quantloupe {
 namespace {
 
-/// For a scheme or a model that `quantize` refuses, and that another tool may write. Such a tool takes linear
-/// layers in any form. If there is none, the user means the tensors that there are.
-WritePreview estimatePreview(const Checkpoint& checkpoint, const Scheme& scheme, const TensorFilter& filter)
+WritePreview previewOf(std::vector<Assignment> tensors, WrittenSize size)
 {
-    WritePreview preview{.size = {.isEstimate = true}};
-    bool hasLinearLayer = false;
-    for (Assignment& tensor : classifyTensors(checkpoint, nullptr, std::nullopt)) {
-        const bool isLinear =
-            tensor.whyKept.empty() || tensor.whyKept == keptAsStack || tensor.whyKept == keptAsInputsFirst;
-        hasLinearLayer = hasLinearLayer || (isLinear && filter.accepts(tensor.tensor->info().name));
-        preview.whyKept.push_back(isLinear ? "" : std::move(tensor.whyKept));
-    }
-    if (!hasLinearLayer)
-        std::ranges::fill(preview.whyKept, "");
-    for (std::size_t index = 0; index < checkpoint.tensors.size(); ++index) {
-        const TensorInfo& info = checkpoint.tensors[index]->info();
-        const bool isRounded =
-            preview.whyKept[index].empty() && !skipReason(info) && filter.accepts(info.name);
-        preview.size.bytes +=
-            isRounded ? scheme.storedBits(info.viewExtent()) * info.matrices() / 8 : info.storedBytes;
-    }
+    WritePreview preview{.size = size};
+    for (Assignment& tensor : tensors)
+        preview.whyKept.push_back(tensor.scheme ? "" : std::move(tensor.whyKept));
     return preview;
 }
 
@@ -36,16 +20,48 @@ WritePreview previewWrite(const Checkpoint& checkpoint, const Scheme& scheme, co
 {
     try {
         Assignments assignments = assignSchemes(checkpoint, {.scheme = scheme, .filter = filter});
-        WritePreview preview{.size = {quantizedBytes(checkpoint, assignments)}};
-        for (Assignment& tensor : assignments.tensors)
-            preview.whyKept.push_back(tensor.scheme ? "" : std::move(tensor.whyKept));
-        return preview;
+        const std::uint64_t bytes = quantizedBytes(checkpoint, assignments);
+        return previewOf(std::move(assignments.tensors), {bytes});
     } catch (const Error&) {
-        return estimatePreview(checkpoint, scheme, filter);
+        std::vector<Assignment> tensors = assignAsOtherTools(checkpoint, scheme, filter);
+        const std::uint64_t bytes = estimatedBytes(checkpoint, tensors);
+        return previewOf(std::move(tensors), {.bytes = bytes, .isEstimate = true});
     }
 }
 
 } // namespace
+
+std::vector<Assignment> assignAsOtherTools(const Checkpoint& checkpoint, const Scheme& scheme,
+                                           const TensorFilter& filter)
+{
+    std::vector<Assignment> tensors = classifyTensors(checkpoint, nullptr, std::nullopt);
+    bool hasLinearLayer = false;
+    for (Assignment& tensor : tensors) {
+        if (tensor.whyKept == keptAsStack || tensor.whyKept == keptAsInputsFirst)
+            tensor.whyKept.clear();
+        hasLinearLayer =
+            hasLinearLayer || (tensor.whyKept.empty() && filter.accepts(tensor.tensor->info().name));
+    }
+    for (Assignment& tensor : tensors) {
+        const TensorInfo& info = tensor.tensor->info();
+        if (!hasLinearLayer)
+            tensor.whyKept.clear();
+        if (tensor.whyKept.empty() && !skipReason(info) && filter.accepts(info.name))
+            tensor.scheme = scheme;
+    }
+    return tensors;
+}
+
+std::uint64_t estimatedBytes(const Checkpoint& checkpoint, std::span<const Assignment> tensors)
+{
+    std::uint64_t bytes = bytesWithSideFiles(checkpoint) - checkpoint.fileBytes;
+    for (const Assignment& tensor : tensors) {
+        const TensorInfo& info = tensor.tensor->info();
+        bytes += tensor.scheme ? tensor.scheme->storedBits(info.viewExtent()) * info.matrices() / 8
+                               : info.storedBytes;
+    }
+    return bytes;
+}
 
 std::vector<WritePreview> previewWrites(const Checkpoint& checkpoint, std::span<const Scheme> schemes,
                                         const TensorFilter& filter, int threads)
@@ -55,11 +71,8 @@ std::vector<WritePreview> previewWrites(const Checkpoint& checkpoint, std::span<
         previews[scheme] = previewWrite(checkpoint, schemes[scheme], filter);
     });
     const std::uint64_t checkpointBytes = bytesWithSideFiles(checkpoint);
-    for (WritePreview& preview : previews) {
+    for (WritePreview& preview : previews)
         preview.checkpointBytes = checkpointBytes;
-        if (preview.size.isEstimate)
-            preview.size.bytes += checkpointBytes - checkpoint.fileBytes;
-    }
     return previews;
 }
 

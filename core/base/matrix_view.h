@@ -4,7 +4,7 @@
 
 namespace quantloupe {
 
-/// Rows of floats that something else owns. In a pass through a model, each row is a token.
+/// Rows of floats that something else owns. While a model runs, each row is a token.
 struct MatrixView {
     float* data = nullptr;
     std::int64_t rows = 0;

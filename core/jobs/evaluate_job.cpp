@@ -1,0 +1,106 @@
+#include "core/jobs/evaluate_job.h"
+
+#include "core/base/error.h"
+#include "core/inference/evaluate.h"
+#include "core/planning/plan_file.h"
+#include "core/planning/plan_importance.h"
+
+#include <set>
+
+namespace quantloupe {
+namespace {
+
+std::vector<std::filesystem::path> inputsOfEvaluation(const EvaluateJob& job)
+{
+    std::vector<std::filesystem::path> paths = inputPaths({job.original}, job.importance);
+    for (const CheckpointInput& copy : job.copies)
+        std::ranges::copy(copy.paths(), std::back_inserter(paths));
+    std::ranges::copy(job.planFiles, std::back_inserter(paths));
+    std::ranges::copy(job.text.paths(), std::back_inserter(paths));
+    return paths;
+}
+
+/// Copies in different folders often have the same name.
+void numberEqualNames(std::span<inference::Candidate> candidates)
+{
+    std::set<std::string> taken;
+    for (inference::Candidate& candidate : candidates) {
+        const std::string name = candidate.result.name;
+        for (int number = 2; !taken.insert(candidate.result.name).second; ++number)
+            candidate.result.name = fmt::format("{} ({})", name, number);
+    }
+}
+
+void addKlFindings(Evaluation& evaluation, double maxKl)
+{
+    for (const CandidateResult& result : evaluation.results) {
+        if (result.kl && result.kl->mean > maxKl && result.kind != CandidateKind::NoiseFloor) {
+            evaluation.findings.push_back(
+                {FindingCode::HighKl, Severity::Error, std::nullopt,
+                 fmt::format("{} has a mean KL divergence of {:.3g}, which is above the limit of {}.",
+                             result.name, result.kl->mean, maxKl),
+                 fmt::format("at most {}", maxKl), fmt::format("{:.3g}", result.kl->mean)});
+        }
+    }
+}
+
+} // namespace
+
+EvaluateOutcome runJob(const EvaluateJob& job, const JobContext& context)
+{
+    const Gates gates = job.gates.parse();
+    if (job.maxKl && !(*job.maxKl >= 0))
+        throw usageError("--max-kl must be a number that is not negative.");
+    job.rounding.validate();
+    const JobContext onCpu = cpuContext(context);
+    std::vector<Plan> plans;
+    std::ranges::transform(job.planFiles, std::back_inserter(plans),
+                           [](const auto& file) { return readPlan(file); });
+    std::vector<std::filesystem::path> inUse = inputsOfEvaluation(job);
+    const auto savedIds = requireOptionalDestination(job.savedTokenIds, inUse);
+    ReportFiles reports(job.reports, inUse);
+
+    const auto original = job.original.open(context.stop);
+    const inference::CandidateMaker maker(*original, job.rounding);
+    const inference::Candidate reference = maker.original();
+    std::vector<std::shared_ptr<const Checkpoint>> copies;
+    std::vector<inference::Candidate> candidates;
+    for (const CheckpointInput& copy : job.copies)
+        candidates.push_back(maker.ofCopy(*copies.emplace_back(copy.open(context.stop))));
+    const TokenWindows windows =
+        makeTokenWindows(*original, job.text, TextUse::Evaluation, limitsOf(reference, candidates));
+
+    const auto importance = job.importance.open(*original);
+    const bool takesDefaults = copies.empty() && plans.empty() && job.schemes.empty();
+    for (const Scheme& scheme : takesDefaults ? parseSchemes(defaultSchemes) : job.schemes)
+        candidates.push_back(maker.ofScheme(scheme, importance));
+    for (std::size_t index = 0; index < plans.size(); ++index) {
+        const std::filesystem::path& file = job.planFiles[index];
+        candidates.push_back(maker.ofPlan(file.filename().string(), plans[index],
+                                          importanceForPlan(plans[index], *original, importance, file)));
+    }
+    if (job.hasNoiseFloor)
+        candidates.push_back(maker.noiseFloor());
+    numberEqualNames(candidates);
+
+    EvaluateOutcome outcome;
+    Evaluation& evaluation = outcome.evaluation;
+    outcome.seconds = runStage(JobStage::Working, {}, onCpu, [&](const Execution& execution) {
+        evaluation = inference::evaluate(reference, candidates, windows, execution, job.onLayer);
+    });
+    if (job.maxKl)
+        addKlFindings(evaluation, *job.maxKl);
+    gates.allow(evaluation.findings);
+
+    if (savedIds)
+        writeToDestination(*savedIds, tokenIdsAsNpy(windows.ids, windows.context));
+    if (reports.wanted()) {
+        reports.hideFoldersOf(*original);
+        for (const auto& copy : copies)
+            reports.hideFoldersOf(*copy);
+        reports.write(reports.make(evaluation, evaluation.backend, onCpu), onCpu);
+    }
+    return outcome;
+}
+
+} // namespace quantloupe
