@@ -55,6 +55,13 @@ std::string companionText(const ByteSource& file)
     return file.readText(0, file.size());
 }
 
+std::filesystem::path sideFolderOf(const Checkpoint& checkpoint)
+{
+    if (!checkpoint.folder.empty() || checkpoint.files.empty() || !checkpoint.model.isForTransformers())
+        return checkpoint.folder;
+    return checkpoint.files.front().has_parent_path() ? checkpoint.files.front().parent_path() : ".";
+}
+
 std::string metadataText(const Checkpoint& checkpoint, const std::string& key)
 {
     const auto entry = checkpoint.metadata.find(key);

@@ -15,6 +15,9 @@ std::shared_ptr<const ByteSource> companionFile(const Checkpoint& checkpoint, st
 Config companionJson(const Checkpoint& checkpoint, std::string_view name);
 /// The whole file. Throws Error past a size that no tokenizer has.
 std::string companionText(const ByteSource& file);
+/// Also of a lone file of weights that takes the config beside it, and so needs the tokenizer that lies
+/// there.
+std::filesystem::path sideFolderOf(const Checkpoint& checkpoint);
 /// Empty if it is absent.
 std::string metadataText(const Checkpoint& checkpoint, const std::string& key);
 

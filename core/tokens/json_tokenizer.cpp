@@ -203,6 +203,8 @@ private:
 
     void addMetaspace(const Config& step)
     {
+        if (std::exchange(m_hasMetaspace, true))
+            throw unsupported("a second pre-tokenizer of the type", "Metaspace");
         const std::string mark = configString(step, "replacement");
         if (mark.empty() || firstCharacter(mark).bytes != mark)
             throw wrongSetting("replacement");
@@ -264,6 +266,7 @@ private:
     static constexpr std::size_t longestStepText = 32;
 
     TokenizerParts m_parts;
+    bool m_hasMetaspace = false;
 };
 
 } // namespace

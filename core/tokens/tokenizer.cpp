@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/containers/gguf_vocabulary.h"
 #include "core/opening/companion_files.h"
+#include "core/opening/file_names.h"
 #include "core/opening/tokenizer_outline.h"
 #include "core/tokens/characters.h"
 #include "core/tokens/gguf_tokenizer.h"
@@ -15,7 +16,13 @@ namespace {
 /// Null if the checkpoint has none.
 std::shared_ptr<const ByteSource> tokenizerJsonOf(const Checkpoint& checkpoint)
 {
-    return companionFile(checkpoint, "tokenizer.json");
+    constexpr std::string_view name = "tokenizer.json";
+    const std::filesystem::path folder = sideFolderOf(checkpoint);
+    if (folder == checkpoint.folder || isGgufFile(checkpoint))
+        return companionFile(checkpoint, name);
+    const std::filesystem::path path = inAnyCase(folder / name);
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(path, ignored) ? openFile(path) : nullptr;
 }
 
 bool hasGgufTokenizer(const Checkpoint& checkpoint)
@@ -54,9 +61,9 @@ std::shared_ptr<const Tokenizer> Tokenizer::open(const Checkpoint& checkpoint)
     if (isGgufFile(checkpoint))
         throw inputError("{} holds no tokenizer, so it cannot read text. Give --token-ids.",
                          checkpoint.title);
-    throw inputError(
-        "{} has no tokenizer.json, so it cannot read text. {}, or give --token-ids.", checkpoint.title,
-        hasCompanionFiles(checkpoint) ? "Put that file beside the weights" : "Name the model's folder");
+    throw inputError("{} has no tokenizer.json beside its weights, so it cannot read text. Put one there, as "
+                     "transformers' save_pretrained() writes it, or give --token-ids.",
+                     checkpoint.title);
 }
 
 bool Tokenizer::isPresentIn(const Checkpoint& checkpoint)

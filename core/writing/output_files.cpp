@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/containers/safetensors.h"
 #include "core/containers/shard_index.h"
+#include "core/opening/companion_files.h"
 #include "core/opening/file_names.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_form.h"
@@ -97,14 +98,6 @@ fs::perms accessWithin(const fs::path& folder, const fs::path& name)
     for (fs::path above = name.parent_path(); !above.empty(); above = above.parent_path())
         access &= accessTo(folder / above) | fs::perms::group_write | fs::perms::others_write;
     return access;
-}
-
-/// A lone file of weights takes the config beside it, and then needs the tokenizer that lies there too.
-fs::path sideFolderOf(const Checkpoint& input)
-{
-    if (!input.folder.empty() || input.files.empty() || !input.model.isForTransformers())
-        return input.folder;
-    return input.files.front().has_parent_path() ? input.files.front().parent_path() : ".";
 }
 
 Error credentialError(const fs::path& file)
