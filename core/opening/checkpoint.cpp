@@ -135,7 +135,7 @@ void readModel(Checkpoint& checkpoint, const std::string& name, OnDamage onDamag
 void generateDemo(Checkpoint& checkpoint, Demo demo)
 {
     checkpoint.title = demo.title;
-    checkpoint.container = "generated";
+    checkpoint.container = demoContainer;
     checkpoint.config = demo.config;
     for (const StoredTensor& tensor : demo.contents.tensors)
         checkpoint.fileBytes += tensor.bytes();

@@ -3,6 +3,8 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/containers/gguf.h"
+#include "core/opening/demo.h"
+#include "core/opening/demo_tokenizer.h"
 #include "core/opening/file_names.h"
 
 #include <nlohmann/json.hpp>
@@ -15,7 +17,7 @@ constexpr std::uint64_t maxCompanionBytes = std::uint64_t{128} << 20;
 
 std::filesystem::path companionPath(const Checkpoint& checkpoint, std::string_view name)
 {
-    if (!hasCompanionFiles(checkpoint))
+    if (checkpoint.folder.empty() || isGgufFile(checkpoint))
         return {};
     const std::filesystem::path path = inAnyCase(checkpoint.folder / name);
     std::error_code ignored;
@@ -29,19 +31,31 @@ bool isGgufFile(const Checkpoint& checkpoint)
     return checkpoint.container == ggufFormatName;
 }
 
+const std::map<std::string, std::string>& generatedFiles(const Checkpoint& checkpoint)
+{
+    static const std::map<std::string, std::string> none;
+    return checkpoint.container == demoContainer ? demoTokenizerFiles() : none;
+}
+
 bool hasCompanionFiles(const Checkpoint& checkpoint)
 {
-    return !checkpoint.folder.empty() && !isGgufFile(checkpoint);
+    return (!checkpoint.folder.empty() && !isGgufFile(checkpoint)) || checkpoint.container == demoContainer;
 }
 
 std::shared_ptr<const ByteSource> companionFile(const Checkpoint& checkpoint, std::string_view name)
 {
+    const auto& generated = generatedFiles(checkpoint);
+    if (const auto file = generated.find(std::string(name)); file != generated.end())
+        return memoryView(file->first, std::as_bytes(std::span(file->second)));
     const std::filesystem::path path = companionPath(checkpoint, name);
     return path.empty() ? nullptr : openFile(path);
 }
 
 Config companionJson(const Checkpoint& checkpoint, std::string_view name)
 {
+    const auto& generated = generatedFiles(checkpoint);
+    if (const auto file = generated.find(std::string(name)); file != generated.end())
+        return parseConfig(file->second, file->first);
     const std::filesystem::path path = companionPath(checkpoint, name);
     return path.empty() ? Config() : readConfig(path);
 }

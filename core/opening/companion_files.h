@@ -4,9 +4,13 @@
 
 #include "core/opening/checkpoint.h"
 
+#include <map>
+
 namespace quantloupe {
 
 bool isGgufFile(const Checkpoint& checkpoint);
+/// The files that a demo has in place of a folder: their text, by name. Empty for any other model.
+const std::map<std::string, std::string>& generatedFiles(const Checkpoint& checkpoint);
 /// Whether files beside the weights belong to the model. A lone file has none, and a GGUF needs none.
 bool hasCompanionFiles(const Checkpoint& checkpoint);
 /// Null if the model has no such file.

@@ -5,8 +5,11 @@
 
 namespace quantloupe {
 
-/// A small synthetic model shaped like Llama. Its values are computed as they are read, and are the same on
-/// every machine.
+/// What a demo has as its `Checkpoint::container`.
+inline constexpr std::string_view demoContainer = "generated";
+
+/// A small Llama that runs, but was never trained. Its values are computed as they are read, and are the same
+/// on every machine.
 struct Demo {
     std::string title;
     ContainerContents contents;

@@ -29,10 +29,10 @@ struct PlantedFault {
 };
 
 constexpr std::array<PlantedFault, 7> plantedFaults{{
-    {"model.layers.2.mlp.up_proj.weight", DemoFault::NanTile, 3, 2},
-    {"model.layers.5.mlp.up_proj.weight", DemoFault::NanTile, 11, 5},
-    {"model.layers.5.self_attn.v_proj.weight", DemoFault::InfiniteScale, 1, 4},
-    {"model.layers.3.mlp.gate_proj.weight", DemoFault::ZeroScale, 9, 1},
+    {"model.layers.2.mlp.up_proj.weight", DemoFault::NanTile, 3, 1},
+    {"model.layers.5.mlp.up_proj.weight", DemoFault::NanTile, 6, 0},
+    {"model.layers.5.self_attn.v_proj.weight", DemoFault::InfiniteScale, 0, 1},
+    {"model.layers.3.mlp.gate_proj.weight", DemoFault::ZeroScale, 5, 1},
     {"model.layers.6.mlp.down_proj.weight", DemoFault::ReciprocalScales},
     // These two look sound without the original.
     {"model.layers.4.self_attn.k_proj.weight", DemoFault::DoubledScales},

@@ -210,6 +210,8 @@ std::vector<std::uint64_t> OutputFiles::shardSizes() const
 std::uint64_t bytesWithSideFiles(const Checkpoint& input)
 {
     std::uint64_t bytes = input.fileBytes;
+    for (const auto& [name, text] : generatedFiles(input))
+        bytes += text.size();
     const fs::path folder = sideFolderOf(input);
     if (folder.empty())
         return bytes;
@@ -236,6 +238,8 @@ OutputFiles layOutFiles(const Checkpoint& input, WriteJob& job, const WriteOptio
         const fs::path folder = sideFolderOf(input);
         if (!folder.empty())
             addSideFiles(files, input, folder, options.output);
+        for (const auto& [name, text] : generatedFiles(input))
+            files.smallFiles.push_back(textFile(name, text, files.shardAccess));
         if (job.config && !job.config->empty()) {
             const fs::path original = folder.empty() ? folder : inAnyCase(folder / configFileName);
             files.smallFiles.push_back(configFile(

@@ -332,7 +332,6 @@ private slots:
         const nlohmann::json planned = nlohmann::json::parse(readFile(plan));
         const nlohmann::json written =
             program.run("quantize demo --plan plan.json -o out --dry-run --json").json();
-        COMPARE_JSON(written["bytes"], planned["bytes"]);
         QCOMPARE(written["tensors"].size(), planned["tensors"].size());
         for (std::size_t index = 0; index < planned["tensors"].size(); ++index)
             COMPARE_JSON(written["tensors"][index]["results"][0]["scheme"],

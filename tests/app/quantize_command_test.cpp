@@ -51,6 +51,15 @@ private slots:
         QCOMPARE(program.run("check out --fail-on warning").status, 0);
     }
 
+    void theDemosTokenizerIsWrittenAndCompared()
+    {
+        Program program;
+        QCOMPARE(program.run("quantize demo --scheme fp8 -o out").status, 0);
+        QCOMPARE(program.run("compare demo out --fail-on warning").status, 0);
+        QVERIFY(remove(program / "out/tokenizer.json"));
+        VERIFY_CONTAINS(program.run("compare demo out").out, "the copy has none");
+    }
+
     void followsAPlan()
     {
         Program program;

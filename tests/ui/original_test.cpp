@@ -208,12 +208,12 @@ private slots:
         find<QPushButton>("openFaultyDemo")->click();
         settle();
         QVERIFY(session().mode().showsRealError());
-        QVERIFY(session().selector().showComparedPlace("model.layers.5.self_attn.v_proj.weight",
-                                                       Rect{0, 128, 512, 128, 128}));
+        QVERIFY(session().selector().showComparedPlace("model.layers.5.mlp.up_proj.weight",
+                                                       Rect{0, 768, 0, 128, 128}));
         settle();
         VERIFY_CONTAINS(textOf("comparison"), "NaN or infinity in 16,384 values");
-        QCOMPARE(scene().window, (Rect{0, 0, 384, 256, 384}));
-        QVERIFY(scene().overview->cell(1, 4).nonfinite);
+        QCOMPARE(scene().window, (Rect{0, 640, 0, 384, 256}));
+        QVERIFY(scene().overview->cell(6, 0).nonfinite);
     }
 
     void seesThroughGgufNamesAndRows()
