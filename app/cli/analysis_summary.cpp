@@ -22,8 +22,20 @@ constexpr std::size_t skipReasonsShown = 6;
 /// Of the signal. It lifts a pooled SQNR by about half a decibel.
 constexpr double notableLosslessShare = 0.1;
 
+bool hasEstimatedKl(std::span<const SchemeVerdict> verdicts)
+{
+    return std::ranges::any_of(verdicts,
+                               [](const SchemeVerdict& verdict) { return verdict.estimatedKl.has_value(); });
+}
+
+std::string estimatedKlText(const SchemeVerdict& verdict)
+{
+    return verdict.estimatedKl ? fmt::format("{:.2g}", *verdict.estimatedKl) : std::string(noNumber);
+}
+
 void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
 {
+    const bool hasEstimates = hasEstimatedKl(verdicts);
     std::vector<Line> rows;
     for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
         const SchemeVerdict& verdict = verdicts[scheme];
@@ -37,14 +49,18 @@ void printTotals(Console& out, const Analysis& analysis, std::span<const SchemeV
              {decimalText(verdict.worstDb, 1), verdict.standouts.empty() ? Style::Plain : Style::Warning},
              decimalText(verdict.medianDb, 1),
              decimalText(verdict.bestDb, 1)});
-        if (total.errors.weightedNoise)
+        if (hasEstimates)
+            rows.back().emplace_back(estimatedKlText(verdict), Style::Bold);
+        else if (total.errors.weightedNoise)
             rows.back().emplace_back(weightedErrorText(total.errors), Style::Bold);
     }
     std::vector<Column> columns{
         {"Scheme"}, {"Bits/weight", Align::Right}, {writtenSizeTitle(analysis), Align::Right}};
     for (const char* title : {"Of stored", "SQNR", "Worst", "Median", "Best"})
         columns.push_back({title, Align::Right});
-    if (verdicts.front().total.errors.weightedNoise)
+    if (hasEstimates)
+        columns.push_back({"Est. KL", Align::Right});
+    else if (verdicts.front().total.errors.weightedNoise)
         columns.push_back({"Weighted", Align::Right});
     printTable(out, columns, rows);
 }
@@ -78,7 +94,7 @@ void printLosslessNote(Console& out, const Analysis& analysis, std::span<const S
 
 void printVerdict(Console& out, const Analysis& analysis, std::size_t scheme, const SchemeVerdict& verdict)
 {
-    out.paragraph({}, verdict.sentence);
+    out.paragraph({}, verdict.sqnrSentence);
     const auto shown = std::span(verdict.standouts).first(std::min(verdict.standouts.size(), standoutsShown));
     int nameWidth = 0;
     int whyWidth = 0;
@@ -102,6 +118,25 @@ void printVerdict(Console& out, const Analysis& analysis, std::size_t scheme, co
         out.line({{fmt::format("  and {} more; --json has every tensor", countText(more)), Style::Dim}});
 }
 
+void printHarm(Console& out, const Analysis& analysis, std::size_t scheme, const SchemeVerdict& verdict)
+{
+    out.line();
+    out.line({{analysis.schemes[scheme], Style::Accent},
+              " has an estimated KL of ",
+              {estimatedKlText(verdict), Style::Bold},
+              verdict.mostHarmful.empty() ? "." : ". These tensors have the largest shares of it:"});
+    for (const HarmShare& harm : verdict.mostHarmful)
+        out.line({fmt::format("{:>8.1f}%  ", 100 * harm.share),
+                  {analysis.tensors[harm.tensor].name, Style::Bold}});
+    if (verdict.unweighedTensors > 0) {
+        out.paragraph({},
+                      fmt::format("That leaves out {} of unknown importance.",
+                                  countText(verdict.unweighedTensors, "tensor")),
+                      Style::Warning);
+    }
+}
+
+/// For importance that weighs inputs only.
 void printWeightiest(Console& out, const Analysis& analysis, std::size_t scheme, double total)
 {
     std::vector<std::pair<double, std::string_view>> shares;
@@ -159,11 +194,18 @@ void printMeasurements(Console& out, const Analysis& analysis)
     out.line();
     printTotals(out, analysis, verdicts);
     printLosslessNote(out, analysis, verdicts);
+    for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+        if (verdicts[scheme].estimatedKl)
+            printHarm(out, analysis, scheme, verdicts[scheme]);
+    }
+    if (hasEstimatedKl(verdicts))
+        out.paragraph({}, estimatedKlExplained, Style::Dim);
     printErrorChart(out, series);
     for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
         out.line();
         printVerdict(out, analysis, scheme, verdicts[scheme]);
-        if (const std::optional<double> weighted = verdicts[scheme].total.errors.weightedNoise)
+        if (const std::optional<double> weighted = verdicts[scheme].total.errors.weightedNoise;
+            weighted && !verdicts[scheme].estimatedKl)
             printWeightiest(out, analysis, scheme, *weighted);
         if (const std::string kept = keptTensorsText(analysis, scheme); !kept.empty())
             out.paragraph({}, kept, Style::Dim);

@@ -32,7 +32,8 @@ public:
 
     std::string make_option_usage(const CLI::Option* option) const override
     {
-        return option->get_name() + (option->get_allow_extra_args() ? "..." : "");
+        const std::string name = option->get_name() + (option->get_allow_extra_args() ? "..." : "");
+        return option->get_required() ? name : "[" + name + "]";
     }
 };
 
@@ -42,7 +43,7 @@ CLI::Option* addOption(CLI::App& parser, const OptionRow& row)
         return parser.add_flag(row.spelling)->description(row.help)->disable_flag_override();
     // Each use takes one value, so that none swallows CKPT.
     CLI::Option* option = parser.add_option(row.spelling)->description(row.help)->type_name(row.value);
-    if (row.value == "FILE...")
+    if (row.value.ends_with("..."))
         option->expected(1, -1)->allow_extra_args();
     return option->required(row.required)->take_all();
 }

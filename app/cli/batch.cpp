@@ -2,6 +2,7 @@
 
 #include "app/cli/batch_table.h"
 #include "app/cli/job_monitor.h"
+#include "app/cli/job_options.h"
 #include "app/cli/report_names.h"
 #include "app/cli/wording.h"
 #include "core/formats/scheme.h"
@@ -17,6 +18,7 @@ void refuseWrongOptions(const Arguments& arguments)
 {
     requireDevice(JobMonitor(arguments, {}).context());
     arguments.number(Option::MinSqnr);
+    importanceFrom(arguments);
     if (arguments.has(Option::Scheme))
         parseSchemes(joined(arguments.all(Option::Scheme), ","));
     for (const std::string& file : arguments.all(Option::Report))
@@ -50,12 +52,14 @@ ExitStatus runBatch(const Command& command, Option repeated, const Arguments& ar
         json.emplace(out.sink(), command.name);
 
     BatchTable table;
+    std::shared_ptr<const Importance> importance;
     ExitStatus worst = Done;
     for (std::size_t index = 0; index < checkpoints.size(); ++index) {
         Arguments turn = arguments;
         // The last value counts. The others stay, so that no report replaces one of them or names its path.
         turn.given[repeated].push_back(checkpoints[index]);
         turn.table = &table;
+        turn.sharedImportance = &importance;
         turn.turnName = names[index];
         nameReports(turn, names[index], true);
 

@@ -5,7 +5,12 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <vector>
+
+namespace quantloupe {
+class Importance;
+}
 
 namespace quantloupe::cli {
 
@@ -17,16 +22,30 @@ enum class Option : std::uint8_t {
     Checkpoint,
     Original,
     Other,
+    Copies,
     Saved,
     Map,
     Output,
     Scheme,
     OneScheme,
+    SimulatedSchemes,
     Plan,
+    SimulatedPlans,
+    NoiseFloor,
+    Activations,
+    KvCache,
     Rule,
     Layout,
     Dtype,
     Importance,
+    Calibrate,
+    ImportanceOutput,
+    Text,
+    Tokens,
+    Context,
+    TokenIds,
+    SaveTokenIds,
+    SaveLabels,
     Include,
     Exclude,
     Bits,
@@ -37,6 +56,7 @@ enum class Option : std::uint8_t {
     Recipe,
     Replace,
     MinSqnr,
+    MaxKl,
     FailOn,
     Allow,
     HeadersOnly,
@@ -65,6 +85,8 @@ struct Arguments {
     /// Among several checkpoints: where a command adds its figures, and the name of the one whose turn it is.
     BatchTable* table = nullptr;
     std::string turnName;
+    /// Among several copies of one original: where the first turn leaves its importance for the others.
+    std::shared_ptr<const Importance>* sharedImportance = nullptr;
 
     bool has(Option option) const { return given.contains(option); }
     std::vector<std::string> all(Option option) const;
@@ -90,6 +112,8 @@ struct Command {
 
 Command inspectCommand();
 Command analyzeCommand();
+Command evaluateCommand();
+Command calibrateCommand();
 Command planCommand();
 Command checkCommand();
 Command compareCommand();

@@ -20,8 +20,13 @@ std::string suggestedValues(Option option)
     switch (option) {
     case Option::Scheme:
     case Option::OneScheme:
+    case Option::SimulatedSchemes:
     case Option::Candidates:
         return listOf(presets(), &Preset::name, " ");
+    case Option::Activations:
+        return "none e4m3:channel e4m3:group128 e4m3:tensor int8:channel nvfp4";
+    case Option::KvCache:
+        return "none e4m3:tensor e5m2:unscaled int8:channel";
     case Option::Layout:
         return listOf(outputLayouts(), &OutputLayout::name, " ");
     case Option::Allow:

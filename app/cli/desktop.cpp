@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/output.h"
 #include "core/base/shell_word.h"
-#include "core/platform/folders.h"
+#include "core/base/temporary_files.h"
 #include "core/platform/other_programs.h"
 #include "core/platform/this_process.h"
 #include "core/report/saved_report.h"
@@ -11,26 +11,6 @@
 #include <optional>
 
 namespace quantloupe::cli {
-namespace {
-
-class TemporaryFolder {
-public:
-    TemporaryFolder() : m_path(createPrivateTemporaryFolder()) {}
-    ~TemporaryFolder()
-    {
-        std::error_code ignored;
-        std::filesystem::remove_all(m_path, ignored);
-    }
-    TemporaryFolder(const TemporaryFolder&) = delete;
-    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-
-    const std::filesystem::path& path() const { return m_path; }
-
-private:
-    std::filesystem::path m_path;
-};
-
-} // namespace
 
 std::filesystem::path findDesktopProgram(std::string_view need)
 {

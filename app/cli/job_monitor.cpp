@@ -56,7 +56,9 @@ void JobMonitor::showStage(JobStage stage)
     if (!m_interruption)
         m_stopOnSignal.emplace(m_interruption.emplace().token(), [this] { m_stop.request_stop(); });
     m_bar.reset();
-    if (stage != JobStage::Saving)
+    if (stage == JobStage::Calibrating)
+        m_bar.emplace("Calibrating", m_subject);
+    else if (stage != JobStage::Saving)
         m_bar.emplace(stage == JobStage::Mapping ? "Mapping" : m_activity, m_subject);
 }
 

@@ -3,6 +3,9 @@
 #include "app/cli/desktop.h"
 #include "app/cli/option_row.h"
 #include "core/base/byte_size.h"
+#include "core/base/error.h"
+
+#include <cmath>
 
 namespace quantloupe::cli {
 namespace {
@@ -18,6 +21,19 @@ Destination destinationOfFile(const Arguments& arguments, Option option, const s
     return destination;
 }
 
+std::optional<std::int64_t> tokenCountFrom(const Arguments& arguments, Option option)
+{
+    constexpr double mostTokens = 1e12;
+    const std::optional<double> count = arguments.number(option);
+    if (!count)
+        return std::nullopt;
+    if (*count < 1 || *count > mostTokens || *count != std::floor(*count)) {
+        throw usageError("{} takes a whole number from 1 to {:.0e}, not {}.", optionRow(option).spelling,
+                         mostTokens, arguments.text(option));
+    }
+    return static_cast<std::int64_t>(*count);
+}
+
 } // namespace
 
 TensorFilter filterFrom(const Arguments& arguments)
@@ -25,9 +41,27 @@ TensorFilter filterFrom(const Arguments& arguments)
     return {arguments.all(Option::Include), arguments.all(Option::Exclude)};
 }
 
+TextOptions textOptionsFrom(const Arguments& arguments)
+{
+    const std::vector<std::string> texts = arguments.all(Option::Text);
+    return {.texts = {texts.begin(), texts.end()},
+            .tokens = tokenCountFrom(arguments, Option::Tokens),
+            .context = tokenCountFrom(arguments, Option::Context),
+            .tokenIds = arguments.text(Option::TokenIds)};
+}
+
 ImportanceInput importanceFrom(const Arguments& arguments)
 {
-    return {.path = arguments.text(Option::Importance)};
+    ImportanceInput importance{.path = arguments.text(Option::Importance)};
+    if (arguments.has(Option::Calibrate))
+        importance.calibration = textOptionsFrom(arguments);
+    for (const Option option : {Option::Text, Option::Tokens, Option::Context, Option::TokenIds}) {
+        if (arguments.has(option) && !importance.calibration)
+            throw usageError("{} chooses the text for --calibrate; add that option.",
+                             optionRow(option).spelling);
+    }
+    importance.validate(arguments.part);
+    return importance;
 }
 
 GateOptions gateOptionsFrom(const Arguments& arguments)

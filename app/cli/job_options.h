@@ -11,6 +11,8 @@
 namespace quantloupe::cli {
 
 TensorFilter filterFrom(const Arguments& arguments);
+TextOptions textOptionsFrom(const Arguments& arguments);
+/// For a command whose text serves only `--calibrate`. Throws a usage Error for a text without it.
 ImportanceInput importanceFrom(const Arguments& arguments);
 GateOptions gateOptionsFrom(const Arguments& arguments);
 WriteOptions writeOptionsFrom(const Arguments& arguments);

@@ -18,15 +18,15 @@ namespace {
 std::vector<Command> commands()
 {
     return {
-        inspectCommand(),  analyzeCommand(),  checkCommand(),      compareCommand(),
-        planCommand(),     quantizeCommand(), dequantizeCommand(), reportCommand(),
-        hardwareCommand(), formatsCommand(),  selftestCommand(),   guiCommand(),
+        inspectCommand(),   analyzeCommand(), evaluateCommand(), checkCommand(),      compareCommand(),
+        calibrateCommand(), planCommand(),    quantizeCommand(), dequantizeCommand(), reportCommand(),
+        hardwareCommand(),  formatsCommand(), selftestCommand(), guiCommand(),
     };
 }
 
 std::string programHelp()
 {
-    std::string text = "See what quantization does to a model's weights.\n\n"
+    std::string text = "See what quantization does to a model's weights and predictions.\n\n"
                        "Usage: quantloupe COMMAND [OPTIONS]\n\nCommands:\n";
     for (const Command& command : commands())
         text += fmt::format("  {:12}{}\n", command.name, command.summary);
@@ -40,7 +40,8 @@ Examples:
   quantloupe analyze demo
   quantloupe inspect openai-community/gpt2
   quantloupe analyze model.safetensors --scheme fp8,nvfp4,int4:group64:asym
-  quantloupe plan ./model --bits 4.5 -o plan.json
+  quantloupe evaluate ./model --scheme fp8,int4:group128
+  quantloupe plan ./model --bits 4.5 --calibrate -o plan.json
   quantloupe quantize ./model --scheme fp8 -o ./model-fp8
   quantloupe check ./model-fp8
   quantloupe compare ./model ./model-fp8

@@ -54,7 +54,7 @@ std::string roffCommand(const Command& command)
     for (const Option option : command.options) {
         const OptionRow row = optionRow(option);
         if (row.isOperand())
-            operands += " " + roffOption(row);
+            operands += row.required ? " " + roffOption(row) : " [" + roffOption(row) + "...]";
         options += fmt::format(".TP\n{}\n{}{}\n", roffOption(row), roffText(row.help),
                                row.required && !row.isOperand() ? " (required)" : "");
     }
@@ -79,7 +79,7 @@ quantloupe \- see what quantization does to a model's weights
 \fBquantloupe\fR \fICOMMAND\fR [\fIOPTIONS\fR]
 .SH DESCRIPTION
 quantloupe inspects, checks, compares and quantizes checkpoints, in bounded memory.
-It measures weights, and not a model's accuracy.
+It also runs language models, to measure how far a quantized copy's predictions move.
 It downloads nothing, and runs no code from a checkpoint.
 .SH OPTIONS
 .TP
@@ -115,6 +115,9 @@ Where the Hugging Face cache is.
 .TP
 \fBNO_COLOR\fR
 Turns colours off.
+.TP
+\fBTMPDIR\fR
+Where temporary files go.
 .SH SEE ALSO
 The manual, in \fIshare/doc/quantloupe\fR under the prefix of the installation.
 )";

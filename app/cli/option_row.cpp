@@ -22,6 +22,8 @@ OptionRow optionRow(Option option)
         return {"ORIGINAL", "PATH", "The model as it was; named as any other checkpoint is", true};
     case Option::Other:
         return {"OTHER", "PATH", "Its quantized or converted copy", true};
+    case Option::Copies:
+        return {"COPY", "PATH...", "Its quantized copies, in any format that opens"};
     case Option::Saved:
         return {"SAVED", "FILE...", "An .h5 that --report wrote, or the parts of one", true};
     case Option::Map:
@@ -34,6 +36,18 @@ OptionRow optionRow(Option option)
         return {"--scheme", "S", "The scheme of every linear layer"};
     case Option::Plan:
         return {"--plan", "FILE", "A scheme for each tensor, as `quantloupe plan` writes"};
+    case Option::SimulatedSchemes:
+        return {"--scheme", "S[,S...]",
+                fmt::format("Simulate these schemes. With no candidate at all:\n{}", defaultSchemes)};
+    case Option::SimulatedPlans:
+        return {"--plan", "FILE", "Simulate a plan of `quantloupe plan`; repeatable"};
+    case Option::NoiseFloor:
+        return {"--noise-floor", "", "Also measure what computing in BF16 alone would cost"};
+    case Option::Activations:
+        return {"--activations", "S",
+                "Round the input of each quantized layer so, or none.\nDefault: what the candidate declares"};
+    case Option::KvCache:
+        return {"--kv-cache", "S", "Round keys and values so, or none"};
     case Option::Rule:
         return {"--rule", "GLOB=S",
                 "Another scheme, or keep, for the tensors that match;\nrepeatable, and the last match wins"};
@@ -43,7 +57,24 @@ OptionRow optionRow(Option option)
         return {"--dtype", "TYPE", "Convert every float to bf16, f16 or f32"};
     case Option::Importance:
         return {"--importance", "FILE",
-                "Weigh errors by a llama.cpp imatrix, or by the file\nthat collect_importance.py writes"};
+                "Weigh errors by a llama.cpp imatrix, or by the file\nthat `quantloupe calibrate` writes"};
+    case Option::Calibrate:
+        return {"--calibrate", "", "Run the model first to find its importance, in place\nof --importance"};
+    case Option::ImportanceOutput:
+        return {"-o,--output", "FILE", "The importance file to write, as safetensors", true};
+    case Option::Text:
+        return {"--text", "FILE",
+                "Run the model on this UTF-8 text; repeatable.\nDefault: the built-in text"};
+    case Option::Tokens:
+        return {"--tokens", "N", "How many tokens to take, evenly from the text"};
+    case Option::Context:
+        return {"--context", "N", "How many tokens the model reads at a time"};
+    case Option::TokenIds:
+        return {"--token-ids", "FILE", "A .npy of ids, [sequences, context], in place of text"};
+    case Option::SaveTokenIds:
+        return {"--save-token-ids", "FILE", "Save the ids that were used, as .npy"};
+    case Option::SaveLabels:
+        return {"--save-labels", "FILE", "Save the next tokens drawn from the model, as .npy"};
     case Option::Include:
         return {"--include", "GLOB", "Only the tensors whose whole name matches; repeatable"};
     case Option::Exclude:
@@ -65,6 +96,8 @@ OptionRow optionRow(Option option)
         return {"--force", "", "Replace a file that exists, but never an input or weights"};
     case Option::MinSqnr:
         return {"--min-sqnr", "DB", "Exit with status 1 if any tensor keeps less than this"};
+    case Option::MaxKl:
+        return {"--max-kl", "X", "Exit with status 1 if any candidate's mean KL is higher"};
     case Option::FailOn:
         return {"--fail-on", "LEVEL", "error (default), or warning to exit with 1 on those too"};
     case Option::Allow:

@@ -32,8 +32,11 @@ public:
         : m_tensors(tensors), m_schemes(schemes), m_onTensor(std::move(onTensor)), m_importance(importance)
     {
         m_results.reserve(tensors.size());
-        for (const Tensor* tensor : tensors)
+        for (const Tensor* tensor : tensors) {
             m_results.push_back(emptyAnalysis(tensor->info(), schemes));
+            m_results.back().weighsOutputs =
+                importance != nullptr && importance->weighsOutputs(tensor->info());
+        }
     }
 
     /// The tensors are in the checkpoint's order.

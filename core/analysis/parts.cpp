@@ -94,7 +94,7 @@ std::string analysisJobDigest(const Checkpoint& checkpoint, const AnalysisReques
     for (const std::string& gate : gates)
         digest.add(gate);
     if (request.importance)
-        addWholeFile(digest, *openFile(request.importance->path()));
+        addWholeFile(digest, request.importance->file());
     for (const Tensor* tensor : request.filter.select(checkpoint)) {
         const TensorInfo& info = tensor->info();
         digest.add(info.name);

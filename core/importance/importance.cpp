@@ -77,19 +77,20 @@ std::vector<float> interleavedWithinHeads(const std::vector<float>& rows, std::s
 
 class MatchedImportance final : public Importance {
 public:
-    MatchedImportance(std::filesystem::path path, const Checkpoint& checkpoint)
-        : m_path(std::move(path)), m_file(openFile(m_path)), m_entries(readImportanceFile(m_file)),
+    MatchedImportance(std::filesystem::path path, std::shared_ptr<const ByteSource> file,
+                      const Checkpoint& checkpoint)
+        : m_path(std::move(path)), m_file(std::move(file)), m_entries(readImportanceFile(m_file)),
           m_matches(matchImportance(m_entries, checkpoint))
     {
         if (m_matches.empty())
             throw inputError("{} names no matrix of {}; its first entry is {}. Is it of another model?",
-                             m_path.string(), checkpoint.title, excerpt(m_entries.front().name));
+                             m_file->name(), checkpoint.title, excerpt(m_entries.front().name));
         std::erase_if(m_matches, [&](const auto& match) {
             const std::vector<float>& counts = m_entries[match.second.entry].counts;
             return !counts.empty() && std::ranges::max(counts) == 0;
         });
         if (m_matches.empty())
-            throw inputError("{} was collected from no text: its counts are all 0.", m_path.string());
+            throw inputError("{} was collected from no text: its counts are all 0.", m_file->name());
         for (const auto& tensor : checkpoint.tensors) {
             if (covers(tensor->info()))
                 admit(tensor->info());
@@ -125,6 +126,7 @@ public:
     }
 
     const std::filesystem::path& path() const override { return m_path; }
+    const ByteSource& file() const override { return *m_file; }
 
     const std::string& sha256() const override
     {
@@ -137,7 +139,7 @@ public:
     std::vector<Finding> findingsFor(const TensorFilter& filter) const override
     {
         std::vector<Finding> findings;
-        const std::string file = m_path.filename().string();
+        const std::string file = m_path.empty() ? m_file->name() : m_path.filename().string();
         std::vector<NameToFold> names;
         bool lacksLinear = false;
         for (const auto& [name, role] : m_uncovered) {
@@ -148,13 +150,13 @@ public:
         }
         if (!names.empty()) {
             const std::vector<FoldedName> folded = foldNames(names);
-            // No collector covers embeddings, so their absence is no fault.
+            // Only `calibrate` covers embeddings, so their absence is no fault.
             findings.push_back(
                 {FindingCode::ImportanceUncovered, lacksLinear ? Severity::Warning : Severity::Note,
                  std::nullopt,
-                 fmt::format("{} says nothing of {} ({}{}), which the weighted error leaves out.", file,
+                 fmt::format("The weighted error leaves out {} ({}{}), of which {} says nothing.",
                              countText(names.size(), "tensor"), folded.front().text,
-                             folded.size() > 1 ? " and more" : "")});
+                             folded.size() > 1 ? " and more" : "", file)});
         }
         if (const auto unreached = std::ranges::count_if(
                 m_unreached, [&](const std::string& name) { return filter.accepts(name); });
@@ -204,7 +206,13 @@ private:
 std::shared_ptr<const Importance> Importance::open(const std::filesystem::path& path,
                                                    const Checkpoint& checkpoint)
 {
-    return std::make_shared<MatchedImportance>(path, checkpoint);
+    return std::make_shared<MatchedImportance>(path, openFile(path), checkpoint);
+}
+
+std::shared_ptr<const Importance> Importance::open(std::shared_ptr<const ByteSource> file,
+                                                   const Checkpoint& checkpoint)
+{
+    return std::make_shared<MatchedImportance>(std::filesystem::path(), std::move(file), checkpoint);
 }
 
 } // namespace quantloupe

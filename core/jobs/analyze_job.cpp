@@ -26,18 +26,21 @@ std::vector<std::string> gatesThatChangeFindings(const GateOptions& options)
 AnalyzeOutcome runJob(const AnalyzeJob& job, const JobContext& context)
 {
     const Gates gates = job.gates.parse();
+    job.importance.validate(job.part);
     requireDevice(context);
     ReportFiles reports(job.reports, inputPaths({job.checkpoint}, job.importance), job.part);
 
     const auto checkpoint = job.checkpoint.open(context.stop);
+    if (job.importance.calibrates())
+        job.filter.select(*checkpoint); // Refuses globs that leave nothing.
     AnalysisRequest request{.schemes = job.schemes.empty() ? parseSchemes(defaultSchemes) : job.schemes,
                             .filter = job.filter,
                             .onTensor = job.onTensor,
-                            .importance = job.importance.open(*checkpoint),
+                            .importance = job.importance.open(*checkpoint, context),
                             .part = job.part};
     request.previews = previewWrites(*checkpoint, request.schemes, request.filter, context.backend.threads);
 
-    AnalyzeOutcome outcome;
+    AnalyzeOutcome outcome{.checkpoint = checkpoint};
     Analysis& analysis = outcome.analysis;
     outcome.seconds =
         runStage(JobStage::Working, workloadOf(*checkpoint, request), context,

@@ -21,6 +21,7 @@ struct AnalyzeJob {
 };
 
 struct AnalyzeOutcome {
+    std::shared_ptr<const Checkpoint> checkpoint;
     Analysis analysis;
     double seconds = 0; ///< Of JobStage::Working, as in every outcome.
 };

@@ -1,6 +1,7 @@
 #include "core/jobs/calibrate_job.h"
 
 #include "core/inference/calibrate.h"
+#include "core/jobs/calibration.h"
 #include "core/jobs/report_files.h"
 
 namespace quantloupe {
@@ -17,6 +18,7 @@ CalibrateOutcome runJob(const CalibrateJob& job, const JobContext& context)
     const auto savedLabels = requireOptionalDestination(job.savedLabels, inUse);
 
     const auto checkpoint = job.checkpoint.open(context.stop);
+    requireCalibratable(*checkpoint);
     const auto model = inference::ModelWeights::bind(*checkpoint);
     const TokenWindows windows = makeTokenWindows(*checkpoint, job.text, TextUse::Calibration,
                                                   {model.vocabulary(), model.architecture.longestContext});

@@ -8,6 +8,7 @@ namespace quantloupe {
 CompareOutcome runJob(const CompareJob& job, const JobContext& context)
 {
     const Gates gates = job.gates.parse();
+    job.importance.validate();
     requireDevice(context);
     ReportFiles reports(job.reports, inputPaths({job.original, job.copy}, job.importance));
 
@@ -16,9 +17,9 @@ CompareOutcome runJob(const CompareJob& job, const JobContext& context)
     const auto pairing =
         job.pairing ? job.pairing
                     : std::make_shared<const Pairing>(pairTensors(*original, *copy, {job.filter, job.maps}));
-    const auto importance = job.importance.open(*original);
+    const auto importance = job.importance.open(*original, context);
 
-    CompareOutcome outcome;
+    CompareOutcome outcome{.importance = importance};
     Analysis& comparison = outcome.comparison;
     outcome.seconds = runStage(JobStage::Working, {}, context, [&](const Execution& execution) {
         comparison = compare(*original, *copy, *pairing, execution, job.onTensor, importance.get());

@@ -25,6 +25,7 @@ struct CompareJob {
 struct CompareOutcome {
     Analysis comparison;
     double seconds = 0;
+    std::shared_ptr<const Importance> importance; ///< For the next copy of the same original. May be null.
 };
 
 CompareOutcome runJob(const CompareJob& job, const JobContext& context = {});

@@ -31,6 +31,35 @@ void numberEqualNames(std::span<inference::Candidate> candidates)
     }
 }
 
+/// The schemes, and then the plans. A calibration takes long, so it runs last, and only if one of them uses
+/// it.
+std::vector<inference::Candidate> simulatedCandidates(const EvaluateJob& job, std::span<const Plan> plans,
+                                                      const Checkpoint& original,
+                                                      const inference::CandidateMaker& maker,
+                                                      const JobContext& context)
+{
+    auto importance = job.importance.calibrates() ? nullptr : job.importance.open(original, context);
+    const auto importanceIf = [&](bool isNeeded) {
+        if (isNeeded && !importance)
+            importance = job.importance.open(original, context);
+        return isNeeded || !job.importance.calibrates() ? importance : nullptr;
+    };
+    std::vector<inference::Candidate> ofPlans;
+    for (std::size_t index = 0; index < plans.size(); ++index) {
+        const Plan& plan = plans[index];
+        const std::filesystem::path& file = job.planFiles[index];
+        const auto given = importanceIf(plan.usedImportance() && plan.importanceFile.empty());
+        ofPlans.push_back(
+            maker.ofPlan(file.filename().string(), plan, importanceForPlan(plan, original, given, file)));
+    }
+    std::vector<inference::Candidate> candidates;
+    const bool takesDefaults = job.copies.empty() && plans.empty() && job.schemes.empty();
+    for (const Scheme& scheme : takesDefaults ? parseSchemes(defaultSchemes) : job.schemes)
+        candidates.push_back(maker.ofScheme(scheme, importanceIf(scheme.recipe.searches)));
+    std::ranges::move(ofPlans, std::back_inserter(candidates));
+    return candidates;
+}
+
 void addKlFindings(Evaluation& evaluation, double maxKl)
 {
     for (const CandidateResult& result : evaluation.results) {
@@ -52,6 +81,7 @@ EvaluateOutcome runJob(const EvaluateJob& job, const JobContext& context)
     if (job.maxKl && !(*job.maxKl >= 0))
         throw usageError("--max-kl must be a number that is not negative.");
     job.rounding.validate();
+    job.importance.validate();
     const JobContext onCpu = cpuContext(context);
     std::vector<Plan> plans;
     std::ranges::transform(job.planFiles, std::back_inserter(plans),
@@ -70,15 +100,8 @@ EvaluateOutcome runJob(const EvaluateJob& job, const JobContext& context)
     const TokenWindows windows =
         makeTokenWindows(*original, job.text, TextUse::Evaluation, limitsOf(reference, candidates));
 
-    const auto importance = job.importance.open(*original);
-    const bool takesDefaults = copies.empty() && plans.empty() && job.schemes.empty();
-    for (const Scheme& scheme : takesDefaults ? parseSchemes(defaultSchemes) : job.schemes)
-        candidates.push_back(maker.ofScheme(scheme, importance));
-    for (std::size_t index = 0; index < plans.size(); ++index) {
-        const std::filesystem::path& file = job.planFiles[index];
-        candidates.push_back(maker.ofPlan(file.filename().string(), plans[index],
-                                          importanceForPlan(plans[index], *original, importance, file)));
-    }
+    std::ranges::move(simulatedCandidates(job, plans, *original, maker, onCpu),
+                      std::back_inserter(candidates));
     if (job.hasNoiseFloor)
         candidates.push_back(maker.noiseFloor());
     numberEqualNames(candidates);

@@ -18,9 +18,10 @@ namespace quantloupe {
 
 /// The stages that follow the opening of the inputs. A job skips those that it does not need.
 enum class JobStage : std::uint8_t {
-    Working, ///< The job's own pass over the weights.
-    Mapping, ///< A second pass, for the maps in reports.
-    Saving,  ///< Writing plans and reports. A stop does not interrupt this.
+    Calibrating, ///< Running the model to find its importance, for `--calibrate`.
+    Working,     ///< The job's own pass over the weights.
+    Mapping,     ///< A second pass, for the maps in reports.
+    Saving,      ///< Writing plans and reports. A stop does not interrupt this.
 };
 
 /// Where a job runs, and how its caller follows and stops it. Any callback may be empty.

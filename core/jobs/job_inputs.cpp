@@ -1,5 +1,8 @@
 #include "core/jobs/job_inputs.h"
 
+#include "core/base/error.h"
+#include "core/jobs/calibration.h"
+
 namespace quantloupe {
 
 std::shared_ptr<const Checkpoint> CheckpointInput::open(const std::stop_token& stop) const
@@ -21,8 +24,23 @@ std::vector<std::filesystem::path> CheckpointInput::paths() const
     return opened->folder.empty() ? opened->files : std::vector{opened->folder};
 }
 
-std::shared_ptr<const Importance> ImportanceInput::open(const Checkpoint& checkpoint) const
+void ImportanceInput::validate(Part part) const
 {
+    if (calibration && !path.empty())
+        throw usageError("Give --importance or --calibrate, not both.");
+    // Two kinds of processor may round differently, and parts with different importance do not merge.
+    if (calibration && !part.isWhole()) {
+        throw usageError("--calibrate does not go with --part. Run `quantloupe calibrate` once, and give its "
+                         "file to every part as --importance.");
+    }
+}
+
+std::shared_ptr<const Importance> ImportanceInput::open(const Checkpoint& checkpoint,
+                                                        const JobContext& context) const
+{
+    validate();
+    if (calibration && !opened)
+        return calibrateForJob(checkpoint, *calibration, context);
     return opened || path.empty() ? opened : Importance::open(path, checkpoint);
 }
 
@@ -34,6 +52,8 @@ std::vector<std::filesystem::path> inputPaths(std::initializer_list<CheckpointIn
         std::ranges::copy(checkpoint.paths(), std::back_inserter(paths));
     if (!importance.file().empty())
         paths.push_back(importance.file());
+    if (importance.calibration)
+        std::ranges::copy(importance.calibration->paths(), std::back_inserter(paths));
     return paths;
 }
 

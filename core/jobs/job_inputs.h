@@ -3,7 +3,10 @@
 // A job's inputs. The caller names each one, or hands over one that it has opened already.
 
 #include "core/importance/importance.h"
+#include "core/jobs/job.h"
 #include "core/opening/checkpoint.h"
+#include "core/results/part.h"
+#include "core/tokens/token_windows.h"
 
 namespace quantloupe {
 
@@ -20,14 +23,21 @@ struct CheckpointInput {
     std::vector<std::filesystem::path> paths() const;
 };
 
-/// With both members empty, the job uses no importance.
+/// With all members empty, the job uses no importance.
 struct ImportanceInput {
     std::filesystem::path path;
     /// Must have been matched with the job's checkpoint. If null, the job opens `path`.
     std::shared_ptr<const Importance> opened;
+    /// `--calibrate`, in place of `path`: the text on which the job first runs the model.
+    std::optional<TextOptions> calibration;
 
-    /// Returns `opened`, or else opens `path`, or else returns null. Throws Error.
-    std::shared_ptr<const Importance> open(const Checkpoint& checkpoint) const;
+    /// Throws a usage Error for a path with a calibration, and for a calibration in one part of a job.
+    void validate(Part part = {}) const;
+    /// Whether open() runs the model. That takes long, so a job first refuses all that it can.
+    bool calibrates() const { return calibration && !opened; }
+    /// Returns `opened`, or else opens `path`, or else calibrates, or else returns null. Throws Error.
+    std::shared_ptr<const Importance> open(const Checkpoint& checkpoint,
+                                           const JobContext& context = {}) const;
     /// The file's path, or an empty one.
     const std::filesystem::path& file() const { return opened ? opened->path() : path; }
 };

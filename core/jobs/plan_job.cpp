@@ -1,5 +1,6 @@
 #include "core/jobs/plan_job.h"
 
+#include "core/jobs/calibration.h"
 #include "core/planning/plan_importance.h"
 #include "core/planning/plan_verdict.h"
 #include "core/report/plan_json.h"
@@ -34,22 +35,39 @@ std::vector<PlanOutput> planOutputsOf(const PlanJob& job)
 }
 
 /// All texts are composed first, so that no file is written if the plan cannot be put as a recipe.
-void writePlanOutputs(const Plan& plan, std::span<const PlanOutput> outputs)
+std::vector<std::string> composePlanOutputs(const Plan& plan, std::span<const PlanOutput> outputs)
 {
     std::vector<std::string> texts;
     for (const PlanOutput& output : outputs)
         output.compose(plan, [&text = texts.emplace_back()](std::string_view piece) { text += piece; });
-    for (std::size_t index = 0; index < outputs.size(); ++index)
-        writeToDestination(outputs[index].destination, texts[index]);
+    return texts;
 }
 
-PlanRequest planRequestOf(const PlanJob& job, const Checkpoint& checkpoint)
+/// Where a calibration is saved, so that the plan can be used later. `inUse` lacks the job's reports.
+std::optional<Destination> calibrationFileOf(const PlanJob& job, std::vector<std::filesystem::path> inUse)
 {
-    return {.schemes = job.schemes,
-            .target = job.target,
-            .layout = job.layout,
-            .filter = job.filter,
-            .importance = job.importance.open(checkpoint)};
+    if (!job.planFile || !job.importance.calibration)
+        return std::nullopt;
+    for (const Destination& report : job.reports.files)
+        inUse.push_back(report.path);
+    Destination file = protecting(*job.planFile, inUse);
+    file.path.replace_extension(".importance.safetensors");
+    file.isImportance = true;
+    return file;
+}
+
+PlanRequest planRequestOf(const PlanJob& job, const std::shared_ptr<const Checkpoint>& checkpoint,
+                          std::optional<Budget> budget, const JobContext& context)
+{
+    PlanRequest request{.schemes = job.schemes,
+                        .target = job.target,
+                        .layout = job.layout,
+                        .filter = job.filter,
+                        .budget = budget};
+    if (job.importance.calibrates())
+        Planner::requirePossible(checkpoint, request);
+    request.importance = job.importance.open(*checkpoint, context);
+    return request;
 }
 
 } // namespace
@@ -57,6 +75,7 @@ PlanRequest planRequestOf(const PlanJob& job, const Checkpoint& checkpoint)
 PlanOutcome runJob(const PlanJob& job, const JobContext& context)
 {
     const Gates gates = job.gates.parse();
+    job.importance.validate();
     requireDevice(context);
     const std::vector<PlanOutput> outputs = planOutputsOf(job);
     std::vector<std::filesystem::path> inUse = inputPaths({job.checkpoint}, job.importance);
@@ -65,12 +84,14 @@ PlanOutcome runJob(const PlanJob& job, const JobContext& context)
     ReportFiles reports(job.reports, inUse);
     for (const PlanOutput& output : outputs)
         requireDestination(output.destination);
+    const std::optional<Destination> calibrationFile = calibrationFileOf(job, inUse);
+    if (calibrationFile)
+        requireDestination(*calibrationFile);
 
     const auto checkpoint = job.checkpoint.open(context.stop);
-    PlanRequest request = planRequestOf(job, *checkpoint);
-    request.budget = job.budget;
+    const PlanRequest request = planRequestOf(job, checkpoint, job.budget, context);
 
-    PlanOutcome outcome;
+    PlanOutcome outcome{.checkpoint = checkpoint};
     Plan& plan = outcome.plan;
     outcome.seconds = runStage(
         JobStage::Working, workloadOf(*checkpoint, request), context, [&](const Execution& execution) {
@@ -81,9 +102,17 @@ PlanOutcome runJob(const PlanJob& job, const JobContext& context)
     gates.allow(plan.findings);
 
     beginStage(JobStage::Saving, context);
-    if (request.importance && job.planFile)
+    if (calibrationFile) {
+        outcome.savedImportance = calibrationFile->path;
+        plan.importanceFile = calibrationFile->path.filename().string();
+    } else if (request.importance && job.planFile) {
         locateImportanceFrom(job.planFile->path, *request.importance, plan);
-    writePlanOutputs(plan, outputs);
+    }
+    const std::vector<std::string> texts = composePlanOutputs(plan, outputs);
+    if (calibrationFile)
+        saveImportance(*request.importance, *calibrationFile);
+    for (std::size_t index = 0; index < outputs.size(); ++index)
+        writeToDestination(outputs[index].destination, texts[index]);
     if (reports.wanted()) {
         reports.hideFoldersOf(*checkpoint);
         reports.write(reports.make(plan, plan.backend, context), context);
@@ -95,7 +124,7 @@ std::shared_ptr<const Planner> measurePlanner(const PlanJob& job, const JobConte
 {
     requireDevice(context);
     const auto checkpoint = job.checkpoint.open(context.stop);
-    const PlanRequest request = planRequestOf(job, *checkpoint);
+    const PlanRequest request = planRequestOf(job, checkpoint, std::nullopt, context);
     std::shared_ptr<const Planner> planner;
     runStage(JobStage::Working, workloadOf(*checkpoint, request), context,
              [&](const Execution& execution) { planner = Planner::measure(checkpoint, request, execution); });

@@ -16,7 +16,8 @@ struct PlanJob {
     std::string layout;          ///< Empty for the default.
     TensorFilter filter;
     ImportanceInput importance;
-    std::optional<Destination> planFile;   ///< For `quantize --plan`.
+    /// For `quantize --plan`. A calibration is saved beside it: plan.importance.safetensors for plan.json.
+    std::optional<Destination> planFile;
     std::optional<Destination> recipeFile; ///< For llm-compressor.
     GateOptions gates;
     ReportOptions reports;
@@ -26,6 +27,8 @@ struct PlanOutcome {
     Plan plan;
     std::string rivalText; ///< planRivalText()
     double seconds = 0;
+    std::shared_ptr<const Checkpoint> checkpoint;
+    std::filesystem::path savedImportance; ///< Empty unless a calibration was saved beside the plan.
 };
 
 PlanOutcome runJob(const PlanJob& job, const JobContext& context = {});

@@ -1,10 +1,45 @@
 #include "core/jobs/quantize_job.h"
 
 #include "core/base/error.h"
+#include "core/jobs/calibration.h"
 #include "core/planning/plan_file.h"
 #include "core/planning/plan_importance.h"
 
 namespace quantloupe {
+namespace {
+
+/// A dry run refuses all that the headers and the output's folder show.
+void refuseBeforeCalibrating(const Checkpoint& checkpoint, const Assignments& assignments,
+                             const WriteOptions& options, const JobContext& context)
+{
+    requireCalibratable(checkpoint);
+    WriteOptions writing = options;
+    writing.dryRun = true;
+    const JobContext unwatched{.backend = context.backend, .stop = context.stop};
+    runStage(JobStage::Working, workloadOf(assignments, writing), unwatched, [&](const Execution& execution) {
+        const QuantizeResult trial = quantize(checkpoint, assignments, nullptr, writing, execution);
+        for (const Finding& finding : trial.analysis.findings) {
+            if (finding.code == FindingCode::NoSpace && !options.dryRun)
+                throw outputError("{}", finding.message);
+        }
+    });
+}
+
+std::shared_ptr<const Importance> importanceToWriteWith(const QuantizeJob& job, const SchemeChoice& choice,
+                                                        const Checkpoint& checkpoint,
+                                                        const Assignments& assignments,
+                                                        const JobContext& context)
+{
+    if (job.importance.calibrates()) {
+        refuseBeforeCalibrating(checkpoint, assignments, job.writing, context);
+        if (job.writing.dryRun)
+            return nullptr;
+    }
+    const auto importance = job.importance.open(checkpoint, context);
+    return choice.plan ? importanceForPlan(*choice.plan, checkpoint, importance, job.planFile) : importance;
+}
+
+} // namespace
 
 void requireOneSchemeSource(bool hasScheme, bool hasPlan, bool hasRules)
 {
@@ -24,6 +59,7 @@ QuantizeOutcome runJob(const QuantizeJob& job, const JobContext& context)
         choice.plan = readPlan(job.planFile);
     if (job.gates.minSqnrDb && job.writing.dryRun)
         throw usageError("--dry-run measures nothing for --min-sqnr to judge; `quantloupe analyze` does.");
+    job.importance.validate(job.writing.part);
     requireDevice(context);
 
     QuantizeOutcome outcome{.checkpoint = job.checkpoint.open(context.stop)};
@@ -32,9 +68,7 @@ QuantizeOutcome runJob(const QuantizeJob& job, const JobContext& context)
     outcome.layout = assignments.layout;
     outcome.quantizedTensors = std::ranges::count_if(
         assignments.tensors, [](const Assignment& assignment) { return assignment.scheme.has_value(); });
-    auto importance = job.importance.open(checkpoint);
-    if (choice.plan)
-        importance = importanceForPlan(*choice.plan, checkpoint, importance, job.planFile);
+    const auto importance = importanceToWriteWith(job, choice, checkpoint, assignments, context);
 
     outcome.seconds = runStage(
         JobStage::Working, workloadOf(assignments, job.writing), context, [&](const Execution& execution) {

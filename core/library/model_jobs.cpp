@@ -2,9 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/jobs/analyze_job.h"
+#include "core/jobs/calibrate_job.h"
 #include "core/jobs/check_job.h"
 #include "core/jobs/compare_job.h"
 #include "core/jobs/dequantize_job.h"
+#include "core/jobs/evaluate_job.h"
 #include "core/jobs/plan_job.h"
 #include "core/jobs/quantize_job.h"
 #include "core/jobs/report_job.h"
@@ -21,9 +23,10 @@ JobContext contextOf(const Options& options)
 {
     if (options.threads < 0 || options.threads > Execution::maxThreads)
         throw usageError("A job takes from 0 to {} threads, not {}.", Execution::maxThreads, options.threads);
-    JobContext context{.backend = {.device = options.device ? deviceText(*options.device) : "auto",
-                                   .threads = options.threads},
-                       .stop = options.stop};
+    JobContext context{.stop = options.stop};
+    context.backend.threads = options.threads;
+    if constexpr (requires { options.device; })
+        context.backend.device = options.device ? deviceText(*options.device) : "auto";
     if (options.onProgress)
         context.onProgress = [&](Progress progress) { options.onProgress(progress.done, progress.total); };
     return context;
@@ -44,6 +47,27 @@ std::vector<Scheme> schemesOf(const std::vector<std::string>& texts)
     for (const std::string& text : texts)
         list += (list.empty() ? "" : ",") + text;
     return texts.empty() ? std::vector<Scheme>() : parseSchemes(list);
+}
+
+TextOptions textOf(const TextSettings& settings)
+{
+    return {settings.files, settings.tokens, settings.context, settings.tokenIds};
+}
+
+template <typename Options>
+ImportanceInput importanceOf(const Options& options)
+{
+    ImportanceInput importance{.path = options.importance};
+    if (options.calibration)
+        importance.calibration = textOf(*options.calibration);
+    importance.validate();
+    return importance;
+}
+
+/// Nothing for an empty path.
+std::optional<Destination> fileToWrite(const std::filesystem::path& path, bool force)
+{
+    return path.empty() ? std::nullopt : std::optional(Destination{.path = path, .force = force});
 }
 
 template <typename Options>
@@ -101,12 +125,35 @@ public:
             add(option, fmt::format("{}", *value));
     }
 
+    void addText(const TextSettings& text)
+    {
+        for (const std::filesystem::path& file : text.files)
+            add("--text", file.string());
+        addNumber("--tokens", text.tokens);
+        addNumber("--context", text.context);
+        add("--token-ids", text.tokenIds.string());
+    }
+
+    template <typename Options>
+    void addImportance(const Options& options)
+    {
+        add("--importance", options.importance.string());
+        addFlag("--calibrate", options.calibration.has_value());
+        // The text options of `evaluate` choose the text to judge on.
+        if constexpr (requires { options.text; })
+            addText(options.text);
+        else if (options.calibration)
+            addText(*options.calibration);
+    }
+
     /// Adds the options that all jobs with reports have, and returns the reports to write.
     template <typename Options>
     ReportOptions reportsOf(const Options& options)
     {
-        addEach("--include", options.include);
-        addEach("--exclude", options.exclude);
+        if constexpr (requires { options.include; }) {
+            addEach("--include", options.include);
+            addEach("--exclude", options.exclude);
+        }
         add("--fail-on", options.gates.failOnWarning ? "warning" : "");
         addEach("--allow", options.gates.allow);
         return {.files = destinationsOf(options.reports), .commandWords = m_words};
@@ -131,12 +178,12 @@ ModelAnalysis Model::analyze(const AnalysisOptions& options) const
 {
     EquivalentCommand command({"analyze", m_state->input.name});
     command.addEach("--scheme", options.schemes);
-    command.add("--importance", options.importance);
+    command.addImportance(options);
     command.addNumber("--min-sqnr", options.minSqnrDb);
     const AnalyzeJob job{.checkpoint = m_state->input,
                          .schemes = schemesOf(options.schemes),
                          .filter = {options.include, options.exclude},
-                         .importance = {options.importance},
+                         .importance = importanceOf(options),
                          .gates = gatesOf(options.gates, options.minSqnrDb),
                          .reports = command.reportsOf(options)};
     return publicAnalysis(runJob(job, contextOf(options)).analysis, job.gates);
@@ -160,16 +207,58 @@ ModelComparison Model::compare(const Model& copy, const ComparisonOptions& optio
 {
     EquivalentCommand command({"compare", m_state->input.name, copy.m_state->input.name});
     command.addEach("--map", options.maps);
-    command.add("--importance", options.importance);
+    command.addImportance(options);
     command.addNumber("--min-sqnr", options.minSqnrDb);
     const CompareJob job{.original = m_state->input,
                          .copy = copy.m_state->input,
                          .filter = {options.include, options.exclude},
                          .maps = options.maps,
-                         .importance = {options.importance},
+                         .importance = importanceOf(options),
                          .gates = gatesOf(options.gates, options.minSqnrDb),
                          .reports = command.reportsOf(options)};
     return publicComparison(runJob(job, contextOf(options)).comparison, job.gates);
+}
+
+ModelEvaluation Model::evaluate(const std::vector<Model>& copies, const EvaluationOptions& options) const
+{
+    EvaluateJob job{.original = m_state->input,
+                    .schemes = schemesOf(options.schemes),
+                    .planFiles = options.planFiles,
+                    .hasNoiseFloor = options.noiseFloor,
+                    .importance = importanceOf(options),
+                    .text = textOf(options.text),
+                    .savedTokenIds = fileToWrite(options.savedTokenIds, options.force),
+                    .rounding = {options.activations, options.kvCache},
+                    .maxKl = options.maxKl,
+                    .gates = gatesOf(options.gates)};
+    std::vector<std::string> operands{"evaluate", m_state->input.name};
+    for (const Model& copy : copies)
+        operands.push_back(job.copies.emplace_back(copy.m_state->input).name);
+    EquivalentCommand command(std::move(operands));
+    command.addEach("--scheme", options.schemes);
+    for (const std::filesystem::path& plan : options.planFiles)
+        command.add("--plan", plan.string());
+    command.addFlag("--noise-floor", options.noiseFloor);
+    command.add("--activations", options.activations);
+    command.add("--kv-cache", options.kvCache);
+    command.addImportance(options);
+    command.addNumber("--max-kl", options.maxKl);
+    job.reports = command.reportsOf(options);
+    return publicEvaluation(runJob(job, contextOf(options)).evaluation, job.gates);
+}
+
+ModelCalibration Model::calibrate(const CalibrationOptions& options) const
+{
+    if (options.output.empty())
+        throw usageError("Set output to the importance file to write.");
+    const Destination output{.path = options.output, .force = options.force};
+    const CalibrateJob job{.checkpoint = m_state->input,
+                           .output = output,
+                           .text = textOf(options.text),
+                           .savedTokenIds = fileToWrite(options.savedTokenIds, options.force),
+                           .savedLabels = fileToWrite(options.savedLabels, options.force)};
+    const CalibrateOutcome outcome = runJob(job, contextOf(options));
+    return {outcome.text, outcome.windows, outcome.context, outcome.weights, outcome.unreachedExperts};
 }
 
 ModelPlan Model::plan(const PlanOptions& options) const
@@ -180,20 +269,18 @@ ModelPlan Model::plan(const PlanOptions& options) const
     command.addEach("--scheme", options.schemes);
     command.add("--target", options.target);
     command.add("--layout", options.layout);
-    command.add("--importance", options.importance);
-    PlanJob job{.checkpoint = m_state->input,
-                .budget = budgetOf(options),
-                .schemes = schemesOf(options.schemes),
-                .target = options.target,
-                .layout = options.layout,
-                .filter = {options.include, options.exclude},
-                .importance = {options.importance},
-                .gates = gatesOf(options.gates),
-                .reports = command.reportsOf(options)};
-    if (!options.output.empty())
-        job.planFile = Destination{.path = options.output, .force = options.force};
-    if (!options.recipe.empty())
-        job.recipeFile = Destination{.path = options.recipe, .force = options.force};
+    command.addImportance(options);
+    const PlanJob job{.checkpoint = m_state->input,
+                      .budget = budgetOf(options),
+                      .schemes = schemesOf(options.schemes),
+                      .target = options.target,
+                      .layout = options.layout,
+                      .filter = {options.include, options.exclude},
+                      .importance = importanceOf(options),
+                      .planFile = fileToWrite(options.output, options.force),
+                      .recipeFile = fileToWrite(options.recipe, options.force),
+                      .gates = gatesOf(options.gates),
+                      .reports = command.reportsOf(options)};
     return publicPlan(runJob(job, contextOf(options)).plan, job.gates);
 }
 
@@ -208,7 +295,7 @@ ModelQuantization Model::quantize(const QuantizeOptions& options) const
     QuantizeJob job{.checkpoint = m_state->input,
                     .choice = choice,
                     .planFile = options.planFile,
-                    .importance = {options.importance},
+                    .importance = importanceOf(options),
                     .writing = writingOf(options),
                     .gates = gatesOf(options.gates, options.minSqnrDb)};
     if (!options.scheme.empty())

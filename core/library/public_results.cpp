@@ -1,9 +1,11 @@
 #include "core/library/public_results.h"
 
-#include "core/base/error.h"
 #include "core/compare/compare.h"
 #include "core/planning/plan_verdict.h"
+#include "core/report/number_text.h"
+#include "core/results/evaluation_verdict.h"
 #include "core/results/finding_code.h"
+#include "core/results/verdict.h"
 
 namespace quantloupe {
 namespace {
@@ -68,6 +70,44 @@ ModelAnalysis::Measured publicMeasured(const Analysis& analysis, const TensorAna
             .expectedSqnrDb = copy.expectedSqnrDb};
 }
 
+ModelEvaluation::Candidate publicCandidate(const CandidateResult& result)
+{
+    ModelEvaluation::Candidate figures{.name = result.name,
+                                       .kind = std::string(candidateKindName(result.kind)),
+                                       .bytes = result.bytes,
+                                       .bitsPerWeight = result.bitsPerWeight,
+                                       .activations = result.activations,
+                                       .kvCache = result.kvCache,
+                                       .top1Agreement = result.top1Agreement,
+                                       .perplexity = result.perplexity,
+                                       .tiedWith = result.tiedWith};
+    if (const auto& kl = result.kl)
+        figures.kl = ModelEvaluation::Divergence{kl->mean, kl->standardError, kl->median, kl->p99, kl->max};
+    for (const LayerError& layer : result.layers)
+        figures.layers.push_back({layer.layer, layer.relativeError, layer.tokenError});
+    for (const HurtToken& token : result.hurtTokens) {
+        figures.worstTokens.push_back({token.window, token.position, token.kl, token.context,
+                                       token.originalChoice, token.candidateChoice});
+    }
+    for (const StaticClipping& clipping : result.clippings)
+        figures.clippings.push_back(
+            {clipping.tensor, clipping.limit, clipping.largest, clipping.clippedShare});
+    return figures;
+}
+
+ModelEvaluation::Input publicInput(const ActivationRange& range)
+{
+    ModelEvaluation::Input figures{.tensor = range.tensor,
+                                   .layer = range.layer,
+                                   .largest = range.largest,
+                                   .rms = range.rms,
+                                   .usualChannel = range.usualChannel,
+                                   .staticClippedTokens = range.staticClippedTokens};
+    for (const OutlierChannel& outlier : range.outliers)
+        figures.outliers.push_back({outlier.channel, outlier.largest});
+    return figures;
+}
+
 } // namespace
 
 ModelAnalysis publicAnalysis(const Analysis& analysis, const GateOptions& gates)
@@ -80,6 +120,8 @@ ModelAnalysis publicAnalysis(const Analysis& analysis, const GateOptions& gates)
         if (!analysis.written[scheme].isEstimate)
             figures.totals.at(scheme).writtenBytes = analysis.written[scheme].bytes;
     }
+    for (std::size_t scheme = 0; scheme < figures.totals.size(); ++scheme)
+        figures.totals[scheme].estimatedKl = estimatedKl(analysis, scheme);
     for (const TensorAnalysis& tensor : analysis.tensors)
         figures.tensors.push_back(publicMeasured(analysis, tensor));
     for (const SkippedTensor& tensor : analysis.skipped)
@@ -90,6 +132,23 @@ ModelAnalysis publicAnalysis(const Analysis& analysis, const GateOptions& gates)
 ModelComparison publicComparison(const Analysis& comparison, const GateOptions& gates)
 {
     return {.verdict = comparisonVerdict(comparison), .analysis = publicAnalysis(comparison, gates)};
+}
+
+ModelEvaluation publicEvaluation(const Evaluation& evaluation, const GateOptions& gates)
+{
+    ModelEvaluation figures{.verdict = joined(evaluationVerdict(evaluation), " "),
+                            .backend = evaluation.backend,
+                            .text = evaluation.text,
+                            .windows = evaluation.windows,
+                            .context = evaluation.context,
+                            .referenceBytes = evaluation.referenceBytes,
+                            .referenceBitsPerWeight = evaluation.referenceBitsPerWeight,
+                            .referencePerplexity = evaluation.referencePerplexity,
+                            .findings = publicFindings(evaluation.findings),
+                            .passed = gates.passes(evaluation.findings)};
+    std::ranges::transform(evaluation.results, std::back_inserter(figures.results), publicCandidate);
+    std::ranges::transform(evaluation.activations, std::back_inserter(figures.activations), publicInput);
+    return figures;
 }
 
 ModelCheck publicCheck(const CheckResult& result, const GateOptions& gates)
@@ -155,13 +214,13 @@ ModelDequantization publicDequantization(const DequantizeResult& result, const G
 
 ModelReport publicReport(const Report& report, const GateOptions& gates)
 {
-    if (std::holds_alternative<Evaluation>(report.result))
-        throw usageError("ModelReport cannot hold a saved evaluation. Read it with `quantloupe report`.");
     ModelReport figures{.version = report.version, .command = report.command};
     if (const auto* check = std::get_if<CheckResult>(&report.result))
         figures.result = publicCheck(*check, gates);
     else if (const auto* plan = std::get_if<Plan>(&report.result))
         figures.result = publicPlan(*plan, gates);
+    else if (const auto* evaluation = std::get_if<Evaluation>(&report.result))
+        figures.result = publicEvaluation(*evaluation, gates);
     else if (const auto& analysis = std::get<Analysis>(report.result); analysis.other.empty())
         figures.result = publicAnalysis(analysis, gates);
     else

@@ -5,6 +5,7 @@
 
 #include "core/jobs/gate_options.h"
 #include "core/report/report.h"
+#include "core/results/evaluation.h"
 #include "core/writing/dequantize.h"
 
 #include <quantloupe/model.h>
@@ -13,6 +14,7 @@ namespace quantloupe {
 
 ModelAnalysis publicAnalysis(const Analysis& analysis, const GateOptions& gates);
 ModelComparison publicComparison(const Analysis& comparison, const GateOptions& gates);
+ModelEvaluation publicEvaluation(const Evaluation& evaluation, const GateOptions& gates);
 ModelCheck publicCheck(const CheckResult& result, const GateOptions& gates);
 ModelPlan publicPlan(const Plan& plan, const GateOptions& gates);
 WrittenModel publicWritten(const WriteResult& written);

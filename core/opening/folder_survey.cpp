@@ -18,7 +18,8 @@ bool isTrainingLeftover(const std::string& name)
     constexpr std::array starts{"training_args", "optimizer", "rng_state", "random_states",
                                 "scheduler",     "scaler.",   "tokenizer", "openvino"};
     const bool isPickleOrData = !name.ends_with(".safetensors") && !name.ends_with(".gguf");
-    return name.starts_with('.') || name == "imatrix.gguf" || name.ends_with("optim_states.pt") ||
+    return name.starts_with('.') || name == "imatrix.gguf" || name.ends_with("importance.safetensors") ||
+           name.ends_with("optim_states.pt") ||
            (isPickleOrData &&
             std::ranges::any_of(starts, [&](const char* start) { return name.starts_with(start); }));
 }

@@ -24,6 +24,11 @@ std::shared_ptr<const Importance> findPlannedImportance(const Plan& plan, const 
                                                         const std::filesystem::path& planFile)
 {
     const std::filesystem::path file = plan.importanceFile;
+    if (file.empty()) {
+        throw usageError(
+            "The plan was made with --calibrate but without -o, so its importance was not saved. "
+            "Give --calibrate with the same text, or plan again with -o.");
+    }
     std::string changed;
     for (const std::filesystem::path& path :
          {planFile.parent_path() / file, file, checkpoint.folder / file.filename()}) {
@@ -70,11 +75,17 @@ std::shared_ptr<const Importance> importanceForPlan(const Plan& plan, const Chec
         throw usageError("The plan was made with an importance file, and does not say which. Give it with "
                          "--importance: without it the copy would be worse than planned.");
     }
+    if (isRecorded && given->sha256() != plan.importanceSha256 && given->path().empty()) {
+        throw usageError(
+            "The plan was made with other importance than --calibrate has found. Leave that option "
+            "out to use the plan's own file, or give the text that the plan was made with.");
+    }
     if (isRecorded && given->sha256() != plan.importanceSha256) {
         throw usageError(
             "The plan was made with the importance file {}, and {} has other content. Plan again "
             "with this file, or delete \"importance\" from the plan to use it all the same.",
-            excerpt(plan.importanceFile), given->path().string());
+            plan.importanceFile.empty() ? "of a calibration" : excerpt(plan.importanceFile),
+            given->path().string());
     }
     return given;
 }

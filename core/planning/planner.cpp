@@ -27,16 +27,19 @@ constexpr std::int64_t configBytesOfSet = 8;
 
 class TablePlanner final : public Planner {
 public:
-    TablePlanner(std::shared_ptr<const Checkpoint> checkpoint, const PlanRequest& request,
-                 const Execution& execution)
+    TablePlanner(std::shared_ptr<const Checkpoint> checkpoint, const PlanRequest& request)
         : m_checkpoint(std::move(checkpoint)), m_filter(request.filter),
-          m_table(tabulateSizes(*m_checkpoint, request)), m_backend(execution.backend->name()),
-          m_importance(request.importance)
+          m_table(tabulateSizes(*m_checkpoint, request)), m_importance(request.importance)
     {
         for (const CostTable::Layer& layer : m_table.layers)
             m_elements += static_cast<double>(m_table.infoOf(layer).elements());
         if (request.budget)
             requireReachable(*request.budget);
+    }
+
+    void measureErrors(const PlanRequest& request, const Execution& execution)
+    {
+        m_backend = execution.backend->name();
         tabulateErrors(m_table, *m_checkpoint, request, execution);
         forbidKeepingExperts(m_table);
         if (execution.fallback)
@@ -307,7 +310,14 @@ Workload workloadOf(const Checkpoint& checkpoint, const PlanRequest& request)
 std::shared_ptr<const Planner> Planner::measure(std::shared_ptr<const Checkpoint> checkpoint,
                                                 const PlanRequest& request, const Execution& execution)
 {
-    return std::make_shared<TablePlanner>(std::move(checkpoint), request, execution);
+    auto planner = std::make_shared<TablePlanner>(std::move(checkpoint), request);
+    planner->measureErrors(request, execution);
+    return planner;
+}
+
+void Planner::requirePossible(std::shared_ptr<const Checkpoint> checkpoint, const PlanRequest& request)
+{
+    const TablePlanner unmeasured(std::move(checkpoint), request);
 }
 
 } // namespace quantloupe

@@ -41,6 +41,8 @@ public:
     /// Reads the weights once. Throws Error.
     static std::shared_ptr<const Planner> measure(std::shared_ptr<const Checkpoint> checkpoint,
                                                   const PlanRequest& request, const Execution& execution);
+    /// Throws the Errors of measure() that the headers alone show.
+    static void requirePossible(std::shared_ptr<const Checkpoint> checkpoint, const PlanRequest& request);
 
     virtual ~Planner() = default;
 

@@ -82,10 +82,31 @@ Section schemeTotals(const Analysis& analysis, std::span<const SchemeVerdict> ve
     }
     if (!hasWeightedErrors(verdicts)) {
         section.paragraphs.emplace_back(
-            "The weights alone do not say which layers the model leans on. An importance "
-            "file (--importance) weighs each error by the inputs that meet it.");
+            "The weights alone do not say which layers the model leans on. --calibrate finds that by running "
+            "the model, and --importance reads it from a file.");
     }
     return section;
+}
+
+/// Adds nothing without an estimate of KL.
+void addHarmfulTensors(Document& document, const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
+{
+    Table table{{"Tensor", "Scheme", "Share", "Estimated KL", "SQNR"}};
+    for (std::size_t scheme = 0; scheme < verdicts.size(); ++scheme) {
+        for (const HarmShare& harm : verdicts[scheme].mostHarmful) {
+            const TensorAnalysis& tensor = analysis.tensors[harm.tensor];
+            table.rows.push_back({{tensor.name},
+                                  {analysis.schemes[scheme]},
+                                  shareCell(harm.share, 1),
+                                  magnitudeCell(harm.share * verdicts[scheme].estimatedKl.value_or(0)),
+                                  sqnrCell(tensor.results[scheme].errors)});
+        }
+    }
+    if (!table.rows.empty()) {
+        document.sections.push_back({.title = "Tensors that matter most",
+                                     .paragraphs = {std::string(estimatedKlExplained)},
+                                     .table = std::move(table)});
+    }
 }
 
 Section standoutSection(const Analysis& analysis, std::span<const SchemeVerdict> verdicts)
@@ -196,6 +217,7 @@ Document composeAnalysis(const Analysis& analysis, std::span<const PooledMap> ma
     document.facts = {{"Measured", measuredScope(analysis)}};
     const Standouts standouts(verdicts);
 
+    addHarmfulTensors(document, analysis, verdicts);
     document.sections.push_back(schemeTotals(analysis, verdicts));
     addFindings(document, analysis.findings);
     if (!standouts.tensors().empty())

@@ -11,7 +11,7 @@
 #include "core/opening/checkpoint.h"
 #include "core/opening/model_config.h"
 #include "core/report/json_stream.h"
-#include "core/results/result.h"
+#include "core/results/verdict.h"
 
 #include <nlohmann/json.hpp>
 
@@ -187,6 +187,8 @@ void addAnalysisTotals(JsonStream& json, const Analysis& analysis)
         }
         if (isWeighted)
             total["weighted_error"] = numberOrNull(totals[scheme].errors.weightedNoise);
+        if (isWeighted && analysis.other.empty())
+            total["estimated_kl"] = numberOrNull(estimatedKl(analysis, scheme));
         return total;
     });
     json.rows("skipped", analysis.skipped, [](const SkippedTensor& tensor) {

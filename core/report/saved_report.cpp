@@ -162,6 +162,8 @@ void transferTensors(SavedFile file, std::vector<TensorAnalysis>& tensors)
     table.column("stored_bytes", &TensorAnalysis::storedBytes);
     if (table.offers("quantized"))
         table.flag("quantized", &TensorAnalysis::isQuantized);
+    if (table.offers("weighs_outputs"))
+        table.flag("weighs_outputs", &TensorAnalysis::weighsOutputs);
 
     std::vector<ValueStats*> rows;
     bool hasCounterparts = file.reader != nullptr && file.reader->has("tensors/has_counterpart");

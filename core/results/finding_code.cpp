@@ -152,7 +152,8 @@ constexpr auto kindRows = std::to_array<FindingKind>({
 
     // Importance
     {FindingCode::ImportanceUncovered, "importance-uncovered", "Matrices without importance",
-     "Collect the importance file from this very model, or leave these out with `--exclude`."},
+     "Make the importance file from this very model, as `quantloupe calibrate` does, or leave these out with "
+     "`--exclude`."},
     {FindingCode::ImportanceUnreached, "importance-unreached", "Experts that the text never reached",
      "Collect the importance file from more text, or more varied text."},
 
@@ -218,7 +219,7 @@ constexpr auto kindRows = std::to_array<FindingKind>({
 
     // Plans
     {FindingCode::LayersAlike, "layers-alike", "Layers that the weights cannot separate",
-     "Plan with an importance file, or use one scheme for all."},
+     "Plan with `--calibrate` or an importance file, or use one scheme for all."},
     {FindingCode::PlanNearBest, "plan-near-best", "A plan that may not be the very best",
      "Nothing is needed; the plan fits its budget."},
 

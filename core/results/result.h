@@ -42,6 +42,7 @@ struct TensorAnalysis {
     std::vector<SchemeResult> results; ///< In the order of Analysis::schemes.
     std::optional<Counterpart> counterpart;
     bool isQuantized = false; ///< As the checkpoint stores it, so the results are those of rounding it again.
+    bool weighsOutputs = false; ///< Importance::weighsOutputs(), so half its weighted error estimates a KL.
 };
 
 struct SkippedTensor {

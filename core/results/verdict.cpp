@@ -21,6 +21,7 @@ constexpr double outlierCrest = 10;
 constexpr double notableFlushedShare = 0.01;
 /// A statistic explains a difference only if it differs too: by this factor from the median tensor's.
 constexpr double unusualFactor = 1.5;
+constexpr std::size_t harmfulTensorsKept = 5;
 
 /// What is usual among the tensors that have an SQNR.
 struct Peers {
@@ -122,16 +123,69 @@ std::string describeSpread(const SchemeVerdict& verdict, const ErrorStats& judge
     if (tensors == 1)
         return fmt::format("keeps {:.1f} dB in the only tensor that it rounds", *verdict.worstDb);
     if (widestGap < sameLossDb) {
-        return fmt::format("keeps about {:.1f} dB in every tensor that it rounds, so the weights alone "
-                           "cannot tell which layers will suffer",
-                           *verdict.medianDb);
+        return fmt::format(
+            "keeps about {:.1f} dB in every tensor that it rounds{}", *verdict.medianDb,
+            verdict.estimatedKl ? "" : ", so the weights alone cannot tell which layers will suffer");
     }
     return fmt::format("hurts no tensor clearly more than the rest: the worst keeps {:.1f} dB against a "
                        "usual {:.1f} dB",
                        *verdict.worstDb, *verdict.medianDb);
 }
 
+/// Nothing for a tensor that `quantize` would keep, or whose outputs are not weighed.
+std::optional<double> estimatedKlOf(const TensorAnalysis& tensor, std::size_t scheme)
+{
+    const SchemeResult& result = tensor.results.at(scheme);
+    if (!tensor.weighsOutputs || !result.whyKept.empty() || !result.errors.weightedNoise)
+        return std::nullopt;
+    return *result.errors.weightedNoise / 2;
+}
+
+void estimateHarm(const Analysis& analysis, std::size_t scheme, SchemeVerdict& verdict)
+{
+    verdict.estimatedKl = estimatedKl(analysis, scheme);
+    if (!verdict.estimatedKl)
+        return;
+    std::vector<HarmShare>& shares = verdict.mostHarmful;
+    for (std::size_t index = 0; index < analysis.tensors.size(); ++index) {
+        const std::optional<double> kl = estimatedKlOf(analysis.tensors[index], scheme);
+        if (kl && *kl > 0 && std::isfinite(*verdict.estimatedKl))
+            shares.push_back({index, *kl / *verdict.estimatedKl});
+        else if (!kl && analysis.tensors[index].results[scheme].whyKept.empty())
+            ++verdict.unweighedTensors;
+    }
+    const std::size_t kept = std::min(shares.size(), harmfulTensorsKept);
+    std::ranges::partial_sort(shares, shares.begin() + static_cast<std::ptrdiff_t>(kept), {},
+                              [](const HarmShare& harm) { return std::pair(-harm.share, harm.tensor); });
+    shares.resize(kept);
+}
+
+/// The rest of a sentence that starts with the scheme.
+std::string describeHarm(const Analysis& analysis, const SchemeVerdict& verdict)
+{
+    std::string text = fmt::format("has an estimated KL of {:.2g}", verdict.estimatedKl.value_or(0));
+    if (verdict.unweighedTensors > 0)
+        text +=
+            fmt::format(" without {} of unknown importance", countText(verdict.unweighedTensors, "tensor"));
+    if (verdict.mostHarmful.size() > 1) {
+        const HarmShare& first = verdict.mostHarmful.front();
+        text += fmt::format(", and {} has the largest share of it, {:.1f}%",
+                            analysis.tensors[first.tensor].name, 100 * first.share);
+    }
+    return text;
+}
+
 } // namespace
+
+std::optional<double> estimatedKl(const Analysis& analysis, std::size_t scheme)
+{
+    std::optional<double> total;
+    for (const TensorAnalysis& tensor : analysis.tensors) {
+        if (const std::optional<double> kl = estimatedKlOf(tensor, scheme))
+            total = total.value_or(0) + *kl;
+    }
+    return total;
+}
 
 SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
 {
@@ -197,6 +251,7 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
             {loss.tensor, explainLoss(tensor.values, tensor.results[scheme].errors, peers, recipe)});
     }
 
+    estimateHarm(analysis, scheme, verdict);
     std::string rest = describeSpread(verdict, judged, losses.size(), widestGap);
     const double totalChance = chanceDb(judged.count);
     if (soundDb && !sqnrs.empty() && *soundDb - medianDb - totalChance > standoutGapDb) {
@@ -204,7 +259,11 @@ SchemeVerdict judgeScheme(const Analysis& analysis, std::size_t scheme)
             fmt::format("falls well short of the {:.1f} dB that its format keeps with fitting scales; it {}",
                         *soundDb, rest);
     }
-    verdict.sentence = fmt::format("{} {}.", analysis.schemes[scheme], rest);
+    const std::string& name = analysis.schemes[scheme];
+    verdict.sqnrSentence = fmt::format("{} {}.", name, rest);
+    verdict.sentence = verdict.estimatedKl
+                           ? fmt::format("{} {}. The scheme {}.", name, describeHarm(analysis, verdict), rest)
+                           : verdict.sqnrSentence;
     return verdict;
 }
 

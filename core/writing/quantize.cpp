@@ -101,12 +101,9 @@ std::string quantizationIdentity(const Assignments& assignments, const Importanc
         if (assignment.scheme)
             identity += fmt::format(" {}={}", assignment.fusedSet, lowercase(assignment.scheme->text));
     }
-    if (importance != nullptr) {
-        std::error_code ignored;
-        const std::filesystem::path path = std::filesystem::canonical(importance->path(), ignored);
-        identity += fmt::format(" importance {} {} {}", path.string(), file_size(path, ignored),
-                                last_write_time(path, ignored).time_since_epoch().count());
-    }
+    // By its content, since `--calibrate` makes the same bytes anew in each run.
+    if (importance != nullptr)
+        identity += " importance " + importance->sha256();
     return identity;
 }
 
@@ -205,7 +202,7 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     WriteJob& job = prepared.job;
     for (const Assignment& assignment : assignments.tensors)
         job.tensors.push_back(assignment.tensor);
-    if (importance != nullptr)
+    if (importance != nullptr && !importance->path().empty())
         job.otherInputs.emplace_back(importance->path());
     if (importance != nullptr && job.metadata.contains(searchKey))
         job.metadata[searchKey] = weightedSearch;

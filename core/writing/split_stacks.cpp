@@ -91,6 +91,7 @@ public:
         return m_whole.weighsOutputs(sourceOf(tensor));
     }
     const std::filesystem::path& path() const override { return m_whole.path(); }
+    const ByteSource& file() const override { return m_whole.file(); }
     const std::string& sha256() const override { return m_whole.sha256(); }
     std::vector<Finding> findingsFor(const TensorFilter& filter) const override
     {

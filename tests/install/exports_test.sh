@@ -7,7 +7,7 @@ public_functions() {
     printf 'quantloupe::%s\n' \
         Fp8BlockDequant::{dequant,isBlockScale,isTensorScale} \
         Fp8Format::{decode,encode,fromJson,fromName,toJson} \
-        Model::{analyze,check,compare,dequantize,find,open,plan,quantize,read,tensors,title} \
+        Model::{analyze,calibrate,check,compare,dequantize,evaluate,find,open,plan,quantize,read,tensors,title} \
         ModelReport::open \
         QuantizationHardwareFeatures::{detectForDevice,optimalBlockSize,performanceRanking,supportsDtypeEfficiently} \
         dtypeBits dtypeFromName dtypeName gpu::addCudaDevices 'operator<<' | sort

@@ -4,14 +4,35 @@
 #include "app/cli/job_options.h"
 #include "app/cli/wording.h"
 #include "core/base/list_of.h"
+#include "core/base/shell_word.h"
 #include "core/formats/number_format.h"
+#include "core/inference/runnable.h"
 #include "core/jobs/analyze_job.h"
 #include "core/report/json_reports.h"
+#include "core/results/verdict.h"
 
 #include <fmt/core.h>
 
 namespace quantloupe::cli {
 namespace {
+
+void printAnalysisWithAdvice(Console& out, const AnalyzeJob& job, const AnalyzeOutcome& outcome)
+{
+    const Analysis& analysis = outcome.analysis;
+    printAnalysisSummary(out, analysis, outcome.seconds, job.part);
+    if (analysis.tensors.empty() || !job.part.isWhole() || estimatedKl(analysis, 0) ||
+        !whyNotRunnable(*outcome.checkpoint).empty())
+        return;
+    out.line();
+    out.line({"To measure how much worse the model gets, and in which layers:"});
+    out.line(
+        {{fmt::format("  quantloupe evaluate {} --scheme {}{}", shellWord(pathOperand(job.checkpoint.name)),
+                      shellWord(joined(analysis.schemes, ",")),
+                      job.importance.path.empty()
+                          ? ""
+                          : " --importance " + shellWord(pathOperand(job.importance.path.string()))),
+          Style::Bold}});
+}
 
 std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
 {
@@ -30,7 +51,7 @@ std::vector<Finding> runAnalyze(const Arguments& arguments, Console& out)
     if (arguments.has(Option::Json))
         writeAnalysisJson(outcome.analysis, out.sink());
     else if (!arguments.has(Option::Quiet))
-        printAnalysisSummary(out, outcome.analysis, outcome.seconds, job.part);
+        printAnalysisWithAdvice(out, job, outcome);
     return std::move(outcome.analysis.findings);
 }
 
@@ -52,6 +73,7 @@ Examples:
   quantloupe analyze ./model --report analysis.html --report summary.md
   quantloupe analyze ./model-a ./model-b --report '{{name}}.md'
   mpirun -n 4 quantloupe analyze ./model --part auto --report 'part{{part}}.h5'
+  quantloupe analyze ./model --calibrate --text book.txt
   quantloupe analyze ./model --importance imatrix.gguf
   quantloupe analyze ./model --scheme int8:channel --min-sqnr 35 --quiet
 )",
@@ -67,10 +89,12 @@ Command analyzeCommand()
 {
     return {.name = "analyze",
             .summary = "Measure what each quantization scheme would lose",
-            .options = {Option::Checkpoint, Option::Scheme, Option::Importance, Option::Include,
-                        Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::Device,
-                        Option::Simd, Option::Threads, Option::Part, Option::Report, Option::Replace,
-                        Option::Json, Option::Quiet},
+            .options = {Option::Checkpoint, Option::Scheme,  Option::Importance, Option::Calibrate,
+                        Option::Text,       Option::Tokens,  Option::Context,    Option::TokenIds,
+                        Option::Include,    Option::Exclude, Option::MinSqnr,    Option::FailOn,
+                        Option::Allow,      Option::Device,  Option::Simd,       Option::Threads,
+                        Option::Part,       Option::Report,  Option::Replace,    Option::Json,
+                        Option::Quiet},
             .details = analyzeDetails,
             .run = runAnalyze,
             .repeated = Option::Checkpoint};

@@ -10,14 +10,18 @@ namespace {
 
 std::vector<Finding> runCompare(const Arguments& arguments, Console& out)
 {
-    const CompareJob job{.original = {arguments.text(Option::Original)},
-                         .copy = {arguments.text(Option::Other)},
-                         .filter = filterFrom(arguments),
-                         .maps = arguments.all(Option::Map),
-                         .importance = importanceFrom(arguments),
-                         .gates = gateOptionsFrom(arguments),
-                         .reports = reportOptionsFrom(arguments)};
+    CompareJob job{.original = {arguments.text(Option::Original)},
+                   .copy = {arguments.text(Option::Other)},
+                   .filter = filterFrom(arguments),
+                   .maps = arguments.all(Option::Map),
+                   .importance = importanceFrom(arguments),
+                   .gates = gateOptionsFrom(arguments),
+                   .reports = reportOptionsFrom(arguments)};
+    if (arguments.sharedImportance != nullptr)
+        job.importance.opened = *arguments.sharedImportance;
     CompareOutcome outcome = runInTerminal(job, arguments, "Comparing");
+    if (arguments.sharedImportance != nullptr)
+        *arguments.sharedImportance = outcome.importance;
 
     if (arguments.table != nullptr)
         arguments.table->add(outcome.comparison);
@@ -52,10 +56,12 @@ Command compareCommand()
 {
     return {.name = "compare",
             .summary = "Say what a copy of a model lost, and why",
-            .options = {Option::Original, Option::Other, Option::Map, Option::Importance, Option::Include,
-                        Option::Exclude, Option::MinSqnr, Option::FailOn, Option::Allow, Option::All,
-                        Option::Device, Option::Simd, Option::Threads, Option::Report, Option::Replace,
-                        Option::Json, Option::Quiet},
+            .options = {Option::Original,  Option::Other,   Option::Map,     Option::Importance,
+                        Option::Calibrate, Option::Text,    Option::Tokens,  Option::Context,
+                        Option::TokenIds,  Option::Include, Option::Exclude, Option::MinSqnr,
+                        Option::FailOn,    Option::Allow,   Option::All,     Option::Device,
+                        Option::Simd,      Option::Threads, Option::Report,  Option::Replace,
+                        Option::Json,      Option::Quiet},
             .details = compareDetails,
             .run = runCompare,
             .repeated = Option::Other,

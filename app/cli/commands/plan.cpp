@@ -5,6 +5,8 @@
 #include "core/base/byte_size.h"
 #include "core/base/error.h"
 #include "core/base/shell_word.h"
+#include "core/inference/runnable.h"
+#include "core/jobs/calibration.h"
 #include "core/jobs/plan_job.h"
 #include "core/report/plan_json.h"
 
@@ -24,9 +26,23 @@ Budget budgetFrom(const Arguments& arguments)
     return {Budget::Kind::BitsPerWeight, *bits};
 }
 
-void printNextStep(Console& out, const Arguments& arguments)
+/// For a plan that could not tell which layers matter.
+void printImportanceAdvice(Console& out, const Checkpoint& checkpoint)
+{
+    if (whyNotRunnable(checkpoint).empty())
+        out.paragraph({}, "Plan with --calibrate to give the bits to the layers that matter most.");
+    else if (checkpoint.model.isForTransformers())
+        out.paragraph({}, otherWayToImportance, Style::Dim);
+}
+
+void printNextStep(Console& out, const Arguments& arguments, const PlanOutcome& outcome)
 {
     out.line();
+    if (outcome.plan.measure != weightedMeasure)
+        printImportanceAdvice(out, *outcome.checkpoint);
+    if (!outcome.savedImportance.empty()) {
+        out.line({"Wrote ", {outcome.savedImportance.string(), Style::Bold}, "; keep it beside the plan."});
+    }
     if (arguments.has(Option::Recipe))
         out.line({"Wrote ", {arguments.text(Option::Recipe), Style::Bold}, ", a recipe for llm-compressor."});
     if (!arguments.has(Option::PlanOutput)) {
@@ -61,7 +77,7 @@ std::vector<Finding> runPlan(const Arguments& arguments, Console& out)
         writePlanJson(outcome.plan, out.sink());
     } else if (!arguments.has(Option::Quiet)) {
         printPlanSummary(out, outcome.plan, outcome.rivalText, outcome.seconds);
-        printNextStep(out, arguments);
+        printNextStep(out, arguments, outcome);
     }
     return std::move(outcome.plan.findings);
 }
@@ -73,8 +89,12 @@ those that runtimes fuse share a scheme. With --target, so are an untied head
 and embedding, if it loads them. The default candidates are integers of 3 to 8
 bits, and keep is always one. The plan is JSON that you may edit.
 
+With --calibrate, -o plan.json also writes plan.importance.safetensors, which
+quantize and evaluate find beside the plan.
+
 Examples:
   quantloupe plan demo --bits 4.5
+  quantloupe plan ./model --bits 4.5 --calibrate -o plan.json
   quantloupe plan ./model --size 6GB --target vllm -o plan.json
   quantloupe plan ./model --bits 4.5 --importance imatrix.gguf -o plan.json
   quantloupe plan ./model --bits 6 --scheme nvfp4,fp8 --recipe gptq.yaml
@@ -89,9 +109,11 @@ Command planCommand()
             .summary = "Choose a scheme for each tensor, within a budget",
             .options = {Option::Checkpoint, Option::Bits,    Option::Size,    Option::PlanOutput,
                         Option::Candidates, Option::Target,  Option::Layout,  Option::Importance,
-                        Option::Recipe,     Option::Include, Option::Exclude, Option::Replace,
-                        Option::FailOn,     Option::Allow,   Option::Device,  Option::Simd,
-                        Option::Threads,    Option::Report,  Option::Json,    Option::Quiet},
+                        Option::Calibrate,  Option::Text,    Option::Tokens,  Option::Context,
+                        Option::TokenIds,   Option::Recipe,  Option::Include, Option::Exclude,
+                        Option::Replace,    Option::FailOn,  Option::Allow,   Option::Device,
+                        Option::Simd,       Option::Threads, Option::Report,  Option::Json,
+                        Option::Quiet},
             .details = planDetails,
             .run = runPlan};
 }

@@ -62,6 +62,7 @@ Examples:
   quantloupe quantize ./model --scheme int4:group128 -o ./out --dry-run
   quantloupe quantize ./model --scheme nvfp4 --rule '*.down_proj.*=e4m3:channel' -o ./out
   quantloupe quantize ./mixture --scheme nvfp4 --target vllm -o ./out
+  quantloupe quantize ./model --scheme int4:group32:search --calibrate -o ./out
   quantloupe quantize ./model --plan plan.json --importance imatrix.gguf -o ./out
   mpirun -n 4 quantloupe quantize ./model --scheme fp8 --part auto -o ./out
 )";
@@ -75,10 +76,11 @@ Command quantizeCommand()
             .summary = "Write a quantized checkpoint that other tools load",
             .options = {Option::Checkpoint, Option::Output,  Option::OneScheme, Option::Plan,
                         Option::Rule,       Option::Target,  Option::Layout,    Option::Importance,
-                        Option::Include,    Option::Exclude, Option::ShardSize, Option::Part,
-                        Option::Force,      Option::DryRun,  Option::MinSqnr,   Option::FailOn,
-                        Option::Allow,      Option::All,     Option::Device,    Option::Simd,
-                        Option::Threads,    Option::Json,    Option::Quiet},
+                        Option::Calibrate,  Option::Text,    Option::Tokens,    Option::Context,
+                        Option::TokenIds,   Option::Include, Option::Exclude,   Option::ShardSize,
+                        Option::Part,       Option::Force,   Option::DryRun,    Option::MinSqnr,
+                        Option::FailOn,     Option::Allow,   Option::All,       Option::Device,
+                        Option::Simd,       Option::Threads, Option::Json,      Option::Quiet},
             .details = quantizeDetails,
             .run = runQuantize};
 }

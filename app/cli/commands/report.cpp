@@ -1,5 +1,6 @@
 #include "app/cli/analysis_summary.h"
 #include "app/cli/comparison_summary.h"
+#include "app/cli/evaluation_summary.h"
 #include "app/cli/findings_summary.h"
 #include "app/cli/job_monitor.h"
 #include "app/cli/job_options.h"
@@ -10,7 +11,6 @@
 #include "core/report/evaluation_json.h"
 #include "core/report/json_reports.h"
 #include "core/report/plan_json.h"
-#include "core/results/evaluation_verdict.h"
 
 namespace quantloupe::cli {
 namespace {
@@ -53,10 +53,7 @@ void printSaved(Console& out, const Plan& plan, bool unfolded)
 
 void printSaved(Console& out, const Evaluation& evaluation, bool unfolded)
 {
-    out.line({{evaluation.checkpoint, Style::Bold}, {" · " + evaluatedTextText(evaluation), Style::Dim}});
-    for (const std::string& sentence : evaluationVerdict(evaluation))
-        out.paragraph({}, sentence);
-    printFindings(out, evaluation.findings, unfolded);
+    printEvaluationSummary(out, evaluation, std::nullopt, unfolded);
 }
 
 std::vector<Finding> runReport(const Arguments& arguments, Console& out)

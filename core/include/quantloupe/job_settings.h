@@ -2,7 +2,9 @@
 
 // Structs gain members at their ends, and enums gain values.
 
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,14 @@ struct ReportSettings {
     std::vector<std::filesystem::path> files;
     /// Also replace a file that is not an unedited report. Inputs and weights are never replaced.
     bool force = false;
+};
+
+/// `--text`, `--tokens`, `--context` and `--token-ids`: what a model is run on.
+struct TextSettings {
+    std::vector<std::filesystem::path> files; ///< UTF-8 text. Empty for the built-in text.
+    std::optional<std::int64_t> tokens;       ///< How many to take. Nothing for the default.
+    std::optional<std::int64_t> context;      ///< The length of a window. Nothing for the default.
+    std::filesystem::path tokenIds;           ///< A .npy of shape [sequences, context], in place of text.
 };
 
 } // namespace quantloupe

@@ -4,6 +4,7 @@
 #include <quantloupe/model_analysis.h>
 #include <quantloupe/model_check.h>
 #include <quantloupe/model_comparison.h>
+#include <quantloupe/model_evaluation.h>
 #include <quantloupe/model_plan.h>
 #include <quantloupe/model_report.h>
 #include <quantloupe/model_writing.h>
@@ -57,6 +58,14 @@ public:
 
     /// What `copy` has lost against this model, and why.
     ModelComparison compare(const Model& copy, const ComparisonOptions& options = {}) const;
+
+    /// Runs this model, its copies, and simulated schemes and plans on a text, and says how far their
+    /// predictions differ. It runs on the CPU.
+    ModelEvaluation evaluate(const std::vector<Model>& copies = {},
+                             const EvaluationOptions& options = {}) const;
+
+    /// Runs this model forward and backward on a text, on the CPU, and writes an importance file.
+    ModelCalibration calibrate(const CalibrationOptions& options) const;
 
     /// A scheme for each linear layer, for the least error within a budget.
     ModelPlan plan(const PlanOptions& options) const;

@@ -36,6 +36,9 @@ struct AnalysisOptions {
     std::optional<double> minSqnrDb;
     GateSettings gates;
     ReportSettings reports;
+    /// `--calibrate`, in place of `importance`: the text on which to run the model first. Progress counts
+    /// from 0 again once that is done.
+    std::optional<TextSettings> calibration;
 };
 
 /// The figures of `quantloupe analyze --json`. One that is undefined or infinite is nothing.
@@ -59,6 +62,9 @@ struct ModelAnalysis {
         std::string whyKept;
         /// For a total: the size of all that `quantize` would write. Nothing if it would refuse the scheme.
         std::optional<std::uint64_t> writtenBytes;
+        /// For a total of an analysis: half the weighted error of the tensors that `quantize` would round, in
+        /// nats a token. Nothing unless the importance weighs outputs.
+        std::optional<double> estimatedKl;
     };
 
     struct Measured {

@@ -21,6 +21,7 @@ struct ComparisonOptions {
     std::optional<double> minSqnrDb;
     GateSettings gates;
     ReportSettings reports;
+    std::optional<TextSettings> calibration;
 };
 
 /// The figures of `quantloupe compare --json`.

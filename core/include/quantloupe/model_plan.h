@@ -26,6 +26,8 @@ struct PlanOptions {
     std::stop_token stop;
     GateSettings gates;
     ReportSettings reports;
+    /// With `output`, its result is saved beside the plan: plan.importance.safetensors for plan.json.
+    std::optional<TextSettings> calibration;
 };
 
 /// The figures of `quantloupe plan --json`. You may change a tensor's scheme before you quantize by it.

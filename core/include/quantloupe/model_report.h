@@ -4,6 +4,7 @@
 
 #include <quantloupe/model_check.h>
 #include <quantloupe/model_comparison.h>
+#include <quantloupe/model_evaluation.h>
 #include <quantloupe/model_plan.h>
 
 #include <variant>
@@ -25,7 +26,7 @@ struct ModelReport {
 
     std::string version; ///< Of the program that measured.
     std::string command;
-    std::variant<ModelAnalysis, ModelComparison, ModelCheck, ModelPlan> result;
+    std::variant<ModelAnalysis, ModelComparison, ModelCheck, ModelPlan, ModelEvaluation> result;
 };
 
 } // namespace quantloupe

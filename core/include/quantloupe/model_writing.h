@@ -32,6 +32,7 @@ struct QuantizeOptions {
     /// The runtime that must load the output: "vllm", "transformers" or "comfyui". Empty for the plan's, or
     /// any.
     std::string target;
+    std::optional<TextSettings> calibration;
 };
 
 /// The options of `quantloupe dequantize`. Members that AnalysisOptions has too mean the same here.

@@ -42,10 +42,12 @@ bool shareFileSystem(const std::filesystem::path& a, const std::filesystem::path
 
 std::filesystem::path createPrivateTemporaryFolder()
 {
-    std::string path = std::filesystem::temp_directory_path() / "quantloupe-XXXXXX";
-    if (mkdtemp(path.data()) == nullptr) {
-        const std::string cause = lastSystemError().message();
-        throw Error(Error::Kind::Output, "Cannot make the folder " + path + ": " + cause + ".");
+    std::error_code error;
+    std::string path = std::filesystem::temp_directory_path(error) / "quantloupe-XXXXXX";
+    if (error || mkdtemp(path.data()) == nullptr) {
+        const std::string cause = (error ? error : lastSystemError()).message();
+        throw Error(Error::Kind::Output,
+                    "Cannot make a temporary folder: " + cause + ". TMPDIR says where those go.");
     }
     return path;
 }

@@ -60,6 +60,26 @@ private slots:
         VERIFY_CONTAINS(verdict.sentence.c_str(), "weights alone cannot");
     }
 
+    void theEstimateOfKlCountsOnlyRoundedTensorsWithWeighedOutputs()
+    {
+        Analysis analysis = analysisOf("fp8", {{31.5}, {31.5}, {31.5}, {31.5}});
+        const std::array weightedErrors{0.2, 0.6, 50.0, 70.0};
+        for (std::size_t index = 0; index < weightedErrors.size(); ++index)
+            analysis.tensors[index].results[0].errors.weightedNoise = weightedErrors.at(index);
+        QVERIFY(!judgeScheme(analysis, 0).estimatedKl);
+
+        for (const std::size_t index : {0, 1, 2})
+            analysis.tensors[index].weighsOutputs = true;
+        analysis.tensors[2].results[0].whyKept = "an embedding";
+        const SchemeVerdict verdict = judgeScheme(analysis, 0);
+        QCOMPARE(verdict.estimatedKl.value_or(0), 0.4);
+        QCOMPARE(verdict.mostHarmful.size(), 2U);
+        QCOMPARE(
+            verdict.sentence,
+            "fp8 has an estimated KL of 0.4 without 1 tensor of unknown importance, and t1 has the largest "
+            "share of it, 75.0%. The scheme keeps about 31.5 dB in every tensor that it rounds.");
+    }
+
     void quotesTheMeasuredMedianAndNotTheFormatsOwnFigure()
     {
         VERIFY_CONTAINS(verdictOf("nvfp4", {{20.4}, {20.5}, {20.6}}).sentence.c_str(), "about 20.5 dB");
