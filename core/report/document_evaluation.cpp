@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/report/document_evaluation_figures.h"
 #include "core/report/document_parts.h"
 #include "core/report/number_text.h"
 #include "core/results/evaluation_verdict.h"
@@ -61,7 +62,8 @@ Section candidatesSection(const Evaluation& evaluation, Ranking ranking)
     return {.title = "Candidates",
             .paragraphs = {fmt::format("{} After ± comes the standard error of its mean. {}", klExplained,
                                        top1Explained)},
-            .table = std::move(table)};
+            .table = std::move(table),
+            .figures = klAgainstSizeFigure(evaluation, ranking)};
 }
 
 Section spreadSection(Ranking ranking)
@@ -88,12 +90,12 @@ Section spreadSection(Ranking ranking)
 Section layersSection(Ranking ranking)
 {
     constexpr std::size_t namedLayers = 3;
-    Table table{{"Candidate", "Error after the last layer", "Layers where it grows most"}};
+    Table table{{"Candidate", "Error after the last layer", "Grows most in"}};
     for (const RankedCandidate& ranked : ranking) {
         const CandidateResult& candidate = *ranked.candidate;
         std::vector<std::string> layers;
         for (const LayerGrowth& growth : worstLayers(candidate, namedLayers))
-            layers.push_back(fmt::format("{} ({})", growth.layer, percentText(growth.share)));
+            layers.push_back(fmt::format("layer {} ({})", growth.layer, percentText(growth.share)));
         if (!layers.empty() && candidate.kl)
             table.rows.push_back(
                 {{candidate.name}, magnitudeCell(candidate.layers.back().tokenError), {joined(layers)}});
@@ -104,7 +106,8 @@ Section layersSection(Ranking ranking)
                        "original's length, as a root mean square of all tokens. A layer's percentage is its "
                        "share of all growth in the squared error. The first layer's share includes the "
                        "embeddings."},
-        .table = std::move(table)};
+        .table = std::move(table),
+        .figures = layerErrorsFigure(ranking)};
 }
 
 /// Every candidate's worst token comes before any candidate's second.
@@ -157,16 +160,51 @@ Section clippingSection(Ranking ranking)
     return section;
 }
 
+/// "a.{q,k,v}.weight", from names that differ between two dots.
+std::string bracedNames(std::span<const ActivationRange* const> ranges)
+{
+    const std::string_view first = ranges.front()->tensor;
+    if (ranges.size() == 1)
+        return std::string(first);
+    std::string_view start = first.substr(0, first.rfind('.') + 1);
+    std::string_view end = first.substr(std::min(first.rfind('.'), first.size()));
+    for (const ActivationRange* range : ranges) {
+        while (!range->tensor.starts_with(start))
+            start = start.substr(0, start.substr(0, start.size() - 1).rfind('.') + 1);
+    }
+    for (const ActivationRange* range : ranges) {
+        if (!range->tensor.substr(start.size()).ends_with(end))
+            end = {};
+    }
+    std::vector<std::string> middles;
+    for (const ActivationRange* range : ranges)
+        middles.push_back(
+            range->tensor.substr(start.size(), range->tensor.size() - start.size() - end.size()));
+    return fmt::format("{}{{{}}}{}", start, joined(middles, ","), end);
+}
+
+/// As that of the query, key and value projections is.
+bool haveSameInput(const ActivationRange& left, const ActivationRange& right)
+{
+    return left.layer == right.layer && left.largest == right.largest && left.rms == right.rms &&
+           left.usualChannel == right.usualChannel;
+}
+
 Section activationsSection(const Evaluation& evaluation)
 {
     Table table{
         {"Input of", "Largest", "RMS", "Usual channel", "Ratio", "Tokens clipped", "Outlier channels"}};
-    for (const ActivationRange* range : rankActivations(evaluation)) {
+    const std::vector<const ActivationRange*> ranges = rankActivations(evaluation);
+    for (auto next = ranges.begin(); next != ranges.end();) {
+        const auto first = next++;
+        const ActivationRange* range = *first;
+        while (next != ranges.end() && haveSameInput(*range, **next))
+            ++next;
         std::vector<std::string> channels;
         channels.reserve(range->outliers.size());
         for (const OutlierChannel& outlier : range->outliers)
             channels.push_back(std::to_string(outlier.channel));
-        table.rows.push_back({{range->tensor},
+        table.rows.push_back({{bracedNames({first, next})},
                               magnitudeCell(range->largest),
                               magnitudeCell(range->rms),
                               magnitudeCell(range->usualChannel),
@@ -189,6 +227,8 @@ void addUnlessEmpty(Document& document, Section section)
 {
     if (section.table && section.table->rows.empty())
         section.table.reset();
+    if (section.table)
+        section.table->whereTheRestIs = "The HTML and JSON reports have them all.";
     if (section.table || !section.figures.empty())
         document.sections.push_back(std::move(section));
 }

@@ -131,6 +131,68 @@ Json plotData(const document::Histograms& histograms)
     return {{"series", std::move(series)}};
 }
 
+/// Charts are given as shares of their width from the left, and of their height from the top.
+double roundedShare(double share)
+{
+    return std::round(share * 1e4) / 1e4;
+}
+
+double leftShare(const document::Axis& across, double x)
+{
+    return roundedShare(across.shareOf(x));
+}
+
+double topShare(const document::Axis& up, double y)
+{
+    return roundedShare(1 - up.shareOf(y));
+}
+
+Json axisData(const document::Axis& axis, double (*shareOf)(const document::Axis&, double))
+{
+    Json ticks = Json::array();
+    for (const auto& [value, text] : axis.ticks)
+        ticks.push_back({shareOf(axis, value), text});
+    return {{"title", axis.title}, {"ticks", std::move(ticks)}};
+}
+
+Json plotData(const document::Scatter& scatter)
+{
+    Json plot{{"across", axisData(scatter.across, leftShare)},
+              {"up", axisData(scatter.up, topShare)},
+              {"points", Json::array()}};
+    for (const document::Scatter::Point& point : scatter.points) {
+        plot["points"].push_back({{"name", printableText(point.name)},
+                                  {"details", printableText(point.details)},
+                                  {"colour", point.colour},
+                                  {"hollow", point.isHollow},
+                                  {"x", leftShare(scatter.across, point.x)},
+                                  {"y", topShare(scatter.up, point.y)},
+                                  {"top", topShare(scatter.up, point.y + point.error)},
+                                  {"bottom", topShare(scatter.up, point.y - point.error)}});
+    }
+    if (const auto& level = scatter.level)
+        plot["level"] = {{"name", printableText(level->name)}, {"y", topShare(scatter.up, level->y)}};
+    return plot;
+}
+
+Json plotData(const document::Lines& lines)
+{
+    Json plot{{"across", axisData(lines.across, leftShare)},
+              {"up", axisData(lines.up, topShare)},
+              {"lines", Json::array()}};
+    for (const document::Lines::Line& line : lines.lines) {
+        Json points = Json::array();
+        for (const auto& [x, y] : line.points) {
+            points.push_back({leftShare(lines.across, x), topShare(lines.up, y), fmt::format("{:g}", x),
+                              fmt::format("{:.3g}", y)});
+        }
+        plot["lines"].push_back({{"name", printableText(line.name)},
+                                 {"colour", line.colour ? Json(*line.colour) : Json()},
+                                 {"points", std::move(points)}});
+    }
+    return plot;
+}
+
 Json figureData(const document::Figure& figure)
 {
     Json data = std::visit([](const auto& plot) { return plotData(plot); }, figure.plot);

@@ -116,9 +116,10 @@ std::string noiseFloorSentence(const CandidateResult& floor, const std::vector<R
 std::string disagreementText(double agreement)
 {
     if (agreement >= 1)
-        return "picks the same next token as the original at every position";
-    const std::string text = fmt::format("picks another next token than the original at {} of positions",
-                                         percentText(1 - agreement));
+        return "agrees with the original on the likeliest next token at every position";
+    const std::string text =
+        fmt::format("disagrees with the original on the likeliest next token at {} of positions",
+                    percentText(1 - agreement));
     if (!(agreement >= 0.75))
         return text;
     return fmt::format("{}, about 1 in {}", text,

@@ -1,4 +1,4 @@
-// Heatmaps and histograms. In a heatmap's values null is a cell with no value, and "inf" one that is not finite.
+// Heatmaps, histograms and charts. In a heatmap's values null is a cell with no value, and "inf" one that is not finite.
 
 const figuresPerPage = 6;
 const tip = document.body.appendChild(element("div", { className: "tip", hidden: true }));
@@ -189,10 +189,103 @@ function histograms({ title, series }) {
   return [frame, legend(series.map((each, index) => [colour(index), each.name]))];
 }
 
+// In a chart, places are shares of the width from the left, and of the height from the top.
+const percent = (share) => `${100 * share}%`;
+const seriesColour = (index) => (index === null ? "var(--muted)" : `var(--series${index % 8})`);
+const svgLine = (x1, y1, x2, y2, more = {}) =>
+  svgElement("line", { x1: percent(x1), y1: percent(y1), x2: percent(x2), y2: percent(y2), ...more });
+
+// `across` and `up` have a title and ticks. Gives the frame, and the image to draw in.
+function chartFrame({ title, across, up }, layOut = () => {}) {
+  const svg = svgElement("svg", { class: "chart", role: "img", "aria-label": title });
+  svg.append(...across.ticks.map(([at]) => svgLine(at, 0, at, 1, { class: "rules" })),
+    ...up.ticks.map(([at]) => svgLine(0, at, 1, at, { class: "rules" })));
+  const frame = plotFrame(svg, up.title, across.title, (rows, columns, width, height) => {
+    labelAxis(rows, "top", up.ticks);
+    labelAxis(columns, "left", across.ticks);
+    layOut(width, height);
+  });
+  frame.classList.add("tall");
+  return [frame, svg];
+}
+
+// The nearest offset from a point at which its label is inside the plot, and overlaps least of the `taken` boxes.
+function placeLabel([x, y], length, [width, height], taken) {
+  const [gap, line] = [10, 15];
+  const boxes = [0, -0.6, 0.6, -1.1, 1.1, -2.1, 2.1, -3.1, 3.1, -4.1, 4.1].flatMap((lines) =>
+    [x + gap, x - gap - length].map((left) => [left, y + (lines - 0.5) * line, left + length, y + (lines + 0.5) * line]));
+  const faults = ([left, top, right, bottom]) => (left < 0 || top < 0 || right > width || bottom > height ? 100 : 0) +
+    taken.filter((other) => left < other[2] && other[0] < right && top < other[3] && other[1] < bottom).length;
+  const best = boxes.reduce((chosen, box) => (faults(box) < faults(chosen) ? box : chosen));
+  taken.push(best);
+  return [best[0] - x, (best[1] + best[3]) / 2 - y];
+}
+
+// Each point has a name, details, a colour, its place, and the `top` and `bottom` of its error bar.
+function scatter(figure) {
+  const { points, level } = figure;
+  const label = (x, y, colour) => styled(svgElement("text", { x: percent(x), y: percent(y) }), { fill: seriesColour(colour) });
+  const labels = points.map((point) => label(point.x, point.y, point.colour));
+  const levelLabel = label(0, level?.y ?? 0, null);
+  const [frame, svg] = chartFrame(figure, (width, height) => {
+    const taken = points.map(({ x, top, bottom }) => [x * width - 7, top * height - 5, x * width + 7, bottom * height + 5]);
+    if (level) taken.push([0, level.y * height - 17, levelLabel.getComputedTextLength() + 6, level.y * height]);
+    points.forEach((point, index) => {
+      const [letters, most] = [[...point.name], Math.max(8, Math.min(48, Math.floor(width / 16)))];
+      labels[index].textContent = letters.length <= most ? point.name :
+        [...letters.slice(0, most >> 1), "…", ...letters.slice(-(most >> 1))].join("");
+      const [dx, dy] = placeLabel([point.x * width, point.y * height], labels[index].getComputedTextLength(), [width, height], taken);
+      Object.entries({ dx, dy }).forEach(([name, value]) => labels[index].setAttribute(name, value));
+    });
+  });
+  if (level) {
+    levelLabel.append(level.name);
+    Object.entries({ dx: 6, dy: -9 }).forEach(([name, value]) => levelLabel.setAttribute(name, value));
+    svg.append(svgLine(0, level.y, 1, level.y, { class: "dashed level" }), levelLabel);
+  }
+  for (const { x, y, top, bottom, colour, hollow } of points) {
+    const dot = svgElement("circle", { class: hollow ? "hollow" : "", cx: percent(x), cy: percent(y), r: 4 });
+    const mark = svg.appendChild(styled(svgElement("g", {}), { stroke: seriesColour(colour), fill: seriesColour(colour) }));
+    mark.append(svgLine(x, top, x, bottom), dot);
+  }
+  svg.append(...labels);
+  explainOnHover(svg, (x, y) => {
+    const distance = (point) => Math.hypot((point.x - x) * svg.clientWidth, (point.y - y) * svg.clientHeight);
+    const least = Math.min(...points.map(distance));
+    return points.filter((point) => distance(point) < least + 1).map((point) => `${point.name}: ${point.details}`).join("\n");
+  });
+  return [frame];
+}
+
+// Each line has a name, a colour or null, and points of [x, y, x as text, y as text].
+function lineChart(figure) {
+  const [frame, svg] = chartFrame(figure);
+  const stretched = svg.appendChild(svgElement("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }));
+  const dashes = ({ colour }) => (colour === null ? "dashed" : colour >= 8 ? "dotted" : "solid");
+  for (const line of figure.lines) {
+    const [x, y] = line.points.at(-1);
+    const path = svgElement("path", { class: dashes(line), d: `M${line.points.map((point) => point.slice(0, 2)).join("L")}` });
+    stretched.append(styled(path, { stroke: seriesColour(line.colour) }));
+    svg.append(styled(svgElement("circle", { cx: percent(x), cy: percent(y), r: 2.5 }), { fill: seriesColour(line.colour) }));
+  }
+  explainOnHover(svg, (x) => {
+    const all = figure.lines.flatMap(({ name, points }) => points.map((point) => ({ name, point })));
+    const nearest = all.reduce((best, each) => (Math.abs(each.point[0] - x) < Math.abs(best.point[0] - x) ? each : best));
+    const there = all.filter(({ point }) => point[2] === nearest.point[2]).sort((left, right) => left.point[1] - right.point[1]);
+    return [`${figure.across.title} ${nearest.point[2]}`, ...there.map(({ name, point }) => `${name}: ${point[3]}`)].join("\n");
+  });
+  const key = legend(figure.lines.map((line) => ["none", line.name]));
+  key.classList.add("lines");
+  key.querySelectorAll("i").forEach((swatch, index) =>
+    styled(swatch, { borderTop: `3px ${dashes(figure.lines[index])} ${seriesColour(figure.lines[index].colour)}` }));
+  return [frame, key];
+}
+
 function figureElement(figure) {
+  const draw = figure.points ? scatter : figure.lines ? lineChart : figure.series ? histograms : heatmap;
   return element("figure", { className: figure.rows?.names ? "wide" : "" },
     element("figcaption", {}, element("b", {}, figure.title), element("span", {}, figure.caption)),
-    ...(figure.series ? histograms : heatmap)(figure));
+    ...draw(figure));
 }
 
 document.querySelectorAll(".figures").forEach((holder, index) => {

@@ -4,6 +4,7 @@
 #include "core/report/document_shading.h"
 #include "core/report/pooled_tiles.h"
 #include "core/results/colour_map.h"
+#include "ui/report/pdf_charts.h"
 #include "ui/report/sheet.h"
 #include "ui/style/wording.h"
 
@@ -229,6 +230,25 @@ QString drawPlot(Sheet& sheet, const document::Histograms& plot, const QRectF& b
     return {};
 }
 
+QString drawPlot(Sheet& sheet, const document::Scatter& plot, const QRectF& box)
+{
+    drawChart(sheet, plot, box);
+    return {};
+}
+
+QString drawPlot(Sheet& sheet, const document::Lines& plot, const QRectF& box)
+{
+    drawChart(sheet, plot, box);
+    return {};
+}
+
+/// A chart's labels need the whole width of the page.
+bool isChart(const document::Figure& figure)
+{
+    return std::holds_alternative<document::Scatter>(figure.plot) ||
+           std::holds_alternative<document::Lines>(figure.plot);
+}
+
 /// Returns its height.
 double drawFigure(Sheet& sheet, const document::Figure& figure, QRectF box)
 {
@@ -249,6 +269,8 @@ double drawFigure(Sheet& sheet, const document::Figure& figure, QRectF box)
 
 double figureHeight(const document::Figure& figure)
 {
+    if (isChart(figure))
+        return figureTextRoom + 760;
     const auto* grid = std::get_if<document::Grid>(&figure.plot);
     return figureTextRoom +
            (grid != nullptr ? std::clamp(200 + (27.0 * static_cast<double>(grid->rows.size())), 480.0, 1100.0)
@@ -262,7 +284,8 @@ void drawFigures(Sheet& sheet, std::span<const document::Figure> figures)
     for (std::size_t first = 0; first < shown; first += 2) {
         const std::span row = figures.subspan(first, std::min<std::size_t>(2, shown - first));
         sheet.need(std::max(figureHeight(row.front()), figureHeight(row.back())));
-        double height = drawFigure(sheet, row.front(), {0, sheet.y(), shown == 1 ? 1.4 * width : width, 0});
+        const double aloneWidth = isChart(row.front()) ? sheet.width() : 1.4 * width;
+        double height = drawFigure(sheet, row.front(), {0, sheet.y(), shown == 1 ? aloneWidth : width, 0});
         if (row.size() > 1)
             height =
                 std::max(height, drawFigure(sheet, row.back(), {width + figureGap, sheet.y(), width, 0}));

@@ -137,8 +137,8 @@ void drawTable(Sheet& sheet, const document::Table& table, std::size_t mostRows)
     }
     drawColumns(sheet, table, rows, columns);
     if (rows.size() < table.rows.size()) {
-        sheet.paragraph("Left out: " + qt(countText(table.rows.size() - rows.size(), "more row")) +
-                            ". The CSV and JSON reports have every tensor.",
+        sheet.paragraph("Left out: " + qt(countText(table.rows.size() - rows.size(), "more row")) + ". " +
+                            qt(table.whereTheRestIs),
                         {32, sheet.colours().muted});
     }
 }
