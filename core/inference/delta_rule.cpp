@@ -44,12 +44,20 @@ Activations convolve(Run& run, const Activations& input, const Tensor& weight)
     return output;
 }
 
+std::vector<float> decayRatesOf(const DeltaRuleWeights& weights)
+{
+    const bool isNegated = weights.negatedRate != nullptr;
+    std::vector<float> rates = readWhole(isNegated ? weights.negatedRate : weights.logRate);
+    for (float& rate : rates)
+        rate = isNegated ? -rate : std::exp(rate);
+    return rates;
+}
+
 /// The share of its state that each head keeps at each token: exp(-rate * softplus(input + bias)).
 Activations decayOf(Run& run, const Activations& input, const DeltaRuleWeights& weights)
 {
     const std::vector<float> biases = readWhole(weights.decayBias);
-    std::vector<float> rates = readWhole(weights.logRate);
-    std::ranges::transform(rates, rates.begin(), [](float logRate) { return std::exp(logRate); });
+    const std::vector<float> rates = decayRatesOf(weights);
 
     Activations output = run.allocate(input.rows(), input.cols());
     const MatrixView in = input.values();
@@ -195,7 +203,8 @@ void runDeltaHeads(const Run& run, const DeltaViews& all, const DeltaViews* grad
         float* const scratch =
             run.workspace().scratch(thread, DeltaHead::scratchFloats(context, sizes.keySize));
         for (std::int64_t member = 0; member < sharing; ++member) {
-            const std::int64_t index = (keyHead * sharing) + member;
+            const std::int64_t index = sizes.takesKeyHeadsInTurn ? (member * sizes.keyHeads) + keyHead
+                                                                 : (keyHead * sharing) + member;
             const DeltaHead head(viewsOf(all, index), scratch);
             for (std::int64_t channel = 0; channel < sizes.valueSize; ++channel) {
                 if (gradients != nullptr)

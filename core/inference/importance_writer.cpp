@@ -56,6 +56,9 @@ std::vector<const Tensor*> tensorsWithImportance(const ModelWeights& model)
     }
     if (model.head.tensor != model.embedding.tensor)
         tensors.push_back(model.head.tensor);
+    // No tensor of the checkpoint has the rows and columns of these.
+    for (const auto& joined : model.joined)
+        std::erase(tensors, joined.get());
     return tensors;
 }
 
@@ -180,9 +183,11 @@ void ImportanceWriter::write(const Weight& weight, const Sums& sums) const
         m_file.write(offset + (weight.matrix * means.size() * sizeof(float)),
                      std::as_bytes(std::span(means)));
     };
-    const Places& places = m_places.at(weight.tensor);
-    writeMeans(places.cols, sums.cols, sums.tokens);
-    writeMeans(places.rows, sums.rows, static_cast<double>(m_windows.ids.size()));
+    const auto places = m_places.find(weight.tensor);
+    if (places == m_places.end())
+        return;
+    writeMeans(places->second.cols, sums.cols, sums.tokens);
+    writeMeans(places->second.rows, sums.rows, static_cast<double>(m_windows.ids.size()));
 }
 
 } // namespace quantloupe::inference

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/compare/tensor_view.h"
 #include "core/inference/runnable.h"
 #include "core/inference/tensor_finder.h"
 
@@ -31,7 +32,8 @@ public:
         const bool isTied = m_design.tiesEmbeddings && !has(Slot::Head);
         model.head = isTied ? model.embedding : weight(Slot::Head, model.embedding.extent());
         adjustRope(model.layers.front().attention);
-        m_finder.requireAllTaken();
+        m_finder.requireAllTaken(std::ssize(model.layers));
+        model.joined = std::move(m_joined);
         model.architecture = std::move(m_design);
         return model;
     }
@@ -107,9 +109,41 @@ private:
         }
         attention.keyValueDown = weight(Slot::KeyValueDown, {keyValueRank + m_design.rope.size(), hidden});
         attention.keyValueDownNorm = norm(Slot::KeyValueDownNorm, keyValueRank);
-        attention.keyValueUp = weight(Slot::KeyValueUp, {heads * (plainKeySize + valueSize), keyValueRank});
+        attention.keyValueUp =
+            has(Slot::KeyUp) && !has(Slot::KeyValueUp)
+                ? joinKeysAndValues()
+                : weight(Slot::KeyValueUp, {heads * (plainKeySize + valueSize), keyValueRank});
         attention.output = weight(Slot::AttentionOutput, {hidden, heads * valueSize});
         return attention;
+    }
+
+    /// From two matrices for each head, of which that of the keys is transposed.
+    Weight joinKeysAndValues()
+    {
+        const LatentSizes& sizes = m_design.latent;
+        const std::int64_t heads = m_design.heads;
+        const auto source = [&](Slot slot, Extent stored, bool isTurned) {
+            const MatrixStack stack{.count = heads, .stored = stored, .isTurned = isTurned, .isFolded = true};
+            return ViewSource{m_finder.array(keysOfSlot(slot, m_layer), {heads, stored.rows, stored.cols}),
+                              stack};
+        };
+        const std::int64_t headRows = sizes.plainKeySize + sizes.valueSize;
+        ViewPlan plan;
+        plan.stack.stored = {heads * headRows, sizes.keyValueRank};
+        plan.sources = {source(Slot::KeyUp, {sizes.keyValueRank, sizes.plainKeySize}, true),
+                        source(Slot::ValueUp, {sizes.valueSize, sizes.keyValueRank}, false)};
+        for (std::int64_t head = 0; head < heads; ++head) {
+            const std::int64_t first = head * headRows;
+            plan.copies.push_back({0, {head, 0, sizes.plainKeySize}, {0, first, sizes.plainKeySize}});
+            plan.copies.push_back(
+                {1, {head, 0, sizes.valueSize}, {0, first + sizes.plainKeySize, sizes.valueSize}});
+        }
+        TensorInfo like = plan.sources.front().tensor->info();
+        like.name += " and " + plan.sources.back().tensor->info().name;
+        like.shape = {heads * headRows, sizes.keyValueRank};
+        like.role.kind = TensorKind::Linear;
+        like.role.projection = Projection::KeyValueUp;
+        return {.tensor = m_joined.emplace_back(makeView(like, std::move(plan))).get()};
     }
 
     DeltaRuleWeights bindDeltaRule()
@@ -118,6 +152,7 @@ private:
         const std::int64_t hidden = m_design.hidden;
         const std::int64_t outputs = sizes.valueHeads * sizes.valueSize;
         const std::int64_t channels = (2 * sizes.keyHeads * sizes.keySize) + outputs;
+        const bool isNegated = has(Slot::DeltaNegatedRate);
         return {.queryKeyValue = weight(Slot::DeltaQueryKeyValue, {channels, hidden}),
                 .gate = weight(Slot::DeltaGate, {outputs, hidden}),
                 .strength = weight(Slot::DeltaStrength, {sizes.valueHeads, hidden}),
@@ -125,7 +160,8 @@ private:
                 .output = weight(Slot::DeltaOutput, {hidden, outputs}),
                 .convolution = values(Slot::DeltaConvolution, channels * sizes.convolution),
                 .decayBias = values(Slot::DeltaDecayBias, sizes.valueHeads),
-                .logRate = values(Slot::DeltaLogRate, sizes.valueHeads),
+                .logRate = isNegated ? nullptr : values(Slot::DeltaLogRate, sizes.valueHeads),
+                .negatedRate = isNegated ? values(Slot::DeltaNegatedRate, sizes.valueHeads) : nullptr,
                 .norm = norm(Slot::DeltaNorm, sizes.valueSize)};
     }
 
@@ -199,6 +235,7 @@ private:
 
     Architecture m_design;
     TensorFinder m_finder;
+    std::vector<std::shared_ptr<const Tensor>> m_joined;
     std::int64_t m_layer = 0;
 };
 

@@ -57,7 +57,8 @@ struct DeltaRuleWeights {
     Weight output;
     const Tensor* convolution = nullptr;
     const Tensor* decayBias = nullptr;
-    const Tensor* logRate = nullptr;
+    const Tensor* logRate = nullptr; ///< It has this or the next.
+    const Tensor* negatedRate = nullptr;
     NormWeights norm;
 };
 
@@ -92,6 +93,8 @@ struct ModelWeights {
     std::vector<LayerWeights> layers;
     NormWeights finalNorm;
     Weight head; ///< The embedding's tensor, if they are tied.
+    /// The weights that are put together from several of the checkpoint's tensors.
+    std::vector<std::shared_ptr<const Tensor>> joined;
 
     std::int64_t vocabulary() const { return head.extent().rows; }
     /// The weights that a token is multiplied by in a layer, as a measure of its work.

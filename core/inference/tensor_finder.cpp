@@ -66,8 +66,9 @@ const Tensor* TensorFinder::takeBias(const std::string& key, std::int64_t count)
 
 Error TensorFinder::misfit(const Tensor& tensor, const std::string& expected) const
 {
-    return inputError("Cannot run {}: {} has the shape {}, but its config calls for {}.", m_checkpoint.title,
-                      tensor.info().name, shapeText(tensor.info().shape), expected);
+    return inputError("Cannot run {}: {} has the shape {}, but its {} calls for {}.", m_checkpoint.title,
+                      tensor.info().name, shapeText(tensor.info().shape),
+                      m_checkpoint.model.isGguf() ? "metadata" : "config", expected);
 }
 
 Weight TensorFinder::weight(const Keys& keys, Extent extent, std::int64_t matrices)
@@ -101,6 +102,15 @@ const Tensor* TensorFinder::values(const Keys& keys, std::int64_t count)
     return tensor;
 }
 
+std::shared_ptr<const Tensor> TensorFinder::array(const Keys& keys, const Shape& shape)
+{
+    const Tensor* tensor = take(keys).second;
+    if (tensor->info().shape != shape || tensor->info().matrices() != 1)
+        throw misfit(*tensor, shapeText(shape));
+    return *std::ranges::find_if(m_checkpoint.tensors,
+                                 [&](const auto& each) { return each.get() == tensor; });
+}
+
 NormWeights TensorFinder::norm(const Keys& keys, std::int64_t size, bool addsOne)
 {
     const auto* entry = find(keys);
@@ -120,15 +130,21 @@ bool TensorFinder::hasInterleavedRows(const Tensor& queries) const
     return ggufPermutedHeads(name, m_checkpoint.model) > 0 || isBornInGgufOrder(name);
 }
 
-void TensorFinder::requireAllTaken() const
+void TensorFinder::requireAllTaken(std::int64_t layers) const
 {
+    // A GGUF counts its layers for multi-token prediction among the others.
+    ModelDescription model = m_checkpoint.model;
+    model.layers = model.isGguf() ? layers : model.layers;
     for (const auto& tensor : m_checkpoint.tensors) {
         const TensorInfo& info = tensor->info();
-        const std::string key = keyInModel(info.name, m_checkpoint.model);
+        const std::string key = keyInModel(info.name, model);
+        // llama.cpp uses every tensor of a file that it loads, whatever its name.
         const bool isWeight =
-            (info.role.isLearned || info.role.kind == TensorKind::Adapter) && !info.role.isComputed;
+            model.isGguf()
+                ? !model.isInPredictionLayer(info.role)
+                : (info.role.isLearned || info.role.kind == TensorKind::Adapter) && !info.role.isComputed;
         if (isWeight && m_untaken.contains(key) && !servesOnlyTraining(key) &&
-            optionalModuleOf(key, info.role, m_checkpoint.model) == OptionalModule::None) {
+            optionalModuleOf(key, info.role, model) == OptionalModule::None) {
             throw inputError(
                 "Cannot run {}: its family has no place for {}, and running without that tensor would "
                 "give wrong results.",

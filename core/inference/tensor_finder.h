@@ -25,13 +25,16 @@ public:
     Weight table(const Keys& keys, std::int64_t cols);
     /// In any shape.
     const Tensor* values(const Keys& keys, std::int64_t count);
+    /// In just that shape.
+    std::shared_ptr<const Tensor> array(const Keys& keys, const Shape& shape);
     /// `addsOne` says whether the family's gain is 1 + w.
     NormWeights norm(const Keys& keys, std::int64_t size, bool addsOne);
 
     /// Whether the rows of this projection of queries have RoPE's pairs side by side.
     bool hasInterleavedRows(const Tensor& queries) const;
     /// Throws if a weight of the language model is left, since running without it would give a wrong result.
-    void requireAllTaken() const;
+    /// `layers` is the number that run.
+    void requireAllTaken(std::int64_t layers) const;
 
 private:
     using Untaken = std::unordered_map<std::string, const Tensor*>;

@@ -10,10 +10,6 @@
 namespace quantloupe {
 namespace {
 
-/// Several times what the largest models have.
-constexpr std::int64_t mostLayersToRun = 4096;
-constexpr std::int64_t mostExpertsToRun = 16384;
-
 /// The rotary embedding that `stated` describes, where older configs spread its settings over `settings`.
 Rope readRope(const ModelSettings& settings, const Config& stated, std::int64_t headSize,
               std::string_view thetaKey = "rope_theta")
@@ -381,11 +377,10 @@ Architecture commonParts(const ModelSettings& settings)
 Architecture Architecture::read(const ModelDescription& model, const Config& config, const Metadata& metadata,
                                 const std::string& title)
 {
-    const Config converted =
-        model.isGguf() ? configOfGguf(model.ggufArchitecture, metadata, title) : Config();
-    const Config& stated = model.isGguf() ? converted : config;
-    const RunnableFamily& family = runnableFamilyOf(stated, title);
-    const ModelSettings settings = settingsOf(family, stated, title);
+    if (model.isGguf())
+        return architectureOfGguf(model.ggufArchitecture, metadata, title);
+    const RunnableFamily& family = runnableFamilyOf(config, title);
+    const ModelSettings settings = settingsOf(family, config, title);
 
     Architecture architecture = commonParts(settings);
     architecture.tiesEmbeddings = model.tiesEmbeddings.value_or(settings.flag("tie_word_embeddings"));

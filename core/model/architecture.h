@@ -7,6 +7,10 @@
 
 namespace quantloupe {
 
+/// Several times what the largest models have.
+constexpr std::int64_t mostLayersToRun = 4096;
+constexpr std::int64_t mostExpertsToRun = 16384;
+
 /// How a layer lets tokens look at earlier ones.
 enum class Mixer : std::uint8_t { Attention, LatentAttention, DeltaRule };
 
@@ -33,6 +37,8 @@ struct DeltaRuleSizes {
     std::int64_t keySize = 0;
     std::int64_t valueSize = 0;
     std::int64_t convolution = 0; ///< How many tokens its short convolution spans.
+    /// Value heads use the key heads in turn, as llama.cpp orders them. Else neighbours share a key head.
+    bool takesKeyHeadsInTurn = false;
 };
 
 struct Routing {

@@ -35,6 +35,11 @@ constexpr auto bertGgufNames = std::to_array<GgufName>({
 
 constexpr auto gemmaGgufNames =
     std::to_array<GgufName>({{"blk.#.ffn_norm", "layers.#.pre_feedforward_layernorm"}});
+/// The converter reorders the heads in all else of the delta rule. Its attn_qkv is part of that.
+constexpr auto deltaRuleGgufNames = std::to_array<GgufName>({
+    {"blk.#.attn_qkv", ""},
+    {"blk.#.ssm_norm", "layers.#.linear_attn.norm"},
+});
 constexpr auto phi3GgufNames = std::to_array<GgufName>({{"blk.#.ffn_up", "layers.#.mlp.gate_up_proj"}});
 constexpr auto glm4GgufNames = std::to_array<GgufName>({
     {"blk.#.ffn_up", "layers.#.mlp.gate_up_proj"},
@@ -82,7 +87,8 @@ constexpr auto familyRows = std::to_array<Family>({
     {.modelTypes = "qwen3_next qwen3_5 qwen3_5_moe",
      .ggufArchitectures = "qwen3next qwen35 qwen35moe",
      .hasFlatNames = true,
-     .ggufAddsOneToNorms = true},
+     .ggufAddsOneToNorms = true,
+     .ggufNames = deltaRuleGgufNames},
     {.modelTypes = "gemma paligemma",
      .ggufArchitectures = "gemma",
      .normsAddOne = true,

@@ -6,7 +6,7 @@
 
 namespace quantloupe {
 
-/// How llama.cpp's converter renames a module.
+/// How llama.cpp's converter renames a module. With no `original`, the module is not just a renamed one.
 struct GgufName {
     std::string_view gguf;     ///< With # for the layer, and without ".weight" or ".bias".
     std::string_view original; ///< Without the model's prefix. One that ends in ! takes no suffix.

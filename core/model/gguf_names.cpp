@@ -84,7 +84,7 @@ std::optional<std::string> nameBeforeGguf(std::string_view name, const Family& f
     }
 
     const GgufName* row = findGgufName(stem, family);
-    if (row == nullptr)
+    if (row == nullptr || row->original.empty())
         return std::nullopt;
     std::string original(row->original);
     if (const std::size_t mark = original.find('#'); mark != std::string::npos)

@@ -36,6 +36,8 @@ enum class Slot : std::uint8_t {
     KeyValueDown,
     KeyValueDownNorm,
     KeyValueUp,
+    KeyUp, ///< llama.cpp and MLX split the one above into these two.
+    ValueUp,
 
     DeltaQueryKeyValue,
     DeltaGate,
@@ -44,6 +46,7 @@ enum class Slot : std::uint8_t {
     DeltaConvolution,
     DeltaDecayBias,
     DeltaLogRate,
+    DeltaNegatedRate, ///< A GGUF has this in place of the logarithm.
     DeltaNorm,
     DeltaOutput,
 
