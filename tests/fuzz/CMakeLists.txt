@@ -7,17 +7,19 @@ find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(text REQUIRED IMPORTED_TARGET libpcre2-8 libutf8proc)
 
 cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
     ${root}/core/base/*.cpp ${root}/core/formats/*.cpp ${root}/core/containers/*.cpp ${root}/core/model/*.cpp
-    ${root}/core/layouts/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(regex|version)\\.cpp$")
-add_executable(fuzz targets.cpp ${sources} ${root}/core/results/statistics.cpp ${root}/core/compute/reference.cpp)
+    ${root}/core/layouts/*.cpp ${root}/core/platform/*.cpp ${root}/core/tokens/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(version|tokenizer|gguf_tokenizer|token_windows)\\.cpp$")
+add_executable(fuzz targets.cpp ${sources} ${root}/core/results/statistics.cpp ${root}/core/compute/reference.cpp
+    ${root}/core/compute/scale_search.cpp)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 set_target_properties(fuzz PROPERTIES CXX_STANDARD 20 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 target_compile_options(fuzz PRIVATE ${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
 target_link_options(fuzz PRIVATE ${sanitizers})
 target_include_directories(fuzz PRIVATE ${root} ${root}/core/include)
-target_link_libraries(fuzz PRIVATE fmt::fmt HDF5::HDF5 PkgConfig::libzip ZLIB::ZLIB)
+target_link_libraries(fuzz PRIVATE fmt::fmt HDF5::HDF5 PkgConfig::libzip PkgConfig::text ZLIB::ZLIB)

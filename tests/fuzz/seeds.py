@@ -60,3 +60,14 @@ for folder in [SAMPLES, *sys.argv[2:]]:
 header = b'{"__metadata__":{"a":"b"},"w":{"dtype":"F16","shape":[2,1],"data_offsets":[0,4]}}'
 add("safetensors", struct.pack("<Q", len(header)) + header + bytes(4))
 add("text", b"sfp8,int4:group128:asym:scale=f16,e5m2:block2x3:pow2")
+add(
+    "tokenizer",
+    rb"""{"added_tokens": [{"content": "<s>", "lstrip": true, "rstrip": true, "normalized": true}],
+    "normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}, {"type": "Prepend", "prepend": "a"}]},
+    "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Metaspace", "replacement": "b"},
+        {"type": "Split", "pattern": {"Regex": "[^\\s]+"}, "behavior": "Isolated"}, {"type": "ByteLevel"}]},
+    "post_processor": {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "a"}}],
+        "special_tokens": {"a": {"ids": [0]}}},
+    "model": {"byte_fallback": true, "unk_token": "b",
+        "vocab": {"a": 0, "b": 1, "ab": 2, "aab": 3, "<0x22>": 4}, "merges": ["a b", ["a", "ab"]]}}""",
+)

@@ -4,6 +4,7 @@
 #include "core/containers/shard_index.h"
 #include "core/formats/scheme.h"
 #include "core/layouts/layout.h"
+#include "core/tokens/json_tokenizer.h"
 #include "tests/support/exercise.h"
 
 #include <quantloupe/error.h>
@@ -100,7 +101,15 @@ void fuzzText(std::string_view input)
         parseSchemes(input.substr(1));
 }
 
-constexpr std::array otherTargets{std::pair{"layouts", &fuzzLayouts}, std::pair{"text", &fuzzText}};
+/// A tokenizer.json, which then reads its own text.
+void fuzzTokenizer(std::string_view input)
+{
+    const auto tokenizer = openJsonTokenizer(input, "tokenizer.json");
+    tokenizer->decode(tokenizer->encode(input));
+}
+
+constexpr std::array otherTargets{std::pair{"layouts", &fuzzLayouts}, std::pair{"text", &fuzzText},
+                                  std::pair{"tokenizer", &fuzzTokenizer}};
 
 } // namespace
 
@@ -124,7 +133,7 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments)
         }
     }
     if (!chosenTarget)
-        throw std::invalid_argument("Give --target=NAME: a container, layouts or text.");
+        throw std::invalid_argument("Give --target=NAME: a container, layouts, text or tokenizer.");
     return 0;
 }
 
