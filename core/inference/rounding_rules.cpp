@@ -9,7 +9,7 @@
 #include "core/writing/quantizable.h"
 #include "core/writing/split_stacks.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <cmath>
@@ -22,16 +22,16 @@ namespace {
 std::optional<DeclaredRounding> readRoundingOption(std::string_view option, const std::string& typed,
                                                    const DeclaredRounding& fp8)
 {
-    const std::string text = lowercase(trimmed(typed));
+    std::string text = lowercase(trimmed(typed));
     if (typed.empty())
         return std::nullopt;
     if (text == "none" || text == "fp8")
         return text == "fp8" ? fp8 : DeclaredRounding();
-    std::vector<std::string_view> words = split(text, ':');
-    std::ranges::replace(words, std::string_view("token"), std::string_view("channel"));
+    constexpr std::string_view byToken = ":token";
+    if (const std::size_t at = text.find(byToken); at != std::string::npos)
+        text.replace(at, byToken.size(), ":channel");
     try {
-        const DeclaredRounding rounding{.scheme = parseScheme(fmt::format("{}", fmt::join(words, ":"))).text};
-        return rounding;
+        return DeclaredRounding{.scheme = parseScheme(text).text};
     } catch (const Error& error) {
         throw usageError("{} takes none or a scheme. {}", option, error.what());
     }

@@ -5,7 +5,7 @@
 #include "core/inference/matrix_rounder.h"
 #include "core/inference/rounding_rules.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 namespace quantloupe {
 namespace {
@@ -72,8 +72,10 @@ public:
 
     std::vector<Finding> describe(CandidateResult& result) const override
     {
-        result.activations =
-            m_rules.ofInput.empty() ? "none" : fmt::format("{}", fmt::join(m_rules.inputTexts, ", "));
+        std::string inputs;
+        for (const std::string& text : m_rules.inputTexts)
+            inputs.append(inputs.empty() ? "" : ", ").append(text);
+        result.activations = m_rules.ofInput.empty() ? "none" : inputs;
         result.kvCache = roundsCache() ? m_rules.cacheText : "none";
         result.clippings = clippings();
         std::vector<Finding> findings = m_rules.findings;
