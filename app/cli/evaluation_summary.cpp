@@ -81,8 +81,9 @@ void printRanking(Console& out, const Evaluation& evaluation, std::span<const Ra
     printTable(out, columns, rows);
     out.paragraph(
         {},
-        fmt::format("KL is in nats a token, and lower is better. Top-1 is how often the next token agrees.{}",
-                    hasActivations ? "" : " No candidate rounds activations."),
+        fmt::format(
+            "KL is in nats a token; 0 is no change. Top-1 is how often both pick the same next token.{}",
+            hasActivations ? "" : " No candidate rounds activations."),
         Style::Dim);
 }
 
@@ -96,8 +97,11 @@ void printRoundingNotes(Console& out, const Evaluation& evaluation)
         if (!candidate.kvCache.empty() && candidate.kvCache != notRounded)
             namesByCache[candidate.kvCache].push_back(candidate.name);
     }
-    for (const auto& [cache, names] : namesByCache)
-        out.paragraph({}, fmt::format("The KV cache is rounded to {} in {}.", cache, joined(names)));
+    for (const auto& [cache, names] : namesByCache) {
+        const bool isAll = names.size() > 1 && names.size() == evaluation.results.size();
+        out.paragraph(
+            {}, fmt::format("The KV cache is rounded to {} in {}.", cache, isAll ? "all" : joined(names)));
+    }
 }
 
 /// A bar for each layer, as high as the error that it adds. In a deep model a bar is the worst of a few.
@@ -168,7 +172,7 @@ void printHurtTokens(Console& out, Candidates candidates, bool unfolded)
     if (rows.empty())
         return;
     out.line();
-    printTable(out, {{"Worst tokens"}, {"KL"}, {"After"}, {"Original says"}, {"Candidate says"}}, rows);
+    printTable(out, {{"Worst tokens"}, {"KL"}, {"After"}, {"Original picks"}, {"Candidate picks"}}, rows);
 }
 
 /// As q, k and v do.

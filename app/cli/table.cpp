@@ -37,6 +37,10 @@ void printTable(Console& out, const std::vector<Column>& columns, const std::vec
                 padding = widths[column] + columnGap;
                 continue;
             }
+            if (cell.text().empty()) { // So no line ends in spaces.
+                padding += spare + columnGap;
+                continue;
+            }
             const int before = columns[column].align == Align::Right ? spare : 0;
             line.emplace_back(spaces(padding + before));
             line.push_back(cell);

@@ -55,7 +55,8 @@ public:
     {
         if (!m_hasTensors)
             throw notAList();
-        if (m_plan.importanceFile.empty() != m_plan.importanceSha256.empty())
+        // A calibration that was not saved has a hash and no file.
+        if (!m_plan.importanceFile.empty() && m_plan.importanceSha256.empty())
             throw wrongImportance();
         return std::move(m_plan);
     }

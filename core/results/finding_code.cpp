@@ -155,7 +155,7 @@ constexpr auto kindRows = std::to_array<FindingKind>({
      "Make the importance file from this very model, as `quantloupe calibrate` does, or leave these out with "
      "`--exclude`."},
     {FindingCode::ImportanceUnreached, "importance-unreached", "Experts that the text never reached",
-     "Collect the importance file from more text, or more varied text."},
+     "Calibrate on more text, or on more varied text."},
 
     // Pairing
     {FindingCode::NothingPaired, "nothing-paired", "No tensor pairs",
