@@ -60,8 +60,10 @@ Section candidatesSection(const Evaluation& evaluation, Ranking ranking)
     for (const RankedCandidate& ranked : ranking)
         table.rows.push_back(candidateRow(evaluation, ranked));
     return {.title = "Candidates",
-            .paragraphs = {fmt::format("{} After ± comes the standard error of its mean. {}", klExplained,
-                                       top1Explained)},
+            .paragraphs = {fmt::format(
+                "{} After ± comes the standard error of its mean. Two candidates are tied if their KLs "
+                "differ by less than two standard errors, on the same tokens. {}",
+                klExplained, top1Explained)},
             .table = std::move(table),
             .figures = klAgainstSizeFigure(evaluation, ranking)};
 }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace quantloupe {
 namespace {
@@ -169,20 +170,19 @@ std::vector<std::string> rankingSentences(const Evaluation& evaluation)
 std::vector<std::string> noiseSentences(const Evaluation& evaluation)
 {
     const std::vector<RankedCandidate> contenders = contendersOf(evaluation);
-    std::vector<std::string> pairs;
-    for (std::size_t at = 0; at < contenders.size(); ++at) {
-        const CandidateResult& candidate = *contenders[at].candidate;
-        for (const std::string& other : tiedNames(candidate, std::span(contenders).subspan(at + 1)))
-            pairs.push_back(fmt::format("between {} and {}", candidate.name, other));
-    }
     std::vector<std::string> sentences;
-    if (!pairs.empty()) {
-        sentences.push_back(fmt::format("The {} in KL {} {} noise on this text: under two standard errors.",
-                                        pairs.size() == 1 ? "difference" : "differences",
-                                        fewCandidatesText(pairs), pairs.size() == 1 ? "is" : "are"));
-    } else if (contenders.size() > 1) {
-        sentences.emplace_back("Every difference in KL is larger than the noise of this text.");
+    std::set<std::string> named;
+    for (const RankedCandidate& ranked : contenders) {
+        const std::vector<std::string> tied = tiedNames(*ranked.candidate, contenders);
+        if (tied.empty() || named.contains(ranked.candidate->name))
+            continue;
+        named.insert(tied.begin(), tied.end());
+        sentences.push_back(fmt::format("The difference in KL between {} and {}{} is noise on this text.",
+                                        ranked.candidate->name, tied.size() > 1 ? "each of " : "",
+                                        fewCandidatesText(tied)));
     }
+    if (sentences.empty() && contenders.size() > 1)
+        sentences.emplace_back("Every difference in KL is larger than the noise of this text.");
     if (const CandidateResult* floor = noiseFloorOf(evaluation); floor != nullptr)
         sentences.push_back(noiseFloorSentence(*floor, contenders));
     return sentences;

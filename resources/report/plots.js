@@ -151,11 +151,12 @@ function heatmap(map) {
   return [frame, legend(offTheBar.filter(([value]) => map.values.includes(value)).map((entry) => entry.slice(1)))];
 }
 
-function svgElement(tag, attributes) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  Object.entries(attributes).forEach(([name, value]) => made.setAttribute(name, value));
-  return made;
+function setAttributes(target, attributes) {
+  Object.entries(attributes).forEach(([name, value]) => target.setAttribute(name, value));
+  return target;
 }
+
+const svgElement = (tag, attributes) => setAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
 
 // Each series has a name, and bins of [from, below, count].
 function histograms({ title, series }) {
@@ -209,16 +210,20 @@ function chartFrame({ title, across, up }, layOut = () => {}) {
   return [frame, svg];
 }
 
-// The nearest offset from a point at which its label is inside the plot, and overlaps least of the `taken` boxes.
+// The nearest box for a point's label that is inside the plot, and overlaps least of the `taken` boxes.
 function placeLabel([x, y], length, [width, height], taken) {
-  const [gap, line] = [10, 15];
-  const boxes = [0, -0.6, 0.6, -1.1, 1.1, -2.1, 2.1, -3.1, 3.1, -4.1, 4.1].flatMap((lines) =>
-    [x + gap, x - gap - length].map((left) => [left, y + (lines - 0.5) * line, left + length, y + (lines + 0.5) * line]));
-  const faults = ([left, top, right, bottom]) => (left < 0 || top < 0 || right > width || bottom > height ? 100 : 0) +
-    taken.filter((other) => left < other[2] && other[0] < right && top < other[3] && other[1] < bottom).length;
-  const best = boxes.reduce((chosen, box) => (faults(box) < faults(chosen) ? box : chosen));
-  taken.push(best);
-  return [best[0] - x, (best[1] + best[3]) / 2 - y];
+  const half = 7.5;
+  const downs = Array.from({ length: 49 }, (_, index) => (index - 24) * half);
+  let [best, leastCost] = [null, Infinity];
+  for (const [gap, down] of [9, 30, 60].flatMap((gap) => downs.map((down) => [gap, down]))) {
+    for (const left of [x + gap, x - gap - length]) {
+      const [top, right, bottom] = [y + down - half, left + length, y + down + half];
+      const overlaps = taken.filter((other) => left < other[2] && other[0] < right && top < other[3] && other[1] < bottom);
+      const cost = (left < 0 || top < 0 || right > width || bottom > height ? 1e6 : 0) + 1e4 * overlaps.length + Math.hypot(gap, down);
+      if (cost < leastCost) [best, leastCost] = [[left, top, right, bottom], cost];
+    }
+  }
+  return best;
 }
 
 // Each point has a name, details, a colour, its place, and the `top` and `bottom` of its error bar.
@@ -226,6 +231,7 @@ function scatter(figure) {
   const { points, level } = figure;
   const label = (x, y, colour) => styled(svgElement("text", { x: percent(x), y: percent(y) }), { fill: seriesColour(colour) });
   const labels = points.map((point) => label(point.x, point.y, point.colour));
+  const leaders = points.map(({ x, y, colour }) => styled(svgLine(x, y, x, y, { class: "leader" }), { stroke: seriesColour(colour) }));
   const levelLabel = label(0, level?.y ?? 0, null);
   const [frame, svg] = chartFrame(figure, (width, height) => {
     const taken = points.map(({ x, top, bottom }) => [x * width - 7, top * height - 5, x * width + 7, bottom * height + 5]);
@@ -234,15 +240,22 @@ function scatter(figure) {
       const [letters, most] = [[...point.name], Math.max(8, Math.min(48, Math.floor(width / 16)))];
       labels[index].textContent = letters.length <= most ? point.name :
         [...letters.slice(0, most >> 1), "…", ...letters.slice(-(most >> 1))].join("");
-      const [dx, dy] = placeLabel([point.x * width, point.y * height], labels[index].getComputedTextLength(), [width, height], taken);
-      Object.entries({ dx, dy }).forEach(([name, value]) => labels[index].setAttribute(name, value));
+      const [x, y] = [point.x * width, point.y * height];
+      const box = placeLabel([x, y], labels[index].getComputedTextLength(), [width, height], taken);
+      taken.push(box);
+      const [edge, middle] = [box[0] > x ? box[0] - 2 : box[2] + 2, (box[1] + box[3]) / 2];
+      setAttributes(labels[index], { dx: box[0] - x, dy: middle - y });
+      // A thin line leads to a label that is not next to its point.
+      const [x2, y2] = Math.hypot(edge - x, middle - y) > 13 ? [edge / width, middle / height] : [point.x, point.y];
+      setAttributes(leaders[index], { x2: percent(x2), y2: percent(y2) });
     });
   });
   if (level) {
     levelLabel.append(level.name);
-    Object.entries({ dx: 6, dy: -9 }).forEach(([name, value]) => levelLabel.setAttribute(name, value));
+    setAttributes(levelLabel, { dx: 6, dy: -9 });
     svg.append(svgLine(0, level.y, 1, level.y, { class: "dashed level" }), levelLabel);
   }
+  svg.append(...leaders);
   for (const { x, y, top, bottom, colour, hollow } of points) {
     const dot = svgElement("circle", { class: hollow ? "hollow" : "", cx: percent(x), cy: percent(y), r: 4 });
     const mark = svg.appendChild(styled(svgElement("g", {}), { stroke: seriesColour(colour), fill: seriesColour(colour) }));

@@ -5,6 +5,7 @@
 #include "ui/style/wording.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace quantloupe {
 namespace {
@@ -67,22 +68,44 @@ double chartNameWidth(const Sheet& sheet, const std::string& name)
 QRectF placeOfLabel(QPointF point, double width, const QRectF& area, std::span<const QRectF> taken)
 {
     constexpr double height = 1.2 * chartTypeSize;
-    constexpr double gap = 2 * chartPointRadius;
+    constexpr int mostHalfLines = 24;
     QRectF best;
-    std::ptrdiff_t fewest = std::numeric_limits<std::ptrdiff_t>::max();
-    for (const double lines : {0.0, -0.6, 0.6, -1.1, 1.1, -2.1, 2.1, -3.1, 3.1, -4.1, 4.1}) {
-        for (const double left : {point.x() + gap, point.x() - gap - width}) {
-            const QRectF place(left, point.y() + ((lines - 0.5) * height), width, height);
-            const std::ptrdiff_t faults =
-                (area.contains(place) ? 0 : 100) +
-                std::ranges::count_if(taken, [&](const QRectF& other) { return other.intersects(place); });
-            if (faults < fewest) {
-                fewest = faults;
-                best = place;
+    double leastCost = std::numeric_limits<double>::infinity();
+    for (const double gap : {2 * chartPointRadius, 7 * chartPointRadius, 14 * chartPointRadius}) {
+        for (int halfLines = -mostHalfLines; halfLines <= mostHalfLines; ++halfLines) {
+            const double down = halfLines * height / 2;
+            for (const double left : {point.x() + gap, point.x() - gap - width}) {
+                const QRectF place(left, point.y() + down - (height / 2), width, height);
+                const auto overlaps = std::ranges::count_if(
+                    taken, [&](const QRectF& other) { return other.intersects(place); });
+                const double cost = (area.contains(place) ? 0 : 1e6) + (1e4 * static_cast<double>(overlaps)) +
+                                    std::hypot(gap, down);
+                if (cost < leastCost) {
+                    leastCost = cost;
+                    best = place;
+                }
             }
         }
     }
     return best;
+}
+
+/// Returns the room that it takes. A thin line leads to a label that is not next to its point.
+QRectF drawPointLabel(Sheet& sheet, const ChartFrame& frame, const document::Scatter::Point& point,
+                      std::span<const QRectF> taken)
+{
+    const QColor colour = sheet.colours().scheme(point.colour);
+    const QPointF centre = frame.at(point.x, point.y);
+    const QRectF place = placeOfLabel(centre, chartNameWidth(sheet, point.name), frame.area(), taken);
+    QLineF leader({place.left() > centre.x() ? place.left() - 4 : place.right() + 4, place.center().y()},
+                  centre);
+    if (leader.length() > 3 * chartPointRadius) {
+        leader.setLength(leader.length() - chartPointRadius);
+        sheet.painter().setPen(QPen(colour, 1.5));
+        sheet.painter().drawLine(leader);
+    }
+    sheet.label(printed(point.name), {chartTypeSize, colour.darker(120)}, place, Qt::AlignLeft);
+    return place;
 }
 
 /// Returns the room that its label takes.
@@ -157,13 +180,8 @@ void drawChart(Sheet& sheet, const document::Scatter& plot, const QRectF& box)
         taken.push_back(drawLevel(sheet, frame, *plot.level));
     for (const document::Scatter::Point& point : plot.points)
         taken.push_back(drawPoint(sheet, frame, point));
-    for (const document::Scatter::Point& point : plot.points) {
-        const QRectF place =
-            placeOfLabel(frame.at(point.x, point.y), chartNameWidth(sheet, point.name), frame.area(), taken);
-        sheet.label(printed(point.name), {chartTypeSize, sheet.colours().scheme(point.colour).darker(120)},
-                    place, Qt::AlignLeft);
-        taken.push_back(place);
-    }
+    for (const document::Scatter::Point& point : plot.points)
+        taken.push_back(drawPointLabel(sheet, frame, point, taken));
 }
 
 void drawChart(Sheet& sheet, const document::Lines& plot, const QRectF& box)

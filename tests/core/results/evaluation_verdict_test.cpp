@@ -52,6 +52,11 @@ private slots:
         evaluation.results[1].tiedWith = {"a"};
         QVERIFY(!verdictOf(evaluation).contains("beats"));
         VERIFY_CONTAINS(verdictOf(evaluation), "between a and b is noise");
+        evaluation.results.push_back(sampleCandidate("c", CandidateKind::Copy, 10, 0.12));
+        evaluation.results[0].tiedWith = {"b", "c"};
+        evaluation.results[2].tiedWith = {"a"};
+        QCOMPARE(joined(noiseSentences(evaluation)),
+                 "The difference in KL between a and each of b and c is noise on this text.");
     }
 
     void theNoiseFloorIsNoContender()
