@@ -248,7 +248,7 @@ std::string cardOf(const Evaluation& evaluation)
         rows.push_back(candidateCardRow(evaluation, candidate));
         const std::string bullet = markdownText(fmt::format(
             "{} {} {}", layersSentence(candidate), tokenSentence(candidate), clippingSentence(candidate)));
-        if (!bullet.empty() && candidate.kind != CandidateKind::NoiseFloor)
+        if (!bullet.empty() && candidate.kl && candidate.kind != CandidateKind::NoiseFloor)
             bullets.push_back("- " + bullet);
     }
     std::string text = fmt::format(

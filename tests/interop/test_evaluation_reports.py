@@ -1,4 +1,4 @@
-"""The reports of the evaluation in tests/support/sample_evaluation.h, as other programs read them."""
+"""Reports of evaluations, as other programs read them. SAMPLE holds tests/support/sample_evaluation.h."""
 
 import json
 import re
@@ -31,6 +31,18 @@ def test_json_follows_the_schema(tmp_path):
     assert (broken["kl"], broken["top1_agreement"], broken["perplexity"]) == (None, None, None)
     assert (awkward["name"], awkward["beaten_by"]) == (AWKWARD_NAME, "plan.json")
     assert awkward["hurt_tokens"][0]["context"].endswith("\x1b[31m\0")
+
+
+def test_a_real_evaluation_follows_the_schema_and_reopens_the_same(tmp_path):
+    (tmp_path / "text.txt").write_text("The log is in the folder above. " * 40)
+    options = ["--text", tmp_path / "text.txt", "--scheme", "nvfp4", "--tokens", 64, "--context", 32]
+    printed = run(
+        tmp_path, "evaluate", "demo", "demo-faulty", *options, "--report", "a.h5", "--report", "a.json"
+    )
+    VALIDATOR.validate(printed)
+    assert run(tmp_path, "report", "a.h5", "--report", "b.json") == printed
+    assert (tmp_path / "b.json").read_text() == (tmp_path / "a.json").read_text()
+    assert str(tmp_path) not in (tmp_path / "a.json").read_text()
 
 
 def test_the_table_holds_the_numbers_of_the_document(tmp_path):
