@@ -6,6 +6,7 @@
 #include "core/compute/cpu_backend.h"
 #include "core/compute/disagreement.h"
 #include "core/compute/hardware.h"
+#include "core/devices/product_check.h"
 #include "core/devices/synthetic.h"
 #include "core/scheduling/conversion.h"
 
@@ -140,6 +141,11 @@ SelftestResult testBackends(std::span<const std::shared_ptr<const Backend>> back
     Progress progress;
     for (const auto& backend : backends)
         progress.total += plans.emplace_back(checksFor(backend, engine)).size();
+    // Models run on the same product whatever the backend, so it is checked once, with the first.
+    if (!backends.empty() && backends.front()->name().starts_with("cpu/")) {
+        plans.front().push_back({"matrix product", checkMatrixProduct});
+        ++progress.total;
+    }
 
     SelftestResult result;
     for (std::size_t i = 0; i < backends.size(); ++i) {

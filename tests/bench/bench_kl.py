@@ -104,6 +104,14 @@ class Study:
         bench.figure("per cent below one scheme, with inputs only", 100 * (1 - mixed / single), at_least=0)
         self.planned_row("plan")
 
+    def compare_built_in(self, bench):
+        """No Python has a part in this plan: it is calibrated on the built-in text."""
+        plain = self.row(PLAIN[0], "--scheme", PLAIN[0])
+        importance = "--importance", self.scratch / "built-in.safetensors"
+        quantloupe("calibrate", self.folder, "-o", importance[1])
+        guided = self.planned_row("plan, calibrated on the built-in text", importance, importance)
+        bench.figure("its KL over the plain scheme's", guided / plain, at_most=0.5)
+
     def compare_measures(self):
         """An importance file that is even within each matrix makes the planner minimise another measure."""
         for title, factor in FACTORS.items():
@@ -162,6 +170,7 @@ class Study:
 
 def run(bench):
     study = Study(bench.scratch)
+    study.compare_built_in(bench)
     study.compare_plans(bench, study.compare_uniform())
     study.compare_measures()
     study.rank_layers()
