@@ -45,6 +45,8 @@ RowMagnitudes measureTokenRow(const float* row, std::span<MagnitudeBits> channel
     return {largest, sumSquares};
 }
 
+} // namespace
+
 /// What has entered one linear layer so far.
 struct InputRecord {
     std::string tensor;
@@ -88,8 +90,6 @@ ActivationRange rangeOfRecord(const InputRecord& record)
     }
     return range;
 }
-
-} // namespace
 
 struct RangeRecorder::State {
     std::int64_t tokens = 0;

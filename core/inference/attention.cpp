@@ -196,9 +196,8 @@ Activations runUsualAttention(Run& run, std::int64_t layer, const Activations& i
 
 Activations runLatentAttention(Run& run, std::int64_t layer, const Activations& input)
 {
-    // transformers gives the two inner norms this, whatever the config's rms_norm_eps is.
-    constexpr float innerEpsilon = 1e-6F;
     const Architecture& model = run.architecture();
+    const float innerEpsilon = model.latent.normEpsilon;
     const AttentionWeights& weights = run.model().weights->layers[layer].attention;
     const std::int64_t rank = model.latent.keyValueRank;
     const std::int64_t plainSize = model.latent.plainKeySize;

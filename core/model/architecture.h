@@ -28,6 +28,8 @@ struct LatentSizes {
     std::int64_t keyValueRank = 0;
     std::int64_t plainKeySize = 0; ///< The part of a head's key that is not rotated.
     std::int64_t valueSize = 0;
+    /// Of the norms of the short vectors. transformers takes this, whatever the config's rms_norm_eps is.
+    float normEpsilon = 1e-6F;
 };
 
 /// The gated delta rule, which is the linear attention of Qwen3.5.

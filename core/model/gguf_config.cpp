@@ -182,9 +182,6 @@ void scaleGgufLatentAttention(Architecture& model, const GgufKeys& keys)
 
 void describeGgufDeepSeek(Architecture& model, const GgufKeys& keys)
 {
-    // llama.cpp gives this to the norms of the short vectors too, and ours have 1e-6.
-    if (model.normEpsilon != 1e-6F)
-        throw keys.unimplemented("attention.layer_norm_rms_epsilon");
     // With attn_k_b and attn_v_b, the usual keys describe llama.cpp's cache, and not the heads.
     const bool isSplit = keys.count("attention.key_length_mla") > 0;
     model.headSize = keys.size(isSplit ? "attention.key_length_mla" : "attention.key_length");
@@ -196,6 +193,7 @@ void describeGgufDeepSeek(Architecture& model, const GgufKeys& keys)
                     .plainKeySize = model.headSize - model.rope.size(),
                     .valueSize =
                         keys.size(isSplit ? "attention.value_length_mla" : "attention.value_length")};
+    model.latent.normEpsilon = model.normEpsilon;
     if (model.latent.plainKeySize == 0)
         throw keys.refusal("its rope.dimension_count leaves no part of a key that is not rotated");
     for (LayerDesign& layer : model.layers)

@@ -200,7 +200,6 @@ def refusal_of(path):
         ("deepseek", "expert_gating_func", None),
         ("deepseek", "expert_group_count", 5),
         ("deepseek", "attention.temperature_scale", 0.1),
-        ("deepseek", "attention.layer_norm_rms_epsilon", 1e-5),
         ("gemma3", "final_logit_softcapping", 30.0),
     ],
 )
