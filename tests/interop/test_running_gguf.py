@@ -149,6 +149,7 @@ CHANGED_KEYS = [
     ("deepseek", {"rope.scaling.yarn_log_multiplier": None}),
     ("deepseek", {"rope.scaling.attn_factor": 1.1, "expert_weights_scale": None}),
     ("deepseek", {"rope.scaling.type": "linear"}),
+    ("deepseek", {"attention.layer_norm_rms_epsilon": 1e-2}),
     ("deepseek", {"expert_group_count": None, "expert_group_used_count": None, "expert_weights_norm": None}),
     ("gemma3", {"attention.sliding_window_pattern": 2, "rope.freq_base_swa": None}),
     ("gemma3", {"attention.sliding_window": None}),
