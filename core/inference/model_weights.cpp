@@ -96,7 +96,7 @@ private:
 
     AttentionWeights bindLatentAttention()
     {
-        const auto& [queryRank, keyValueRank, plainKeySize, valueSize] = m_design.latent;
+        const auto& [queryRank, keyValueRank, plainKeySize, valueSize, epsilon] = m_design.latent;
         const std::int64_t hidden = m_design.hidden;
         const std::int64_t heads = m_design.heads;
         AttentionWeights attention;
