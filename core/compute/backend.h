@@ -13,6 +13,8 @@
 
 namespace quantloupe {
 
+struct BlockCodec;
+
 /// No panel is larger, so its indices fit 32 bits and a thread's memory is bounded.
 inline constexpr std::int64_t maxPanelElements = std::int64_t{1} << 22;
 /// Panels start at multiples of this in a worker's stage, and as many readable bytes follow the stage.
@@ -36,6 +38,8 @@ struct Tiling {
     Extent tile; ///< May be larger than the panel.
     /// The whole panel lies in one tile, whose range is Panel::outer.
     bool tileIsOuter = false;
+    /// Encodes in place of the recipe. Only the workers of a Scheduler take such a tiling.
+    const BlockCodec* blocks = nullptr;
 };
 
 struct MeasureTask {
@@ -53,6 +57,9 @@ struct QuantizeTask {
     std::span<TileError> tileErrors; ///< One for each tile; empty if not wanted.
     ValueStats* values = nullptr;    ///< Overwritten, unless it is null.
     ErrorStats* errors = nullptr;    ///< As MeasureTask would give them, unless it is null.
+    /// For Tiling::blocks, each empty if not wanted: the panel as a GGUF stores it, and what that decodes to.
+    std::span<std::byte> blocks;
+    std::span<float> decoded;
 };
 
 /// FP8 codes times their tiles' scales, in F32, rounded once.

@@ -161,6 +161,15 @@ std::uint64_t Scheme::storedBits(Extent matrix) const
     return (matrix.area() * recipe.bits) + (tiles * (scaleBits + zeroPointBits)) + globalScaleBits;
 }
 
+std::string_view ggufTypeOf(const Scheme& scheme)
+{
+    if (scheme.blocks != nullptr)
+        return scheme.blocks->type;
+    if (scheme.recipe.rule == ScaleRule::GgmlQ8)
+        return "Q8_0";
+    return scheme.recipe.rule == ScaleRule::GgmlQ4 ? "Q4_0" : "";
+}
+
 Scheme parseScheme(std::string_view text)
 {
     Scheme scheme{.text = std::string(trimmed(text))};

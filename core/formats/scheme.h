@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/shape.h"
+#include "core/formats/block_codec.h"
 #include "core/formats/recipe.h"
 
 #include <span>
@@ -20,10 +21,21 @@ struct Scheme {
     Extent tile{whole, whole};
     int scaleBits = 32;
     bool flattened = false; ///< Tiles run on from the end of one row into the next.
+    /// Encodes in place of the recipe, of which only `bits` then counts. A tile is a run within a block.
+    const BlockCodec* blocks = nullptr;
 
-    /// Codes, scales and zero points of one matrix, without padding.
+    /// Codes, scales and zero points of one matrix, without padding, under fittedToRows().
     std::uint64_t storedBits(Extent matrix) const;
+    /// Whether an importance file changes its codes.
+    bool usesImportance() const { return recipe.searches || blocks != nullptr; }
 };
+
+/// "Q4_K", also for the presets q8_0 and q4_0. Empty for a scheme that is no type of a GGUF.
+std::string_view ggufTypeOf(const Scheme& scheme);
+
+/// The scheme itself, unless it is a block codec and rows of this width are no multiple of its block. Then
+/// the first of llama.cpp's fallbacks that fits. The last of those is a block codec of the type "F16".
+Scheme fittedToRows(const Scheme& scheme, std::int64_t cols);
 
 /// Both throw a usage Error that says what would have been right.
 Scheme parseScheme(std::string_view text);
@@ -38,6 +50,7 @@ struct Preset {
     std::string_view base; ///< The scheme that gives its codes and tiles.
     ScaleRule rule;
     int scaleBits;
+    const BlockCodec* blocks = nullptr; ///< Then it has no base.
 };
 
 std::span<const Preset> presets();

@@ -31,6 +31,7 @@ struct OutputArray {
         InverseGlobalScale, ///< NVFP4's.
         ZeroPoints,         ///< A signed byte for each tile.
         ZeroPointsInWords,  ///< Unsigned, and packed down the column into 32-bit words.
+        Blocks,             ///< The whole matrix as ggml's blocks, row after row.
         Constant,
     };
 

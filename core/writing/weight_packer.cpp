@@ -154,6 +154,7 @@ void WeightPacker::write(const QuantizedPanel& panel, std::vector<std::uint8_t>&
             if (panel.rect.row == 0 && panel.rect.col == 0)
                 writeGlobalScale(target, panel);
             break;
+        case Content::Blocks:
         case Content::Constant:
             break;
         }
