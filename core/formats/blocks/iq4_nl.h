@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/formats/blocks/block_fields.h"
+
+namespace quantloupe::blocks {
+
+struct Iq4Nl {
+    static constexpr Steps reaches{-1.5F, 2, 16};
+    static constexpr BlockRules rules{
+        .levels = Levels::NonLinear, .codeBits = 4, .run = 32, .reaches = reaches};
+
+    Half d;
+    Bytes<16> qs;
+
+    void pack(const BlockChoice& choice)
+    {
+        d = choice.scaleUnit();
+        packPlane<4, 16>(choice.codes, qs);
+    }
+};
+
+} // namespace quantloupe::blocks
