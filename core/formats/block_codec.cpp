@@ -42,6 +42,7 @@ template <typename Block>
 constexpr BlockCodec codecOf(std::string_view name, std::string_view type, std::string_view fallback,
                              std::string_view description)
 {
+    static_assert(Block::rules.trials() <= mostTrials && Block::rules.largestFactors.count <= mostRuns);
     return {.name = name,
             .type = type,
             .description = description,

@@ -1,8 +1,8 @@
 // A batch's values and weights, transposed so that each run is in one lane.
 
-/// Calibration text does not show every input, so every weight is raised by this share of its block's typical
+/// Calibration text does not show every input, so no weight stays under this share of its block's typical
 /// weight. That is the square of the mean root, which a few huge weights move far less than the mean.
-constexpr float weightFloor = 1e-3F;
+constexpr float weightFloor = 0.02F;
 
 /// As many runs as a vector has lanes.
 struct Runs {
@@ -52,15 +52,16 @@ private:
     /// Lanes past the last run repeat it.
     void transpose(const float* from, int group, std::array<Floats, longestRun>& to) const
     {
-        const int length = rules.run;
-        std::array<std::array<float, lanes>, longestRun> columns;
-        for (int lane = 0; lane < lanes; ++lane) {
-            const int first = std::min((group * lanes) + lane, runCount - 1) * length;
-            for (int i = 0; i < length; ++i)
-                columns[i][lane] = from[first + i];
+        std::array<const float*, lanes> starts;
+        for (int lane = 0; lane < lanes; ++lane)
+            starts[lane] =
+                from + (std::ptrdiff_t{std::min((group * lanes) + lane, runCount - 1)} * rules.run);
+        for (int i = 0; i < rules.run; ++i) {
+            std::array<float, lanes> column;
+            for (int lane = 0; lane < lanes; ++lane)
+                column[lane] = starts[lane][i];
+            to[i] = hn::LoadU(df, column.data());
         }
-        for (int i = 0; i < length; ++i)
-            to[i] = hn::LoadU(df, columns[i].data());
     }
 
     static void findRange(Runs& runs)
@@ -78,7 +79,7 @@ private:
         runs.high = high;
     }
 
-    /// Brings each block's largest weight to 1, and adds the floor. Weights that are all 0 become equal.
+    /// Brings each block's largest weight to 1, and applies the floor. Weights that are all 0 become equal.
     void conditionWeights()
     {
         PerRun largest{};

@@ -6,8 +6,11 @@
 #include "core/formats/blocks/block_search.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <span>
 
 // A batch may have only eight runs, which is too few for AVX-512. SSE4 has nothing to add to SSSE3.
 #define HWY_DISABLED_TARGETS                                                                                 \
@@ -37,13 +40,16 @@ void chooseHalves(const L& levels, const Batch& batch, BatchChoice& choice)
 {
     for (int group = 0; group < batch.groupCount; ++group) {
         const Runs& runs = batch.groups[group];
-        Grid best{splat(0), splat(0)};
-        Floats least = splat(infinity);
-        for (const Fit& fit : shortlistOf(levels, batch, runs)) {
-            const Floats scale = halfScale(fit.scale);
-            const Grid grid{scale, L::hasOffset ? nearestHalf(fit.offsetFor(scale)) : splat(0)};
-            keepBetter(grid, errorOf(levels, runs, grid), best, least);
+        const Shortlist shortlist = shortlistOf(levels, batch, runs);
+        std::array<Grid, shortlistSize> grids;
+        std::array<Trial, shortlistSize> trials;
+        for (int rank = 0; rank < shortlistSize; ++rank) {
+            const Floats scale = halfScale(shortlist[rank].scale);
+            grids[rank] = {scale, L::hasOffset ? nearestHalf(shortlist[rank].offsetFor(scale)) : splat(0)};
+            trials[rank].placement = placementOn(grids[rank], runs);
         }
+        measure(levels, runs, trials);
+        const Grid best = bestOf(trials, grids);
         storeRuns(best.scale, choice.scaleUnits, group);
         storeRuns(best.offset, choice.offsetUnits, group);
     }
@@ -51,21 +57,24 @@ void chooseHalves(const L& levels, const Batch& batch, BatchChoice& choice)
     choice.offsetFactors.fill(1);
 }
 
+/// Four codes of a run move from its lane to their place as one word.
 template <class L>
-void chooseCodes(const L& levels, const Batch& batch, int count, BatchChoice& choice)
+void chooseCodes(const L& levels, const Batch& batch, BatchChoice& choice)
 {
     for (int group = 0; group < batch.groupCount; ++group) {
         const Runs& runs = batch.groups[group];
-        const Placement placement(
-            runs, {loadRuns(choice.scaleUnits, group) * loadRuns(choice.scaleFactors, group),
-                   loadRuns(choice.offsetUnits, group) * loadRuns(choice.offsetFactors, group)});
-        std::array<std::array<std::int32_t, lanes>, longestRun> codes;
-        for (int i = 0; i < runs.length; ++i)
-            hn::StoreU(hn::ConvertTo(di, levels.code(placement.of<L>(runs.values[i]))), di, codes[i].data());
-        for (int lane = 0, first = group * lanes * runs.length; lane < lanes && first < count; ++lane) {
-            for (int i = 0; i < runs.length; ++i)
-                choice.codes[first + i] = static_cast<std::uint8_t>(codes[i][lane]);
-            first += runs.length;
+        const Grid grid{loadRuns(choice.scaleUnits, group) * loadRuns(choice.scaleFactors, group),
+                        loadRuns(choice.offsetUnits, group) * loadRuns(choice.offsetFactors, group)};
+        const Placement placement = placementOn(grid, runs);
+        for (int i = 0; i < runs.length; i += 4) {
+            Integers word = hn::Zero(di);
+            for (int byte = 3; byte >= 0; --byte)
+                word = hn::ShiftLeft<8>(word) +
+                       hn::ConvertTo(di, levels.code(placement.of<L>(runs.values[i + byte])));
+            std::array<std::int32_t, lanes> words;
+            hn::StoreU(word, di, words.data());
+            for (int lane = 0; lane < lanes; ++lane)
+                std::memcpy(&choice.codes[(((group * lanes) + lane) * runs.length) + i], &words[lane], 4);
         }
     }
 }
@@ -76,6 +85,7 @@ void decode(const L& levels, const BatchChoice& choice, int length, int count, f
     for (int run = 0; run * length < count; ++run) {
         const float scale = choice.scaleUnits[run] * choice.scaleFactors[run];
         const float offset = choice.offsetUnits[run] * choice.offsetFactors[run];
+#pragma omp simd
         for (int i = run * length; i < (run + 1) * length; ++i) {
             const float scaled = scale * levels.level(choice.codes[i]);
             decoded[i] = L::hasOffset ? scaled + offset : scaled;
@@ -91,7 +101,7 @@ void searchWith(const Batch& batch, int count, BatchChoice& choice, float* decod
         chooseHalves(levels, batch, choice);
     else
         UnitSearch<L>(levels, batch).choose(choice);
-    chooseCodes(levels, batch, count, choice);
+    chooseCodes(levels, batch, choice);
     if (batch.mirrored) {
         choice.scaleUnits.fill(-choice.scaleUnits[0]);
         choice.offsetUnits.fill(-choice.offsetUnits[0]);

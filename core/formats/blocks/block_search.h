@@ -10,6 +10,7 @@ namespace quantloupe::blocks {
 /// The search takes this many values at a time: one block of a K type, or eight small blocks.
 constexpr int batchSize = 256;
 constexpr int mostRuns = 16;
+constexpr int mostTrials = 64;
 
 constexpr std::array<int, 16> nonLinearLevels{-127, -104, -83, -65, -49, -35, -22, -10,
                                               1,    13,   25,  38,  53,  69,  89,  113};
@@ -24,13 +25,10 @@ enum class Levels {
 struct Steps {
     float first = 0;
     float last = 0;
-    int count = 1;
+    int count = 2;
 
-    constexpr float operator[](int index) const
-    {
-        const float step = count > 1 ? (last - first) / static_cast<float>(count - 1) : 0;
-        return first + (step * static_cast<float>(index));
-    }
+    constexpr float step() const { return (last - first) / static_cast<float>(count - 1); }
+    constexpr float operator[](int index) const { return first + (step() * static_cast<float>(index)); }
 };
 
 /// What a type can store, and where to look for the best of that.
@@ -41,11 +39,19 @@ struct BlockRules {
     /// Of the whole numbers that multiply a block's F16 units to give each run's scale and offset. They are
     /// signed unless there are offsets. 0 if a block is a single run.
     int factorBits = 0;
-    /// How far a run's extreme values lie beyond the outermost levels in the first trials, in steps between
-    /// levels. Offsets try each reach at one end with each at the other. At most 16, or 128 without offsets.
+    /// How far a run's extreme values lie beyond the outermost levels in its trials, in steps between levels.
+    /// With offsets, each reach at one end is tried with each at the other.
     Steps reaches;
-    /// The factors to try for a block's largest scale, and for its largest offset.
+    /// Without offsets, the extreme value is tried at the lowest level. This tries it at the highest too.
+    bool bothSigns = false;
+    /// The factors to try for a block's largest scale, and for its largest offset. At most mostRuns.
     Steps largestFactors;
+
+    constexpr int trials() const
+    {
+        const int signs = bothSigns ? 2 : 1;
+        return reaches.count * (levels == Levels::Offset ? reaches.count : signs);
+    }
 };
 
 /// A run's scale is its scaleUnit times its scaleFactor, and its offset likewise. Units are finite F16

@@ -6,24 +6,11 @@ struct Grid {
     Floats offset;
 };
 
-HWY_INLINE void keepBetter(const Grid& grid, Floats error, Grid& best, Floats& least)
-{
-    const auto better = error < least;
-    best = {hn::IfThenElse(better, grid.scale, best.scale), hn::IfThenElse(better, grid.offset, best.offset)};
-    least = hn::IfThenElse(better, error, least);
-}
-
 /// Gives the values of Runs their positions on a grid.
 struct Placement {
     Floats scale;
     Floats inverse;
     Floats ofMean;
-
-    HWY_INLINE Placement(const Runs& runs, const Grid& grid)
-        : scale(hn::IfThenElse(hn::Abs(grid.scale) < splat(leastScale), splat(leastScale), grid.scale)),
-          inverse(splat(1) / scale), ofMean((runs.mean - grid.offset) * inverse)
-    {
-    }
 
     template <class L>
     HWY_INLINE Floats of(Floats values) const
@@ -32,18 +19,12 @@ struct Placement {
     }
 };
 
-/// The weighted squared error with the nearest levels.
-template <class L>
-HWY_NOINLINE Floats errorOf(const L& levels, const Runs& runs, const Grid& grid)
+HWY_INLINE Placement placementOn(const Grid& grid, const Runs& runs)
 {
-    const Placement placement(runs, grid);
-    Floats sum = splat(0);
-#pragma GCC unroll 4
-    for (int i = 0; i < runs.length; ++i) {
-        const Floats miss = levels.miss(placement.of<L>(runs.values[i]));
-        sum = sum + (runs.weights[i] * miss * miss);
-    }
-    return sum * placement.scale * placement.scale;
+    const Floats scale =
+        hn::IfThenElse(hn::Abs(grid.scale) < splat(leastScale), splat(leastScale), grid.scale);
+    const Floats inverse = splat(1) / scale;
+    return {scale, inverse, (runs.mean - grid.offset) * inverse};
 }
 
 /// The least-squares grid for one choice of codes. With those codes, another scale s and offset o have the
@@ -62,30 +43,51 @@ struct Fit {
     }
 };
 
-/// Fits the codes that are nearest on `grid`. It sums misses rather than levels, as the error would otherwise
-/// be the difference of two far larger numbers.
+/// Weighted sums over a run that is rounded to a grid. They sum misses rather than levels, as an error would
+/// otherwise be the difference of two far larger numbers.
+struct Trial {
+    Placement placement;
+    Floats misses;
+    Floats squares;  ///< Of misses.
+    Floats products; ///< Of misses and values.
+
+    HWY_INLINE Floats error() const { return squares * placement.scale * placement.scale; }
+};
+
+/// Fills in the sums. This loop takes most of the time. It is kept apart from the divisions before and after
+/// it, so that the processor need not wait for them.
 template <class L>
-HWY_NOINLINE Fit fitOf(const L& levels, const Runs& runs, const Grid& grid)
+HWY_NOINLINE void measure(const L levels, const Runs& runs, std::span<Trial> trials)
 {
-    const Placement placement(runs, grid);
-    Floats misses = splat(0);
-    Floats squares = splat(0);
-    Floats products = splat(0);
-#pragma GCC unroll 4
-    for (int i = 0; i < runs.length; ++i) {
-        const Floats miss = levels.miss(placement.of<L>(runs.values[i]));
-        const Floats weighted = runs.weights[i] * miss;
-        if constexpr (L::hasOffset)
-            misses = misses + weighted;
-        squares = squares + (weighted * miss);
-        products = products + (weighted * runs.values[i]);
+    for (Trial& trial : trials) {
+        const Placement placement = trial.placement;
+        Floats misses = splat(0);
+        Floats squares = splat(0);
+        Floats products = splat(0);
+        for (int i = 0; i < runs.length; ++i) {
+            const Floats miss = levels.miss(placement.of<L>(runs.values[i]));
+            const Floats weighted = runs.weights[i] * miss;
+            if constexpr (L::hasOffset)
+                misses = misses + weighted;
+            squares = squares + (weighted * miss);
+            products = products + (weighted * runs.values[i]);
+        }
+        trial.misses = misses;
+        trial.squares = squares;
+        trial.products = products;
     }
-    const Floats meanMiss = L::hasOffset ? misses / runs.weight : splat(0);
+}
+
+template <class L>
+HWY_INLINE Fit fitOf(const L& levels, const Runs& runs, const Trial& trial)
+{
+    const Placement& placement = trial.placement;
+    const Floats meanMiss = L::hasOffset ? trial.misses / runs.weight : splat(0);
     const Floats energy = runs.energy * placement.inverse * placement.inverse;
     // Keeps the spread above its own rounding error where all codes are equal.
-    const Floats margin = ((energy + squares) * splat(0x1p-20F)) + splat(0x1p-60F);
-    squares = squares - (misses * meanMiss);
-    products = products * placement.inverse;
+    const Floats margin = ((energy + trial.squares) * splat(0x1p-20F)) + splat(0x1p-60F);
+    const Floats squares = trial.squares - (trial.misses * meanMiss);
+    const Floats products = trial.products * placement.inverse;
     const Floats slope = products - squares;
     const Floats spread = hn::Max(energy - products - slope, margin);
     const Floats growth = slope / spread;
@@ -100,6 +102,20 @@ HWY_NOINLINE Fit fitOf(const L& levels, const Runs& runs, const Grid& grid)
     return fit;
 }
 
+/// For each run, which of `trials` has the least error, as the element of `choices` in the same place.
+HWY_INLINE Grid bestOf(std::span<const Trial> trials, std::span<const Grid> choices)
+{
+    Grid best = choices[0];
+    Floats least = trials[0].error();
+    for (std::size_t i = 1; i < trials.size(); ++i) {
+        const auto better = trials[i].error() < least;
+        best = {hn::IfThenElse(better, choices[i].scale, best.scale),
+                hn::IfThenElse(better, choices[i].offset, best.offset)};
+        least = hn::Min(least, trials[i].error());
+    }
+    return best;
+}
+
 /// Moves a positive offset to 0, with the scale that is best there.
 HWY_INLINE void forbidPositiveOffset(const Runs& runs, Fit& fit)
 {
@@ -110,21 +126,53 @@ HWY_INLINE void forbidPositiveOffset(const Runs& runs, Fit& fit)
     fit.error = fit.error + (share * excess * fit.spread);
 }
 
-constexpr int shortlistSize = 4;
+constexpr int shortlistSize = 3;
 using Shortlist = std::array<Fit, shortlistSize>;
 
-/// Remembers the trials with the least errors.
+/// Each of these starts the trials that BlockRules::reaches describes, and returns their number.
+template <class L>
+int placeRanges(const L& levels, const Batch& batch, const Runs& runs, std::span<Trial> trials)
+{
+    const Steps& reaches = batch.rules.reaches;
+    const Floats low = batch.negativeOffsets ? hn::Min(runs.low, splat(0)) : runs.low;
+    int count = 0;
+    for (int below = 0; below < reaches.count; ++below) {
+        for (int above = 0; above < reaches.count; ++above) {
+            const Floats scale = (runs.high - low) / splat(levels.highest + reaches[below] + reaches[above]);
+            trials[count++].placement = placementOn({scale, low + (scale * splat(reaches[below]))}, runs);
+        }
+    }
+    return count;
+}
+
+template <class L>
+int placeScales(const L& levels, const Batch& batch, const Runs& runs, std::span<Trial> trials)
+{
+    const Steps& reaches = batch.rules.reaches;
+    const Floats extreme = hn::IfThenElse(runs.high > hn::Neg(runs.low), runs.high, runs.low);
+    int count = 0;
+    for (int i = 0; i < reaches.count; ++i) {
+        const float reach = reaches[i] * L::outerStep;
+        trials[count++].placement = placementOn({extreme / splat(levels.lowest - reach), splat(0)}, runs);
+        if (batch.rules.bothSigns)
+            trials[count++].placement =
+                placementOn({extreme / splat(levels.highest + reach), splat(0)}, runs);
+    }
+    return count;
+}
+
+/// Remembers the fits with the least errors.
 class Ranking {
 public:
     Ranking() { m_keys.fill(hn::Set(di, std::numeric_limits<std::int32_t>::max())); }
 
-    /// A key is an error's bits, which sort as the error does, with the trial's number in the lowest ones.
+    /// A key is an error's bits, which sort as the error does, with the fit's number in the lowest ones.
     HWY_INLINE void add(const Fit& fit)
     {
-        hn::StoreU(fit.scale, df, m_scales[m_count].data());
-        hn::StoreU(fit.offset, df, m_offsets[m_count].data());
-        Integers key = hn::Or(hn::And(hn::BitCast(di, fit.error), hn::Set(di, 0x7FFFFFFF - (mostTrials - 1))),
-                              hn::Set(di, m_count++));
+        hn::StoreU(fit.scale, df, &m_scales[static_cast<std::size_t>(m_count) * lanes]);
+        hn::StoreU(fit.offset, df, &m_offsets[static_cast<std::size_t>(m_count) * lanes]);
+        const Integers bits = hn::AndNot(hn::Set(di, mostTrials - 1), hn::BitCast(di, hn::Abs(fit.error)));
+        Integers key = hn::Or(bits, hn::Set(di, m_count++));
         for (Integers& kept : m_keys) {
             const Integers lesser = hn::Min(kept, key);
             key = hn::Max(kept, key);
@@ -134,67 +182,45 @@ public:
 
     HWY_INLINE Grid operator[](int rank) const
     {
-        const Integers trial = hn::And(m_keys[rank], hn::Set(di, mostTrials - 1));
-        const Integers index = (trial * hn::Set(di, lanes)) + hn::Iota(di, 0);
-        return {hn::GatherIndex(df, m_scales[0].data(), index),
-                hn::GatherIndex(df, m_offsets[0].data(), index)};
+        const Integers number = hn::And(m_keys[rank], hn::Set(di, mostTrials - 1));
+        const Integers index = (number * hn::Set(di, lanes)) + hn::Iota(di, 0);
+        return {hn::GatherIndex(df, m_scales.data(), index), hn::GatherIndex(df, m_offsets.data(), index)};
     }
 
 private:
-    static constexpr int mostTrials = 256;
+    static_assert(std::has_single_bit(unsigned{mostTrials}));
     std::array<Integers, shortlistSize> m_keys;
-    std::array<std::array<float, lanes>, mostTrials> m_scales;
-    std::array<std::array<float, lanes>, mostTrials> m_offsets;
+    std::array<float, std::size_t{mostTrials} * lanes> m_scales;
+    std::array<float, std::size_t{mostTrials} * lanes> m_offsets;
     int m_count = 0;
 };
 
 template <class L>
-HWY_INLINE Fit allowedFitOf(const L& levels, const Batch& batch, const Runs& runs, const Grid& grid)
+HWY_INLINE Fit allowedFitOf(const L& levels, const Batch& batch, const Runs& runs, const Trial& trial)
 {
-    Fit fit = fitOf(levels, runs, grid);
+    Fit fit = fitOf(levels, runs, trial);
     if (L::hasOffset && batch.negativeOffsets)
         forbidPositiveOffset(runs, fit);
     return fit;
 }
 
+/// The best few fits of each run, roughly in order. Each is fitted once more, to the codes that it gives.
 template <class L>
-void tryRanges(const L& levels, const Batch& batch, const Runs& runs, Ranking& ranking)
+HWY_NOINLINE Shortlist shortlistOf(const L& levels, const Batch& batch, const Runs& runs)
 {
-    const Steps& reaches = batch.rules.reaches;
-    const Floats low = batch.negativeOffsets ? hn::Min(runs.low, splat(0)) : runs.low;
-    for (int below = 0; below < reaches.count; ++below) {
-        for (int above = 0; above < reaches.count; ++above) {
-            const Floats scale =
-                (runs.high - low) * splat(1 / (levels.highest + reaches[below] + reaches[above]));
-            ranking.add(allowedFitOf(levels, batch, runs, {scale, low + (scale * splat(reaches[below]))}));
-        }
-    }
-}
-
-template <class L>
-void tryScales(const L& levels, const Batch& batch, const Runs& runs, Ranking& ranking)
-{
-    const Steps& reaches = batch.rules.reaches;
-    const Floats extreme = hn::IfThenElse(runs.high > hn::Neg(runs.low), runs.high, runs.low);
-    for (int i = 0; i < reaches.count; ++i) {
-        const float reach = reaches[i] * L::outerStep;
-        ranking.add(fitOf(levels, runs, {extreme * splat(1 / (levels.lowest - reach)), splat(0)}));
-        if (L::lopsided)
-            ranking.add(fitOf(levels, runs, {extreme * splat(1 / (levels.highest + reach)), splat(0)}));
-    }
-}
-
-/// The best few fits of each run, roughly in order.
-template <class L>
-Shortlist shortlistOf(const L& levels, const Batch& batch, const Runs& runs)
-{
+    std::array<Trial, mostTrials> trials;
+    const int count =
+        L::hasOffset ? placeRanges(levels, batch, runs, trials) : placeScales(levels, batch, runs, trials);
+    measure(levels, runs, std::span(trials).first(count));
     Ranking ranking;
-    if constexpr (L::hasOffset)
-        tryRanges(levels, batch, runs, ranking);
-    else
-        tryScales(levels, batch, runs, ranking);
+    for (int i = 0; i < count; ++i)
+        ranking.add(allowedFitOf(levels, batch, runs, trials[i]));
+
+    for (int rank = 0; rank < shortlistSize; ++rank)
+        trials[rank].placement = placementOn(ranking[rank], runs);
+    measure(levels, runs, std::span(trials).first(shortlistSize));
     Shortlist shortlist;
     for (int rank = 0; rank < shortlistSize; ++rank)
-        shortlist[rank] = allowedFitOf(levels, batch, runs, ranking[rank]);
+        shortlist[rank] = allowedFitOf(levels, batch, runs, trials[rank]);
     return shortlist;
 }

@@ -5,9 +5,9 @@
 namespace quantloupe::blocks {
 
 struct Iq4Nl {
-    static constexpr Steps reaches{-1.5F, 2, 16};
+    static constexpr Steps reaches{-2.5F, 3, 26};
     static constexpr BlockRules rules{
-        .levels = Levels::NonLinear, .codeBits = 4, .run = 32, .reaches = reaches};
+        .levels = Levels::NonLinear, .codeBits = 4, .run = 32, .reaches = reaches, .bothSigns = true};
 
     Half d;
     Bytes<16> qs;

@@ -5,13 +5,14 @@
 namespace quantloupe::blocks {
 
 struct Iq4Xs {
-    static constexpr Steps reaches{-1.5F, 2, 16};
-    static constexpr Steps largestFactors{33, 22, 12};
+    static constexpr Steps reaches{-2.2F, 2.6F, 21};
+    static constexpr Steps largestFactors{32, 21, 12};
     static constexpr BlockRules rules{.levels = Levels::NonLinear,
                                       .codeBits = 4,
                                       .run = 32,
                                       .factorBits = 6,
                                       .reaches = reaches,
+                                      .bothSigns = true,
                                       .largestFactors = largestFactors};
 
     Half d;

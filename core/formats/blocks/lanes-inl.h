@@ -58,9 +58,21 @@ HWY_INLINE Floats limitTo(Floats values, float size)
 /// Adding this to a number under 2^22 rounds it to a whole one, which is then in the lowest bits of the sum.
 constexpr float roundingShift = 0x1.8p23F;
 
-HWY_INLINE Floats nearestWhole(Floats values)
+HWY_INLINE Integers shifted(Floats values)
 {
-    return (values + splat(roundingShift)) - splat(roundingShift);
+    return hn::BitCast(di, values + splat(roundingShift));
+}
+
+/// The bits of roundingShift plus the nearest whole number from `low` to `high`. They are clamped as
+/// integers, for which processors have more units.
+HWY_INLINE Integers shiftedBetween(Floats values, float low, float high)
+{
+    return hn::Min(hn::Max(shifted(values), shifted(splat(low))), shifted(splat(high)));
+}
+
+HWY_INLINE Floats nearestBetween(Floats values, float low, float high)
+{
+    return hn::BitCast(df, shiftedBetween(values, low, high)) - splat(roundingShift);
 }
 
 /// The nearest finite F16 value.
@@ -72,16 +84,20 @@ HWY_INLINE Floats nearestHalf(Floats values)
     return (limited + shift) - shift;
 }
 
-/// As nearestHalf(), but a small scale becomes the smallest F16, which keeps more of its run than 0 would.
-HWY_INLINE Floats halfScale(Floats scales)
+/// The nearest finite F16 value other than 0.
+HWY_INLINE Floats nonzeroHalf(Floats values)
 {
-    const Floats size = hn::Abs(scales);
-    const Floats raised = hn::CopySign(hn::Max(size, splat(smallestHalf)), scales);
-    return hn::IfThenElseZero(size > splat(2 * leastScale), nearestHalf(raised));
+    return nearestHalf(hn::CopySign(hn::Max(hn::Abs(values), splat(smallestHalf)), values));
 }
 
-/// The nearest finite F16 value other than 0.
-HWY_INLINE float halfUnit(float unit)
+/// A small scale becomes the smallest F16, which keeps more of its run than 0 would.
+HWY_INLINE Floats halfScale(Floats scales)
 {
-    return hn::GetLane(nearestHalf(splat(std::copysign(std::max(std::abs(unit), smallestHalf), unit))));
+    return hn::IfThenElseZero(hn::Abs(scales) > splat(2 * leastScale), nonzeroHalf(scales));
+}
+
+HWY_INLINE float halfUnit(double unit)
+{
+    return hn::GetLane(
+        nonzeroHalf(splat(static_cast<float>(std::clamp<double>(unit, -largestHalf, largestHalf)))));
 }

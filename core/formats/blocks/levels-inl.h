@@ -5,8 +5,6 @@ template <bool HasOffset>
 struct EvenLevels {
     static constexpr bool hasOffset = HasOffset;
     static constexpr float outerStep = 1;
-    /// Whether a negative scale gives other levels than a positive one, apart from the outermost.
-    static constexpr bool lopsided = false;
     float lowest;
     float highest;
 
@@ -16,10 +14,7 @@ struct EvenLevels {
     {
     }
 
-    HWY_INLINE Floats nearest(Floats positions) const
-    {
-        return nearestWhole(clampTo(positions, splat(lowest), splat(highest)));
-    }
+    HWY_INLINE Floats nearest(Floats positions) const { return nearestBetween(positions, lowest, highest); }
     HWY_INLINE Floats miss(Floats positions) const { return positions - nearest(positions); }
     HWY_INLINE Floats code(Floats positions) const { return nearest(positions) - splat(lowest); }
     HWY_INLINE float level(std::uint8_t code) const { return static_cast<float>(code) + lowest; }
@@ -28,22 +23,21 @@ struct EvenLevels {
 struct TableLevels {
     static constexpr bool hasOffset = false;
     static constexpr float outerStep = 23;
-    static constexpr bool lopsided = true;
     static constexpr float lowest = nonLinearLevels.front();
     static constexpr float highest = nonLinearLevels.back();
 
     explicit TableLevels(int) {}
 
-    /// The nearest level has this code or the next. The straight line is within 0.5 of the code at each
-    /// midpoint between two levels.
-    static HWY_INLINE Floats lowerCode(Floats positions)
+    /// The nearest level has the code in the lowest bits, or the next. The straight line is within 0.5 of the
+    /// code at each midpoint between two levels.
+    static HWY_INLINE Integers lowerCode(Floats positions)
     {
-        return clampTo((positions * splat(1.0F / 14)) + splat(7.37F), splat(0), splat(14));
+        return shiftedBetween((positions * splat(1.0F / 14)) + splat(7.37F), 0, 14);
     }
 
     /// How far the level of code + Next is above the lowest.
     template <int Next>
-    static HWY_INLINE Floats heightOf(Floats codes)
+    static HWY_INLINE Floats heightOf(Integers codes)
     {
         alignas(16) static constexpr auto heights = [] {
             std::array<std::uint8_t, 16> table{};
@@ -51,12 +45,11 @@ struct TableLevels {
                 table[code] = static_cast<std::uint8_t>(nonLinearLevels[code + Next] - nonLinearLevels[0]);
             return table;
         }();
-        const Integers bits = hn::BitCast(di, codes + splat(roundingShift));
 #if HWY_TARGET == HWY_SCALAR
-        return splat(heights[hn::GetLane(bits) & 15]);
+        return splat(heights[hn::GetLane(codes) & 15]);
 #else
         // A byte whose top bit is set looks up 0.
-        const Integers indices = hn::Or(bits, hn::Set(di, static_cast<std::int32_t>(0x80808000U)));
+        const Integers indices = hn::Or(codes, hn::Set(di, static_cast<std::int32_t>(0x80808000U)));
         const auto table = hn::LoadDup128(hn::Repartition<std::uint8_t, decltype(df)>(), heights.data());
         return hn::ConvertTo(df, hn::TableLookupBytesOr0(hn::BitCast(di, table), indices));
 #endif
@@ -71,7 +64,7 @@ struct TableLevels {
 
     static HWY_INLINE Misses missesOf(Floats positions)
     {
-        const Floats codes = lowerCode(positions);
+        const Integers codes = lowerCode(positions);
         const Floats height = positions - splat(lowest);
         return {height - heightOf<0>(codes), height - heightOf<1>(codes)};
     }
@@ -84,7 +77,7 @@ struct TableLevels {
 
     static HWY_INLINE Floats code(Floats positions)
     {
-        return nearestWhole(lowerCode(positions)) +
+        return (hn::BitCast(df, lowerCode(positions)) - splat(roundingShift)) +
                hn::IfThenElseZero(missesOf(positions).upperIsNearer(), splat(1));
     }
 

@@ -5,8 +5,8 @@
 namespace quantloupe::blocks {
 
 struct Q2K {
-    static constexpr Steps reaches{-0.3F, 1.5F, 5};
-    static constexpr Steps largestFactors{16, 12, 6};
+    static constexpr Steps reaches{-0.5F, 1.1F, 5};
+    static constexpr Steps largestFactors{16, 12, 5};
     static constexpr BlockRules rules{.levels = Levels::Offset,
                                       .codeBits = 2,
                                       .run = 16,

@@ -5,13 +5,14 @@
 namespace quantloupe::blocks {
 
 struct Q3K {
-    static constexpr Steps reaches{-1.5F, 2, 16};
-    static constexpr Steps largestFactors{33, 24, 10};
+    static constexpr Steps reaches{-1.5F, 4, 20};
+    static constexpr Steps largestFactors{32, 21, 12};
     static constexpr BlockRules rules{.levels = Levels::Centred,
                                       .codeBits = 3,
                                       .run = 16,
                                       .factorBits = 6,
                                       .reaches = reaches,
+                                      .bothSigns = true,
                                       .largestFactors = largestFactors};
 
     Bytes<32> hmask;

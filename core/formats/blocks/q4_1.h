@@ -5,7 +5,7 @@
 namespace quantloupe::blocks {
 
 struct Q41 {
-    static constexpr Steps reaches{-1, 1.5F, 7};
+    static constexpr Steps reaches{-1.5F, 1.2F, 7};
     static constexpr BlockRules rules{.levels = Levels::Offset, .codeBits = 4, .run = 32, .reaches = reaches};
 
     Half d, m;

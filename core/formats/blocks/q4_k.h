@@ -5,8 +5,8 @@
 namespace quantloupe::blocks {
 
 struct Q4K {
-    static constexpr Steps reaches{-1, 1.5F, 7};
-    static constexpr Steps largestFactors{64, 53, 12};
+    static constexpr Steps reaches{-1.1F, 1.1F, 6};
+    static constexpr Steps largestFactors{63, 55, 5};
     static constexpr BlockRules rules{.levels = Levels::Offset,
                                       .codeBits = 4,
                                       .run = 32,

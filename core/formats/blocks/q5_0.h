@@ -5,9 +5,9 @@
 namespace quantloupe::blocks {
 
 struct Q50 {
-    static constexpr Steps reaches{-5, 2, 24};
+    static constexpr Steps reaches{-6, 4, 32};
     static constexpr BlockRules rules{
-        .levels = Levels::Centred, .codeBits = 5, .run = 32, .reaches = reaches};
+        .levels = Levels::Centred, .codeBits = 5, .run = 32, .reaches = reaches, .bothSigns = true};
 
     Half d;
     Bytes<4> qh;

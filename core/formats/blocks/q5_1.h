@@ -5,7 +5,7 @@
 namespace quantloupe::blocks {
 
 struct Q51 {
-    static constexpr Steps reaches{-1.5F, 1, 7};
+    static constexpr Steps reaches{-2.2F, 0.9F, 8};
     static constexpr BlockRules rules{.levels = Levels::Offset, .codeBits = 5, .run = 32, .reaches = reaches};
 
     Half d, m;

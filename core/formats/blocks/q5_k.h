@@ -5,8 +5,8 @@
 namespace quantloupe::blocks {
 
 struct Q5K {
-    static constexpr Steps reaches{-1.5F, 1, 7};
-    static constexpr Steps largestFactors{64, 53, 12};
+    static constexpr Steps reaches{-2, 0.7F, 7};
+    static constexpr Steps largestFactors{63, 53, 6};
     static constexpr BlockRules rules{.levels = Levels::Offset,
                                       .codeBits = 5,
                                       .run = 32,

@@ -5,8 +5,8 @@
 namespace quantloupe::blocks {
 
 struct Q6K {
-    static constexpr Steps reaches{-10, 1.5F, 40};
-    static constexpr Steps largestFactors{128, 105, 24};
+    static constexpr Steps reaches{-15, 1.5F, 36};
+    static constexpr Steps largestFactors{128, 98, 16};
     static constexpr BlockRules rules{.levels = Levels::Centred,
                                       .codeBits = 6,
                                       .run = 16,

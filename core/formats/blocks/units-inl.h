@@ -1,21 +1,28 @@
 // For blocks of several runs: the two F16 units, and the whole factors that give each run's scale and offset.
 
+/// Neither is ever 0.
 struct Units {
-    float scale = 0;
-    float offset = 0;
+    float scale = smallestHalf;
+    float offset = smallestHalf;
 };
 
 /// The whole multiples of a unit that a block can store.
 struct Multiples {
     Floats unit;
     Floats inverse;
-    Floats lowest;
-    Floats highest;
+    float lowest;
+    float highest;
 
-    HWY_INLINE Floats allowed(Floats factors) const { return clampTo(factors, lowest, highest); }
-    HWY_INLINE Floats nearestFactor(Floats values, float shift = 0) const
+    HWY_INLINE Floats nearestFactor(Floats values) const
     {
-        return nearestWhole(allowed(shift == 0 ? values * inverse : (values * inverse) + splat(shift)));
+        return nearestBetween(values * inverse, lowest, highest);
+    }
+
+    /// The factors below and above.
+    HWY_INLINE std::array<Floats, 2> factorsAround(Floats values) const
+    {
+        const Floats below = nearestBetween((values * inverse) - splat(0.5F), lowest, highest - 1);
+        return {below, below + splat(1)};
     }
 };
 
@@ -36,11 +43,7 @@ public:
         m_units = likeliestUnits();
         for (int group = 0; group < m_batch.groupCount; ++group)
             roundShortlist(group);
-        for (int round = 0; round < 1; ++round) {
-            for (int group = 0; group < m_batch.groupCount; ++group)
-                tryNeighbours(group);
-            refitUnits();
-        }
+        refitUnits();
         choice.scaleUnits.fill(m_units.scale);
         choice.offsetUnits.fill(m_units.offset);
         for (int group = 0; group < m_batch.groupCount; ++group) {
@@ -50,35 +53,38 @@ public:
     }
 
 private:
-    /// A scale is rounded both ways where there are offsets, as the offset may round better with either.
-    static constexpr int roundings = L::hasOffset ? 2 : 1;
-    static constexpr float shiftOf(int rounding) { return L::hasOffset ? rounding - 0.5F : 0; }
+    /// Each fit's scale is rounded both ways, as its offset may round better with either.
+    static constexpr std::size_t roundings = 2 * std::size_t{shortlistSize};
 
     /// A fit whose scale is rounded, and whose offset is not yet.
     struct HalfRounded {
         Floats error;
         Floats offset;
     };
-    using HalfRoundedFits =
-        std::array<std::array<HalfRounded, std::size_t{roundings} * shortlistSize>, mostGroups>;
+    using HalfRoundedFits = std::array<std::array<HalfRounded, roundings>, mostGroups>;
 
-    /// What the best fits of the runs ask of a unit.
-    struct Demand {
-        float largest = 0; ///< By size.
-        float anchor = 0;  ///< That of the run which rounding would hurt most.
-
-        /// A unit of which `largest` is about `factor` times, and `anchor` a whole multiple.
-        HWY_INLINE float unitFor(float factor) const
-        {
-            const float unit = largest / factor;
-            const float whole = unit == 0 ? 0 : ((anchor / unit) + roundingShift) - roundingShift;
-            return halfUnit(std::abs(whole) >= 0.3F * std::abs(factor) ? anchor / whole : unit);
+    /// The units to try, of which `largest` is about each of BlockRules::largestFactors times. They are moved
+    /// so that `anchor`, which belongs to the run that rounding would hurt most, is a whole multiple too. A
+    /// small anchor would move them too far.
+    HWY_INLINE PerRun unitsFor(float largest, float anchor) const
+    {
+        const Steps& steps = m_batch.rules.largestFactors;
+        const float share = largest == 0 ? 0 : std::abs(anchor / largest);
+        const bool anchored = share > 0.3F && share < 2;
+        const float whole = std::copysign(anchored ? anchor : largest, L::hasOffset ? largest : -largest);
+        PerRun units{};
+        for (int group = 0; group * lanes < steps.count; ++group) {
+            const Floats places = hn::Iota(df, static_cast<float>(group * lanes));
+            const Floats factors =
+                (splat(steps.first) + (splat(steps.step()) * places)) * splat(anchored ? share : 1);
+            storeRuns(nonzeroHalf(splat(whole) / nearestBetween(factors, 1, m_highest + 1)), units, group);
         }
-    };
+        return units;
+    }
 
     HWY_INLINE Multiples multiplesOf(float unit) const
     {
-        return {splat(unit), splat(unit == 0 ? 0 : 1 / unit), splat(m_lowest), splat(m_highest)};
+        return {splat(unit), splat(1 / unit), m_lowest, m_highest};
     }
 
     HWY_INLINE Grid gridOf(const Grid& factors, Units units) const
@@ -100,10 +106,8 @@ private:
         for (int group = 0; group < m_batch.groupCount; ++group) {
             auto* next = rounded[group].data();
             for (const Fit& fit : m_shortlists[group]) {
-                for (int rounding = 0; rounding < roundings; ++rounding) {
-                    const Floats scale = scales.nearestFactor(fit.scale, shiftOf(rounding)) * scales.unit;
-                    *next++ = {fit.errorFor(scale), fit.offsetFor(scale)};
-                }
+                for (const Floats factor : scales.factorsAround(fit.scale))
+                    *next++ = {fit.errorFor(factor * scales.unit), fit.offsetFor(factor * scales.unit)};
             }
         }
     }
@@ -140,76 +144,77 @@ private:
             storeRuns(fit.meanLevel, meanLevels, group);
             storeRuns(m_batch.groups[group].weight, weights, group);
         }
-        const Demand scale{scales[placeOfLargest(scales)], scales[placeOfLargest(spreads)]};
+        const PerRun scaleUnits = unitsFor(scales[placeOfLargest(scales)], scales[placeOfLargest(spreads)]);
         const float largestOffset = offsets[placeOfLargest(offsets)];
         const int heaviest = placeOfLargest(weights);
 
-        const Steps& factors = m_batch.rules.largestFactors;
-        Units best{smallestHalf, 0};
+        const int count = m_batch.rules.largestFactors.count;
+        std::array<PerRun, mostRuns> offsetUnits;
+        for (int i = 0; i < count; ++i) {
+            const float scale =
+                hn::GetLane(multiplesOf(scaleUnits[i]).nearestFactor(splat(scales[heaviest]))) *
+                scaleUnits[i];
+            const float offset = offsets[heaviest] - (meanLevels[heaviest] * (scale - scales[heaviest]));
+            offsetUnits[i] = L::hasOffset ? unitsFor(largestOffset, offset) : PerRun{smallestHalf};
+        }
+
+        Units best;
         float least = infinity;
         HalfRoundedFits rounded;
-        for (int i = 0; i < factors.count; ++i) {
-            const float unit = scale.unitFor(L::hasOffset ? factors[i] : -factors[i]);
-            roundScales(unit, rounded);
-            const float stored = hn::GetLane(multiplesOf(unit).nearestFactor(splat(scales[heaviest]))) * unit;
-            const Demand offset{largestOffset,
-                                offsets[heaviest] - (meanLevels[heaviest] * (stored - scales[heaviest]))};
-            for (int j = 0; j < (L::hasOffset ? factors.count : 1); ++j) {
-                const Units units{unit, L::hasOffset ? offset.unitFor(factors[j]) : 0};
-                const float error = estimate(rounded, units.offset);
-                best = error < least ? units : best;
+        for (int i = 0; i < count; ++i) {
+            roundScales(scaleUnits[i], rounded);
+            for (int j = 0; j < (L::hasOffset ? count : 1); ++j) {
+                const float error = estimate(rounded, offsetUnits[i][j]);
+                best = error < least ? Units{scaleUnits[i], offsetUnits[i][j]} : best;
                 least = std::min(least, error);
             }
         }
         return best;
     }
 
-    HWY_INLINE void tryFactors(int group, const Grid& factors)
-    {
-        keepBetter(factors, errorOf(m_levels, m_batch.groups[group], gridOf(factors, m_units)),
-                   m_factors[group], m_errors[group]);
-    }
-
     void roundShortlist(int group)
     {
         const Multiples scales = multiplesOf(m_units.scale);
         const Multiples offsets = multiplesOf(m_units.offset);
-        m_factors[group] = {splat(0), splat(0)};
-        m_errors[group] = splat(infinity);
+        const Runs& runs = m_batch.groups[group];
+        std::array<Grid, roundings> factors;
+        std::array<Trial, roundings> trials;
+        std::size_t next = 0;
         for (const Fit& fit : m_shortlists[group]) {
-            for (int rounding = 0; rounding < roundings; ++rounding) {
-                const Floats factor = scales.nearestFactor(fit.scale, shiftOf(rounding));
-                tryFactors(group, {factor, offsets.nearestFactor(fit.offsetFor(factor * scales.unit))});
+            for (const Floats factor : scales.factorsAround(fit.scale)) {
+                factors[next] = {factor, offsets.nearestFactor(fit.offsetFor(factor * scales.unit))};
+                trials[next].placement = placementOn(gridOf(factors[next], m_units), runs);
+                ++next;
             }
         }
+        measure(m_levels, runs, trials);
+        m_factors[group] = bestOf(trials, factors);
     }
 
-    void tryNeighbours(int group)
+    using Trials = std::array<Trial, mostGroups>;
+
+    /// The block's error with the chosen factors.
+    float tryUnits(Units units, Trials& trials) const
     {
-        const Multiples multiples = multiplesOf(1);
-        const Grid centre = m_factors[group];
-        constexpr int offsetSteps = L::hasOffset ? 1 : 0;
-        for (int scaleStep = -1; scaleStep <= 1; ++scaleStep) {
-            for (int offsetStep = -offsetSteps; offsetStep <= offsetSteps; ++offsetStep) {
-                if (scaleStep != 0 || offsetStep != 0)
-                    tryFactors(group,
-                               {multiples.allowed(centre.scale + splat(static_cast<float>(scaleStep))),
-                                multiples.allowed(centre.offset + splat(static_cast<float>(offsetStep)))});
-            }
+        PerRun errors{};
+        for (int group = 0; group < m_batch.groupCount; ++group) {
+            trials[group].placement = placementOn(gridOf(m_factors[group], units), m_batch.groups[group]);
+            measure(m_levels, m_batch.groups[group], {&trials[group], 1});
+            storeRuns(trials[group].error(), errors, group);
         }
+        return sumOf(errors, m_batch.runCount);
     }
 
     /// The least-squares units for the present factors and codes.
-    Units fittedUnits() const
+    Units fittedUnits(const Trials& trials) const
     {
-        // The error is a quadratic in the changes s and o of the units: ss s^2 + 2 so s o + oo o^2 - 2 sr s -
-        // 2 or o.
+        // The sums of the normal equations, in the order in which they are named below.
         std::array<PerRun, 5> terms;
         for (int group = 0; group < m_batch.groupCount; ++group) {
             const Runs& runs = m_batch.groups[group];
             const Grid& factors = m_factors[group];
             const Grid grid = gridOf(factors, m_units);
-            const Fit fit = fitOf(m_levels, runs, grid);
+            const Fit fit = fitOf(m_levels, runs, trials[group]);
             const Floats lever = fit.meanLevel * factors.scale;
             const Floats weight = L::hasOffset ? runs.weight : splat(0);
             const Floats pull = weight * (fit.offsetFor(grid.scale) - grid.offset);
@@ -229,29 +234,20 @@ private:
         const double stiffness = scaleSquares - (coupling * cross);
         Units units = m_units;
         if (stiffness > scaleSquares * 0x1p-20)
-            units.scale = halfUnit(
-                static_cast<float>(units.scale + ((scalePull - (coupling * offsetPull)) / stiffness)));
+            units.scale = halfUnit(units.scale + ((scalePull - (coupling * offsetPull)) / stiffness));
         if (offsetSquares > 0)
-            units.offset = halfUnit(static_cast<float>(units.offset + (offsetPull / offsetSquares) -
-                                                       (coupling * (units.scale - m_units.scale))));
+            units.offset = halfUnit(units.offset + (offsetPull / offsetSquares) -
+                                    (coupling * (units.scale - m_units.scale)));
         return units;
     }
 
     void refitUnits()
     {
-        const Units units = fittedUnits();
-        PerRun before;
-        PerRun after;
-        for (int group = 0; group < m_batch.groupCount; ++group) {
-            storeRuns(m_errors[group], before, group);
-            storeRuns(errorOf(m_levels, m_batch.groups[group], gridOf(m_factors[group], units)), after,
-                      group);
-        }
-        if (sumOf(after, m_batch.runCount) < sumOf(before, m_batch.runCount)) {
+        Trials trials;
+        const float before = tryUnits(m_units, trials);
+        const Units units = fittedUnits(trials);
+        if (tryUnits(units, trials) < before)
             m_units = units;
-            for (int group = 0; group < m_batch.groupCount; ++group)
-                m_errors[group] = loadRuns(after, group);
-        }
     }
 
     const L& m_levels;
@@ -261,5 +257,4 @@ private:
     Units m_units;
     std::array<Shortlist, mostGroups> m_shortlists;
     std::array<Grid, mostGroups> m_factors;
-    std::array<Floats, mostGroups> m_errors;
 };
