@@ -2,7 +2,7 @@
 
 /// Calibration text does not show every input, so no weight stays under this share of its block's typical
 /// weight. That is the square of the mean root, which a few huge weights move far less than the mean.
-constexpr float weightFloor = 0.02F;
+constexpr float weightFloor = 0.002F;
 
 /// As many runs as a vector has lanes.
 struct Runs {

@@ -102,7 +102,7 @@ HWY_INLINE Fit fitOf(const L& levels, const Runs& runs, const Trial& trial)
     return fit;
 }
 
-/// For each run, which of `trials` has the least error, as the element of `choices` in the same place.
+/// For each run, the choice whose trial has the least error.
 HWY_INLINE Grid bestOf(std::span<const Trial> trials, std::span<const Grid> choices)
 {
     Grid best = choices[0];
@@ -129,7 +129,7 @@ HWY_INLINE void forbidPositiveOffset(const Runs& runs, Fit& fit)
 constexpr int shortlistSize = 3;
 using Shortlist = std::array<Fit, shortlistSize>;
 
-/// Each of these starts the trials that BlockRules::reaches describes, and returns their number.
+/// Starts the trials that BlockRules::reaches describes for levels with an offset. Returns their number.
 template <class L>
 int placeRanges(const L& levels, const Batch& batch, const Runs& runs, std::span<Trial> trials)
 {
@@ -145,6 +145,7 @@ int placeRanges(const L& levels, const Batch& batch, const Runs& runs, std::span
     return count;
 }
 
+/// As placeRanges(), for levels without an offset.
 template <class L>
 int placeScales(const L& levels, const Batch& batch, const Runs& runs, std::span<Trial> trials)
 {

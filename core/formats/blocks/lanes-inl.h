@@ -84,10 +84,11 @@ HWY_INLINE Floats nearestHalf(Floats values)
     return (limited + shift) - shift;
 }
 
-/// The nearest finite F16 value other than 0.
+/// The nearest finite F16 value other than 0. Adding 0 removes the sign of -0, on which the targets' Min and
+/// Max disagree.
 HWY_INLINE Floats nonzeroHalf(Floats values)
 {
-    return nearestHalf(hn::CopySign(hn::Max(hn::Abs(values), splat(smallestHalf)), values));
+    return nearestHalf(hn::CopySign(hn::Max(hn::Abs(values), splat(smallestHalf)), values + splat(0)));
 }
 
 /// A small scale becomes the smallest F16, which keeps more of its run than 0 would.

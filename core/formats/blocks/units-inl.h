@@ -53,7 +53,8 @@ public:
     }
 
 private:
-    /// Each fit's scale is rounded both ways, as its offset may round better with either.
+    /// Each fit's scale is rounded both ways, as the farther factor may suit its offset or other codes
+    /// better.
     static constexpr std::size_t roundings = 2 * std::size_t{shortlistSize};
 
     /// A fit whose scale is rounded, and whose offset is not yet.
