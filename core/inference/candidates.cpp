@@ -71,12 +71,20 @@ CandidateMaker::CandidateMaker(const Checkpoint& original, RoundingOptions round
 
 Candidate CandidateMaker::original() const
 {
-    return candidateOf(m_original, m_weights);
+    Candidate original = candidateOf(m_original, m_weights);
+    if (std::ranges::any_of(m_original.tensors,
+                            [](const auto& tensor) { return tensor->info().quantized; })) {
+        original.findings.push_back(
+            {FindingCode::Requantized, Severity::Note, std::nullopt,
+             "This original is quantized itself, so the figures leave out what it has lost "
+             "already. It runs with no rounding of its activations."});
+    }
+    return original;
 }
 
 Candidate CandidateMaker::noiseFloor() const
 {
-    Candidate candidate = original();
+    Candidate candidate = candidateOf(m_original, m_weights);
     candidate.result.name = "noise floor";
     candidate.result.kind = CandidateKind::NoiseFloor;
     candidate.result.activations = candidate.result.kvCache = "none";

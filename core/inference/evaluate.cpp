@@ -42,6 +42,7 @@ public:
                        .referenceBytes = original.result.bytes,
                        .referenceBitsPerWeight = original.result.bitsPerWeight}
     {
+        addFindings(original, original.findings);
         for (const Candidate& candidate : candidates) {
             m_evaluation.results.push_back(candidate.result);
             addFindings(candidate, candidate.findings);

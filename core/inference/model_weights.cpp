@@ -14,7 +14,7 @@ public:
     WeightBinder(const Checkpoint& checkpoint, const Checkpoint& described)
         : m_design(
               Architecture::read(described.model, *described.config, described.metadata, checkpoint.title)),
-          m_finder(checkpoint)
+          m_finder(checkpoint), m_title(checkpoint.title)
     {
     }
 
@@ -33,12 +33,38 @@ public:
         model.head = isTied ? model.embedding : weight(Slot::Head, model.embedding.extent());
         adjustRope(model.layers.front().attention);
         m_finder.requireAllTaken(std::ssize(model.layers));
+        requireDeclaredBiases(model);
         model.joined = std::move(m_joined);
         model.architecture = std::move(m_design);
         return model;
     }
 
 private:
+    /// Loaders disagree on a bias that the config does not have. Quantizers often store one of zeros.
+    void requireDeclaredBiases(const ModelWeights& model) const
+    {
+        const auto require = [&](const Tensor* bias) {
+            if (bias == nullptr)
+                return;
+            const TensorInfo& info = bias->info();
+            const bool isDeclared =
+                info.role.isInAttention() ? m_design.mayHaveAttentionBiases : m_design.mayHaveOtherBiases;
+            if (!isDeclared && std::ranges::any_of(readWhole(bias), [](float value) { return value != 0; }))
+                throw inputError("Cannot run {}: it stores {}, but its config declares no such bias.",
+                                 m_title, info.name);
+        };
+        require(model.head.bias);
+        require(model.finalNorm.bias);
+        for (const LayerWeights& layer : model.layers) {
+            require(layer.mixerNorm.bias);
+            require(layer.feedForwardNorm.bias);
+            for (const std::vector<const Weight*>& group : layer.groups()) {
+                for (const Weight* weight : group)
+                    require(weight->bias);
+            }
+        }
+    }
+
     bool has(Slot slot) const { return m_finder.has(keysOfSlot(slot, m_layer)); }
     Weight weight(Slot slot, Extent extent) { return m_finder.weight(keysOfSlot(slot, m_layer), extent); }
     const Tensor* values(Slot slot, std::int64_t count)
@@ -235,6 +261,7 @@ private:
 
     Architecture m_design;
     TensorFinder m_finder;
+    const std::string& m_title;
     std::vector<std::shared_ptr<const Tensor>> m_joined;
     std::int64_t m_layer = 0;
 };

@@ -1,24 +1,43 @@
 #include "core/jobs/calibrate_job.h"
 
+#include "core/base/error.h"
+#include "core/importance/importance_file.h"
 #include "core/inference/calibrate.h"
 #include "core/jobs/calibration.h"
 #include "core/jobs/report_files.h"
+#include "core/opening/file_names.h"
+#include "core/writing/side_files.h"
 
 namespace quantloupe {
+
+namespace {
+
+/// Among the weights, a file with another name could be opened in place of the model.
+void requireTellingName(const std::filesystem::path& output, const Checkpoint& checkpoint)
+{
+    const bool isBesideWeights =
+        isAmongPaths(std::filesystem::absolute(output).parent_path(), {&checkpoint.folder, 1});
+    if (isBesideWeights && hasWeightsName(output) && !lowerName(output).ends_with("importance.safetensors")) {
+        throw usageError("In the model's own folder, {} could be taken for weights. End its name in "
+                         "importance.safetensors, or write it elsewhere.",
+                         output.string());
+    }
+}
+
+} // namespace
 
 CalibrateOutcome runJob(const CalibrateJob& job, const JobContext& context)
 {
     const JobContext onCpu = cpuContext(context);
     std::vector<std::filesystem::path> inUse = inputPaths({job.checkpoint});
     std::ranges::copy(job.text.paths(), std::back_inserter(inUse));
-    Destination importanceFile = job.output;
-    importanceFile.isImportance = true;
-    const auto output = requireOptionalDestination(importanceFile, inUse);
-    const auto savedIds = requireOptionalDestination(job.savedTokenIds, inUse);
-    const auto savedLabels = requireOptionalDestination(job.savedLabels, inUse);
+    const auto output = requireOptionalDestination(job.output, isImportanceFile, inUse);
+    const auto savedIds = requireOptionalDestination(job.savedTokenIds, isTokenIdsFile, inUse);
+    const auto savedLabels = requireOptionalDestination(job.savedLabels, isTokenIdsFile, inUse);
 
     const auto checkpoint = job.checkpoint.open(context.stop);
     requireCalibratable(*checkpoint);
+    requireTellingName(job.output.path, *checkpoint);
     const auto model = inference::ModelWeights::bind(*checkpoint);
     const TokenWindows windows = makeTokenWindows(*checkpoint, job.text, TextUse::Calibration,
                                                   {model.vocabulary(), model.architecture.longestContext});

@@ -20,9 +20,21 @@ std::vector<std::filesystem::path> inputsOfEvaluation(const EvaluateJob& job)
     return paths;
 }
 
-/// Copies in different folders often have the same name.
-void numberEqualNames(std::span<inference::Candidate> candidates)
+/// Copies in different folders often have the same name. They are the first of the candidates.
+void tellNamesApart(std::span<inference::Candidate> candidates,
+                    std::span<const std::shared_ptr<const Checkpoint>> copies)
 {
+    for (std::size_t index = 0; index < copies.size(); ++index) {
+        const Checkpoint& copy = *copies[index];
+        const auto hasItsTitle = [&](const auto& other) { return other->title == copy.title; };
+        if (copy.files.empty() || std::ranges::count_if(copies, hasItsTitle) == 1)
+            continue;
+        std::filesystem::path folder =
+            std::filesystem::absolute(copy.files.front()).lexically_normal().parent_path();
+        if (folder.filename() == copy.title)
+            folder = folder.parent_path();
+        candidates[index].result.name += " in " + folder.filename().string();
+    }
     std::set<std::string> taken;
     for (inference::Candidate& candidate : candidates) {
         const std::string name = candidate.result.name;
@@ -40,6 +52,12 @@ std::vector<inference::Candidate> simulatedCandidates(const EvaluateJob& job, st
 {
     auto importance = job.importance.calibrates() ? nullptr : job.importance.open(original, context);
     const auto importanceIf = [&](bool isNeeded) {
+        if (isNeeded && job.importance.calibrates() && !Tokenizer::isPresentIn(original)) {
+            throw inputError(
+                "{} has no tokenizer, so --calibrate cannot read the built-in text. Run `quantloupe "
+                "calibrate` with --token-ids, and give its file as --importance.",
+                original.title);
+        }
         if (isNeeded && !importance)
             importance = job.importance.open(original, context);
         return isNeeded || !job.importance.calibrates() ? importance : nullptr;
@@ -63,7 +81,11 @@ std::vector<inference::Candidate> simulatedCandidates(const EvaluateJob& job, st
 void addKlFindings(Evaluation& evaluation, double maxKl)
 {
     for (const CandidateResult& result : evaluation.results) {
-        if (result.kl && result.kl->mean > maxKl && result.kind != CandidateKind::NoiseFloor) {
+        if (!result.kl) {
+            evaluation.findings.push_back(
+                {FindingCode::HighKl, Severity::Error, std::nullopt,
+                 result.name + " has no KL divergence, so it does not meet --max-kl."});
+        } else if (result.kl->mean > maxKl && result.kind != CandidateKind::NoiseFloor) {
             evaluation.findings.push_back(
                 {FindingCode::HighKl, Severity::Error, std::nullopt,
                  fmt::format("{} has a mean KL divergence of {:.3g}, which is above the limit of {}.",
@@ -87,7 +109,7 @@ EvaluateOutcome runJob(const EvaluateJob& job, const JobContext& context)
     std::ranges::transform(job.planFiles, std::back_inserter(plans),
                            [](const auto& file) { return readPlan(file); });
     std::vector<std::filesystem::path> inUse = inputsOfEvaluation(job);
-    const auto savedIds = requireOptionalDestination(job.savedTokenIds, inUse);
+    const auto savedIds = requireOptionalDestination(job.savedTokenIds, isTokenIdsFile, inUse);
     ReportFiles reports(job.reports, inUse);
 
     const auto original = job.original.open(context.stop);
@@ -104,7 +126,7 @@ EvaluateOutcome runJob(const EvaluateJob& job, const JobContext& context)
                       std::back_inserter(candidates));
     if (job.hasNoiseFloor)
         candidates.push_back(maker.noiseFloor());
-    numberEqualNames(candidates);
+    tellNamesApart(candidates, copies);
 
     EvaluateOutcome outcome;
     Evaluation& evaluation = outcome.evaluation;

@@ -28,11 +28,13 @@ Destination protecting(Destination destination, std::span<const std::filesystem:
 }
 
 std::optional<Destination> requireOptionalDestination(const std::optional<Destination>& destination,
+                                                      decltype(Destination::isOfSameKind) isOfSameKind,
                                                       std::vector<std::filesystem::path>& inUse)
 {
     if (!destination)
         return std::nullopt;
     Destination guarded = protecting(*destination, inUse);
+    guarded.isOfSameKind = isOfSameKind;
     requireDestination(guarded);
     inUse.push_back(guarded.path);
     return guarded;

@@ -54,6 +54,7 @@ Destination protecting(Destination destination, std::span<const std::filesystem:
 /// For one of a job's outputs: throws an Error if it could not be written, or would replace a path in
 /// `inUse`. Returns it as protecting() does, and adds its path to `inUse`.
 std::optional<Destination> requireOptionalDestination(const std::optional<Destination>& destination,
+                                                      decltype(Destination::isOfSameKind) isOfSameKind,
                                                       std::vector<std::filesystem::path>& inUse);
 
 } // namespace quantloupe

@@ -35,9 +35,18 @@ const Config& statedRope(const ModelSettings& settings)
     return settings[settings["rope_scaling"].empty() ? "rope_parameters" : "rope_scaling"];
 }
 
+/// transformers ignores a partial_rotary_factor in most families, and other runtimes obey it.
+void requireWholeRope(const Rope& rope, std::int64_t size, const ModelSettings& settings)
+{
+    if (rope.size() != size)
+        throw settings.refusal(
+            "its config sets partial_rotary_factor, on which runtimes disagree in this family");
+}
+
 void addUsualRope(Architecture& model, const ModelSettings& settings)
 {
     model.rope = readRope(settings, statedRope(settings), model.headSize);
+    requireWholeRope(model.rope, model.headSize, settings);
 }
 
 /// Whether each layer has the type `special` and not full attention. `usually` serves a config with no list.
@@ -88,6 +97,7 @@ void addExperts(Architecture& model, const ModelSettings& settings, std::string_
 void describeGpt2(Architecture& model, const ModelSettings& settings)
 {
     model.learnsPositions = model.normsCenter = true;
+    model.mayHaveAttentionBiases = model.mayHaveOtherBiases = true;
     model.gatesFeedForward = false;
     if (!settings.flag("scale_attn_weights", true))
         scaleAttention(model, 1);
@@ -124,6 +134,7 @@ void describePhi3(Architecture& model, const ModelSettings& settings)
 
 void describeQwen2(Architecture& model, const ModelSettings& settings)
 {
+    model.mayHaveAttentionBiases = true;
     addUsualRope(model, settings);
     const std::int64_t window = settings.flag("use_sliding_window") ? settings.count("sliding_window") : 0;
     const std::vector<bool> slides =
@@ -136,6 +147,7 @@ void describeQwen2(Architecture& model, const ModelSettings& settings)
 void describeQwen3(Architecture& model, const ModelSettings& settings)
 {
     describeQwen2(model, settings);
+    model.mayHaveAttentionBiases = settings.flag("attention_bias");
     model.normsHeads = true;
 }
 
@@ -156,7 +168,7 @@ void describeQwen3Moe(Architecture& model, const ModelSettings& settings)
 
 void describeQwen35(Architecture& model, const ModelSettings& settings)
 {
-    addUsualRope(model, settings);
+    model.rope = readRope(settings, statedRope(settings), model.headSize);
     model.normsHeads = model.normsAddOne = model.gatesAttention = true;
     model.deltaRule = {.keyHeads = settings.size("linear_num_key_heads", 16),
                        .valueHeads = settings.size("linear_num_value_heads", 32),
@@ -212,6 +224,7 @@ void describeDeepSeekV3(Architecture& model, const ModelSettings& settings)
                     .plainKeySize = settings.size("qk_nope_head_dim"),
                     .valueSize = settings.size("v_head_dim")};
     model.rope = readRope(settings, statedRope(settings), settings.size("qk_rope_head_dim"));
+    requireWholeRope(model.rope, settings.size("qk_rope_head_dim"), settings);
     model.rope.isInterleaved = settings.flag("rope_interleave");
     model.headSize = model.latent.plainKeySize + model.rope.size();
     model.keyValueHeads = model.heads;
@@ -233,6 +246,8 @@ void describeGemma3(Architecture& model, const ModelSettings& settings)
     model.rope = readRope(settings, full.is_null() ? settings["rope_scaling"] : full, model.headSize);
     model.localRope =
         readRope(settings, configMember(byType, "sliding_attention"), model.headSize, "rope_local_base_freq");
+    requireWholeRope(model.rope, model.headSize, settings);
+    requireWholeRope(model.localRope, model.headSize, settings);
     const std::vector<bool> slides =
         layersOfType(model, settings, "sliding_attention", [&](std::int64_t layer) {
             return (layer + 1) % settings.size("sliding_window_pattern", 6) != 0;
@@ -350,6 +365,8 @@ Architecture commonParts(const ModelSettings& settings)
             throw settings.unimplemented(key);
     }
     Architecture model;
+    model.mayHaveAttentionBiases = settings.flag("attention_bias");
+    model.mayHaveOtherBiases = settings.flag("mlp_bias");
     model.hidden = settings.size("hidden_size");
     model.feedForward = settings.size("intermediate_size", 4 * model.hidden);
     model.heads = settings.size("num_attention_heads");

@@ -83,6 +83,10 @@ struct Architecture {
     bool normsHeads = false;    ///< Each head of the queries and keys has a norm.
     bool normsBranches = false; ///< Attention and the feed-forward block have a norm after them too.
 
+    // Whether the config lets these layers have biases. llama.cpp takes any that a GGUF has.
+    bool mayHaveAttentionBiases = true;
+    bool mayHaveOtherBiases = true;
+
     bool gatesAttention = false; ///< The query projection also makes a gate for the attention's output.
     bool gatesFeedForward = true;
     bool usesGelu = false; ///< In its tanh form. Else SiLU.

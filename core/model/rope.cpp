@@ -113,6 +113,10 @@ Rope Rope::read(const ModelSettings& parameters, std::int64_t size)
         // "dynamic" changes nothing within max_position_embeddings, and no window is longer than that.
         throw parameters.unimplemented(typeKey);
     }
+    const auto isFinite = [](float value) { return std::isfinite(value); };
+    if (!std::ranges::all_of(rope.frequencies, isFinite) ||
+        !std::ranges::all_of(rope.longFrequencies, isFinite) || !isFinite(rope.magnitude))
+        throw parameters.refusal("its settings of the rotary embedding divide by zero");
     return rope;
 }
 

@@ -5,7 +5,6 @@
 #include "core/base/output.h"
 #include "core/base/text.h"
 #include "core/containers/container.h"
-#include "core/importance/importance_file.h"
 #include "core/opening/model_files.h"
 #include "core/platform/folders.h"
 #include "core/report/report_checksum.h"
@@ -89,8 +88,8 @@ void requireReplaceable(const Destination& destination)
                                   path.string());
             }
         }
-        if (fs::exists(status) && isWeightsFile(path) &&
-            !(destination.isImportance && isImportanceFile(path)))
+        const bool isOfSameKind = destination.isOfSameKind != nullptr && destination.isOfSameKind(path);
+        if (fs::exists(status) && isWeightsFile(path) && !isOfSameKind)
             throw outputError("Cannot write {}: it belongs to a checkpoint; choose another name.",
                               path.string());
     }

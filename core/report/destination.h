@@ -20,9 +20,9 @@ struct Destination {
     std::vector<std::filesystem::path> inUse;
     /// From --force, or from a file dialog that has asked whether to replace the file.
     bool force = false;
-    /// The new file is an importance file. With `force` it may replace another, although that is named like
-    /// weights.
-    bool isImportance = false;
+    /// For an output in a format that weights use too: whether a file is another of its kind, which `force`
+    /// may replace. May be null.
+    bool (*isOfSameKind)(const std::filesystem::path&) = nullptr;
 };
 
 /// However they are spelled or linked, and whether or not they exist.

@@ -4,6 +4,7 @@
 
 #include "core/results/finding.h"
 
+#include <limits>
 #include <vector>
 
 namespace quantloupe {
@@ -98,7 +99,8 @@ struct Evaluation {
 
     std::uint64_t referenceBytes = 0;
     double referenceBitsPerWeight = 0;
-    double referencePerplexity = 0;
+    /// NaN if the original gave NaN or infinity. Then no candidate has figures.
+    double referencePerplexity = std::numeric_limits<double>::quiet_NaN();
 
     std::vector<CandidateResult>
         results; ///< The copies, then the schemes, then the plans, as they were given.

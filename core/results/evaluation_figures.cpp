@@ -94,6 +94,8 @@ std::string percentText(double share)
 
 std::string perplexityText(double perplexity)
 {
+    if (std::isnan(perplexity))
+        return "NaN";
     if (perplexity >= 1000 && perplexity < 1e9)
         return countText(static_cast<std::uint64_t>(std::llround(perplexity)));
     return perplexity < 1000 ? fmt::format("{:.2f}", perplexity) : fmt::format("{:.2g}", perplexity);

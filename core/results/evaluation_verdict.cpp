@@ -133,7 +133,7 @@ std::string standingText(const Evaluation& evaluation, const RankedCandidate& ra
 {
     const CandidateResult& candidate = *ranked.candidate;
     if (!candidate.kl)
-        return "gives NaN or infinity";
+        return std::isnan(evaluation.referencePerplexity) ? "not measured" : "gives NaN or infinity";
     if (candidate.kind == CandidateKind::NoiseFloor)
         return "noise floor";
     if (ranked.beatenBy != nullptr)
@@ -148,6 +148,8 @@ std::string standingText(const Evaluation& evaluation, const RankedCandidate& ra
 
 std::vector<std::string> rankingSentences(const Evaluation& evaluation)
 {
+    if (std::isnan(evaluation.referencePerplexity))
+        return {"The original gives NaN or infinity, so no candidate can be compared with it."};
     std::vector<std::string> sentences;
     if (const std::vector<RankedCandidate> contenders = contendersOf(evaluation); !contenders.empty()) {
         addExtremes(sentences, contenders);

@@ -17,7 +17,7 @@ void requireUtf8Text(std::string_view text, const std::string& name)
     if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
         throw inputError("{} is in UTF-16. Save it as UTF-8.", name);
     if (text.find('\0') != std::string_view::npos)
-        throw inputError("{} has zero bytes, so it is in UTF-16 or is not text. Give text in UTF-8.", name);
+        throw inputError("{} holds a NUL byte, so it is in UTF-16 or is not text. Give text in UTF-8.", name);
     for (std::uint64_t line = 1; !text.empty();) {
         const Utf8Character character = firstCharacter(text);
         if (!character.isValid()) {
@@ -69,7 +69,8 @@ std::vector<std::string> readTextFiles(std::span<const std::filesystem::path> pa
         }
         const std::string text = file->readText(0, file->size());
         requireUtf8Text(text, file->name());
-        texts.push_back(withAllReplaced(withoutByteOrderMark(text), "\r\n", "\n"));
+        texts.push_back(
+            withAllReplaced(withAllReplaced(withoutByteOrderMark(text), "\r\n", "\n"), "\r", "\n"));
     }
     return texts;
 }
@@ -99,6 +100,16 @@ TokenWindows readTokenIds(const std::filesystem::path& path, TokenLimits limits)
     }
     windows.ids = idsOfArray(array, name, limits.vocabulary);
     return windows;
+}
+
+bool isTokenIdsFile(const std::filesystem::path& path)
+{
+    try {
+        const auto file = openFile(path);
+        return looksLikeNpy(file->readStart(16), file) && readNpy(file).tensors.front().dtype == DType::I64;
+    } catch (const Error&) {
+        return false;
+    }
 }
 
 std::string tokenIdsAsNpy(std::span<const TokenId> ids, std::int64_t context)

@@ -130,6 +130,13 @@ TokenWindows makeTokenWindows(const Checkpoint& checkpoint, const TextOptions& o
     windows.context = chooseContext(options, limits, texts, windows.tokenizer->addedBos() ? 1 : 0);
     const std::int64_t tokens = options.tokens.value_or(use == TextUse::Calibration ? 8192 : 4096);
     takeWindows(texts, ((tokens - 1) / windows.context) + 1, windows);
+    TextOptions tooShort;
+    for (std::size_t index = 0; index < options.texts.size(); ++index) {
+        if (std::ssize(texts[index]) + (windows.tokenizer->addedBos() ? 1 : 0) < windows.context)
+            tooShort.texts.push_back(options.texts[index]);
+    }
+    if (!tooShort.texts.empty())
+        windows.source += fmt::format(" (too short for a window: {})", nameOfTexts(tooShort));
     if (const TokenId largest = std::ranges::max(windows.ids); largest >= limits.vocabulary) {
         throw inputError("The tokenizer of {} gives the id {} for \"{}\", but the model's ids are 0 to {}.",
                          checkpoint.title, largest, excerpt(windows.tokenizer->decode({&largest, 1})),

@@ -40,5 +40,7 @@ TokenWindows makeTokenWindows(const Checkpoint& checkpoint, const TextOptions& o
 
 /// The bytes of a .npy file of shape [ids.size() / context, context].
 std::string tokenIdsAsNpy(std::span<const TokenId> ids, std::int64_t context);
+/// Whether the file is such a .npy. Never throws.
+bool isTokenIdsFile(const std::filesystem::path& path);
 
 } // namespace quantloupe

@@ -10,6 +10,7 @@
 #include "core/jobs/analyze_job.h"
 #include "core/report/json_reports.h"
 #include "core/results/verdict.h"
+#include "core/tokens/tokenizer.h"
 
 #include <fmt/core.h>
 
@@ -21,7 +22,7 @@ void printAnalysisWithAdvice(Console& out, const AnalyzeJob& job, const AnalyzeO
     const Analysis& analysis = outcome.analysis;
     printAnalysisSummary(out, analysis, outcome.seconds, job.part);
     if (analysis.tensors.empty() || !job.part.isWhole() || estimatedKl(analysis, 0) ||
-        !whyNotRunnable(*outcome.checkpoint).empty())
+        !Tokenizer::isPresentIn(*outcome.checkpoint) || !whyNotRunnable(*outcome.checkpoint).empty())
         return;
     out.line();
     out.line({"To measure how much worse the model gets, and in which layers:"});

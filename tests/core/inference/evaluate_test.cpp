@@ -67,6 +67,8 @@ private slots:
         add(R"({"hidden_act": "relu"})", R"(hidden_act to "relu")");
         add(R"({"rope_scaling": {"rope_type": "spiral"}})", R"(rope_type to "spiral")");
         add(R"({"rope_scaling": {"type": "linear"}})", "does not give factor");
+        add(R"({"rope_theta": 0})", "divide by zero");
+        add(R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor");
         add(R"({"rope_scaling": 3})", "rotary embedding");
         add(R"({"final_logit_softcapping": 30})", "final_logit_softcapping to 30");
         add(R"({"model_type": "qwen2", "layer_types": ["full_attention", "chunked"]})", R"(to "chunked")");
@@ -98,6 +100,11 @@ private slots:
         SmallLlama normed;
         normed.set("model.layers.1.self_attn.q_norm.weight", {8});
         expectRefusal(normed, "no place for model.layers.1.self_attn.q_norm.weight");
+        SmallLlama biased;
+        biased.set("model.layers.1.self_attn.q_proj.bias", {64});
+        expectRefusal(biased, "declares no such bias");
+        std::ranges::fill(biased.weights.at("model.layers.1.self_attn.q_proj.bias").values, 0.0F);
+        QCOMPARE(whyNotRunnable(*saved(biased).open()), "");
         SmallLlama adapted;
         adapted.set("model.layers.0.mlp.up_proj.lora_A.weight", {4, 64});
         expectRefusal(adapted, "no place for model.layers.0.mlp.up_proj.lora_A.weight");
@@ -120,11 +127,13 @@ private slots:
     {
         SmallLlama changed;
         changed.config["rms_norm_eps"] = 1.0;
+        const int first = m_models + 2;
         const Evaluation evaluation = evaluated({}, {{}, changed, {}});
         QCOMPARE(evaluation.results[0].kl.value().max, 0.0);
         QCOMPARE(evaluation.results[0].top1Agreement, 1.0);
-        QCOMPARE(evaluation.results[0].tiedWith, std::vector<std::string>{"model (3)"});
-        QCOMPARE(evaluation.results[1].name, "model (2)");
+        QCOMPARE(evaluation.results[0].tiedWith,
+                 std::vector<std::string>{"model in " + std::to_string(first + 2)});
+        QCOMPARE(evaluation.results[1].name, "model in " + std::to_string(first + 1));
         QVERIFY(evaluation.results[1].kl.value().mean > 0);
         QVERIFY(evaluation.results[1].layers.at(0).relativeError > 0);
     }
@@ -151,6 +160,7 @@ private slots:
                 QCOMPARE(findingLines(evaluation.findings), "error nonfinite-activation");
                 QVERIFY(QString::fromStdString(evaluation.findings[0].message).contains("in " + place));
                 QVERIFY(!evaluation.results[0].kl);
+                QCOMPARE(std::isnan(evaluation.referencePerplexity), isOriginal);
                 QCOMPARE(evaluation.results[1].kl.has_value(), !isOriginal);
             }
             const CalibrateJob job{
@@ -167,9 +177,21 @@ private slots:
         QCOMPARE(runJob(job).weights, 16);
         QVERIFY(refusal(Error::Kind::Output, [&] { runJob(job); }).contains("--force"));
         job.output.force = true;
+        job.savedLabels = {.path = m_scratch / "labels.npy", .force = true};
         QCOMPARE(runJob(job).weights, 16);
+        QCOMPARE(runJob(job).weights, 16);
+        job.output.path = std::filesystem::path(job.checkpoint.name) / "a.safetensors";
+        QVERIFY(refusal(Error::Kind::Usage, [&] { runJob(job); }).contains("could be taken for weights"));
         job.output.path = std::filesystem::path(saved({}).name) / "model.safetensors";
         QVERIFY(refusal(Error::Kind::Output, [&] { runJob(job); }).contains("belongs to a checkpoint"));
+    }
+
+    void aCandidateWithoutFiguresFailsTheGate()
+    {
+        EvaluateJob job{.original = saved({}), .text = someTokens(), .maxKl = 100};
+        job.copies = {saved(withValue("lm_head.weight", std::numeric_limits<float>::infinity()))};
+        job.gates.allowed = {"nonfinite-activation"};
+        QCOMPARE(findingLines(runJob(job).evaluation.findings), "note nonfinite-activation\nerror high-kl");
     }
 
     void progressReachesItsTotal()
