@@ -10,14 +10,14 @@ from bench.harness import Bench
 from support.command_line import quantloupe
 
 NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-ON_REQUEST = {"kl", "large_layers"}  # They take many minutes.
+ON_REQUEST = {"gguf_kl", "kl", "large_layers"}  # They take many minutes.
 
 parser = argparse.ArgumentParser(prog="installer/bench.sh", description=__doc__)
 parser.add_argument(
     "names",
     nargs="*",
     metavar="NAME",
-    help=f"any of {', '.join(NAMES)}; all but kl and large_layers by default",
+    help=f"any of {', '.join(NAMES)}; the slowest run only if named",
 )
 parser.add_argument("--runs", type=int, default=5, help="timed runs of each job, of which the median counts")
 parser.add_argument("--scratch", type=Path, help="where to make the input files, which take 5.5 GiB")
