@@ -85,7 +85,6 @@ void decode(const L& levels, const BatchChoice& choice, int length, int count, f
     for (int run = 0; run * length < count; ++run) {
         const float scale = choice.scaleUnits[run] * choice.scaleFactors[run];
         const float offset = choice.offsetUnits[run] * choice.offsetFactors[run];
-#pragma omp simd
         for (int i = run * length; i < (run + 1) * length; ++i) {
             const float scaled = scale * levels.level(choice.codes[i]);
             decoded[i] = L::hasOffset ? scaled + offset : scaled;
