@@ -155,6 +155,17 @@ std::vector<const Tensor*> matricesOfPart(std::span<const Tensor* const> matrice
     return share;
 }
 
+std::vector<Finding> findFallbacks(std::span<const Tensor* const> matrices, std::span<const Scheme> schemes)
+{
+    std::vector<NamedWidth> widths;
+    for (const Tensor* tensor : matrices)
+        widths.emplace_back(tensor->info().name, tensor->info().viewExtent().cols);
+    std::vector<Finding> notes;
+    for (const Scheme& scheme : schemes)
+        std::ranges::move(notesOnFallbacks(scheme, widths), std::back_inserter(notes));
+    return notes;
+}
+
 } // namespace
 
 void noteNonfiniteValues(Analysis& analysis)
@@ -193,6 +204,7 @@ Analysis analyze(const Checkpoint& checkpoint, const AnalysisRequest& request, c
         else
             matrices.push_back(tensor);
     }
+    std::ranges::move(findFallbacks(matrices, request.schemes), std::back_inserter(analysis.findings));
     matrices = matricesOfPart(matrices, request.part);
     Measurement measurement(matrices, request.schemes, request.onTensor, request.importance.get());
     measurement.markKept(checkpoint, request.previews);

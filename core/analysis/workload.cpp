@@ -20,6 +20,9 @@ Workload workloadOfPart(Workload workload, Part part)
 
 Workload workloadOf(const Checkpoint& checkpoint, const AnalysisRequest& request)
 {
+    // Block codecs take nearly all the time, and run on the CPU. So a GPU would gain nothing.
+    if (std::ranges::any_of(request.schemes, [](const Scheme& scheme) { return scheme.blocks != nullptr; }))
+        return {};
     Workload workload{.kind = Workload::Kind::Analysis, .schemes = request.schemes.size()};
     for (const auto& tensor : checkpoint.tensors) {
         const TensorInfo& info = tensor->info();

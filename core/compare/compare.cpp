@@ -1,6 +1,7 @@
 #include "core/compare/compare.h"
 
 #include "core/analysis/analyze.h"
+#include "core/compare/codec_trial.h"
 #include "core/compare/companions.h"
 #include "core/compare/moved_weights.h"
 #include "core/compare/tensor_view.h"
@@ -124,6 +125,21 @@ private:
         return {m_judged[pair].pair, m_judged[pair].range, m_meter, *thread.worker, thread.decoding};
     }
 
+    void fitModels(std::span<JudgedPair> wave)
+    {
+        std::vector<MeasuredPair*> pairs;
+        for (JudgedPair& judged : wave) {
+            if (judged.pair.model.codec != nullptr && linesUp(judged.pair))
+                pairs.push_back(&judged.pair);
+        }
+        runEach(
+            m_examiner, pairs.size(),
+            [&](std::size_t index) { return pairs[index]->original->info().elements(); },
+            [&](std::size_t index, ThreadState& thread) {
+                fitModelToCodec(*pairs[index], *thread.worker, thread.decoding);
+            });
+    }
+
     void measurePanels()
     {
         runEach(
@@ -155,9 +171,10 @@ private:
 
     void runWave(Analysis& analysis)
     {
+        const std::size_t first = analysis.tensors.size();
+        fitModels(std::span(m_judged).subspan(first));
         measurePanels();
         simulateDoubtfulPanels();
-        const std::size_t first = analysis.tensors.size();
         std::vector<PairSurvey> surveys(m_judged.size() - first);
         for (const Item& item : m_items)
             surveys[item.pair - first].add(item.measure, item.review);

@@ -150,6 +150,7 @@ NoiseModel noiseModelOf(const Tensor& copy, bool hadImatrix)
     else if (recipe.bits > 5) // Steps this fine feel the BF16 in which Python tools divide and keep scales.
         model.allowance = info.encoding.codes == CodeType::AffineIntegers ? 3 : 1.5;
     model.followsImatrix = hadImatrix && isNamed && named->allowance > 1;
+    model.codec = isNamed ? findBlockCodec(lowercase(named->ggufType)) : nullptr;
     return model;
 }
 

@@ -22,6 +22,10 @@ struct NoiseModel {
     double allowance = 1;
     /// llama.cpp chose its scales with an imatrix.
     bool followsImatrix = false;
+    /// The encoder of the copy's own type, where `scheme` only resembles that type.
+    const BlockCodec* codec = nullptr;
+    /// What it loses, over what `scheme` does. See fitModelToCodec().
+    double codecShare = 1;
 
     bool isUnscaled() const { return scheme && scheme->recipe.rule == ScaleRule::Unscaled; }
 };

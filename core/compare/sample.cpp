@@ -116,8 +116,9 @@ Expectation Examiner::expect(std::span<const float> values, Extent extent) const
             const std::int64_t count = rows * std::min(tile.cols, extent.cols - col);
             const double simulated = std::max(noise, evenRoundingNoise(sharedStep, count, signal));
             const double step = leastStepOf(model.scheme->recipe, scales[index].scale);
-            expected.simulatedNoise += simulated;
+            expected.simulatedNoise += model.codecShare * simulated;
             expected.reference[(row * cells.cols) + (col / model.cell.cols)] +=
+                model.codecShare *
                 std::max({simulated, model.relativeNoise * signal, evenRoundingNoise(step, count, signal)});
         }
     }

@@ -151,8 +151,10 @@ std::vector<std::string> conformanceSchemes()
                                      "int3:channel:full:search",
                                      "e2m1:block3x50:pow2:search",
                                      "e4m3:tensor:scale=bf16:search"};
-    for (const Preset& preset : presets())
-        schemes.emplace_back(preset.name);
+    for (const Preset& preset : presets()) {
+        if (preset.blocks == nullptr) // No backend runs a block codec.
+            schemes.emplace_back(preset.name);
+    }
     for (const NumberFormat& format : numberFormats())
         schemes.push_back(fmt::format("{}:group24", format.name));
     return schemes;

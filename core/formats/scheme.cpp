@@ -4,6 +4,7 @@
 #include "core/base/list_of.h"
 #include "core/base/parse_integer.h"
 #include "core/base/text.h"
+#include "core/formats/block_schemes.h"
 #include "core/formats/number_format.h"
 #include "core/formats/scheme_spelling.h"
 
@@ -117,9 +118,11 @@ void applyWords(Scheme& scheme, const std::vector<std::string_view>& words)
 {
     const NumberFormat* format = findNumberFormat(words[0]);
     if (format == nullptr) {
+        if (const std::string advice = adviceOnGgufName(scheme.text); !advice.empty())
+            throw badScheme(scheme, advice);
         throw badScheme(scheme,
                         fmt::format("give a preset ({}) or FORMAT:GRANULARITY, where FORMAT is one of {}",
-                                    listOf(presetRows, &Preset::name),
+                                    listOf(presets(), &Preset::name),
                                     listOf(numberFormats(), &NumberFormat::name)));
     }
     if (words.size() < 2)
@@ -133,6 +136,12 @@ void applyWords(Scheme& scheme, const std::vector<std::string_view>& words)
 
 void applyPreset(Scheme& scheme, const Preset& preset)
 {
+    if (preset.blocks != nullptr) {
+        std::string typed = std::move(scheme.text);
+        scheme = schemeOfBlocks(*preset.blocks);
+        scheme.text = std::move(typed);
+        return;
+    }
     applyWords(scheme, split(preset.base, ':'));
     Recipe& recipe = scheme.recipe;
     recipe.rule = preset.rule;
@@ -155,19 +164,14 @@ void applyPreset(Scheme& scheme, const Preset& preset)
 
 std::uint64_t Scheme::storedBits(Extent matrix) const
 {
+    if (blocks != nullptr) {
+        return matrix.cols % blocks->elements == 0 ? matrix.area() / blocks->elements * blocks->bytes * 8
+                                                   : fittedToRows(*this, matrix.cols).storedBits(matrix);
+    }
     const std::uint64_t tiles = (flattened ? Extent{1, matrix.area()} : matrix).inTiles(tile).area();
     const int zeroPointBits = recipe.rule == ScaleRule::Asymmetric ? recipe.bits : 0;
     const int globalScaleBits = recipe.rule == ScaleRule::Nvfp4 ? 32 : 0;
     return (matrix.area() * recipe.bits) + (tiles * (scaleBits + zeroPointBits)) + globalScaleBits;
-}
-
-std::string_view ggufTypeOf(const Scheme& scheme)
-{
-    if (scheme.blocks != nullptr)
-        return scheme.blocks->type;
-    if (scheme.recipe.rule == ScaleRule::GgmlQ8)
-        return "Q8_0";
-    return scheme.recipe.rule == ScaleRule::GgmlQ4 ? "Q4_0" : "";
 }
 
 Scheme parseScheme(std::string_view text)
@@ -176,11 +180,13 @@ Scheme parseScheme(std::string_view text)
     const std::string usual = readSchemeSpelling(text).usual;
     const std::vector<std::string_view> words = split(usual, ':');
 
-    const auto* preset = std::ranges::find(presetRows, words[0], &Preset::name);
-    if (preset == presetRows.end()) {
+    const auto preset = std::ranges::find(presets(), words[0], &Preset::name);
+    if (preset == presets().end()) {
         applyWords(scheme, words);
     } else if (words.size() == 1) {
         applyPreset(scheme, *preset);
+    } else if (preset->blocks != nullptr) {
+        throw badScheme(scheme, fmt::format("the preset {} stands alone", preset->name));
     } else {
         throw badScheme(scheme, fmt::format("the preset {} stands alone; to vary it, start from {}",
                                             preset->name, preset->base));
@@ -200,7 +206,14 @@ std::vector<Scheme> parseSchemes(std::string_view list)
 
 std::span<const Preset> presets()
 {
-    return presetRows;
+    // Those of the block codecs come last.
+    static const std::vector<Preset> all = [] {
+        std::vector<Preset> rows(presetRows.begin(), presetRows.end());
+        for (const BlockCodec& codec : blockCodecs())
+            rows.push_back({codec.name, codec.description, "", ScaleRule::GgmlQ4, 0, &codec});
+        return rows;
+    }();
+    return all;
 }
 
 std::span<const SchemeWord> granularityWords()

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/results/scheme_notes.h"
 #include "core/tokens/tokenizer.h"
 #include "core/writing/quantize.h"
 #include "core/writing/write_preview.h"
@@ -28,6 +29,16 @@ double bitsOfLinearLayers(const ModelWeights& model, const SimulatedWeights* sim
         }
     }
     return bits / elements;
+}
+
+std::vector<NamedWidth> widthsOfRounded(std::span<const Assignment> tensors)
+{
+    std::vector<NamedWidth> widths;
+    for (const Assignment& tensor : tensors) {
+        if (tensor.scheme)
+            widths.emplace_back(tensor.tensor->info().name, tensor.tensor->info().viewExtent().cols);
+    }
+    return widths;
 }
 
 Candidate candidateOf(const Checkpoint& checkpoint, std::shared_ptr<const ModelWeights> weights)
@@ -126,8 +137,9 @@ Candidate CandidateMaker::ofScheme(const Scheme& scheme, std::shared_ptr<const I
     try {
         candidate = simulating(assignSchemes(m_original, {.scheme = scheme}), importance);
     } catch (const Error& refusal) {
-        candidate =
-            simulating({.tensors = assignAsOtherTools(m_original, scheme, {})}, std::move(importance));
+        const Assignments assignments{.tensors = assignAsOtherTools(m_original, scheme, {})};
+        candidate = simulating(assignments, std::move(importance));
+        candidate.findings = notesOnFallbacks(scheme, widthsOfRounded(assignments.tensors));
         candidate.findings.push_back(
             {FindingCode::SimulatedOnly, Severity::Note, std::nullopt,
              fmt::format("It is simulated on all linear layers, although `quantize` would refuse it. {}",

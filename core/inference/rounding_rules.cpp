@@ -30,11 +30,18 @@ std::optional<DeclaredRounding> readRoundingOption(std::string_view option, cons
     constexpr std::string_view byToken = ":token";
     if (const std::size_t at = text.find(byToken); at != std::string::npos)
         text.replace(at, byToken.size(), ":channel");
+    Scheme scheme;
     try {
-        return DeclaredRounding{.scheme = parseScheme(text).text};
+        scheme = parseScheme(text);
     } catch (const Error& error) {
         throw usageError("{} takes none or a scheme. {}", option, error.what());
     }
+    if (scheme.blocks != nullptr) {
+        throw usageError("{} cannot take {}, which is simulated for weights only. Give q8_0, q4_0 or a "
+                         "scheme such as int5:group32:asym.",
+                         option, scheme.text);
+    }
+    return DeclaredRounding{.scheme = scheme.text};
 }
 
 std::optional<DeclaredRounding> chosenForInputs(const RoundingOptions& options)

@@ -73,7 +73,7 @@ std::vector<inference::Candidate> simulatedCandidates(const EvaluateJob& job, st
     std::vector<inference::Candidate> candidates;
     const bool takesDefaults = job.copies.empty() && plans.empty() && job.schemes.empty();
     for (const Scheme& scheme : takesDefaults ? parseSchemes(defaultSchemes) : job.schemes)
-        candidates.push_back(maker.ofScheme(scheme, importanceIf(scheme.recipe.searches)));
+        candidates.push_back(maker.ofScheme(scheme, importanceIf(scheme.usesImportance())));
     std::ranges::move(ofPlans, std::back_inserter(candidates));
     return candidates;
 }

@@ -9,8 +9,10 @@ namespace {
 
 std::optional<Recipe> recipeOfCodes(const ElementSource& source)
 {
-    if (source.scheme)
-        return source.scheme->recipe;
+    if (source.scheme) {
+        const Scheme scheme = source.fittedScheme();
+        return scheme.blocks == nullptr ? std::optional(scheme.recipe) : std::nullopt;
+    }
     const auto type = source.tensor->planes()->scaledFp8Type();
     const auto spec = type ? fp8Spec(*type) : std::nullopt;
     return spec ? std::optional(Recipe{.spec = *spec}) : std::nullopt;
@@ -46,7 +48,7 @@ CodeOrder::CodeOrder(const ElementSource& source)
         });
         std::ranges::transform(codes, std::back_inserter(values), valueOf);
     } else {
-        codes.resize(std::size_t{1} << std::min(source.tensor->planes()->codeBits(), 8));
+        codes.resize(std::size_t{1} << std::min(source.codeBits(), 8));
         std::iota(codes.begin(), codes.end(), 0);
     }
     for (int place = 0; place < std::ssize(codes); ++place)

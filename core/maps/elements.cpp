@@ -93,11 +93,28 @@ void visitQuantizedPart(const QuantizedPiece& piece, const Rect& part, std::span
                 scales[at] = tile.scale;
             }
         });
+        if (!piece.decoded.empty())
+            std::ranges::copy(piece.decoded.subspan(first, part.cols), decoded.begin());
         onRun({row, part.col, piece.original.subspan(first, part.cols), decoded, scales, codes});
     }
 }
 
 } // namespace
+
+Scheme ElementSource::fittedScheme() const
+{
+    return fittedToRows(scheme.value_or(Scheme{}), tensor->info().viewExtent().cols);
+}
+
+bool ElementSource::hasCodes() const
+{
+    return scheme ? fittedScheme().recipe.bits <= 8 : tensor->planes() != nullptr;
+}
+
+int ElementSource::codeBits() const
+{
+    return scheme ? fittedScheme().recipe.bits : tensor->planes()->codeBits();
+}
 
 Extent ElementSource::tile() const
 {
@@ -117,7 +134,7 @@ void visitElements(const ElementSource& source, const Rect& window, const Execut
         visitStoredElements(source, window, execution, onRun);
         return;
     }
-    const Recipe& recipe = source.scheme->recipe;
+    const Recipe recipe = source.fittedScheme().recipe;
     std::array<float, 256> codeValues{};
     for (const std::uint8_t code : codesOf(recipe))
         codeValues.at(code) = codeValue(recipe, code);

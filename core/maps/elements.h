@@ -17,8 +17,11 @@ struct ElementSource {
     /// Without a scheme, what `tensor` is a copy of. Its view has the same extent and as many matrices.
     const Tensor* original = nullptr;
 
-    /// Without them, codes and scales are given as 0.
-    bool hasCodes() const { return scheme || tensor->planes() != nullptr; }
+    /// The scheme that the tensor's rows take.
+    Scheme fittedScheme() const;
+    /// Without them, codes are given as 0, and so are the scales of what a file holds.
+    bool hasCodes() const;
+    int codeBits() const; ///< Only if it has codes.
     /// The elements that share a scale; single ones where those form no grid, and a square without scales.
     Extent tile() const;
 };

@@ -20,11 +20,13 @@ public:
         std::vector<Outputs> outputs(panels.size());
         std::vector<QuantizeTask> tasks;
         for (const Panel& panel : panels) {
-            auto& [scales, codes, errors] = outputs[tasks.size()];
+            auto& [scales, codes, errors, decoded] = outputs[tasks.size()];
             scales.resize(panel.extent.inTiles(tiling.tile).area());
             codes.resize(m_request.wantElements || pass.flat ? panel.extent.area() : 0);
             errors.resize(m_request.wantTileErrors && !pass.flat ? scales.size() : 0);
+            decoded.resize(tiling.blocks != nullptr ? codes.size() : 0);
             tasks.push_back({panel, tiling, scales, codes, errors});
+            tasks.back().decoded = decoded;
         }
         thread.worker->quantize(tasks);
         for (const QuantizeTask& task : tasks)
@@ -36,6 +38,7 @@ private:
         std::vector<TileScale> scales;
         std::vector<std::uint8_t> codes;
         std::vector<TileError> errors;
+        std::vector<float> decoded;
     };
 
     void give(const PanelSource& source, const QuantizeTask& task, DecodeContext& context) const
@@ -43,8 +46,8 @@ private:
         std::vector<float>& original = context.floats;
         original.resize(task.codes.size());
         context.codec->widen(task.panel.dtype, task.panel.data, original.size(), original.data());
-        const QuantizedPiece piece{source.rect,     task.tiling.tile, task.scales,
-                                   task.tileErrors, original,         task.codes};
+        const QuantizedPiece piece{source.rect, task.tiling.tile, task.scales, task.tileErrors,
+                                   original,    task.codes,       task.decoded};
         if (source.flat)
             giveAsRows(piece, task.tiling.recipe, source.tensor->info().viewExtent());
         else
@@ -84,8 +87,7 @@ Rect coveredPart(const Pass& pass, const Rect& window, Extent view)
         const std::int64_t begin = (window.row * view.cols) + window.col;
         part = {window.matrix, 0, begin, 1, ((window.rows - 1) * view.cols) + window.cols};
     }
-    const Tiling& tiling = pass.tilings.front();
-    const Extent tile = tiling.tileIsOuter ? Extent{1, 1} : tiling.tile;
+    const Extent tile = leastPanelOf(pass.tilings.front());
     return part.inTiles(tile).inElements(tile).intersected(Rect::whole(pass.matrix));
 }
 
@@ -93,8 +95,9 @@ Rect coveredPart(const Pass& pass, const Rect& window, Extent view)
 
 Extent scaleTile(const Scheme& scheme, Extent matrix)
 {
-    return scheme.flattened && matrix.cols % scheme.tile.cols != 0 ? Extent{1, 1}
-                                                                   : scheme.tile.clippedTo(matrix);
+    return scheme.flattened && matrix.cols % scheme.tile.cols != 0
+               ? Extent{1, 1}
+               : fittedToRows(scheme, matrix.cols).tile.clippedTo(matrix);
 }
 
 void quantizeWindow(const Tensor& tensor, const Scheme& scheme, const WindowRequest& request,

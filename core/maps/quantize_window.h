@@ -15,7 +15,8 @@ struct QuantizedPiece {
     std::span<const TileScale> scales;     ///< Row-major over rect.inTiles(tile).
     std::span<const TileError> tileErrors; ///< Likewise, of the part of each tile within `rect`.
     std::span<const float> original;       ///< Row-major over `rect`.
-    std::span<const std::uint8_t> codes;   ///< Likewise. decodeValue() gives what they stand for.
+    std::span<const std::uint8_t> codes;   ///< Likewise. decodeValue() gives what they stand for,
+    std::span<const float> decoded;        ///< unless these are given, as they are for a block codec.
 };
 
 struct WindowRequest {

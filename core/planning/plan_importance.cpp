@@ -11,12 +11,12 @@
 namespace quantloupe {
 namespace {
 
-/// Importance changes what is written only by steering a search.
+/// Importance changes what is written only by steering a search, which every block codec makes.
 bool planSearchesScales(const Plan& plan)
 {
     std::set<std::string_view> seen{keepScheme};
     return std::ranges::any_of(plan.tensors, [&](const PlannedTensor& tensor) {
-        return seen.insert(tensor.scheme).second && parseScheme(tensor.scheme).recipe.searches;
+        return seen.insert(tensor.scheme).second && parseScheme(tensor.scheme).usesImportance();
     });
 }
 

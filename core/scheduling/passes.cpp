@@ -36,6 +36,14 @@ Extent panelOf(Extent unit, Extent region, std::int64_t elements)
 /// A pass for one scheme, whose panel is still the least that it could be.
 Pass passFor(const Scheme& scheme, std::size_t index, Extent view)
 {
+    if (scheme.blocks != nullptr) {
+        const Tiling tiling{scheme.recipe, scheme.tile.clippedTo(view), false, scheme.blocks};
+        return {.matrix = view,
+                .region = view,
+                .panel = leastPanelOf(tiling),
+                .schemes = {index},
+                .tilings = {tiling}};
+    }
     Pass pass{.flat = scheme.flattened && view.cols % scheme.tile.cols != 0, .schemes = {index}};
     pass.matrix = pass.flat ? Extent{1, view.area()} : view;
     const Extent tile = scheme.tile.clippedTo(pass.matrix);
@@ -132,6 +140,13 @@ void readPanel(const PanelSource& source, std::byte* out, DecodeContext& context
 
 } // namespace
 
+Extent leastPanelOf(const Tiling& tiling)
+{
+    if (tiling.blocks != nullptr)
+        return {1, std::max(tiling.blocks->elements, tiling.tile.cols)};
+    return tiling.tileIsOuter ? Extent{1, 1} : tiling.tile;
+}
+
 bool searchesOuter(const Pass& pass)
 {
     return !pass.tilings.empty() && pass.tilings.front().tileIsOuter && pass.tilings.front().recipe.searches;
@@ -153,7 +168,7 @@ std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> s
     const Extent view = tensor.viewExtent();
     std::vector<Pass> passes;
     for (std::size_t index = 0; index < schemes.size(); ++index) {
-        Pass own = passFor(schemes[index], index, view);
+        Pass own = passFor(fittedToRows(schemes[index], view.cols), index, view);
         if (std::ranges::none_of(passes, [&](Pass& pass) { return absorb(pass, own); }))
             passes.push_back(std::move(own));
     }

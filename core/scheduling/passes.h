@@ -28,6 +28,9 @@ struct Pass {
     }
 };
 
+/// What a panel is made of: tiles or blocks, or single elements where the scale is found beforehand.
+Extent leastPanelOf(const Tiling& tiling);
+
 /// Whether each region is read once more, to choose among its scheme's candidates. The winner is then
 /// Panel::outer, and backends do not search. Such a pass has one scheme.
 bool searchesOuter(const Pass& pass);
@@ -35,7 +38,7 @@ bool searchesOuter(const Pass& pass);
 /// For a pass of one scheme whose range is found beforehand, with any search, as that of a fused set is.
 void scaleByGivenRange(Pass& pass);
 
-/// Usually one pass. The tensor is not empty.
+/// Usually one pass, with each scheme fittedToRows(). The tensor is not empty.
 std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> schemes);
 
 /// The one to three rectangles of a matrix that a stretch of its flattened form covers, in order.

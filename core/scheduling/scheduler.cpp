@@ -1,5 +1,6 @@
 #include "core/scheduling/scheduler.h"
 
+#include "core/scheduling/block_worker.h"
 #include "core/scheduling/parallel.h"
 
 #include <quantloupe/error.h>
@@ -82,7 +83,7 @@ ThreadState& Scheduler::stateOfThread(int thread)
 {
     ThreadState& state = m_threads[thread];
     if (!state.worker) {
-        state.worker = m_execution.backend->createWorker();
+        state.worker = workerWithBlockCodecs(*m_execution.backend);
         state.decoding.codec = &m_execution.backend->hostCodec();
     }
     return state;

@@ -38,7 +38,7 @@ bool isSameWish(const Wish& left, const Wish& right)
     const auto essence = [](const Scheme& scheme) {
         const Recipe& recipe = scheme.recipe;
         return std::tuple(scheme.tile, recipe.coding, recipe.rule, recipe.scaleType, recipe.powerOfTwoScale,
-                          recipe.bits, recipe.high, recipe.searches);
+                          recipe.bits, recipe.high, recipe.searches, scheme.blocks);
     };
     return left && right ? essence(*left) == essence(*right) : !left && !right;
 }

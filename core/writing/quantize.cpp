@@ -267,6 +267,8 @@ Workload workloadOf(const Assignments& assignments, const WriteOptions& options)
     for (const Assignment& assignment : assignments.tensors) {
         if (!assignment.scheme || options.dryRun)
             continue;
+        if (assignment.scheme->blocks != nullptr)
+            return {}; // The CPU encodes those, so a GPU would gain nothing.
         const TensorInfo& info = assignment.tensor->info();
         const std::int64_t tiles =
             info.viewExtent().inTiles(assignment.scheme->tile).area() * info.matrices();

@@ -9,6 +9,43 @@
 namespace quantloupe {
 namespace {
 
+/// One thread's room for what a batch of panels becomes.
+struct PackingBuffers {
+    std::vector<std::uint8_t> codes;
+    std::vector<TileScale> scales;
+    std::vector<std::byte> blocks;
+    std::vector<std::uint8_t> packed;
+
+    void lendTo(std::span<QuantizeTask> tasks)
+    {
+        const auto elementsOf = [](const QuantizeTask& task) { return task.panel.extent.area(); };
+        share(codes, tasks, &QuantizeTask::codes,
+              [&](const QuantizeTask& task) { return task.tiling.blocks == nullptr ? elementsOf(task) : 0; });
+        share(scales, tasks, &QuantizeTask::scales, [](const QuantizeTask& task) {
+            return task.tiling.blocks == nullptr ? task.panel.extent.inTiles(task.tiling.tile).area() : 0;
+        });
+        share(blocks, tasks, &QuantizeTask::blocks, [&](const QuantizeTask& task) {
+            const BlockCodec* codec = task.tiling.blocks;
+            return codec != nullptr ? elementsOf(task) / codec->elements * codec->bytes : 0;
+        });
+    }
+
+    template <typename Item, typename Count>
+    static void share(std::vector<Item>& buffer, std::span<QuantizeTask> tasks,
+                      std::span<Item> QuantizeTask::* member, const Count& countOf)
+    {
+        std::size_t total = 0;
+        for (const QuantizeTask& task : tasks)
+            total += countOf(task);
+        buffer.resize(std::max(buffer.size(), total));
+        std::span<Item> rest(buffer);
+        for (QuantizeTask& task : tasks) {
+            task.*member = rest.first(countOf(task));
+            rest = rest.subspan(countOf(task));
+        }
+    }
+};
+
 /// Quantizes panels, writes them, and merges their sums in order.
 class SetQuantizer final : public Sweep::Job {
 public:
@@ -70,32 +107,15 @@ private:
               ThreadState& thread) override
     {
         const auto items = wave.subspan(first, panels.size());
-        const auto tilesOf = [](const Sweep::Item& item) {
-            return item.source.rect.extent().inTiles(item.pass->tilings.front().tile).area();
-        };
-        std::size_t codeCount = 0;
-        std::size_t scaleCount = 0;
-        for (const Sweep::Item& item : items) {
-            codeCount += item.source.rect.area();
-            scaleCount += tilesOf(item);
-        }
-        Buffers& buffers = buffersOf(thread);
-        buffers.codes.resize(std::max(buffers.codes.size(), codeCount));
-        buffers.scales.resize(std::max(buffers.scales.size(), scaleCount));
-
+        PackingBuffers& buffers = buffersOf(thread);
         std::vector<QuantizeTask> tasks;
-        std::span codes(buffers.codes);
-        std::span scales(buffers.scales);
         for (std::size_t i = 0; i < items.size(); ++i) {
             tasks.push_back({.panel = panels[i],
                              .tiling = items[i].pass->tilings.front(),
-                             .scales = scales.first(tilesOf(items[i])),
-                             .codes = codes.first(panels[i].extent.area()),
                              .values = &m_losses[first + i].values,
                              .errors = &m_losses[first + i].errors});
-            codes = codes.subspan(tasks.back().codes.size());
-            scales = scales.subspan(tasks.back().scales.size());
         }
+        buffers.lendTo(tasks);
         thread.worker->quantize(tasks);
         for (std::size_t i = 0; i < items.size(); ++i) {
             const PanelSource& source = items[i].source;
@@ -104,8 +124,9 @@ private:
                                  "for. `quantloupe check` says where they are.",
                                  source.tensor->info().name);
             }
-            m_weights[items[i].tag].packer.write({source.rect, source.outer, tasks[i].scales, tasks[i].codes},
-                                                 buffers.packed);
+            m_weights[items[i].tag].packer.write(
+                {source.rect, source.outer, tasks[i].scales, tasks[i].codes, tasks[i].blocks},
+                buffers.packed);
         }
     }
 
@@ -121,13 +142,7 @@ private:
         }
     }
 
-    struct Buffers {
-        std::vector<std::uint8_t> codes;
-        std::vector<TileScale> scales;
-        std::vector<std::uint8_t> packed;
-    };
-
-    Buffers& buffersOf(const ThreadState& thread)
+    PackingBuffers& buffersOf(const ThreadState& thread)
     {
         const std::scoped_lock lock(m_buffersMutex);
         return m_buffers[&thread];
@@ -140,7 +155,7 @@ private:
     std::deque<Weight> m_weights; ///< Queued panels point at their passes.
     std::vector<WeightLoss> m_losses;
     std::mutex m_buffersMutex;
-    std::map<const ThreadState*, Buffers> m_buffers;
+    std::map<const ThreadState*, PackingBuffers> m_buffers;
 };
 
 } // namespace

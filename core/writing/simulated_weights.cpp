@@ -20,7 +20,9 @@ void decodePiece(const QuantizedPiece& piece, std::span<const float> codeValues,
             for (const std::int64_t end = std::min((tile + 1) * piece.tile.cols, part.endCol()); col < end;
                  ++col) {
                 const float original = piece.original[from + col];
-                const float rounded = (codeValues[piece.codes[from + col]] - scale.zero) * scale.scale;
+                const float rounded = !piece.decoded.empty()
+                                          ? piece.decoded[from + col]
+                                          : (codeValues[piece.codes[from + col]] - scale.zero) * scale.scale;
                 out[to + col] = isFinite(original) ? rounded : original;
             }
         }
@@ -56,7 +58,7 @@ void SimulatedWeights::read(const Tensor& tensor, const Rect& rect, float* out, 
         Scheduler scheduler(execution, 0);
         set.ranges = findSharedRanges(std::array{&whole}, m_importance.get(), scheduler).front();
     }
-    const bool isWeighted = m_importance && set.scheme.recipe.searches;
+    const bool isWeighted = m_importance && set.scheme.usesImportance();
     const WindowRequest request{
         .window = rect,
         .wantElements = true,
@@ -65,8 +67,8 @@ void SimulatedWeights::read(const Tensor& tensor, const Rect& rect, float* out, 
         .importance = isWeighted ? m_importance->of(tensor.info(), rect.matrix) : nullptr};
 
     // A negative integer's code may fill its whole byte.
-    const Recipe& recipe = set.scheme.recipe;
-    std::vector<float> codeValues(recipe.coding == Coding::Integer ? 256 : 1 << recipe.bits);
+    const Recipe recipe = fittedToRows(set.scheme, tensor.info().viewExtent().cols).recipe;
+    std::vector<float> codeValues(recipe.coding == Coding::Integer ? 256 : 1 << std::min(recipe.bits, 8));
     for (std::size_t code = 0; code < codeValues.size(); ++code)
         codeValues[code] = codeValue(recipe, static_cast<std::uint8_t>(code));
     quantizeWindow(tensor, set.scheme, request, execution,

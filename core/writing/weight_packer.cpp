@@ -94,6 +94,26 @@ void encodeScales(std::span<const TileScale> tiles, DType dtype, std::uint8_t* o
     }
 }
 
+/// Q8_0 or Q4_0. A block is its scale in F16, and then its codes; Q4_0 has the second half in high nibbles.
+std::span<const std::uint8_t> joinGgmlBlocks(const QuantizedPanel& panel, int bits,
+                                             std::vector<std::uint8_t>& scratch)
+{
+    const std::size_t run = panel.codes.size() / panel.scales.size();
+    const std::size_t codeBytes = run * bits / 8;
+    const std::size_t bytes = panel.scales.size() * (sizeof(std::uint16_t) + codeBytes);
+    scratch.resize(std::max(scratch.size(), bytes));
+    std::uint8_t* out = scratch.data();
+    const std::uint8_t* codes = panel.codes.data();
+    for (const TileScale& tile : panel.scales) {
+        encodeScales({&tile, 1}, DType::F16, out);
+        out += sizeof(std::uint16_t);
+        for (std::size_t at = 0; at < codeBytes; ++at)
+            *out++ = bits == 8 ? codes[at] : codes[at] | (codes[codeBytes + at] << 4);
+        codes += run;
+    }
+    return {scratch.data(), bytes};
+}
+
 } // namespace
 
 Pass planPackedPass(const TensorInfo& tensor, const Scheme& scheme, bool sharesRange)
@@ -102,7 +122,7 @@ Pass planPackedPass(const TensorInfo& tensor, const Scheme& scheme, bool sharesR
     const Tiling& tiling = pass.tilings.front();
     if (sharesRange)
         scaleByGivenRange(pass);
-    if (scheme.recipe.bits == 8)
+    if (scheme.recipe.bits == 8 || scheme.blocks != nullptr)
         return pass;
     if (pass.panel.cols < pass.region.cols) {
         const std::int64_t step = std::lcm(tiling.tileIsOuter ? 1 : tiling.tile.cols, codesPerPack);
@@ -155,6 +175,8 @@ void WeightPacker::write(const QuantizedPanel& panel, std::vector<std::uint8_t>&
                 writeGlobalScale(target, panel);
             break;
         case Content::Blocks:
+            writeBlocks(target, panel, scratch);
+            break;
         case Content::Constant:
             break;
         }
@@ -201,6 +223,21 @@ void WeightPacker::writeCodes(const OutputArray& target, const QuantizedPanel& p
         std::fill(line + filled, line + part.cols, 0);
     }
     writeByteRect(m_file, target.array, stored, part, scratch.data());
+}
+
+void WeightPacker::writeBlocks(const OutputArray& target, const QuantizedPanel& panel,
+                               std::vector<std::uint8_t>& scratch) const
+{
+    const std::span<const std::uint8_t> blocks =
+        panel.blocks.empty()
+            ? joinGgmlBlocks(panel, m_recipe.bits, scratch)
+            : std::span(reinterpret_cast<const std::uint8_t*>(panel.blocks.data()), panel.blocks.size());
+    // The panel starts and ends with a block, so bytes are in proportion to columns.
+    const Rect& rect = panel.rect;
+    const std::int64_t rowBytes = std::ssize(blocks) / rect.rows;
+    writeByteRect(m_file, target.array, {m_view.rows, m_view.cols * rowBytes / rect.cols},
+                  {rect.matrix, rect.row, rect.col * rowBytes / rect.cols, rect.rows, rowBytes},
+                  blocks.data());
 }
 
 void WeightPacker::writeTiles(const OutputArray& target, const QuantizedPanel& panel,

@@ -19,12 +19,13 @@ struct QuantizedPanel {
     Range outer;
     std::span<const TileScale> scales;
     std::span<const std::uint8_t> codes;
+    std::span<const std::byte> blocks; ///< Of a block codec, which needs no scales or codes.
 };
 
 /// Writes one quantized weight, panel by panel.
 class WeightPacker {
 public:
-    /// The arrays have their offsets in `file`.
+    /// The arrays have their offsets in `file`. The scheme is fittedToRows().
     WeightPacker(const TensorInfo& tensor, const Scheme& scheme, std::vector<OutputArray> arrays,
                  const OutputFile& file);
 
@@ -38,6 +39,8 @@ public:
 private:
     void writeCodes(const OutputArray& target, const QuantizedPanel& panel,
                     std::vector<std::uint8_t>& scratch) const;
+    void writeBlocks(const OutputArray& target, const QuantizedPanel& panel,
+                     std::vector<std::uint8_t>& scratch) const;
     void writeTiles(const OutputArray& target, const QuantizedPanel& panel,
                     std::vector<std::uint8_t>& scratch);
     void writeGlobalScale(const OutputArray& target, const QuantizedPanel& panel) const;

@@ -216,7 +216,7 @@ int MatrixView::codeBits() const
 {
     if (!m_source.hasCodes())
         return 0;
-    return m_source.scheme ? m_source.scheme->recipe.bits : m_source.tensor->planes()->codeBits();
+    return m_source.codeBits();
 }
 
 void MatrixView::setKind(MapKind kind)

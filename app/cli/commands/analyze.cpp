@@ -64,6 +64,7 @@ std::string analyzeDetails()
   Granularities: {}
   Options: {}
   Presets: {}
+  GGUF's block types: {}
 
 SQNR is the power of the weights over that of their errors; 6 dB is worth a bit.
 
@@ -81,7 +82,8 @@ Examples:
                        listOf(numberFormats(), &NumberFormat::name, " "),
                        listOf(granularityWords(), &SchemeWord::spelling, " "),
                        listOf(optionWords(), &SchemeWord::spelling, " "),
-                       listOf(presets(), &Preset::name, " "));
+                       listOf(presets().first(presets().size() - blockCodecs().size()), &Preset::name, " "),
+                       listOf(blockCodecs(), &BlockCodec::name, " "));
 }
 
 } // namespace

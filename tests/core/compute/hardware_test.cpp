@@ -176,8 +176,10 @@ private slots:
         QVERIFY(std::ranges::is_permutation(scalar, vector));
         for (const std::string& scheme : vector)
             QCOMPARE(parseScheme(scheme).text, scheme);
-        for (const Preset& preset : presets())
-            QVERIFY2(std::ranges::count(vector, preset.name) == 1, std::string(preset.name).c_str());
+        for (const Preset& preset : presets()) {
+            QVERIFY2(std::ranges::count(vector, preset.name) == (preset.blocks == nullptr ? 1 : 0),
+                     std::string(preset.name).c_str());
+        }
         // Small groups cost vector code more than they cost scalar code.
         QVERIFY(std::ranges::find(vector, "fp8") < std::ranges::find(vector, "q8_0"));
         QVERIFY(std::ranges::find(scalar, "q8_0") < std::ranges::find(scalar, "fp8"));

@@ -23,6 +23,7 @@ private slots:
         QTest::newRow("nvfp4") << (4 * elements) + (130 * 17 * 8) + 32;
         QTest::newRow("nf4") << (4 * elements) + (529 * 32);
         QTest::newRow("Q8_0") << (8 * elements) + (130 * 9 * 16);
+        QTest::newRow("Q4_K") << 16 * elements; // No block divides 260.
     }
 
     void countsBits()
@@ -58,6 +59,10 @@ private slots:
         QTest::newRow("int4:tensor:fast") << "pow2";
         QTest::newRow("e4m3:unscaled:pow2") << "no options";
         QTest::newRow("fp8:pow2") << "e4m3:block128x128";
+        QTest::newRow("q4_k:search") << "q4_k stands alone";
+        for (const char* mix : {"Q4_K_M", "q5_k_s", "IQ3_M", "UD-Q4_K_XL", "i1-IQ4_XS", "Q3_K_L"})
+            QTest::newRow(mix) << "names a mix";
+        QTest::newRow("IQ2_XXS") << "cannot encode";
     }
 
     void saysWhatWouldBeRight()
