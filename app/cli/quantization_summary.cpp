@@ -139,7 +139,7 @@ void printQuantizationSummary(Console& out, const Checkpoint& input, const Outpu
                       Style::Warning);
         return;
     }
-    for (const std::string& sentence : howToLoad(result.loaders, layout))
+    for (const std::string& sentence : howToLoad(result.loaders, layout, options.output))
         out.paragraph({"  "}, sentence);
 }
 

@@ -26,8 +26,8 @@ void printWrittenHeadline(Console& out, const WriteOptions& options, const Write
         out.line({"This part ended last and completed the output; the figures are of all parts."});
     if (written.resumedShards > 0) {
         out.line({fmt::format("{} after {} ({}) that an earlier run had finished.",
-                              options.dryRun ? "Would resume" : "Resumed",
-                              countText(written.resumedShards, "shard"), bytesText(written.resumedBytes))});
+                              options.dryRun ? "Would resume" : "Resumed", written.resumedText(),
+                              bytesText(written.resumedBytes))});
     }
 }
 

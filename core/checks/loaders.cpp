@@ -115,24 +115,30 @@ bool declaresActivations(const Config& config)
 
 std::string_view loaderName(Loader loader)
 {
-    return std::array{"vllm", "transformers", "comfyui"}[static_cast<std::size_t>(loader)];
+    return std::array{"vllm", "transformers", "comfyui", "llama.cpp"}[static_cast<std::size_t>(loader)];
 }
 
 std::string_view loaderTitle(Loader loader)
 {
-    return std::array{"vLLM", "transformers", "ComfyUI"}[static_cast<std::size_t>(loader)];
+    return std::array{"vLLM", "transformers", "ComfyUI", "llama.cpp"}[static_cast<std::size_t>(loader)];
 }
 
 std::optional<Loader> parseTarget(std::string_view name)
 {
     const std::string wanted = lowercase(trimmed(name));
-    for (const Loader loader : {Loader::Vllm, Loader::Transformers, Loader::ComfyUi}) {
+    for (const Loader loader : {Loader::Vllm, Loader::Transformers, Loader::ComfyUi, Loader::LlamaCpp}) {
         if (wanted == loaderName(loader))
             return loader;
     }
     if (wanted.empty())
         return std::nullopt;
-    throw usageError("The target is comfyui, vllm or transformers, not \"{}\".", excerpt(name));
+    throw usageError("The target is comfyui, llama.cpp, vllm or transformers, not \"{}\".", excerpt(name));
+}
+
+bool readsLayout(Loader loader, Convention layout)
+{
+    return (loader == Loader::ComfyUi) == (layout == Convention::ComfyUi) &&
+           (loader == Loader::LlamaCpp) == (layout == Convention::Gguf);
 }
 
 std::string LoaderVerdict::text() const
@@ -165,7 +171,7 @@ LoaderJudge::LoaderJudge(const ModelDescription& model, Convention layout)
 
 LoaderVerdict LoaderJudge::ofScheme(Loader loader, Convention layout, const WeightForm& form, bool forExperts)
 {
-    if ((loader == Loader::ComfyUi) != (layout == Convention::ComfyUi))
+    if (!readsLayout(loader, layout))
         return {loader, Support::Refuses, "this layout"};
     if (layout != Convention::CompressedTensors)
         return {loader};
@@ -236,7 +242,8 @@ LoaderVerdict LoaderJudge::ofExperts(Loader loader, const WeightForm& form) cons
 
 LoaderVerdict LoaderJudge::ofWeight(Loader loader, const WeightForm& form) const
 {
-    if (loader == Loader::ComfyUi || m_layout == Convention::ComfyUi)
+    // Only the loaders of folders have rules for single weights.
+    if (!readsLayout(loader, m_layout) || std::ranges::count(folderLoaders, loader) == 0)
         return ofScheme(loader, m_layout, form, false);
     if (!m_model.isForTransformers())
         return ofForm(loader, {}, {});
@@ -286,6 +293,8 @@ LoaderVerdict LoaderJudge::ofWeight(Loader loader, const WeightForm& form) const
 
 LoaderVerdict LoaderJudge::ofMixing(Loader loader) const
 {
+    if (m_layout == Convention::Gguf)
+        return ofScheme(loader, m_layout, {}, false);
     if (m_layout != Convention::Fp8)
         return ofForm(loader, "mixed", "with layers in different schemes");
     LoaderVerdict kept = ofForm(loader, "fp8-kept", "with only some layers in FP8");

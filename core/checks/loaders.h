@@ -7,7 +7,7 @@
 
 namespace quantloupe {
 
-enum class Loader : std::uint8_t { Vllm, Transformers, ComfyUi };
+enum class Loader : std::uint8_t { Vllm, Transformers, ComfyUi, LlamaCpp };
 
 /// Those that read the layouts fp8 and compressed-tensors.
 inline constexpr std::array folderLoaders{Loader::Vllm, Loader::Transformers};
@@ -18,6 +18,7 @@ std::string_view loaderName(Loader loader);
 std::string_view loaderTitle(Loader loader);
 /// Nothing for an empty name. Throws a usage Error for any other that is no loader's.
 std::optional<Loader> parseTarget(std::string_view name);
+bool readsLayout(Loader loader, Convention layout);
 
 /// From the best to the worst.
 enum class Support : std::uint8_t {

@@ -18,7 +18,6 @@ constexpr std::string_view ggufMagic = "GGUF";
 constexpr std::uint64_t maxGgufDataBytes = std::uint64_t{1} << 56;
 /// A key without a name, with a value of one byte. The record of a tensor is longer.
 constexpr std::uint64_t leastGgufRecordBytes = 13;
-constexpr std::int64_t defaultGgufAlignment = 32;
 
 void readGgufVersion(GgufHeaderReader& in)
 {

@@ -9,6 +9,7 @@
 namespace quantloupe {
 
 inline constexpr std::uint64_t maxGgufHeaderBytes = std::uint64_t{512} << 20;
+inline constexpr std::int64_t defaultGgufAlignment = 32;
 inline constexpr std::uint32_t ggufStringType = 8;
 inline constexpr std::uint32_t ggufArrayType = 9;
 

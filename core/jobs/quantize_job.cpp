@@ -4,6 +4,8 @@
 #include "core/jobs/calibration.h"
 #include "core/planning/plan_file.h"
 #include "core/planning/plan_importance.h"
+#include "core/writing/layouts/rows.h"
+#include "core/writing/output_file_rules.h"
 
 namespace quantloupe {
 namespace {
@@ -57,6 +59,8 @@ QuantizeOutcome runJob(const QuantizeJob& job, const JobContext& context)
     requireOneSchemeSource(choice.scheme.has_value(), hasPlan, !choice.rules.empty());
     if (hasPlan && !choice.plan)
         choice.plan = readPlan(job.planFile);
+    if (choice.layout.empty() && hasGgufName(job.writing.output))
+        choice.layout = ggufOutputLayout().name;
     if (job.gates.minSqnrDb && job.writing.dryRun)
         throw usageError("--dry-run measures nothing for --min-sqnr to judge; `quantloupe analyze` does.");
     job.importance.validate(job.writing.part);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 namespace quantloupe {
 namespace {
@@ -114,6 +115,31 @@ std::optional<std::string> nameInGguf(std::string_view name, std::optional<std::
 bool isGgufTokenEmbedding(std::string_view name)
 {
     return name == "token_embd.weight";
+}
+
+bool isGgufHead(std::string_view name)
+{
+    return name == "output.weight";
+}
+
+std::string_view whyLlamaCppKeeps(std::string_view name)
+{
+    constexpr auto reasons = std::to_array<std::pair<std::string_view, std::string_view>>({
+        {"a norm", "_norm.weight"},
+        {"a router", "ffn_gate_inp.weight"},
+        {"an embedding of positions or token types",
+         "position_embd token_types pos_embd .rel_pos attn_rel_b."},
+        {"a convolution", "ssm_conv1d shortconv.conv. .patch_embd sam.neck. sam.net_"},
+        {"a small matrix that llama.cpp keeps",
+         "altup laurel per_layer_model_proj .patch_merger time_mix_first. time_mix_lerp_fused. time_mix_w0. "
+         "time_mix_w1. time_mix_w2. time_mix_v0. time_mix_v1. time_mix_v2. time_mix_a0. time_mix_a1. "
+         "time_mix_a2. time_mix_g1. time_mix_g2. time_mix_decay_w1. time_mix_decay_w2."},
+    });
+    for (const auto& [reason, parts] : reasons) {
+        if (std::ranges::any_of(split(parts, ' '), std::bind_front(contains, name)))
+            return reason;
+    }
+    return name.ends_with("weight") ? "" : "not named as a weight";
 }
 
 bool isGgufRopeFactors(std::string_view name)

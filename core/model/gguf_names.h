@@ -18,6 +18,9 @@ std::optional<std::string> nameInGguf(std::string_view name, std::optional<std::
                                       const Family& family);
 
 bool isGgufTokenEmbedding(std::string_view name);
+bool isGgufHead(std::string_view name);
+/// Why llama.cpp never quantizes the matrix of this name: "a router". Empty if it does.
+std::string_view whyLlamaCppKeeps(std::string_view name);
 /// Whether the tensor holds the factors by which RoPE's frequencies are scaled.
 bool isGgufRopeFactors(std::string_view name);
 

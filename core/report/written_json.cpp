@@ -17,6 +17,8 @@ void addWrittenMembers(JsonStream& json, const WriteOptions& options, const Writ
     json.member("bytes", written.bytes);
     json.member("free_bytes", written.freeBytes);
     json.member("resumed_shards", written.resumedShards);
+    if (written.resumedTensors > 0)
+        json.member("resumed_tensors", written.resumedTensors);
     json.member("resumed_bytes", written.resumedBytes);
     json.rows("files", written.files,
               [](const WrittenFile& file) { return Json{{"name", file.name}, {"bytes", file.bytes}}; });

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/results/scheme_notes.h"
+#include "core/writing/gguf_assignment.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/loader_choice.h"
 #include "core/writing/quantizable.h"
@@ -22,6 +23,8 @@ namespace {
 /// A scheme, or nothing to keep a tensor.
 using Wish = std::optional<Scheme>;
 using SetMembers = std::vector<std::size_t>;
+
+constexpr std::string_view keptOnRequest = "kept on request";
 
 Wish parseWish(std::string_view text)
 {
@@ -186,7 +189,7 @@ public:
               wishedSchemes(choice))),
           m_loaders(checkpoint.model, *m_layout, m_target),
           m_tensors(classifyTensors(checkpoint, m_layout, m_target)), m_sets(gatherSchemeSets(m_tensors)),
-          m_planned(m_tensors.size())
+          m_planned(m_tensors.size()), m_ggufHead(m_layout->isGguf() ? ggufHeadOf(checkpoint) : nullptr)
     {
     }
 
@@ -209,7 +212,8 @@ public:
         Config config = *m_checkpoint.config;
         Metadata metadata;
         m_layout->declare(m_tensors, m_checkpoint.model, config, metadata); // For its refusals.
-        std::vector<LoaderVerdict> loaders = m_loaders.approve(m_tensors);
+        std::vector<LoaderVerdict> loaders =
+            m_layout->isGguf() ? std::vector{llamaCppOn(m_checkpoint)} : m_loaders.approve(m_tensors);
         std::vector<Finding> findings = sumUp(loaders);
         return {m_layout, std::move(m_tensors), std::move(findings), std::move(loaders)};
     }
@@ -338,11 +342,14 @@ private:
             keepSet(members, "not in the plan");
             return;
         }
-        const Wish& scheme = wish != nullptr ? *wish : m_uniform;
+        Wish scheme = wish != nullptr ? *wish : m_uniform;
         if (!scheme) {
-            keepSet(members, wish != nullptr ? "kept on request" : "matched by no rule");
+            keepSet(members, wish != nullptr ? keptOnRequest : "matched by no rule");
             return;
         }
+        if (m_layout->isGguf())
+            scheme = fittedToGguf(
+                first, wish == nullptr && first.tensor == m_ggufHead ? schemeForGgufHead(*scheme) : *scheme);
         if (first.whyKept == keptAsStack && m_layout->convention != Convention::Fp8) {
             throw usageError(
                 "Cannot write {} as {} in the {} layout: only the fp8 layout holds a stack of experts.{}",
@@ -360,6 +367,18 @@ private:
             if (scheme->recipe.coding == Coding::Integer)
                 m_tensors[index].fusedSet = index;
         }
+    }
+
+    Scheme fittedToGguf(const Assignment& tensor, const Scheme& wanted)
+    {
+        const TensorInfo& info = tensor.tensor->info();
+        Scheme fitted = fittedToRows(wanted, ggufRowLength(info));
+        if (ggufTypeOf(fitted) != ggufTypeOf(wanted)) {
+            m_fallbacks.add(tensor,
+                            fmt::format("{}, so it is {} and not {}", m_layout->refuseTensor(info, wanted),
+                                        ggufTypeOf(fitted), ggufTypeOf(wanted)));
+        }
+        return fitted;
     }
 
     std::string_view adviceOnStacks() const
@@ -408,7 +427,7 @@ private:
     std::string tileAdvice(const TensorTally& tally, const Wish& scheme) const
     {
         constexpr std::int64_t smallestUseful = 16;
-        if (!scheme || scheme->tile.cols == Scheme::whole)
+        if (!scheme || scheme->tile.cols == Scheme::whole || m_layout->isGguf())
             return {};
         const bool isGroup = scheme->tile.rows == 1;
         std::int64_t side = scheme->tile.cols;
@@ -432,6 +451,9 @@ private:
                              m_checkpoint.title, m_layout->name, excerpt(m_unfit.firstName()),
                              m_unfit.firstCause, tileAdvice(m_unfit, m_unfitScheme));
         }
+        // Converting or merging to a GGUF is worth doing by itself.
+        if (m_layout->isGguf() && std::ranges::count(m_tensors, keptOnRequest, &Assignment::whyKept) > 0)
+            return;
         std::map<std::string_view, std::pair<std::int64_t, const Assignment*>> weightsOfReason;
         for (const Assignment& tensor : m_tensors)
             weightsOfReason.try_emplace(tensor.whyKept, 0, &tensor).first->second.first +=
@@ -505,6 +527,10 @@ private:
             FindingCode::DoesNotFit, Severity::Warning, m_unfit,
             "The layout cannot hold {0} in this scheme, so their values stay as they are. For {1}, {2}.{3}",
             m_unfitScheme ? m_unfitScheme : m_uniform);
+        report(
+            FindingCode::DoesNotFit, Severity::Warning, m_fallbacks,
+            "The rows of {0} are no whole blocks, so they take llama.cpp's fallback types, which are larger. "
+            "For {1}, {2}.");
         report(FindingCode::Requantized, Severity::Warning, requantized,
                "The input is quantized already, so the new error adds to the old in {0}, such as {1}.");
         report(FindingCode::NotInPlan, Severity::Note, m_unplanned,
@@ -513,7 +539,9 @@ private:
                "Runtimes fuse some layers, so what was asked of one applies to all. That changes {0}, such "
                "as {1}.");
         std::vector<Finding> limits = m_loaders.findingsOn(loaders);
-        if (!limits.empty())
+        if (m_layout->isGguf())
+            limits = GgufContents::of(m_checkpoint).findings;
+        else if (!limits.empty())
             limits.front().message += adviceOnPartialBlocks();
         std::ranges::move(limits, std::back_inserter(findings));
         return findings;
@@ -530,11 +558,13 @@ private:
     std::map<std::string, Wish> m_plannedWishes;
     std::vector<const Wish*> m_planned; ///< For each tensor; null where the plan omits it.
     std::vector<SchemeRule> m_rules;
+    const Tensor* m_ggufHead;
 
     Wish m_unfitScheme;
     TensorTally m_moved;
     TensorTally m_unplanned;
     TensorTally m_unfit;
+    TensorTally m_fallbacks;
 };
 
 /// The config of a quantized model describes all of its layers, so one shard cannot be quantized alone.

@@ -11,12 +11,14 @@
 #include "core/opening/file_names.h"
 #include "core/writing/file_notes.h"
 #include "core/writing/model_folder.h"
+#include "core/writing/output_file_rules.h"
 #include "core/writing/output_files.h"
 #include "core/writing/replacement.h"
 #include "core/writing/shard_record.h"
 #include "core/writing/work_folder.h"
 
 #include <map>
+#include <numeric>
 
 namespace quantloupe {
 namespace {
@@ -55,13 +57,16 @@ class CheckpointWrite {
 public:
     CheckpointWrite(const Checkpoint& input, WriteJob& job, const WriteOptions& options)
         : m_input(input), m_job(job), m_options(options), m_files(layOutFiles(input, job, options)),
-          m_key{jobDigest(job, m_files), inputDigest(input)}, m_work(options.output, m_key),
+          m_key{jobDigest(job, m_files), inputDigest(input)},
+          m_work(options.output, m_key, m_files.isOneFile),
           m_share(shareOf(m_files.shardSizes(), options.part))
     {
     }
 
     WriteResult run(const Execution& execution)
     {
+        if (m_files.isOneFile)
+            claim(); // It refuses parts, also those that would have no work.
         // It may start after the others have ended, and must not take their output for an obstacle.
         if (m_share.empty())
             return {.freeBytes = freeBytesAt(m_options.output), .isComplete = false};
@@ -123,16 +128,24 @@ private:
 
     void claim() const
     {
-        requireOutputFolder(m_input, m_options.output, m_options.force, m_work.halfCommitted());
+        if (m_files.isOneFile)
+            requireOutputFile(m_options, inputFiles());
+        else
+            requireOutputFolder(m_input, m_options.output, m_options.force, m_work.halfCommitted());
     }
 
-    Replacement replacement() const
+    std::vector<fs::path> inputFiles() const
     {
         std::vector<fs::path> inputs = m_input.files;
         inputs.insert(inputs.end(), m_job.otherInputs.begin(), m_job.otherInputs.end());
         if (!m_input.folder.empty())
             inputs.push_back(inAnyCase(m_input.folder / configFileName));
-        return planReplacement(m_options.output, m_files, inputs);
+        return inputs;
+    }
+
+    Replacement replacement() const
+    {
+        return m_files.isOneFile ? Replacement() : planReplacement(m_options.output, m_files, inputFiles());
     }
 
     /// Adds what is not copied and what is set aside to the result.
@@ -158,6 +171,7 @@ private:
             result.bytes += file.bytes;
         m_finished = m_work.findFinished(m_files.shardSizes());
         std::tie(result.resumedShards, result.resumedBytes) = finishedShards();
+        result.resumedTensors = finishedTensors();
 
         if (const std::optional<WorkKey> other = m_work.otherWork()) {
             m_whyAfresh = fmt::format("The unfinished output in {} {} discarded: {}.", m_work.path().string(),
@@ -225,6 +239,8 @@ private:
                 m_finished[index] = false;
             }
         }
+        if (m_files.isOneFile) // A stretch counts only if all before it do.
+            m_finished = m_work.findFinished(m_files.shardSizes());
     }
 
     void requireSameInput()
@@ -254,6 +270,10 @@ private:
     void commit(WriteResult& result, const std::stop_token& stop)
     {
         claim();
+        if (m_files.isOneFile) {
+            m_work.commitFile();
+            return;
+        }
         const Replacement made = replacement();
         std::vector<std::string> names;
         names.reserve(m_files.shards.size() + m_files.smallFiles.size());
@@ -286,6 +306,10 @@ private:
         const OutputShard& shard = m_files.shards[index];
         const std::optional<SystemFile> reservation = m_work.reserve(index, shard.name);
         OutputFile file = m_work.create(index, shard.name, m_files.shardAccess);
+        if (m_files.isOneFile && shard.bytes() > 0) { // Nothing else would write the padding at its end.
+            const std::vector<std::uint64_t> sizes = m_files.shardSizes();
+            file.write(std::reduce(sizes.data(), &sizes[index] + 1) - 1, std::array{std::byte()});
+        }
         file.write(0, shard.header);
         // Rounding would hide the zeros of an unfinished download from any later check.
         const auto zeroRuns = std::make_shared<ZeroRunSearch>();
@@ -311,17 +335,27 @@ private:
         return {count, bytes};
     }
 
+    /// Counted for one file alone.
+    std::size_t finishedTensors() const
+    {
+        std::size_t count = 0;
+        for (const std::size_t index : m_share)
+            count += m_files.isOneFile && m_finished[index] ? m_files.shards[index].units.size() : 0;
+        return count;
+    }
+
     /// What a job that ends early has changed on the disk.
     std::string aftermath() const
     {
         const auto [shards, bytes] = finishedShards();
         if (shards == 0)
             return m_whyAfresh;
+        const std::size_t done = m_files.isOneFile ? finishedTensors() : shards;
         return fmt::format(
             "{}{}{} of {} ({}) {} kept in {}; run the same command to resume, or delete that folder.",
-            m_whyAfresh, m_whyAfresh.empty() ? "" : " ", countText(shards),
-            countText(m_share.size(), "shard"), bytesText(bytes), shards == 1 ? "is" : "are",
-            m_work.path().string());
+            m_whyAfresh, m_whyAfresh.empty() ? "" : " ", countText(done),
+            m_files.isOneFile ? countText(m_job.units.size(), "tensor") : countText(m_share.size(), "shard"),
+            bytesText(bytes), done == 1 ? "is" : "are", m_work.path().string());
     }
 
     const Checkpoint& m_input;
@@ -350,6 +384,11 @@ void refuseNormsShiftedByMlx(const Checkpoint& input)
 }
 
 } // namespace
+
+std::string WriteResult::resumedText() const
+{
+    return resumedTensors > 0 ? countText(resumedTensors, "tensor") : countText(resumedShards, "shard");
+}
 
 WriteResult writeCheckpoint(const Checkpoint& input, WriteJob job, const WriteOptions& options,
                             const Execution& execution)

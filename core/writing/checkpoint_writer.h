@@ -3,6 +3,7 @@
 // What `quantize` and `dequantize` share: shards, the index, the other files, free space and resuming.
 
 #include "core/base/output.h"
+#include "core/containers/gguf_writing.h"
 #include "core/opening/checkpoint.h"
 #include "core/results/part.h"
 #include "core/scheduling/scheduler.h"
@@ -13,9 +14,9 @@
 namespace quantloupe {
 
 struct WriteOptions {
-    std::filesystem::path output; ///< A folder.
+    std::filesystem::path output; ///< A folder, or for a GGUF a file.
     std::uint64_t maxShardBytes = 5'000'000'000;
-    /// Replace the checkpoint in a folder that is not empty. The user's own files are kept.
+    /// Replace a file, or the checkpoint in a folder that is not empty. The user's own files there are kept.
     bool force = false;
     bool dryRun = false;
     /// Its share of the shards is written. The part that ends last makes the output of them all.
@@ -34,6 +35,10 @@ struct WriteJob {
     Metadata metadata;                    ///< Start from outputMetadata().
     std::shared_ptr<const Config> config; ///< Not written if it is empty.
     bool isSingleFile = false;
+    /// If set, the output is one GGUF with these keys, and no folder. Its shards are then stretches of that
+    /// file.
+    std::optional<GgufKeyList> ggufKeys;
+    std::int64_t ggufAlignment = 0;
     /// If false, only the tensors are written, under names that no loader looks for.
     bool isWholeModel = true;
     /// Files that the job reads besides the checkpoint, such as the importance. None of them is replaced.
@@ -51,7 +56,7 @@ struct WriteJob {
 };
 
 struct WrittenFile {
-    std::string name; ///< Relative to the output folder.
+    std::string name; ///< Relative to the output folder. For a GGUF, the name of the file.
     std::uint64_t bytes = 0;
 };
 
@@ -68,6 +73,10 @@ struct WriteResult {
     std::vector<LeftOutFile> leftOut; ///< What the input's folder holds, and the output does not.
     /// The user's files that had to leave the output folder, by their new paths.
     std::vector<std::filesystem::path> setAside;
+    std::size_t resumedTensors = 0; ///< Of a GGUF alone.
+
+    /// "3 shards", or for a GGUF "40 tensors".
+    std::string resumedText() const;
 };
 
 /// Thrown in place of Cancelled by a job that has left something on the disk. what() tells the user.

@@ -1,6 +1,7 @@
 #include "core/writing/loader_choice.h"
 
 #include "core/base/error.h"
+#include "core/base/shell_word.h"
 #include "core/base/text.h"
 #include "core/writing/layouts/rows.h"
 #include "core/writing/split_stacks.h"
@@ -23,8 +24,12 @@ std::vector<WeightForm> formsOf(std::span<const Assignment> tensors, const Schem
     return forms;
 }
 
-std::string loadingStep(Loader loader, const OutputLayout& layout)
+std::string loadingStep(Loader loader, const OutputLayout& layout, const std::filesystem::path& output)
 {
+    if (loader == Loader::LlamaCpp) {
+        return fmt::format("In llama.cpp, run `llama-cli -m {0}` or `llama-server -m {0}`.",
+                           shellWord(pathOperand(output.string())));
+    }
     if (loader == Loader::Vllm)
         return "In vLLM, give the folder to `vllm serve`.";
     if (loader == Loader::ComfyUi)
@@ -34,6 +39,19 @@ std::string loadingStep(Loader loader, const OutputLayout& layout)
                        layout.convention == Convention::CompressedTensors
                            ? ", which needs the package compressed-tensors"
                            : "");
+}
+
+void requireTargetToRead(const OutputLayout& layout, std::optional<Loader> target)
+{
+    if (!target || readsLayout(*target, layout.convention))
+        return;
+    if (layout.isGguf()) {
+        throw usageError(
+            "This output would be a GGUF, which is written for llama.cpp and not for {}; leave out "
+            "--target, or write a folder in another layout.",
+            loaderTitle(*target));
+    }
+    throw usageError("{} does not load the layout {}; leave out --layout.", loaderName(*target), layout.name);
 }
 
 } // namespace
@@ -61,6 +79,7 @@ LoaderChoice::LoaderChoice(const ModelDescription& model, const OutputLayout& la
                            std::optional<Loader> target)
     : m_model(model), m_layout(layout), m_target(target), m_judge(model, layout.convention)
 {
+    requireTargetToRead(layout, target);
 }
 
 std::string LoaderChoice::misfit(const Assignment& tensor, const Scheme& scheme) const
@@ -68,7 +87,7 @@ std::string LoaderChoice::misfit(const Assignment& tensor, const Scheme& scheme)
     const TensorInfo& info = tensor.tensor->info();
     if (std::string cause = tensor.isSplit ? m_layout.refuseTensor(firstPartOfStack(info), scheme)
                                            : m_layout.refuseTensor(info, scheme);
-        !cause.empty())
+        !cause.empty() || m_layout.isGguf())
         return cause;
     const Loader loader = m_target.value_or(Loader::Transformers);
     const Support support = m_judge.ofShape(loader, formOf(&info, scheme, tensor.isSplit)).support;
@@ -84,7 +103,7 @@ std::string LoaderChoice::objection(const Assignment& tensor, const Scheme& sche
     const TensorInfo& info = tensor.tensor->info();
     if (const std::string cause = misfit(tensor, scheme); !cause.empty())
         return fmt::format("For {}, {}.", excerpt(info.name), cause);
-    if (m_layout.convention == Convention::ComfyUi)
+    if (m_layout.convention == Convention::ComfyUi || m_layout.isGguf())
         return {};
     const WeightForm form = formOf(&info, scheme, tensor.isSplit);
     const std::array verdicts{m_judge.ofWeight(Loader::Vllm, form),
@@ -100,7 +119,7 @@ std::string LoaderChoice::objection(const Assignment& tensor, const Scheme& sche
 
 bool LoaderChoice::allowsMixing() const
 {
-    return m_layout.convention == Convention::ComfyUi ||
+    return m_layout.convention == Convention::ComfyUi || m_layout.isGguf() ||
            findObstacle(std::array{m_judge.ofMixing(Loader::Vllm), m_judge.ofMixing(Loader::Transformers)}) ==
                nullptr;
 }
@@ -140,6 +159,8 @@ std::string LoaderChoice::advice(std::span<const Assignment> tensors,
 
 std::string LoaderChoice::schemeAdvice(std::span<const Assignment> tensors) const
 {
+    if (m_layout.isGguf())
+        return {};
     const auto loads = [&](const LoaderVerdict& verdict) {
         return verdict.support == Support::Loads && m_target.value_or(verdict.loader) == verdict.loader;
     };
@@ -178,7 +199,7 @@ std::vector<Finding> LoaderChoice::findingsOn(std::span<const LoaderVerdict> ver
             findings.push_back({FindingCode::LoaderLimit, hasLoader ? Severity::Note : Severity::Warning,
                                 std::nullopt, verdict.text()});
     }
-    if (m_model.isForTransformers() && m_layout.convention != Convention::ComfyUi &&
+    if (m_model.isForTransformers() && readsLayout(Loader::Transformers, m_layout.convention) &&
         loaderFactsOf(m_model).modelTypes.empty()) {
         findings.push_back(
             {FindingCode::LoaderLimit, Severity::Note, std::nullopt,
@@ -191,22 +212,22 @@ std::vector<Finding> LoaderChoice::findingsOn(std::span<const LoaderVerdict> ver
 
 std::string layoutForTarget(std::string_view layout, std::optional<Loader> target)
 {
-    const std::string_view comfy = comfyUiOutputLayout().name;
-    if (layout.empty())
-        return std::string(target == Loader::ComfyUi ? comfy : "");
-    const OutputLayout& chosen = chooseOutputLayout(layout, {});
-    if (target && (target == Loader::ComfyUi) != (chosen.convention == Convention::ComfyUi))
-        throw usageError("{} does not load the layout {}; leave out --layout.", loaderName(*target),
-                         chosen.name);
+    if (!layout.empty())
+        requireTargetToRead(chooseOutputLayout(layout, {}), target);
+    else if (target == Loader::ComfyUi)
+        layout = comfyUiOutputLayout().name;
+    else if (target == Loader::LlamaCpp)
+        layout = ggufOutputLayout().name;
     return std::string(layout);
 }
 
-std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, const OutputLayout& layout)
+std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, const OutputLayout& layout,
+                                   const std::filesystem::path& output)
 {
     std::vector<std::string> sentences;
     for (const LoaderVerdict& verdict : verdicts) {
         if (verdict.support == Support::Loads)
-            sentences.push_back(loadingStep(verdict.loader, layout));
+            sentences.push_back(loadingStep(verdict.loader, layout, output));
     }
     if (sentences.empty())
         sentences.emplace_back(

@@ -43,6 +43,7 @@ private:
 std::string layoutForTarget(std::string_view layout, std::optional<Loader> target);
 
 /// Sentences on the runtimes that load an output, and on those that are unverified for it.
-std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, const OutputLayout& layout);
+std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, const OutputLayout& layout,
+                                   const std::filesystem::path& output);
 
 } // namespace quantloupe

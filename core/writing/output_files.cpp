@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/containers/gguf_header.h"
 #include "core/containers/safetensors.h"
 #include "core/containers/shard_index.h"
 #include "core/opening/companion_files.h"
@@ -10,6 +11,8 @@
 #include "core/writing/plain_form.h"
 
 #include <nlohmann/json.hpp>
+
+#include <utility>
 
 namespace quantloupe {
 namespace {
@@ -78,6 +81,53 @@ void layOutShard(OutputShard& shard, const Metadata& metadata)
         for (StoredTensor& array : unit.arrays)
             array = std::move(*placed++);
     }
+}
+
+/// A stretch is what a job that resumes passes by. Each costs a wait for the disk, so small tensors share
+/// one.
+std::vector<OutputShard> cutIntoStretches(WriteJob& job)
+{
+    constexpr std::int64_t enoughWeights = std::int64_t{1} << 24;
+    constexpr std::int64_t stretchesOfSmallModel = 16;
+    const auto weightsOf = [](const WriteUnit& unit) { return elementCount(unit.arrays.front().shape); };
+    std::int64_t all = 0;
+    for (const WriteUnit& unit : job.units)
+        all += weightsOf(unit);
+    const std::int64_t least = std::min(enoughWeights, all / stretchesOfSmallModel);
+    std::vector<OutputShard> stretches(1);
+    std::int64_t weights = 0;
+    for (std::size_t index = 0; index < job.units.size(); ++index) {
+        if (weights > 0 && weights >= least) {
+            stretches.push_back({.first = index});
+            weights = 0;
+        }
+        OutputShard& stretch = stretches.back();
+        stretch.units = std::span(job.units).subspan(stretch.first, stretch.units.size() + 1);
+        stretch.cost += job.units[index].cost;
+        weights += weightsOf(job.units[index]);
+    }
+    return stretches;
+}
+
+std::vector<OutputShard> layOutGgufStretches(WriteJob& job, GgufKeyList keys, const std::string& name)
+{
+    std::vector<StoredTensor*> arrays;
+    arrays.reserve(job.units.size());
+    for (WriteUnit& unit : job.units)
+        arrays.push_back(&unit.arrays.front());
+    addGgufTypeKeys(keys, arrays);
+    GgufOutline outline = layOutGguf(arrays, keys, job.ggufAlignment);
+    requireWithinLimit(name, outline.header.size(), maxGgufHeaderBytes, "bytes in its header");
+    std::vector<OutputShard> stretches = cutIntoStretches(job);
+    std::uint64_t start = outline.header.size();
+    stretches.front().header = std::move(outline.header);
+    for (OutputShard& stretch : stretches) {
+        const std::size_t next = stretch.first + stretch.units.size();
+        const std::uint64_t end = next < arrays.size() ? arrays[next]->offset : outline.fileBytes;
+        stretch.name = name;
+        stretch.tensorBytes = end - std::exchange(start, end);
+    }
+    return stretches;
 }
 
 SmallFile textFile(std::string_view name, std::string text, fs::perms access)
@@ -191,8 +241,11 @@ std::vector<WrittenFile> OutputFiles::list() const
 {
     std::vector<WrittenFile> files;
     files.reserve(shards.size() + smallFiles.size());
-    for (const OutputShard& shard : shards)
-        files.push_back({shard.name, shard.bytes()});
+    for (const OutputShard& shard : shards) {
+        if (!isOneFile || files.empty())
+            files.push_back({shard.name});
+        files.back().bytes += shard.bytes();
+    }
     for (const SmallFile& file : smallFiles)
         files.push_back({file.name, file.bytes});
     return files;
@@ -227,13 +280,18 @@ std::uint64_t bytesWithSideFiles(const Checkpoint& input)
 
 OutputFiles layOutFiles(const Checkpoint& input, WriteJob& job, const WriteOptions& options)
 {
-    OutputFiles files{cutIntoShards(job, options.maxShardBytes)};
+    OutputFiles files{.isOneFile = job.ggufKeys.has_value()};
+    for (const fs::path& file : input.files)
+        files.shardAccess &= accessTo(file);
+    if (job.ggufKeys) {
+        files.shards = layOutGgufStretches(job, *job.ggufKeys, options.output.filename().string());
+        return files;
+    }
+    files.shards = cutIntoShards(job, options.maxShardBytes);
     for (std::size_t index = 0; index < files.shards.size(); ++index) {
         files.shards[index].name = shardFileName(index, files.shards.size(), job.isWholeModel);
         layOutShard(files.shards[index], job.metadata);
     }
-    for (const fs::path& file : input.files)
-        files.shardAccess &= accessTo(file);
     if (job.isWholeModel) {
         const fs::path folder = sideFolderOf(input);
         if (!folder.empty())

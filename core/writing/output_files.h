@@ -36,6 +36,7 @@ struct OutputFiles {
     std::filesystem::perms shardAccess = std::filesystem::perms::all;
     std::vector<SmallFile> smallFiles; ///< The index is the last.
     std::vector<LeftOutFile> leftOut;
+    bool isOneFile = false; ///< The shards are consecutive stretches of it, and all have its name.
 
     std::vector<WrittenFile> list() const;
     std::vector<std::uint64_t> shardSizes() const;

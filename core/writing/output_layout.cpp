@@ -11,8 +11,17 @@
 namespace quantloupe {
 namespace {
 
+bool isOnlyForGguf(const Scheme& scheme)
+{
+    return std::ranges::all_of(outputLayouts(), [&](const OutputLayout& layout) {
+        return layout.refuseScheme(scheme).empty() == layout.isGguf();
+    });
+}
+
 std::string_view defaultLayoutName(std::span<const Scheme> schemes)
 {
+    if (std::ranges::any_of(schemes, isOnlyForGguf))
+        return ggufOutputLayout().name;
     const auto isFp8Preset = [](const Scheme& scheme) {
         return readSchemeSpelling(scheme.text).usual == "fp8";
     };
@@ -36,7 +45,8 @@ Error schemeRefusal(const OutputLayout& layout, const Scheme& scheme, const std:
 
 std::span<const OutputLayout> outputLayouts()
 {
-    static const std::array rows{fp8OutputLayout(), compressedTensorsOutputLayout(), comfyUiOutputLayout()};
+    static const std::array rows{fp8OutputLayout(), compressedTensorsOutputLayout(), comfyUiOutputLayout(),
+                                 ggufOutputLayout()};
     return rows;
 }
 

@@ -57,6 +57,9 @@ struct OutputLayout {
     bool fusesSets = true;
     /// Its loaders leave alone each module whose name ends with an entry of the list of kept ones.
     bool matchesSuffixes = false;
+
+    /// The output is then a file, and no folder.
+    bool isGguf() const { return convention == Convention::Gguf; }
 };
 
 std::span<const OutputLayout> outputLayouts();

@@ -2,6 +2,7 @@
 
 #include "core/formats/dtype_traits.h"
 #include "core/model/module_names.h"
+#include "core/writing/gguf_assignment.h"
 
 #include <unordered_map>
 
@@ -134,6 +135,8 @@ private:
 std::vector<Assignment> classifyTensors(const Checkpoint& checkpoint, const OutputLayout* layout,
                                         std::optional<Loader> target)
 {
+    if (layout != nullptr && layout->isGguf())
+        return classifyForGguf(checkpoint);
     const KeepRules rules(checkpoint, layout, target);
     const LoaderFacts facts = loaderFactsOf(checkpoint.model);
     const bool fusesSets = layout != nullptr && layout->fusesSets;

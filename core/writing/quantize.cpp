@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/layouts/own_metadata.h"
+#include "core/writing/gguf_contents.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_arrays.h"
 #include "core/writing/plain_form.h"
@@ -29,6 +30,7 @@ struct UnitSource {
 struct Quantization {
     WriteJob job;
     std::vector<UnitSource> sources; ///< Of job.units.
+    GgufContents gguf;               ///< Empty for the other layouts. The sources point into it.
 };
 
 /// The result has its sizes, and no errors yet.
@@ -54,6 +56,34 @@ Analysis sizedAnalysis(const Checkpoint& checkpoint, std::span<const Assignment>
     return analysis;
 }
 
+/// Each tensor is a unit, in the order of the file.
+Quantization prepareGguf(const Checkpoint& checkpoint, const OutputLayout& layout,
+                         std::span<const Assignment> tensors)
+{
+    Quantization prepared{.gguf = GgufContents::of(checkpoint)};
+    auto& [job, sources, gguf] = prepared;
+    job.ggufKeys = std::move(gguf.keys);
+    job.ggufAlignment = gguf.alignment;
+    std::unordered_map<const Tensor*, std::pair<const Scheme*, std::size_t>> quantized;
+    for (const Assignment& assignment : tensors) {
+        if (assignment.scheme)
+            quantized.insert({assignment.tensor, {&*assignment.scheme, quantized.size()}});
+    }
+    for (const GgufEntry& entry : gguf.entries) {
+        const auto found = quantized.find(entry.input);
+        if (found == quantized.end()) {
+            sources.push_back({.kept = entry.kept});
+            job.units.push_back({{entry.array}, conversionCost({&entry.kept, 1})});
+            continue;
+        }
+        const auto [scheme, result] = found->second;
+        sources.push_back({.set = {scheme, {entry.values}}, .results = {result}});
+        job.units.push_back({{layout.arraysOf(entry.values->info(), *scheme).front().array}});
+        job.units.back().arrays.front().name = entry.array.name;
+    }
+    return prepared;
+}
+
 Quantization prepareQuantization(const Checkpoint& checkpoint, const OutputLayout& layout,
                                  std::span<const Assignment> tensors)
 {
@@ -61,9 +91,12 @@ Quantization prepareQuantization(const Checkpoint& checkpoint, const OutputLayou
         if (finding.severity == Severity::Error)
             throw inputError("Cannot quantize {}: {}", checkpoint.title, finding.message);
     }
+    if (layout.isGguf())
+        return prepareGguf(checkpoint, layout, tensors);
     Quantization prepared{
         .job = {.metadata = outputMetadata(checkpoint), .isSingleFile = layout.isSingleFile}};
-    auto& [job, sources] = prepared;
+    WriteJob& job = prepared.job;
+    std::vector<UnitSource>& sources = prepared.sources;
     auto config = std::make_shared<Config>(plainConfig(checkpoint));
     layout.declare(tensors, checkpoint.model, *config, job.metadata);
     job.config = std::move(config);

@@ -7,6 +7,7 @@
 #include "core/writing/replacement.h"
 
 #include <algorithm>
+#include <numeric>
 #include <thread>
 
 namespace quantloupe {
@@ -82,8 +83,9 @@ bool holdsFinishedData(const fs::path& folder)
 
 } // namespace
 
-WorkFolder::WorkFolder(const fs::path& destination, const WorkKey& key)
-    : m_destination(trimmedPath(destination)), m_path(workFolderOf(m_destination)),
+WorkFolder::WorkFolder(const fs::path& destination, const WorkKey& key, bool isOneFile)
+    : m_isOneFile(isOneFile), m_destination(trimmedPath(destination)),
+      m_path(isOneFile ? fs::path(m_destination).concat(partialMark) : workFolderOf(m_destination)),
       m_existingAncestor(nearestExisting(m_path.parent_path())), m_job(key.job + '-' + key.input)
 {
 }
@@ -104,6 +106,8 @@ std::vector<fs::path> WorkFolder::halfCommitted() const
 
 std::vector<bool> WorkFolder::findFinished(std::span<const std::uint64_t> sizes) const
 {
+    if (m_isOneFile)
+        return findFinishedStretches(sizes);
     const auto arrived = isCommitted() ? std::vector<MoveJournal::Move>() : journal().arrived();
     std::vector<bool> finished;
     for (std::size_t index = 0; index < sizes.size(); ++index) {
@@ -112,6 +116,23 @@ std::vector<bool> WorkFolder::findFinished(std::span<const std::uint64_t> sizes)
         const bool hasData = fs::file_size(m_path / name, absent) == sizes[index] ||
                              std::ranges::find(arrived, name, &MoveJournal::Move::other) != arrived.end();
         finished.push_back(hasData && isTaken(recordPath(index)));
+    }
+    return finished;
+}
+
+std::vector<bool> WorkFolder::findFinishedStretches(std::span<const std::uint64_t> sizes) const
+{
+    std::error_code absent;
+    const std::uint64_t size = fs::file_size(dataPath(0), absent);
+    std::vector<bool> finished(sizes.size());
+    if (absent || size > std::reduce(sizes.begin(), sizes.end()))
+        return finished;
+    std::uint64_t end = 0;
+    for (std::size_t index = 0; index < sizes.size(); ++index) {
+        end += sizes[index];
+        if (end > size || !isTaken(recordPath(index)))
+            break;
+        finished[index] = true;
     }
     return finished;
 }
@@ -260,7 +281,12 @@ void WorkFolder::discard(std::size_t index)
 OutputFile WorkFolder::create(std::size_t index, const std::string& name, fs::perms access)
 {
     discard(index);
-    return {m_path / dataName(index), (m_destination / name).string(), access};
+    if (!m_isOneFile)
+        return {dataPath(index), (m_destination / name).string(), access};
+    // The record of the next stretch may be of data that has been lost since.
+    discard(index + 1);
+    return index == 0 ? OutputFile(dataPath(0), m_destination.string(), access)
+                      : OutputFile::reopen(dataPath(0));
 }
 
 void WorkFolder::markFinished(std::size_t index, std::string_view record)
@@ -302,6 +328,13 @@ void WorkFolder::commit(std::span<const std::string> names, const Replacement& r
         undoCommit();
         throw;
     }
+}
+
+void WorkFolder::commitFile()
+{
+    keepAsPrivateAs(dataPath(0), m_destination);
+    whileWriting(m_destination, [&] { fs::rename(dataPath(0), m_destination); });
+    syncFolder(m_path / "..");
 }
 
 std::string WorkFolder::dataName(std::size_t index) const

@@ -9,6 +9,8 @@
 //                         /JOB-INPUT/parts     there if the job is written in parts
 //                         /moves               while the files get their names
 //
+// An output that is one file grows in 0.data, and has a .done for each of its stretches.
+//
 // Parts share `lock` while they write. A whole job, and the part that commits, has it alone.
 
 #include "core/base/output.h"
@@ -29,7 +31,7 @@ struct WorkKey {
 /// Files are known by their index in the output. Nothing is changed on the disk before acquire() or join().
 class WorkFolder {
 public:
-    WorkFolder(const std::filesystem::path& destination, const WorkKey& key);
+    WorkFolder(const std::filesystem::path& destination, const WorkKey& key, bool isOneFile = false);
     WorkFolder(const WorkFolder&) = delete;
     WorkFolder& operator=(const WorkFolder&) = delete;
     /// Removes all but the finished files that are still to be committed.
@@ -64,7 +66,7 @@ public:
     /// Leaves the other files alone, which other parts may be writing.
     void discard(std::size_t index);
 
-    /// `name` is the one that it will have.
+    /// `name` is the one that it will have. For a later stretch of one file, opens that file again.
     OutputFile create(std::size_t index, const std::string& name, std::filesystem::perms access);
     std::filesystem::path dataPath(std::size_t index) const { return m_path / dataName(index); }
     /// To be called after OutputFile::finish().
@@ -75,9 +77,12 @@ public:
     /// gives each file its name, from the last to the first. If that fails, the destination is as it was.
     void commit(std::span<const std::string> names, const Replacement& replacement,
                 const std::filesystem::path& asideName);
+    /// For an output that is one file. It replaces the destination in one rename.
+    void commitFile();
 
 private:
     SystemFile lockFolder(LockMode mode) const;
+    std::vector<bool> findFinishedStretches(std::span<const std::uint64_t> sizes) const;
     std::string dataName(std::size_t index) const;
     std::filesystem::path recordPath(std::size_t index) const;
     MoveJournal journal() const;
@@ -85,6 +90,7 @@ private:
     void undoCommit();
     void tidy();
 
+    bool m_isOneFile;
     std::filesystem::path m_destination;
     std::filesystem::path m_path;
     std::filesystem::path m_existingAncestor;

@@ -29,7 +29,7 @@ WriteReport runQuantizing(const WriteTask& task, const WriteOptions& options, co
     WriteReport report{.written = std::move(outcome.result.written),
                        .changedTensors = outcome.quantizedTensors,
                        .layout = std::string(outcome.layout->name),
-                       .howToLoad = howToLoad(outcome.result.loaders, *outcome.layout)};
+                       .howToLoad = howToLoad(outcome.result.loaders, *outcome.layout, options.output)};
     report.written.findings = std::move(outcome.result.analysis.findings);
     if (!options.dryRun)
         report.errors = outcome.result.analysis.totals().at(0).errors;

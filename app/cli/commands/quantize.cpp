@@ -21,7 +21,10 @@ SchemeChoice schemeChoiceFrom(const Arguments& arguments)
         const std::string typed = arguments.text(Option::OneScheme);
         if (contains(typed, ","))
             throw usageError("quantize takes one --scheme; --rule GLOB=SCHEME or --plan mixes several.");
-        choice.scheme = parseScheme(typed);
+        if (lowercase(trimmed(typed)) != keepScheme)
+            choice.scheme = parseScheme(typed);
+        else
+            choice.rules.insert(choice.rules.begin(), fmt::format("*={}", keepScheme));
     }
     return choice;
 }
@@ -57,6 +60,10 @@ can. So is an output that vLLM or transformers would misread,
 unless --target names the other one. The output appears only when it is whole,
 and the same command goes on from where an interrupted one stopped.
 
+An output named *.gguf is one file for llama.cpp, and so is one for --target
+llama.cpp or in a scheme such as q4_k. There the embedding and the head are
+quantized too, the head to at least q6_k. --scheme keep only converts.
+
 Examples:
   quantloupe quantize demo --scheme fp8 -o ./demo-fp8
   quantloupe quantize ./model --scheme int4:group128 -o ./out --dry-run
@@ -64,6 +71,7 @@ Examples:
   quantloupe quantize ./mixture --scheme nvfp4 --target vllm -o ./out
   quantloupe quantize ./model --scheme int4:group32:search --calibrate -o ./out
   quantloupe quantize ./model --plan plan.json --importance imatrix.gguf -o ./out
+  quantloupe quantize ./model --scheme q4_k --calibrate -o model-q4_k.gguf
   mpirun -n 4 quantloupe quantize ./model --scheme fp8 --part auto -o ./out
 )";
 }

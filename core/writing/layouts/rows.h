@@ -9,6 +9,7 @@ namespace quantloupe {
 OutputLayout fp8OutputLayout();
 OutputLayout compressedTensorsOutputLayout();
 OutputLayout comfyUiOutputLayout();
+OutputLayout ggufOutputLayout();
 
 /// A compressed-tensors config group, without targets. How scales are chosen does not show in it.
 Config describeConfigGroup(const Scheme& scheme);

@@ -1,0 +1,62 @@
+#include "core/writing/gguf_contents.h"
+
+#include "core/base/error.h"
+#include "core/layouts/gguf.h"
+#include "core/layouts/plain.h"
+#include "core/opening/companion_files.h"
+
+namespace quantloupe {
+namespace {
+
+/// The array as a vector of bytes, so that it is copied whatever its type is.
+std::shared_ptr<const Tensor> bytesOfArray(const StoredTensor& array)
+{
+    const Shape shape{static_cast<std::int64_t>(array.bytes())};
+    return std::make_shared<PlainTensor>(
+        TensorInfo{.name = array.name, .shape = shape},
+        StoredTensor{array.name, DType::U8, shape, array.source, array.offset});
+}
+
+GgufContents contentsOfGgufFile(const Checkpoint& checkpoint)
+{
+    GgufContents contents{
+        .keys = GgufKeyList::copyOf(*openFile(checkpoint.files.front()), std::not_fn(describesOneGgufFile)),
+        .alignment = ggufAlignmentOf(checkpoint.metadata)};
+    for (const StoredTensor& array : checkpoint.components.front().arrays) {
+        GgufEntry& entry = contents.entries.emplace_back(GgufEntry{array, checkpoint.find(array.name)});
+        const bool isPlain = entry.input != nullptr && entry.input->plain() != nullptr;
+        if (isPlain || (entry.input != nullptr && ggufBlocksOf(*entry.input) != nullptr))
+            entry.values = entry.input;
+        entry.kept =
+            isPlain ? Conversion{entry.input, array.dtype}
+                    : Conversion{contents.madeTensors.emplace_back(bytesOfArray(array)).get(), DType::U8};
+    }
+    // The parts of a split file are numbered in their names.
+    std::ranges::stable_sort(contents.entries, {}, [](const GgufEntry& entry) {
+        return std::tie(entry.array.source->name(), entry.array.offset);
+    });
+    return contents;
+}
+
+} // namespace
+
+GgufContents GgufContents::of(const Checkpoint& checkpoint)
+{
+    if (!isGgufFile(checkpoint))
+        throw usageError(
+            "Cannot write {} as a GGUF: convert it with llama.cpp's convert_hf_to_gguf.py first.",
+            checkpoint.title);
+    return contentsOfGgufFile(checkpoint);
+}
+
+std::optional<std::string> nameInWrittenGguf(const Checkpoint& checkpoint, const TensorInfo& tensor)
+{
+    return isGgufFile(checkpoint) ? std::optional(tensor.name) : std::nullopt;
+}
+
+std::int64_t ggufRowLength(const TensorInfo& tensor)
+{
+    return tensor.inputsFirst ? tensor.viewExtent().cols : tensor.shape.back();
+}
+
+} // namespace quantloupe
