@@ -29,7 +29,7 @@ OptionRow optionRow(Option option)
     case Option::Map:
         return {"--map", "REGEX=TEXT", "Rename tensors so that they pair; repeatable"};
     case Option::Output:
-        return {"-o,--output", "PATH", "The folder to write, or for quantize a FILE.gguf", true};
+        return {"-o,--output", "DIR", "The folder to write; quantize also takes FILE.gguf", true};
     case Option::Scheme:
         return {"--scheme", "S[,S...]", fmt::format("Default: {}", defaultSchemes)};
     case Option::OneScheme:

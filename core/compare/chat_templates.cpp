@@ -2,35 +2,15 @@
 #include "core/compare/companion_changes.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace quantloupe {
 namespace {
 
-/// A config has one template, or a list of named ones.
-std::string defaultChatTemplate(const Config& config)
+/// Jinja reads every line ending as \n, and drops a last one.
+std::vector<std::string> chatTemplatesAsRead(const Checkpoint& checkpoint)
 {
-    if (const Config& list = configMember(config, "chat_template"); list.is_array()) {
-        for (const Config& entry : list) {
-            if (configString(entry, "name") == "default")
-                return configString(entry, "template");
-        }
-    }
-    return configString(config, "chat_template");
-}
-
-/// The one that loaders use comes first. A multimodal model may have another for its processor.
-std::vector<std::string> chatTemplatesOf(const Checkpoint& checkpoint)
-{
-    const auto file = companionFile(checkpoint, "chat_template.jinja");
-    std::vector<std::string> templates{
-        metadataText(checkpoint, "tokenizer.chat_template"), file ? companionText(*file) : "",
-        defaultChatTemplate(companionJson(checkpoint, "tokenizer_config.json")),
-        defaultChatTemplate(companionJson(checkpoint, "chat_template.json"))};
+    std::vector<std::string> templates = chatTemplatesOf(checkpoint);
     for (std::string& text : templates) {
-        if (constexpr std::string_view mark = "\xEF\xBB\xBF"; text.starts_with(mark))
-            text.erase(0, mark.size());
-        // Jinja reads every line ending as \n, and drops a last one.
         std::erase(text, '\r');
         if (text.ends_with('\n'))
             text.pop_back();
@@ -43,8 +23,8 @@ std::vector<std::string> chatTemplatesOf(const Checkpoint& checkpoint)
 
 void compareChatTemplates(const Checkpoint& original, const Checkpoint& other, CompanionChanges& changes)
 {
-    const std::vector<std::string> before = chatTemplatesOf(original);
-    const std::vector<std::string> after = chatTemplatesOf(other);
+    const std::vector<std::string> before = chatTemplatesAsRead(original);
+    const std::vector<std::string> after = chatTemplatesAsRead(other);
     if (before.empty())
         return;
     if (after.empty()) {

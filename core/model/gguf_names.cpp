@@ -114,7 +114,7 @@ std::optional<std::string> nameInGguf(std::string_view name, std::optional<std::
 
 bool isGgufTokenEmbedding(std::string_view name)
 {
-    return name == "token_embd.weight";
+    return name == ggufTokenEmbeddingName;
 }
 
 bool isGgufHead(std::string_view name)

@@ -6,6 +6,8 @@
 
 namespace quantloupe {
 
+inline constexpr std::string_view ggufTokenEmbeddingName = "token_embd.weight";
+
 /// Whether only llama.cpp names a tensor so.
 bool isGgufName(std::string_view name);
 

@@ -41,6 +41,8 @@ void scaleAsLlama3(Rope& rope, const ModelSettings& parameters)
 void scaleAsYarn(Rope& rope, const ModelSettings& parameters)
 {
     const double factor = stretchOf(parameters);
+    rope.stretch = factor;
+    rope.shortContext = parameters.size("original_max_position_embeddings");
     const auto size = static_cast<double>(rope.size());
     // The pair of channels that turns so many times over the original context.
     const auto pairWithTurns = [&](std::string_view key, double usual) {
@@ -93,7 +95,8 @@ Rope Rope::read(const ModelSettings& parameters, std::int64_t size)
         throw parameters.refusal("its config gives no even number of channels to rotate in each head");
     Rope rope;
     // In F32, as transformers computes them: a last bit of a frequency shows in the angles of late positions.
-    const auto theta = static_cast<float>(parameters.number("rope_theta"));
+    rope.base = parameters.number("rope_theta");
+    const auto theta = static_cast<float>(rope.base);
     for (std::int64_t channel = 0; channel < size; channel += 2)
         rope.frequencies.push_back(1 /
                                    std::pow(theta, static_cast<float>(channel) / static_cast<float>(size)));
@@ -101,13 +104,18 @@ Rope Rope::read(const ModelSettings& parameters, std::int64_t size)
     const std::string_view typeKey = parameters.has("rope_type") ? "rope_type" : "type";
     const Config& type = parameters[typeKey];
     if (type == "linear") {
+        rope.scaling = Scaling::Linear;
+        rope.stretch = parameters.number("factor");
         for (float& frequency : rope.frequencies)
-            frequency /= static_cast<float>(parameters.number("factor"));
+            frequency /= static_cast<float>(rope.stretch);
     } else if (type == "llama3") {
+        rope.scaling = Scaling::Llama3;
         scaleAsLlama3(rope, parameters);
     } else if (type == "yarn") {
+        rope.scaling = Scaling::Yarn;
         scaleAsYarn(rope, parameters);
     } else if (type == "longrope") {
+        rope.scaling = Scaling::LongRope;
         scaleAsLongRope(rope, parameters);
     } else if (!type.is_null() && type != "default" && type != "dynamic") {
         // "dynamic" changes nothing within max_position_embeddings, and no window is longer than that.

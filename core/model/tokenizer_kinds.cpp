@@ -1,5 +1,7 @@
 #include "core/model/tokenizer_kinds.h"
 
+#include "core/base/text.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,11 +9,13 @@
 namespace quantloupe {
 namespace {
 
+constexpr std::string_view contractionPattern = "'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL])|";
+
 const std::vector<GgufWordRule>& ggufWordRules()
 {
     static const std::vector<GgufWordRule> rules = [] {
         const std::string gpt2(gpt2WordPattern);
-        const std::string contraction = "'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL])|";
+        const std::string contraction(contractionPattern);
         const std::string lead = R"([^\r\n\p{L}\p{N}]?)";
         const std::string spaces = R"(|\s*[\r\n]+|\s+(?!\S)|\s+)";
         const std::string signs = R"(| ?[^\s\p{L}\p{N}]+[\r\n]*)";
@@ -24,6 +28,7 @@ const std::vector<GgufWordRule>& ggufWordRules()
              {contraction + lead + R"(\p{L}+|\p{N}{1,3})" + signs + spaces},
              true,
              true},
+            {{"smaug-bpe", "dbrx"}, {contraction + lead + R"(\p{L}+|\p{N}{1,3})" + signs + spaces}},
             {{"qwen2", "deepseek-r1-qwen"}, {contraction + lead + R"(\p{L}+|\p{N})" + signs + spaces}},
             {{"qwen35"},
              {contraction + lead + R"([\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*)" + spaces}},
@@ -48,6 +53,31 @@ GgufTokenizerKind ggufTokenizerKind(std::string_view name)
     if (name == "gpt2")
         return GgufTokenizerKind::ByteLevel;
     return name == "llama" ? GgufTokenizerKind::SentencePiece : GgufTokenizerKind::Other;
+}
+
+std::string_view ggufTokenizerName(bool isByteLevel)
+{
+    return isByteLevel ? "gpt2" : "llama";
+}
+
+bool llamaCppStopsAt(std::string_view token)
+{
+    return isAmong(token, {"<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|endoftext|>", "<|end_of_text|>",
+                           "<end_of_turn>"});
+}
+
+const GgufWordRule* findGgufWordRule(std::vector<std::string> patterns, bool ignoresMerges)
+{
+    constexpr std::string_view inAnyCase = "(?i:'s|'t|'re|'ve|'m|'ll|'d)|";
+    for (std::string& pattern : patterns) {
+        if (pattern.starts_with(inAnyCase))
+            pattern.replace(0, inAnyCase.size(), contractionPattern);
+    }
+    for (const GgufWordRule& rule : ggufWordRules()) {
+        if (rule.patterns == patterns && rule.ignoresMerges == ignoresMerges)
+            return &rule;
+    }
+    return nullptr;
 }
 
 const GgufWordRule* findGgufWordRule(std::string_view name)

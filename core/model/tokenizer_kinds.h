@@ -17,6 +17,9 @@ enum class GgufTokenizerKind : std::uint8_t { ByteLevel, SentencePiece, Other };
 
 /// By the value of `tokenizer.ggml.model`.
 GgufTokenizerKind ggufTokenizerKind(std::string_view name);
+std::string_view ggufTokenizerName(bool isByteLevel);
+/// Whether llama.cpp knows by its text alone that this token ends an answer.
+bool llamaCppStopsAt(std::string_view token);
 
 /// A GGUF does not hold its patterns. It names them, in `tokenizer.ggml.pre`.
 struct GgufWordRule {
@@ -28,5 +31,7 @@ struct GgufWordRule {
 
 /// Null for an unknown name.
 const GgufWordRule* findGgufWordRule(std::string_view name);
+/// By the patterns of a tokenizer.json. Null if no rule is known to have them.
+const GgufWordRule* findGgufWordRule(std::vector<std::string> patterns, bool ignoresMerges);
 
 } // namespace quantloupe

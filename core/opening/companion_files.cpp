@@ -76,6 +76,31 @@ std::filesystem::path sideFolderOf(const Checkpoint& checkpoint)
     return checkpoint.files.front().has_parent_path() ? checkpoint.files.front().parent_path() : ".";
 }
 
+std::vector<std::string> chatTemplatesOf(const Checkpoint& checkpoint)
+{
+    const auto file = companionFile(checkpoint, "chat_template.jinja");
+    std::vector<std::string> templates{metadataText(checkpoint, "tokenizer.chat_template"),
+                                       file ? companionText(*file) : ""};
+    for (const char* name : {"tokenizer_config.json", "chat_template.json"}) {
+        const Config config = companionJson(checkpoint, name);
+        templates.push_back(namedChatTemplate(config, "default"));
+        templates.push_back(configString(config, "chat_template"));
+    }
+    for (std::string& text : templates)
+        text = std::string(withoutByteOrderMark(text));
+    std::erase(templates, "");
+    return templates;
+}
+
+std::string namedChatTemplate(const Config& config, std::string_view name)
+{
+    for (const Config& entry : configMember(config, "chat_template")) {
+        if (configString(entry, "name") == name)
+            return configString(entry, "template");
+    }
+    return {};
+}
+
 std::string metadataText(const Checkpoint& checkpoint, const std::string& key)
 {
     const auto entry = checkpoint.metadata.find(key);

@@ -22,6 +22,10 @@ std::string companionText(const ByteSource& file);
 /// Also of a lone file of weights that takes the config beside it, and so needs the tokenizer that lies
 /// there.
 std::filesystem::path sideFolderOf(const Checkpoint& checkpoint);
+/// The one that loaders use comes first. A multimodal model may have another for its processor.
+std::vector<std::string> chatTemplatesOf(const Checkpoint& checkpoint);
+/// From a config that has a list of named templates. Empty if it has none of that name.
+std::string namedChatTemplate(const Config& config, std::string_view name);
 /// Empty if it is absent.
 std::string metadataText(const Checkpoint& checkpoint, const std::string& key);
 

@@ -25,11 +25,14 @@ public:
         m_parts.model = std::move(document.model);
         readModel(configMember(settings, "model"));
         addMerges(document.mergeParts);
-        for (const Config* step : stepsOf(configMember(settings, "normalizer"), "normalizers"))
+        for (const Config* step :
+             tokenizerSteps(configMember(settings, "normalizer"), "normalizers", m_parts.source))
             addNormalizer(*step);
-        for (const Config* step : stepsOf(configMember(settings, "pre_tokenizer"), "pretokenizers"))
+        for (const Config* step :
+             tokenizerSteps(configMember(settings, "pre_tokenizer"), "pretokenizers", m_parts.source))
             addPreTokenizer(*step);
-        for (const Config* step : stepsOf(configMember(settings, "post_processor"), "processors"))
+        for (const Config* step :
+             tokenizerSteps(configMember(settings, "post_processor"), "processors", m_parts.source))
             readPostProcessor(*step);
         addAddedTokens(configMember(settings, "added_tokens"));
         return std::move(m_parts);
@@ -80,24 +83,6 @@ private:
         return static_cast<Enum>(found - names.begin());
     }
 
-    /// With sequences flattened.
-    std::vector<const Config*> stepsOf(const Config& step, std::string_view listKey) const
-    {
-        constexpr std::size_t mostSteps = 32;
-        if (step.is_null())
-            return {};
-        if (configString(step, "type") != "Sequence")
-            return {&step};
-        if (!configMember(step, listKey).is_array())
-            throw wrongSetting(listKey);
-        std::vector<const Config*> steps;
-        for (const Config& inner : configMember(step, listKey))
-            std::ranges::copy(stepsOf(inner, listKey), std::back_inserter(steps));
-        if (steps.size() > mostSteps)
-            throw inputError("{} is past the limit of {} {}.", m_parts.source, mostSteps, listKey);
-        return steps;
-    }
-
     void readModel(const Config& model)
     {
         // Early files, such as GPT-2's, name no type.
@@ -105,11 +90,8 @@ private:
             throw unsupported("a model of the type", type);
         if (!configMember(model, "merges").is_array() || m_parts.model.size() == 0)
             throw inputError("{} has no BPE vocabulary and merges, and only BPE is read.", m_parts.source);
-        for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
-            const Config& value = configMember(model, key);
-            if (!value.is_null() && value != Config(0) && value != Config(""))
-                throw unsupported("the setting", key);
-        }
+        if (const std::string_view key = unusualBpeSetting(model); !key.empty())
+            throw unsupported("the setting", key);
         BpeModel::Options options;
         options.ignoresMerges = flag(model, "ignore_merges");
         options.fallsBackToBytes = flag(model, "byte_fallback");

@@ -111,6 +111,34 @@ private:
 
 } // namespace
 
+std::vector<const Config*> tokenizerSteps(const Config& step, std::string_view listKey,
+                                          const std::string& source)
+{
+    constexpr std::size_t mostSteps = 32;
+    if (step.is_null())
+        return {};
+    if (configString(step, "type") != "Sequence")
+        return {&step};
+    if (!configMember(step, listKey).is_array())
+        throw inputError("{} is damaged: its \"{}\" is missing or has a wrong value.", source, listKey);
+    std::vector<const Config*> steps;
+    for (const Config& inner : configMember(step, listKey))
+        std::ranges::copy(tokenizerSteps(inner, listKey, source), std::back_inserter(steps));
+    if (steps.size() > mostSteps)
+        throw inputError("{} is past the limit of {} {}.", source, mostSteps, listKey);
+    return steps;
+}
+
+std::string_view unusualBpeSetting(const Config& model)
+{
+    for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
+        const Config& value = configMember(model, key);
+        if (!value.is_null() && value != Config(0) && value != Config(""))
+            return key;
+    }
+    return {};
+}
+
 TokenizerDocument parseTokenizerDocument(std::string_view text, const std::string& source)
 {
     TokenizerDocument document;

@@ -4,6 +4,8 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/formats/dtype_traits.h"
+#include "core/model/gguf_names.h"
+#include "core/opening/companion_files.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_arrays.h"
 #include "core/writing/plain_form.h"
@@ -21,6 +23,20 @@ std::string fillPlainShard(std::span<const Conversion> conversions, std::span<co
     for (const WriteUnit& unit : units)
         offsets.push_back(unit.arrays.front().offset);
     return writePlainArrays(conversions.first(units.size()), offsets, file, scheduler);
+}
+
+Finding whatGgufLeavesBehind(const Checkpoint& checkpoint)
+{
+    const bool isPermuted = std::ranges::any_of(checkpoint.tensors, [&](const auto& tensor) {
+        return ggufPermutedHeads(tensor->info().name, checkpoint.model) > 0;
+    });
+    return {
+        FindingCode::LoaderLimit, Severity::Warning, std::nullopt,
+        fmt::format(
+            "transformers will not load this output. It has llama.cpp's names for the tensors, {}, and no "
+            "config or tokenizer. To run the GGUF there, give it to from_pretrained() as gguf_file.",
+            isPermuted ? "the rows of Q and K as llama.cpp's converter permuted them"
+                       : "whatever its converter transposed, permuted or added")};
 }
 
 } // namespace
@@ -56,6 +72,8 @@ DequantizeResult dequantize(const Checkpoint& checkpoint, const DequantizeReques
                             "The output holds only some of the model's tensors. It has no config and no "
                             "tokenizer, so that no loader takes it for the whole model."});
     }
+    if (isGgufFile(checkpoint))
+        findings.push_back(whatGgufLeavesBehind(checkpoint));
 
     job.fillShard = [&](std::size_t first, std::span<const WriteUnit> units, const OutputFile& file,
                         Scheduler& scheduler) {

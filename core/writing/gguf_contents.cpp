@@ -1,9 +1,11 @@
 #include "core/writing/gguf_contents.h"
 
-#include "core/base/error.h"
+#include "core/base/text.h"
 #include "core/layouts/gguf.h"
 #include "core/layouts/plain.h"
+#include "core/model/gguf_names.h"
 #include "core/opening/companion_files.h"
+#include "core/writing/gguf_conversion.h"
 
 namespace quantloupe {
 namespace {
@@ -42,16 +44,15 @@ GgufContents contentsOfGgufFile(const Checkpoint& checkpoint)
 
 GgufContents GgufContents::of(const Checkpoint& checkpoint)
 {
-    if (!isGgufFile(checkpoint))
-        throw usageError(
-            "Cannot write {} as a GGUF: convert it with llama.cpp's convert_hf_to_gguf.py first.",
-            checkpoint.title);
-    return contentsOfGgufFile(checkpoint);
+    return isGgufFile(checkpoint) ? contentsOfGgufFile(checkpoint) : convertToGguf(checkpoint);
 }
 
 std::optional<std::string> nameInWrittenGguf(const Checkpoint& checkpoint, const TensorInfo& tensor)
 {
-    return isGgufFile(checkpoint) ? std::optional(tensor.name) : std::nullopt;
+    if (isGgufFile(checkpoint))
+        return tensor.name;
+    return contains(tensor.name, ".") ? nameInGguf(tensor.name, tensor.role.layer, *checkpoint.model.family)
+                                      : std::nullopt;
 }
 
 std::int64_t ggufRowLength(const TensorInfo& tensor)

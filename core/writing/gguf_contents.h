@@ -3,7 +3,7 @@
 // What the GGUF of a checkpoint holds, whatever types its weights get.
 
 #include "core/containers/gguf_writing.h"
-#include "core/importance/importance.h"
+#include "core/opening/checkpoint.h"
 #include "core/scheduling/conversion.h"
 
 namespace quantloupe {

@@ -4,7 +4,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/layouts/own_metadata.h"
-#include "core/writing/gguf_contents.h"
+#include "core/writing/gguf_conversion.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_arrays.h"
 #include "core/writing/plain_form.h"
@@ -232,6 +232,8 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     const SplitAssignments stored(assignments.tensors);
     const auto importanceOfSplit = importance != nullptr ? stored.adapt(*importance) : nullptr;
     Quantization prepared = prepareQuantization(checkpoint, *assignments.layout, stored.tensors());
+    const auto importanceAsWritten =
+        importanceOfSplit ? importanceInGgufOrder(*importanceOfSplit, prepared.gguf) : nullptr;
     WriteJob& job = prepared.job;
     for (const Assignment& assignment : assignments.tensors)
         job.tensors.push_back(assignment.tensor);
@@ -246,8 +248,8 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
     job.identity = quantizationIdentity(assignments, importance);
     job.fillShard = [&](std::size_t first, std::span<const WriteUnit> units, const OutputFile& file,
                         Scheduler& scheduler) {
-        return fillQuantizedShard(sources.subspan(first), units, *assignments.layout, importanceOfSplit.get(),
-                                  file, scheduler);
+        return fillQuantizedShard(sources.subspan(first), units, *assignments.layout,
+                                  importanceAsWritten.get(), file, scheduler);
     };
     std::unordered_set<std::string> measured;
     std::vector<Finding> nonfiniteCopies;

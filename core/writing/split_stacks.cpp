@@ -1,6 +1,7 @@
 #include "core/writing/split_stacks.h"
 
 #include "core/base/error.h"
+#include "core/importance/adapted_importance.h"
 #include "core/model/loader_facts.h"
 
 #include <utility>
@@ -76,26 +77,22 @@ private:
     std::int64_t m_firstRow;
 };
 
-class SplitAssignments::PartImportance final : public Importance {
+class SplitAssignments::PartImportance final : public AdaptedImportance {
 public:
-    PartImportance(const Importance& whole, const SplitAssignments& split) : m_whole(whole), m_split(split) {}
+    PartImportance(const Importance& whole, const SplitAssignments& split)
+        : AdaptedImportance(whole), m_split(split)
+    {
+    }
 
-    bool covers(const TensorInfo& tensor) const override { return m_whole.covers(sourceOf(tensor)); }
+    bool covers(const TensorInfo& tensor) const override { return original().covers(sourceOf(tensor)); }
     std::shared_ptr<const MatrixImportance> of(const TensorInfo& tensor, std::int64_t matrix) const override
     {
         const Part* part = partOf(tensor);
-        return part != nullptr ? part->importanceIn(m_whole) : m_whole.of(tensor, matrix);
+        return part != nullptr ? part->importanceIn(original()) : original().of(tensor, matrix);
     }
     bool weighsOutputs(const TensorInfo& tensor) const override
     {
-        return m_whole.weighsOutputs(sourceOf(tensor));
-    }
-    const std::filesystem::path& path() const override { return m_whole.path(); }
-    const ByteSource& file() const override { return m_whole.file(); }
-    const std::string& sha256() const override { return m_whole.sha256(); }
-    std::vector<Finding> findingsFor(const TensorFilter& filter) const override
-    {
-        return m_whole.findingsFor(filter);
+        return original().weighsOutputs(sourceOf(tensor));
     }
 
 private:
@@ -111,7 +108,6 @@ private:
         return part != nullptr ? part->stack() : tensor;
     }
 
-    const Importance& m_whole;
     const SplitAssignments& m_split;
 };
 

@@ -32,7 +32,7 @@ struct WriteReport {
     std::size_t changedTensors = 0;
     std::string layout;
     ErrorStats errors;                  ///< Of the quantized tensors, once they are written.
-    bool replaces = false;              ///< The folder is not empty.
+    bool replaces = false;              ///< The folder is not empty, or the file exists.
     std::vector<std::string> howToLoad; ///< Sentences.
 };
 

@@ -3,7 +3,8 @@
 #include "core/base/text.h"
 #include "core/opening/hub_cache.h"
 #include "core/planning/targets.h"
-#include "core/writing/output_layout.h"
+#include "core/writing/loader_choice.h"
+#include "core/writing/output_file_rules.h"
 #include "ui/models/plan_views.h"
 #include "ui/session/session.h"
 #include "ui/shell/stop_question.h"
@@ -49,6 +50,26 @@ QString outputStemOf(const Session& session)
     return inModelFolder ? input.path() : input.dir().filePath(input.completeBaseName());
 }
 
+/// Whatever the output is named.
+bool choosesGguf(const WriteTask& task)
+{
+    if (task.kind != WriteTask::Kind::Quantize)
+        return false;
+    try {
+        const std::string& layout = task.layout.empty() && task.plan ? task.plan->layout : task.layout;
+        const std::vector<Scheme> schemes = task.plan ? std::vector<Scheme>() : parseSchemes(task.scheme);
+        return chooseOutputLayout(layoutForTarget(layout, parseTarget(task.target)), schemes).isGguf();
+    } catch (const Error&) {
+        return false; // The preview says what is wrong.
+    }
+}
+
+bool writesFile(const WriteTask& task)
+{
+    return choosesGguf(task) ||
+           (task.kind == WriteTask::Kind::Quantize && task.layout.empty() && hasGgufName(task.output));
+}
+
 bool lacksSpace(const WriteReport& report)
 {
     return std::ranges::count(report.written.findings, FindingCode::NoSpace, &Finding::code) > 0;
@@ -74,15 +95,20 @@ QString writeSummary(const Writer& writer)
         QStringList lines{QString("This writes %1, from %2. %3 is free.")
                               .arg(size, qt(bytesText(input.fileBytes)), qt(bytesText(written.freeBytes))),
                           tensors + '.'};
-        if (written.resumedShards > 0)
+        if (written.resumedTensors > 0)
+            lines << "It resumes after " + qt(countText(written.resumedTensors, "finished tensor")) + '.';
+        else if (written.resumedShards > 0)
             lines << "It resumes after " + qt(countText(written.resumedShards, "finished shard")) + '.';
         if (report.replaces)
-            lines << "The folder is not empty: a checkpoint in it would be replaced.";
+            lines << (writesFile(writer.task())
+                          ? "The file exists, and would be replaced."
+                          : "The folder is not empty: a checkpoint in it would be replaced.");
         return lines.join('\n') + loading;
     }
     case Writing:
-        return QString("Writing %1… %2%\nIf you cancel, the same job resumes after its finished shards.")
-            .arg(size, QString::number(writer.percentDone()));
+        return QString("Writing %1… %2%\nIf you cancel, the same job resumes after its finished %3.")
+            .arg(size, QString::number(writer.percentDone()),
+                 writesFile(writer.task()) ? "tensors" : "shards");
     case Stopping:
         return "Stopping…";
     case Stopped:
@@ -197,7 +223,7 @@ void WriteDialog::layOutForm(const Session& session, bool usePlan)
         m_dtype->addItem(qt(dtypeName(dtype)) + " for every float", static_cast<int>(dtype));
 
     m_output->setObjectName("writeOutput");
-    m_output->setAccessibleName("Output folder");
+    m_output->setAccessibleName("Output folder or file");
     auto* browse = new QPushButton("Choose…");
     browse->setAutoDefault(false);
     auto* output = new QHBoxLayout;
@@ -210,7 +236,7 @@ void WriteDialog::layOutForm(const Session& session, bool usePlan)
     form->addRow("T&arget", m_target);
     form->addRow("&Layout", m_layout);
     form->addRow("&Type", m_dtype);
-    form->addRow("Output folder", output);
+    form->addRow("Output", output);
     const bool quantizes = m_task.kind == WriteTask::Kind::Quantize;
     form->setRowVisible(m_scheme, quantizes);
     form->setRowVisible(m_target, quantizes);
@@ -224,10 +250,14 @@ void WriteDialog::layOutForm(const Session& session, bool usePlan)
         preview();
     });
     connect(browse, &QPushButton::clicked, this, [this] {
-        const QString folder = QFileDialog::getExistingDirectory(this, "Choose the output folder",
-                                                                 QFileInfo(m_output->text()).path());
-        if (!folder.isEmpty())
-            m_output->setText(folder);
+        const QString path =
+            writesFile(m_writer.task())
+                ? QFileDialog::getSaveFileName(this, "Choose the output file", m_output->text(),
+                                               "GGUF (*.gguf)", nullptr, QFileDialog::DontConfirmOverwrite)
+                : QFileDialog::getExistingDirectory(this, "Choose the output folder",
+                                                    QFileInfo(m_output->text()).path());
+        if (!path.isEmpty())
+            m_output->setText(path);
     });
 }
 
@@ -246,7 +276,8 @@ void WriteDialog::preview()
         static const QRegularExpression unsafe("[^A-Za-z0-9]+");
         const QString suffix = task.plan ? "planned" : QString(scheme).replace(unsafe, "-");
         const QSignalBlocker quiet(m_output);
-        m_output->setText(m_outputStem + '-' + (task.kind == WriteTask::Kind::Quantize ? suffix : "plain"));
+        m_output->setText(m_outputStem + '-' + (task.kind == WriteTask::Kind::Quantize ? suffix : "plain") +
+                          (choosesGguf(task) ? ".gguf" : ""));
     }
     QString output = m_output->text().trimmed();
     if (output == "~" || output.startsWith("~/"))
@@ -261,11 +292,13 @@ void WriteDialog::proceed()
         emit openRequested(std::filesystem::absolute(m_writer.task().output), m_inputName);
         accept();
     } else if (m_writer.report().replaces) {
-        const QString folder = QFile::decodeName(m_writer.task().output.c_str());
-        auto* question =
-            new QMessageBox(QMessageBox::Warning, "Replace?",
-                            folder + " is not empty. Replace the checkpoint in it? Unrelated files stay.",
-                            QMessageBox::Cancel, this);
+        const QString path = QFile::decodeName(m_writer.task().output.c_str());
+        auto* question = new QMessageBox(
+            QMessageBox::Warning, "Replace?",
+            path + (writesFile(m_writer.task())
+                        ? " exists. Replace it?"
+                        : " is not empty. Replace the checkpoint in it? Unrelated files stay."),
+            QMessageBox::Cancel, this);
         question->setTextFormat(Qt::PlainText);
         question->setAttribute(Qt::WA_DeleteOnClose);
         question->setDefaultButton(QMessageBox::Cancel);
@@ -306,7 +339,8 @@ void WriteDialog::refresh()
 QString WriteDialog::unfinishedText() const
 {
     return qt(m_writer.task().output.string()) +
-           " is still being written. If you stop it, the same job can resume after its finished shards.";
+           " is still being written. If you stop it, the same job can resume after its finished " +
+           (writesFile(m_writer.task()) ? "tensors." : "shards.");
 }
 
 void WriteDialog::stopAndClose()
