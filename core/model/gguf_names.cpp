@@ -96,6 +96,8 @@ std::optional<std::string> nameBeforeGguf(std::string_view name, const Family& f
 std::optional<std::string> nameInGguf(std::string_view name, std::optional<std::uint32_t> layer,
                                       const Family& family)
 {
+    if (!name.ends_with(".weight") && !name.ends_with(".bias"))
+        return std::nullopt;
     const std::string key = tensorKey(name);
     std::optional<std::string> found;
     // Where two of llama.cpp's names stand for one module, the later row has the usual one.

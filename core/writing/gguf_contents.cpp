@@ -1,6 +1,5 @@
 #include "core/writing/gguf_contents.h"
 
-#include "core/base/text.h"
 #include "core/layouts/gguf.h"
 #include "core/layouts/plain.h"
 #include "core/model/gguf_names.h"
@@ -51,8 +50,7 @@ std::optional<std::string> nameInWrittenGguf(const Checkpoint& checkpoint, const
 {
     if (isGgufFile(checkpoint))
         return tensor.name;
-    return contains(tensor.name, ".") ? nameInGguf(tensor.name, tensor.role.layer, *checkpoint.model.family)
-                                      : std::nullopt;
+    return nameInGguf(tensor.name, tensor.role.layer, *checkpoint.model.family);
 }
 
 std::int64_t ggufRowLength(const TensorInfo& tensor)

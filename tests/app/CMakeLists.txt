@@ -7,5 +7,5 @@ set_source_files_properties(device_commands_test.cpp PROPERTIES
 add_library(signal_at_change MODULE ../support/preload/signal_at_change.cpp)
 target_link_libraries(signal_at_change PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(app_tests signal_at_change)
-set_source_files_properties(batch_test.cpp long_writes_test.cpp PROPERTIES
+set_source_files_properties(batch_test.cpp gguf_output_test.cpp long_writes_test.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_SIGNAL_AT_CHANGE="$<TARGET_FILE:signal_at_change>")

@@ -1,6 +1,6 @@
 // The real program is killed, stopped and starved of space while it writes, and then run again.
 
-#include "tests/app/program.h"
+#include "tests/app/signal_at_change.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
@@ -70,14 +70,6 @@ void writeModelToResume(const fs::path& folder, bool withNan)
     writeFile(folder / "model.safetensors", safetensorsBytes(tensors));
     writeFile(folder / "config.json", R"({"torch_dtype": "float32"})");
     writeFile(folder / "1_Pooling/config.json", "{}");
-}
-
-void signalAtChange(Program& program, int signal, int change)
-{
-    program.setVariable("LD_PRELOAD", QUANTLOUPE_SIGNAL_AT_CHANGE);
-    program.setVariable("ASAN_OPTIONS", qEnvironmentVariable("ASAN_OPTIONS") + ":verify_asan_link_order=0");
-    program.setVariable("QUANTLOUPE_TEST_SIGNAL", QString::number(signal));
-    program.setVariable("QUANTLOUPE_TEST_CHANGE", QString::number(change));
 }
 
 /// What a run says of the values that it wrote.

@@ -9,7 +9,7 @@ namespace quantloupe {
 
 /// The options of `quantloupe quantize`. Members that AnalysisOptions has too mean the same here.
 struct QuantizeOptions {
-    std::filesystem::path output; ///< A folder.
+    std::filesystem::path output; ///< A folder, or a file whose name ends in ".gguf".
     /// Set one of these three, or `rules` alone.
     std::string scheme;
     std::optional<ModelPlan> plan;
@@ -18,7 +18,7 @@ struct QuantizeOptions {
     std::vector<std::string> rules;
     std::string layout; ///< Empty for the plan's, or the default.
     std::uint64_t maxShardBytes = 5'000'000'000;
-    bool force = false;  ///< Replace the checkpoint in a folder that is not empty. Other files are kept.
+    bool force = false;  ///< Replace a GGUF, or the checkpoint in a folder. Other files there are kept.
     bool dryRun = false; ///< Only say what would be written.
     std::vector<std::string> include;
     std::vector<std::string> exclude;
@@ -29,8 +29,8 @@ struct QuantizeOptions {
     std::stop_token stop;
     std::optional<double> minSqnrDb;
     GateSettings gates;
-    /// The runtime that must load the output: "vllm", "transformers" or "comfyui". Empty for the plan's, or
-    /// any.
+    /// The runtime that must load the output: "vllm", "transformers", "llama.cpp" or "comfyui". Empty for the
+    /// plan's, or any.
     std::string target;
     std::optional<TextSettings> calibration;
 };
