@@ -118,7 +118,7 @@ def awkward_text():
 
 
 def as_from_sentencepiece(text):
-    """With every merge that gives a token, ranked by that token, as transformers converts a tokenizer.model."""
+    """With every merge that gives a token, as transformers converts a tokenizer.model."""
     document = json.loads(text)
     ids = document["model"]["vocab"]
     cuts = [
@@ -221,7 +221,7 @@ def test_llama_cpp_runs_each_type_as_evaluate_simulates_it(scheme, wide, tmp_pat
     importance = ["--importance", wide / "importance.safetensors"]
     write(model, path, scheme, "--layout", "gguf", *importance)
     ids, logits = run_in_llama_cpp(path)
-    # Today's folder layouts hold these two, so `evaluate --scheme` simulates those.
+    # compressed-tensors holds these two, so `evaluate --scheme` simulates that layout.
     simulated = [] if scheme in ("q8_0", "q4_0") else ["--scheme", scheme, *importance]
     results = quantloupe("evaluate", model, path, *simulated, "--token-ids", wide / "ids.npy")["results"]
     assert results[-1]["kl"]["mean"] == pytest.approx(results[0]["kl"]["mean"], rel=1e-4)
