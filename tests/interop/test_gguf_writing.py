@@ -20,6 +20,14 @@ from tokenizer_cases import CORPUS, MARK, awkward_texts, trained
 pytestmark = [needs_llama_cpp, needs_llama_results]
 
 TYPES = ["q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs"]
+FALLBACKS = {
+    "q2_k": "q4_0",
+    "q3_k": "q4_0",
+    "q4_k": "q5_0",
+    "q5_k": "q5_1",
+    "q6_k": "q8_0",
+    "iq4_xs": "iq4_nl",
+}
 PROMPT = " ".join(CORPUS.split()[:40])
 ROWS = 3040  # More than any trained tokenizer has tokens.
 TEMPLATE = "{% for message in messages %}{{ message.content }}\n{% endfor %}\n"
@@ -219,10 +227,9 @@ def types_in(path):
 def test_llama_cpp_runs_each_type_as_evaluate_simulates_it(scheme, wide, tmp_path):
     model, path = wide / "model", tmp_path / "model.gguf"
     importance = ["--importance", wide / "importance.safetensors"]
-    write(model, path, scheme, "--layout", "gguf", *importance)
+    write(model, path, scheme, *importance)
     ids, logits = run_in_llama_cpp(path)
-    # compressed-tensors holds these two, so `evaluate --scheme` simulates that layout.
-    simulated = [] if scheme in ("q8_0", "q4_0") else ["--scheme", scheme, *importance]
+    simulated = ["--scheme", scheme, *importance]
     results = quantloupe("evaluate", model, path, *simulated, "--token-ids", wide / "ids.npy")["results"]
     assert results[-1]["kl"]["mean"] == pytest.approx(results[0]["kl"]["mean"], rel=1e-4)
     assert results[-1]["bytes"] == path.stat().st_size
@@ -232,9 +239,10 @@ def test_llama_cpp_runs_each_type_as_evaluate_simulates_it(scheme, wide, tmp_pat
     assert_no_alarm("check", path)
     assert_no_alarm("compare", model, path)
 
-    run("llama-quantize", "--pure", wide / "f32.gguf", tmp_path / "theirs.gguf", scheme, 1)
-    head = {"output.weight": "Q8_0" if scheme == "q8_0" else "Q6_K"}
-    assert types_in(path) == types_in(tmp_path / "theirs.gguf") | head
+    expected = {name: "F32" if "norm" in name else scheme.upper() for name in types_in(wide / "f32.gguf")}
+    expected["output.weight"] = "Q8_0" if scheme == "q8_0" else "Q6_K"
+    expected["blk.0.ffn_down.weight"] = FALLBACKS.get(scheme, scheme).upper()
+    assert types_in(path) == expected
 
 
 def raw_fields(path):
