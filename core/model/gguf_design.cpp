@@ -92,8 +92,6 @@ private:
         if (std::ranges::count(m_model.layers, usualScale, &LayerDesign::attentionScale) !=
             std::ssize(m_model.layers))
             throw unfollowed("its scale of attention scores");
-        if (!m_model.learnsPositions && m_model.rope.size() != m_model.headSize)
-            throw unfollowed("its partial_rotary_factor");
     }
 
     std::string keyOf(std::string_view name) const
@@ -184,7 +182,9 @@ private:
         const std::string stem = fmt::format("{}{}.", layer, module);
         const std::int64_t heads = ggufPermutedHeads(stem, m_description);
         m_design.slots.push_back({stem + "weight", {outputs, inputs}, false, false, heads});
-        if (isListed(module, m_family.biases))
+        const bool isDeclared =
+            module.starts_with("attn") ? m_model.mayHaveAttentionBiases : m_model.mayHaveOtherBiases;
+        if (isDeclared && isListed(module, m_family.biases))
             m_design.slots.push_back({stem + "bias", {outputs}, !m_model.normsCenter, true, heads});
     }
 

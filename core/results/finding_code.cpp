@@ -233,7 +233,7 @@ constexpr auto kindRows = std::to_array<FindingKind>({
     {FindingCode::ExpertsKept, "experts-kept", "Stacks of experts left unquantized",
      "In some families, --target vllm quantizes them."},
     {FindingCode::LoaderLimit, "loader-limit", "Beyond some loaders",
-     "Choose another scheme, if you need that loader."},
+     "This matters only if you need that loader. If the scheme is the cause, choose another."},
     {FindingCode::NotInPlan, "not-in-plan", "Layers that the plan omits",
      "Add them to the plan, or give them a scheme with --rule."},
     {FindingCode::FusedTogether, "fused-together", "Fused layers treated as one",

@@ -61,6 +61,19 @@ std::vector<RowCopy> interleavingOfHeads(std::int64_t rows, std::int64_t heads)
     return copies;
 }
 
+/// Quantizers often store one for a layer that has no bias.
+bool isBiasOfZeros(const Tensor& tensor)
+{
+    const TensorInfo& info = tensor.info();
+    constexpr std::int64_t longestBias = 1 << 20;
+    if (info.role.kind != TensorKind::Bias || info.shape.size() != 1 || info.elements() > longestBias)
+        return false;
+    std::vector<float> values(info.elements());
+    DecodeContext context;
+    tensor.decode(Rect::whole(info.storedExtent()), values.data(), context);
+    return std::ranges::count(values, 0.0F) == info.elements();
+}
+
 class GgufConverter {
 public:
     explicit GgufConverter(const Checkpoint& checkpoint) : m_checkpoint(checkpoint), m_plainForms(checkpoint)
@@ -180,9 +193,9 @@ private:
             if ((!role.isLearned && role.kind != TensorKind::Adapter) || role.isComputed)
                 continue;
             const std::string key = tensorKey(tensor->info().name);
-            if (m_untaken.contains(key) && !servesOnlyTraining(key)) {
+            if (m_untaken.contains(key) && !servesOnlyTraining(key) && !isBiasOfZeros(*tensor)) {
                 throw refusal(
-                    fmt::format("llama.cpp has no place for {} in this family, and without it the model "
+                    fmt::format("llama.cpp has no place for {} under this config, and without it the model "
                                 "would be another",
                                 excerpt(tensor->info().name)));
             }

@@ -239,6 +239,20 @@ private slots:
         VERIFY_CONTAINS(plain.out.simplified(), "rows of Q and K");
     }
 
+    void leavesOutAnUndeclaredBiasOnlyIfItIsZero()
+    {
+        for (const float value : {0.0F, 1.0F}) {
+            SmallLlama llama = convertibleLlama();
+            llama.otherArrays = {
+                floatTensor("model.layers.0.self_attn.o_proj.bias", {64}, std::vector(64, value))};
+            Program program;
+            llama.save(program / "m");
+            const Outcome outcome = program.run("quantize m --scheme q8_0 -o out.gguf");
+            VERIFY_CONTAINS((outcome.out + outcome.err).simplified(),
+                            value == 0 ? "and left out (1)" : "no place for");
+        }
+    }
+
     void refusesWhatItCannotConvert_data()
     {
         QTest::addColumn<QString>("change"); // A JSON patch of the config and the other files.

@@ -121,7 +121,7 @@ def assert_tokenizes_alike(model, path, text):
 
 def awkward_text():
     """Without what docs/gguf.md lists as llama.cpp's own ways."""
-    text = "".join(awkward_texts()[3:700]).replace("\x04", "") + "end"
+    text = "".join(awkward_texts()[3:700]).replace("\x04", "") + "<|new|>end"
     return Tokenizer.from_str(trained("qwen2")).normalizer.normalize_str(text)
 
 
@@ -144,7 +144,7 @@ def tokenizer_of(name):
         tokenizer.model.ignore_merges = False
     if name == "no-prefix":
         tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never", split=False)
-    tokenizer.add_special_tokens(["<|im_start|>", "<|endoftext|>"])
+    tokenizer.add_special_tokens(["<|im_start|>", "<|endoftext|>", "<|new|>"])
     document = json.loads(tokenizer.to_str())
     document["added_tokens"].append({**document["added_tokens"][-1], "content": "<left>", "special": False})
     return json.dumps(document)
@@ -201,9 +201,10 @@ def test_special_tokens_and_the_chat_template(tmp_path):
     ids = [fields[f"tokenizer.ggml.{kind}_token_id"].contents() for kind in ("bos", "eos", "eot")]
     assert ids == [1, 2, start]
     assert fields["tokenizer.chat_template"].contents() == TEMPLATE
-    kinds = gguf.TokenType
-    expected = [kinds.NORMAL, kinds.CONTROL, kinds.CONTROL, kinds.USER_DEFINED, kinds.UNUSED]
-    assert fields["tokenizer.ggml.token_type"].contents()[start - 1 : start + 4] == expected
+    tokens, kinds = (fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "token_type"))
+    expected = {"a": "NORMAL", "<|im_start|>": "CONTROL", "<|new|>": "CONTROL", "<left>": "USER_DEFINED"}
+    expected[f"[PAD{ROWS - 1}]"] = "UNUSED"
+    assert {token: gguf.TokenType(kinds[tokens.index(token)]).name for token in expected} == expected
 
 
 @pytest.fixture(scope="module")
