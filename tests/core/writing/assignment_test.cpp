@@ -191,14 +191,16 @@ private slots:
         QCOMPARE(assignSchemes(model, choiceOf("e4m3:block128x128")).layout->name, "compressed-tensors");
         QCOMPARE(assignSchemes(model, choiceOf("fp8", {"*o_proj*=nvfp4"})).layout->name,
                  "compressed-tensors");
-        for (const char* scheme : {"nf4", "q8_0", "mxfp4", "e5m2:tensor", "e4m3fnuz:channel", "e4m3:unscaled",
+        for (const char* scheme : {"nf4", "mxfp4", "e5m2:tensor", "e4m3fnuz:channel", "e4m3:unscaled",
                                    "int8:unscaled", "int8:block64x64", "e2m1:group16", "e4m3:group32"})
             VERIFY_CONTAINS(assignmentRefusal(model, choiceOf(scheme)), "It holds e4m3 by tensor");
         VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("int8:channel", {}, "fp8")),
                         "--layout compressed-tensors");
         VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {}, "comfyui")), "It holds e4m3:tensor");
-        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {}, "gguf")),
-                        "fp8, compressed-tensors, comfyui");
+        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {}, "gguf")), "It holds q8_0, q4_0");
+        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("q8_0", {}, "fp8")), "--layout gguf holds");
+        VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {}, "onnx")),
+                        "fp8, compressed-tensors, comfyui, gguf");
         VERIFY_CONTAINS(assignmentRefusal(model, choiceOf("fp8", {"*o_proj*=e4m3:block64x64"}, "fp8")),
                         "one size");
     }
