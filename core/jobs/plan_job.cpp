@@ -1,5 +1,6 @@
 #include "core/jobs/plan_job.h"
 
+#include "core/importance/importance_file.h"
 #include "core/jobs/calibration.h"
 #include "core/planning/plan_importance.h"
 #include "core/planning/plan_verdict.h"
@@ -52,7 +53,7 @@ std::optional<Destination> calibrationFileOf(const PlanJob& job, std::vector<std
         inUse.push_back(report.path);
     Destination file = protecting(*job.planFile, inUse);
     file.path.replace_extension(".importance.safetensors");
-    file.isImportance = true;
+    file.isOfSameKind = isImportanceFile;
     return file;
 }
 
