@@ -8,6 +8,7 @@
 #include "core/containers/truncated_file.h"
 
 #include <bit>
+#include <ranges>
 #include <unordered_set>
 
 namespace quantloupe {
@@ -80,11 +81,9 @@ void setGgufType(const GgufHeaderReader& in, StoredTensor& tensor, std::uint32_t
     }
     const auto type = std::ranges::find(ggufBlockTypes, id, &GgufBlockType::id);
     if (type == ggufBlockTypes.end()) {
-        throw inputError(
-            "{} holds \"{}\" in GGUF type {}, which {}.", in.file().name(), excerpt(tensor.name), id,
-            id < ggufBlockTypes.back().id
-                ? "ggml has retired"
-                : "quantloupe does not know; it may be from a fork of llama.cpp, or a newer one");
+        tensor.blocks = &unknownGgufBlocks;
+        tensor.unknownType = UnknownType{id};
+        return;
     }
     tensor.blocks = &type->blocks;
     if (tensor.shape.empty() || tensor.shape.back() % tensor.blocks->elements != 0) {
@@ -115,12 +114,25 @@ StoredTensor readGgufRecord(GgufHeaderReader& in)
     return tensor;
 }
 
+/// A tensor of an unknown type reaches to the next tensor, or to the end of the data.
+void measureUnknownGgufTensors(std::span<StoredTensor> tensors, std::uint64_t dataBytes)
+{
+    std::uint64_t end = dataBytes;
+    for (StoredTensor& tensor : std::views::reverse(tensors)) {
+        if (tensor.unknownType && end > tensor.offset)
+            tensor.unknownType->bytes = end - tensor.offset;
+        end = tensor.offset;
+    }
+}
+
 /// Makes the offsets count from the start of the file. `in` is at the end of the header.
 void placeGgufTensors(const GgufHeaderReader& in, ContainerContents& contents, std::int64_t alignment)
 {
     const std::span tensors(contents.tensors);
     const auto padded = [&](std::uint64_t size) -> std::uint64_t { return roundUp(size, alignment); };
     const std::uint64_t dataStart = padded(in.position());
+    const std::uint64_t size = in.file().size();
+    measureUnknownGgufTensors(tensors, size - std::min(size, dataStart));
     std::unordered_set<std::string_view> names;
     std::uint64_t end = 0;
     for (StoredTensor& tensor : tensors) {
@@ -137,7 +149,6 @@ void placeGgufTensors(const GgufHeaderReader& in, ContainerContents& contents, s
         tensor.offset += dataStart;
     }
     // The last padding may be absent, but an unfinished download lacks that too.
-    const std::uint64_t size = in.file().size();
     if (!tensors.empty() && dataStart + end > size) {
         const std::uint64_t missing = dataStart + padded(end) - size;
         throw TruncatedFile(inputError("{} is truncated: it has {}, and its header calls for {} more.",

@@ -38,6 +38,10 @@ inline constexpr auto ggufBlockTypes = std::to_array<GgufBlockType>({
     {22, {"IQ2_S", 256, 82}},   {23, {"IQ4_XS", 256, 136}}, {29, {"IQ1_M", 256, 56}},
     {34, {"TQ1_0", 256, 54}},   {35, {"TQ2_0", 256, 66}},   {39, {"MXFP4", 32, 17}},
     {40, {"NVFP4", 64, 36}},    {41, {"Q1_0", 128, 18}},    {42, {"Q2_0", 64, 18}},
+    {43, {"F8_E4M3", 1, 1}},
 });
+
+/// Stands for any type that the tables lack. See StoredTensor::unknownType.
+inline constexpr BlockType unknownGgufBlocks{"unknown", 1, 0};
 
 } // namespace quantloupe

@@ -29,6 +29,8 @@ void readAcrossGaps(const StoredTensor& stored, Extent matrix, const Rect& rect,
 
 std::uint64_t StoredTensor::bytes() const
 {
+    if (unknownType)
+        return unknownType->bytes;
     const std::int64_t elements = elementCount(shape);
     return blocks != nullptr ? elements / blocks->elements * blocks->bytes : byteCount(dtype, elements);
 }

@@ -14,6 +14,12 @@ struct BlockType {
     std::int64_t bytes = 1;
 };
 
+/// A type of which only the number is known.
+struct UnknownType {
+    std::uint32_t id = 0;
+    std::uint64_t bytes = 0; ///< Of the array, up to where the next one starts.
+};
+
 /// An array in a file. Its container has checked that the bytes are there, and presents them row-major
 /// and little-endian.
 struct StoredTensor {
@@ -24,7 +30,8 @@ struct StoredTensor {
     std::uint64_t offset = 0;
     /// Where set, `shape` counts elements of this type and `dtype` means nothing.
     const BlockType* blocks = nullptr;
-    bool inputsFirst = false; ///< Its container says so, as Keras does of kernels.
+    bool inputsFirst = false;               ///< Its container says so, as Keras does of kernels.
+    std::optional<UnknownType> unknownType; ///< Where set, so is `blocks`.
 
     std::uint64_t bytes() const;
     void read(std::uint64_t at, std::span<std::byte> out) const { source->read(offset + at, out); }

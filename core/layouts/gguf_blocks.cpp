@@ -1,68 +1,23 @@
 #include "core/layouts/gguf_blocks.h"
 
-#include "core/containers/gguf_types.h"
-#include "core/formats/codec.h"
+#include "core/layouts/gguf_block_parts.h"
+#include "core/layouts/scaled_fp8.h"
 
-#include <cstring>
-
-// Each type is a struct of a block's fields, in file order and under ggml's names. An element is
-// scale(j) * level(code), plus bias(j) if the type has one, where j is its sub-block.
+// The types in which each element has a code of its own.
 
 namespace quantloupe {
+namespace gguf_blocks {
 namespace {
-namespace ggml {
-
-using Code = std::uint8_t;
-template <std::size_t Count>
-using Bytes = std::array<std::uint8_t, Count>;
-
-struct Half {
-    Bytes<2> bytes;
-
-    float value() const { return decodeF16(std::bit_cast<std::uint16_t>(bytes)); }
-};
-
-/// Adds a plane of `Bits` bits to the codes, at bit `Shift`. The plane is cut into stretches of `Width`
-/// bytes. The lowest fields of a stretch belong to `Width` consecutive elements, the next to the next, and so
-/// on.
-template <int Bits, int Width, int Shift = 0, std::size_t Count>
-void addPlane(const Bytes<Count>& plane, Code* __restrict codes)
-{
-    for (std::size_t stretch = 0; stretch < Count; stretch += Width) {
-#pragma GCC unroll 8
-        for (int bit = 0; bit < 8; bit += Bits, codes += Width) {
-            for (int i = 0; i < Width; ++i) {
-                const auto field =
-                    static_cast<Code>(((plane[stretch + i] >> bit) & ((1 << Bits) - 1)) << Shift);
-                codes[i] = Shift == 0 ? field : static_cast<Code>(codes[i] | field);
-            }
-        }
-    }
-}
 
 /// Bit i of `bits` is the fifth of code i.
 void addFifthBits(const Bytes<4>& bits, Code* __restrict codes)
 {
-    static constexpr auto spread = [] {
-        std::array<std::uint64_t, 256> table{};
-        for (std::uint64_t byte = 0; byte < table.size(); ++byte) {
-            for (int bit = 0; bit < 8; ++bit)
-                table[byte] |= ((byte >> bit) & 1) << ((8 * bit) + 4);
-        }
-        return table;
-    }();
-    const auto fifths = std::bit_cast<Bytes<32>>(
-        std::array{spread[bits[0]], spread[bits[1]], spread[bits[2]], spread[bits[3]]});
+    const auto fifths =
+        std::bit_cast<Bytes<32>>(std::array{spreadBits[bits[0]] << 4, spreadBits[bits[1]] << 4,
+                                            spreadBits[bits[2]] << 4, spreadBits[bits[3]] << 4});
     for (std::size_t i = 0; i < fifths.size(); ++i)
         codes[i] |= fifths[i];
 }
-
-template <int Bits, int Zero, int Run = 32>
-struct Uniform {
-    static constexpr int bits = Bits;
-    static constexpr int run = Run;
-    static float level(Code code) { return static_cast<float>(code - Zero); }
-};
 
 struct NonLinear {
     static constexpr int bits = 4;
@@ -72,13 +27,103 @@ struct NonLinear {
     static float level(Code code) { return levels[code]; }
 };
 
-struct Q80 : Uniform<8, 0> {
+template <int Run>
+struct SignedBytes : Uniform<8, 0, Run> {
+    static float level(Code code) { return static_cast<std::int8_t>(code); }
+};
+
+struct Q80 : SignedBytes<32> {
     static constexpr std::string_view name = "Q8_0";
     Half d;
     Bytes<32> qs;
 
-    static float level(Code code) { return static_cast<std::int8_t>(code); }
     void codes(Code* out) const { std::memcpy(out, qs.data(), qs.size()); }
+    float scale(int) const { return d.value(); }
+};
+
+/// d * q, in 9 bits a weight. `s` is the block's sum, which only speeds up dot products.
+struct Q81 : SignedBytes<32> {
+    static constexpr std::string_view name = "Q8_1";
+    Half d, s;
+    Bytes<32> qs;
+
+    void codes(Code* out) const { std::memcpy(out, qs.data(), qs.size()); }
+    float scale(int) const { return d.value(); }
+};
+
+/// d * q with d in F32, in 9.125 bits a weight. `bsums` only speeds up dot products.
+struct Q8K : SignedBytes<256> {
+    static constexpr std::string_view name = "Q8_K";
+    Bytes<4> d;
+    Bytes<256> qs;
+    Bytes<32> bsums;
+
+    void codes(Code* out) const { std::memcpy(out, qs.data(), qs.size()); }
+    float scale(int) const { return std::bit_cast<float>(d); }
+};
+
+/// d where an element's bit is set, and else -d, in 1.125 bits a weight.
+struct Q10 : Uniform<1, 0, 128> {
+    static constexpr std::string_view name = "Q1_0";
+    Half d;
+    Bytes<16> qs;
+
+    static float level(Code code) { return static_cast<float>((2 * code) - 1); }
+    void codes(Code* out) const
+    {
+        for (const std::uint8_t byte : qs)
+            putCodes(spreadBits[byte], out);
+    }
+    float scale(int) const { return d.value(); }
+};
+
+/// d * (q - 1), in 2.25 bits a weight. A byte holds four neighbours.
+struct Q20 : Uniform<2, 1, 64> {
+    static constexpr std::string_view name = "Q2_0";
+    Half d;
+    Bytes<16> qs;
+
+    void codes(Code* out) const { addPlane<2, 1>(qs, out); }
+    float scale(int) const { return d.value(); }
+};
+
+/// d * (q - 1) with q below 3, in 1.6875 bits a weight. A byte over 256 is a fraction in base 3, whose digits
+/// are the codes.
+struct Tq10 : Uniform<2, 1, 256> {
+    static constexpr std::string_view name = "TQ1_0";
+    Bytes<32> qs;
+    Bytes<16> qsEnd;
+    Bytes<4> qh;
+    Half d;
+
+    /// The bytes' first digits belong to consecutive elements, their second digits to the next, and so on.
+    template <std::size_t Count>
+    static void putDigits(Bytes<Count> fractions, int digits, Code*& out)
+    {
+        for (int digit = 0; digit < digits; ++digit, out += Count) {
+            for (std::size_t i = 0; i < Count; ++i) {
+                const int tripled = 3 * fractions[i];
+                out[i] = static_cast<Code>(tripled >> 8);
+                fractions[i] = static_cast<std::uint8_t>(tripled);
+            }
+        }
+    }
+    void codes(Code* out) const
+    {
+        putDigits(qs, 5, out);
+        putDigits(qsEnd, 5, out);
+        putDigits(qh, 4, out);
+    }
+    float scale(int) const { return d.value(); }
+};
+
+/// d * (q - 1), in 2.0625 bits a weight.
+struct Tq20 : Uniform<2, 1, 256> {
+    static constexpr std::string_view name = "TQ2_0";
+    Bytes<64> qs;
+    Half d;
+
+    void codes(Code* out) const { addPlane<2, 32>(qs, out); }
     float scale(int) const { return d.value(); }
 };
 
@@ -237,130 +282,62 @@ struct Iq4Xs : NonLinear {
     }
 };
 
-/// ggml doubles E2M1's levels and halves the scale. So it has no -0, and a scale of FF is not NaN but 2^128.
-struct Mxfp4 {
-    static constexpr std::string_view name = "MXFP4";
+/// ggml doubles E2M1's levels and halves the scale, so it has no -0. Maps and checks are shown E2M1's own.
+template <int Run>
+struct DoubledE2m1 {
     static constexpr int bits = 4;
-    static constexpr int run = 32;
+    static constexpr int run = Run;
     static constexpr float levelGain = 2;
     static constexpr std::array<float, 16> levels{0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+    static float level(Code code) { return levels[code]; }
+};
+
+/// To ggml, a scale of FF is not NaN but 2^128.
+struct Mxfp4 : DoubledE2m1<32> {
+    static constexpr std::string_view name = "MXFP4";
     std::uint8_t e;
     Bytes<16> qs;
 
-    static float level(Code code) { return levels[code]; }
     void codes(Code* out) const { addPlane<4, 16>(qs, out); }
     float scale(int) const { return e == 0 ? 0x1p-128F : decodeE8M0(e - 1U); }
+    float shownScale(int j) const { return levelGain * scale(j); }
 };
 
-template <typename Block>
-struct Expand {
-    static constexpr BlockType type = std::ranges::find(ggufBlockTypes, Block::name, [](const auto& row) {
-                                          return row.blocks.name;
-                                      })->blocks;
-    static_assert(sizeof(Block) == type.bytes && alignof(Block) == 1);
-    static constexpr int runs = type.elements / Block::run;
+/// E4M3(d[j]) * E2M1(q), in 4.5 bits a weight. ggml ignores the scale's sign, and takes E4M3's two NaNs for 0
+/// and 480.
+struct Nvfp4 : DoubledE2m1<16> {
+    static constexpr std::string_view name = "NVFP4";
+    Bytes<4> d;
+    Bytes<32> qs;
 
-    static std::span<const Block> blocksAt(const std::byte* bytes, std::int64_t count)
+    void codes(Code* out) const { addPlane<4, 8>(qs, out); }
+    float shownScale(int j) const
     {
-        return {reinterpret_cast<const Block*>(bytes), static_cast<std::size_t>(count)};
+        static const std::span<const float> e4m3 = fp8CodeValues(DType::F8E4M3);
+        return e4m3[d[j] & 0x7F];
     }
-
-    /// The loop must not be unrolled before the compiler has made vectors of it.
-    static void scaleRun(const Block& block, int j, const Code* __restrict codes, float* __restrict out)
+    float scale(int j) const
     {
-        const float scale = block.scale(j);
-        if constexpr (requires { Block::levels; }) {
-            // A lookup makes poor vectors, so the table is scaled and the lookups stay scalar.
-            std::array<float, Block::levels.size()> scaled;
-            for (std::size_t code = 0; code < scaled.size(); ++code)
-                scaled[code] = scale * Block::levels[code];
-#pragma GCC unroll 32
-            for (int i = 0; i < Block::run; ++i)
-                out[i] = scaled[codes[i]];
-        } else if constexpr (requires { block.bias(j); }) {
-            const float bias = block.bias(j);
-#pragma omp simd
-            for (int i = 0; i < Block::run; ++i)
-                out[i] = (scale * Block::level(codes[i])) + bias;
-        } else {
-#pragma omp simd
-            for (int i = 0; i < Block::run; ++i)
-                out[i] = scale * Block::level(codes[i]);
-        }
-    }
-
-    static void values(const std::byte* __restrict bytes, std::int64_t count, float* __restrict out)
-    {
-        std::array<Code, type.elements> unpacked;
-        for (const Block& block : blocksAt(bytes, count)) {
-            block.codes(unpacked.data());
-            for (int j = 0; j < runs; ++j, out += Block::run)
-                scaleRun(block, j, &unpacked[j * Block::run], out);
-        }
-    }
-
-    static void codes(const std::byte* bytes, std::int64_t count, Code* out)
-    {
-        for (const Block& block : blocksAt(bytes, count)) {
-            block.codes(out);
-            out += type.elements;
-        }
-    }
-
-    static void scales(const std::byte* bytes, std::int64_t count, float* out)
-    {
-        for (const Block& block : blocksAt(bytes, count)) {
-            for (int j = 0; j < runs; ++j, ++out) {
-                *out = block.scale(j);
-                if constexpr (requires { Block::levelGain; })
-                    *out *= Block::levelGain;
-            }
-        }
-    }
-
-    static constexpr GgufExpander<float> biases()
-    {
-        if constexpr (requires(Block block) { block.bias(0); }) {
-            return [](const std::byte* bytes, std::int64_t count, float* out) {
-                for (const Block& block : blocksAt(bytes, count)) {
-                    for (int j = 0; j < runs; ++j)
-                        *out++ = block.bias(j);
-                }
-            };
-        } else {
-            return nullptr;
-        }
-    }
-
-    static std::span<const float> levels()
-    {
-        static const auto table = [] {
-            std::array<float, std::size_t{1} << Block::bits> made{};
-            for (std::size_t code = 0; code < made.size(); ++code) {
-                made[code] = Block::level(static_cast<Code>(code));
-                if constexpr (requires { Block::levelGain; })
-                    made[code] /= Block::levelGain;
-            }
-            return made;
-        }();
-        return table;
+        if (d[j] == 0x7F)
+            return 0;
+        return (d[j] == 0xFF ? 480 : shownScale(j)) / levelGain;
     }
 };
 
-template <typename... Blocks>
-constexpr std::array codecsOf{GgufCodec{Blocks::name, Blocks::bits, Blocks::run, Expand<Blocks>::values,
-                                        Expand<Blocks>::codes, Expand<Blocks>::scales,
-                                        Expand<Blocks>::biases(), Expand<Blocks>::levels}...};
+constexpr auto scalarCodecs = codecsOf<Q10, Q20, Q40, Q41, Q50, Q51, Q80, Q81, Q2K, Q3K, Q4K, Q5K, Q6K, Q8K,
+                                       Iq4Nl, Iq4Xs, Tq10, Tq20, Mxfp4, Nvfp4>;
 
-constexpr auto codecs = codecsOf<Q40, Q41, Q50, Q51, Q80, Q2K, Q3K, Q4K, Q5K, Q6K, Iq4Nl, Iq4Xs, Mxfp4>;
-
-} // namespace ggml
 } // namespace
+} // namespace gguf_blocks
 
 const GgufCodec* findGgufCodec(std::string_view type)
 {
-    const auto codec = std::ranges::find(ggml::codecs, type, &GgufCodec::type);
-    return codec == ggml::codecs.end() ? nullptr : &*codec;
+    for (const auto codecs :
+         {std::span<const GgufCodec>(gguf_blocks::scalarCodecs), gguf_blocks::codebookCodecs()}) {
+        if (const auto codec = std::ranges::find(codecs, type, &GgufCodec::type); codec != codecs.end())
+            return &*codec;
+    }
+    return nullptr;
 }
 
 } // namespace quantloupe

@@ -22,7 +22,7 @@ struct GgufCodec {
     std::span<const float> (*levels)(); ///< What `scales` multiply, for each code.
 };
 
-/// Null for a type that is not decoded.
+/// Null for a name that is not that of a type with scales in its blocks.
 const GgufCodec* findGgufCodec(std::string_view type);
 
 } // namespace quantloupe

@@ -137,12 +137,11 @@ private slots:
 
     void aCheckOfNoWeightsFails()
     {
-        constexpr std::uint32_t iq1m = 29;
         Program program;
         writeFile(program / "none", safetensorsBytes("{}", ""));
         writeFile(program / "vocabulary", ggufBytes({ggufPair("general.name", 8, ggufString("v"))}));
         writeFile(program / "empty", safetensorsBytes({{"w", "F32", {0, 4}, ""}}));
-        writeFile(program / "undecoded", ggufBytes({}, {{"w", {1, 256}, iq1m, std::string(56, '\1')}}));
+        writeFile(program / "undecoded", safetensorsBytes({{"w", "C64", {1, 2}, std::string(16, '\1')}}));
         for (const QString name : {"none", "vocabulary", "empty", "undecoded"}) {
             QCOMPARE(statusAndFaults(program.run("check --json " + name)), "1 error nothing-checked");
             QCOMPARE(program.run("check --headers-only " + name).status, 1);

@@ -1,6 +1,8 @@
 """seeds.py OUT [FOLDER...]: makes each fuzz target a corpus of our samples and the folders' files."""
 
 import json
+import random
+import re
 import struct
 import sys
 import zipfile
@@ -16,7 +18,8 @@ TARGETS = {
     ".npz": "npz",
     ".h5": "hdf5",
 }
-SAMPLES = Path(__file__).resolve().parent.parent / "core/opening/samples"
+TESTS = Path(__file__).resolve().parent.parent
+SAMPLES = TESTS / "core/opening/samples"
 out = Path(sys.argv[1])
 
 
@@ -40,6 +43,25 @@ def layout_seeds(file):
     for records in modules.values():
         yield b"\x1e".join([config.read_bytes() if config.exists() else b"{}", *records])
 
+
+def gguf_seed(kind, elements, size):
+    """Two experts of two blocks each, and a global scale for each."""
+    tensors = [
+        (b"blk.0.ffn_up_exps.weight", (elements, 2, 2), kind, random.Random(kind).randbytes(4 * size)),
+        (b"blk.0.ffn_up_exps.scale", (2,), 0, struct.pack("<2f", 0.5, 3)),
+    ]
+    header, data = b"GGUF" + struct.pack("<IQQ", 3, len(tensors), 0), b""
+    for name, shape, number, content in tensors:
+        header += struct.pack("<Q", len(name)) + name
+        header += struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, number, len(data))
+        data += content + bytes(-len(content) % 32)
+    return header + bytes(-len(header) % 32) + data
+
+
+# Every type in the reader's table, a retired one and an unknown one.
+table = (TESTS.parent / "core/containers/gguf_types.h").read_text()
+for row in [*re.findall(r'\{(\d+), \{"\w+", (\d+), (\d+)\}\}', table), (31, 32, 18), (139, 256, 66)]:
+    add("gguf", gguf_seed(*map(int, row)))
 
 for folder in [SAMPLES, *sys.argv[2:]]:
     for file in sorted(Path(folder).rglob("*")):

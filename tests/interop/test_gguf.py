@@ -10,12 +10,11 @@ import pytest
 from gguf import GGMLQuantizationType as Type
 from huggingface_hub import hf_hub_download
 
-from support.command_line import analyze, quantloupe
+from support.command_line import quantloupe
 from support.tensor_files import load
 
 SMALL_BLOCKS = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL", "MXFP4"]
 LARGE_BLOCKS = ["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_XS"]
-DECODED = SMALL_BLOCKS + LARGE_BLOCKS
 VOCABULARY = 512
 
 needs_llama_cpp = pytest.mark.skipif(
@@ -77,7 +76,7 @@ def smollm(tmp_path_factory):
 
 
 @needs_llama_cpp
-@pytest.mark.parametrize("name", DECODED)
+@pytest.mark.parametrize("name", SMALL_BLOCKS + LARGE_BLOCKS)
 def test_a_model_that_llama_cpp_quantized(smollm, name, tmp_path):
     path = tmp_path / "model.gguf"
     run("llama-quantize", "--tensor-type", f"ffn_down={name}", smollm, path, "Q4_K_M", 2)
@@ -98,29 +97,3 @@ def test_a_model_that_llama_cpp_split_and_merged(smollm, options, tmp_path):
     run("llama-gguf-split", "--merge", parts[0], merged)
     for index, checkpoint in enumerate([folder, parts[0], parts[-1], merged]):
         assert_decodes_alike(checkpoint, stored_tensors(whole), tmp_path / f"out{index}")
-
-
-def write_random_blocks(path, types):
-    random = np.random.default_rng(0)
-    writer = gguf.GGUFWriter(path, "llama")
-    for kind in types:
-        elements, size = gguf.GGML_QUANT_SIZES[kind]
-        blocks = random.integers(256, size=(512, 768 // elements * size), dtype=np.uint8)
-        writer.add_tensor(kind.name, blocks, raw_dtype=kind)
-    finish(writer)
-    return path
-
-
-def test_random_blocks_with_scales_of_every_kind(tmp_path):
-    path = write_random_blocks(tmp_path / "model.gguf", [Type[name] for name in DECODED])
-    assert_decodes_alike(path, stored_tensors(path), tmp_path / "out")
-
-
-def test_other_types_are_listed_with_their_size_and_skipped(tmp_path):
-    # The package's size for Q8_1 is not ggml's.
-    others = [k for k in Type if gguf.GGML_QUANT_SIZES[k][0] > 1 and k.name not in [*DECODED, "Q8_1"]]
-    path = write_random_blocks(tmp_path / "model.gguf", others)
-    listed = {entry["name"]: entry["bytes"] for entry in quantloupe("inspect", path)["tensors"]}
-    assert listed == {tensor.name: tensor.n_bytes for tensor in stored_tensors(path)}
-    skipped = {entry["name"]: entry["reason"] for entry in analyze(path, ["int8:channel"])["skipped"]}
-    assert skipped == {kind.name: f"GGUF's type {kind.name} is not decoded" for kind in others}

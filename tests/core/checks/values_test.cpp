@@ -318,7 +318,7 @@ private slots:
             {13, 256, 176, {0, 2}}, {14, 256, 210, {208}},   {20, 32, 18, {0}},     {23, 256, 136, {0}},
             {16, 256, 66, {0}},     {17, 256, 74, {0}},      {18, 256, 98, {0}},    {19, 256, 50, {0}},
             {21, 256, 110, {0}},    {22, 256, 82, {0}},      {34, 256, 54, {52}},   {35, 256, 66, {64}},
-            {29, 256, 56, {}},      {40, 64, 36, {}}};
+            {9, 32, 36, {0}},       {41, 128, 18, {0}},      {42, 64, 18, {0}}};
         for (const auto& [type, elements, size, offsets] : types) {
             // Any two other bytes would read as NaN, and the scales are negative.
             GgufArray sound{"ffn_up_exps.weight",
@@ -344,6 +344,39 @@ private slots:
         GgufArray mx{"m.weight", {2, 64}, 39, std::string(68, 120)};
         mx.bytes[51] = '\xFF';
         QCOMPARE(brief(scannedGguf(mx)), "error nonfinite-scale m.weight 0:1,32+1x32");
+    }
+
+    void findsBadScalesThatAreNoF16InGguf()
+    {
+        // IQ1_M has a nibble of its scale in each of its last four words.
+        GgufArray iq1m{"m.weight", {2, 256}, 29, std::string(112, 0x11)};
+        GgufArray q8k{"m.weight", {2, 256}, 15, std::string(584, 0x31)};
+        GgufArray nvfp4{"m.weight", {2, 64}, 40, std::string(72, 0x31)};
+        for (const GgufArray& sound : {iq1m, q8k, nvfp4})
+            QCOMPARE(brief(scannedGguf(sound)), "");
+        iq1m.bytes.replace(
+            104, 8,
+            ggufNumbers<std::uint16_t, std::uint16_t, std::uint16_t, std::uint16_t>(0, 0, 0xC000, 0x7000));
+        QCOMPARE(brief(scannedGguf(iq1m)), "error nonfinite-scale m.weight 0:1,0+1x256");
+        q8k.bytes.replace(292, 4, ggufNumbers(plantedNan));
+        QCOMPARE(brief(scannedGguf(q8k)), "error nonfinite-scale m.weight 0:1,0+1x256");
+        nvfp4.bytes[38] = '\x7F';
+        QCOMPARE(brief(scannedGguf(nvfp4)), "error nonfinite-scale m.weight 0:1,0+1x64");
+    }
+
+    void findsBadGlobalScalesInGguf()
+    {
+        // Block scales of 448, as a converted checkpoint has them.
+        const auto report = [](float second) {
+            const Scratch scratch;
+            writeFile(scratch / "model.gguf",
+                      ggufBytes({}, {{"ffn_up_exps.weight", {2, 2, 64}, 40, std::string(144, 0x7E)},
+                                     {"ffn_up_exps.scale", {2}, 0, ggufNumbers(1e-4F, second)}}));
+            return brief(scanned(*Checkpoint::open(scratch / "model.gguf")));
+        };
+        QCOMPARE(report(2e-4F), "");
+        QCOMPARE(report(plantedNan), "error nonfinite-scale ffn_up_exps.weight 1:0,0+2x64");
+        QCOMPARE(report(0), "warning zero-scale ffn_up_exps.weight 1:0,0+2x64");
     }
 
     void findsNonfiniteWeights()

@@ -96,9 +96,10 @@ private slots:
         row("overflow", ggufBytes({}, {{"w", {1LL << 32, 1LL << 32}, 0, ""}}), "impossible shape");
         row("part of a block", ggufBytes({}, {{"w", {32, 48}, 8, ""}}), "whole blocks of 32");
         row("scalar of blocks", ggufBytes({}, {{"w", {}, 8, ""}}), "whole blocks of 32");
-        row("retired type", ggufBytes({}, {{"w", {32}, 31, ""}}), "type 31, which ggml has retired");
-        row("unknown type", ggufBytes({}, {{"w", {32}, 139, ""}}),
-            "type 139, which quantloupe does not know");
+        row("unknown type over the one before",
+            ggufBytes({}, {w, {"v", {32}, 139, "", 0 - std::uint64_t{32}}}), "starts at offset 0");
+        row("unknown type past the end", ggufBytes({}, {w, {"v", {32}, 139, "x"}}).substr(0, 110),
+            "truncated");
         row("gap", ggufBytes({}, {w, {"v", {2}, 0, w.bytes, 32}}), "starts at offset 64");
         row("overlap", ggufBytes({}, {w, {"v", {2}, 0, w.bytes, 0 - std::uint64_t{32}}}),
             "starts at offset 0");
@@ -111,6 +112,29 @@ private slots:
         const QString message = test::refusal(Error::Kind::Input, [&] { parseGguf(bytes.toStdString()); });
         VERIFY_CONTAINS(message, cause);
         VERIFY_CONTAINS(message, "m.gguf");
+    }
+
+    void anUnknownTypeCostsOnlyItsOwnTensors()
+    {
+        const test::Scratch folder;
+        test::writeFile(folder / "m.gguf", ggufBytes({}, {{"a", {2, 32}, 31, std::string(36, '\1')},
+                                                          ggufVector("b"),
+                                                          {"c", {3, 7}, 139, std::string(96, '\1')}}));
+        const auto checkpoint = Checkpoint::open(folder / "m.gguf");
+        std::vector<float> values(2);
+        DecodeContext context;
+        checkpoint->find("b")->decode({0, 0, 0, 1, 2}, values.data(), context);
+        QCOMPARE(values, (std::vector{1.5F, -2.0F}));
+
+        const TensorInfo& retired = checkpoint->find("a")->info();
+        const TensorInfo& unknown = checkpoint->find("c")->info();
+        QCOMPARE(retired.storedBytes, 64U);
+        QCOMPARE(unknown.storedBytes, 96U);
+        QCOMPARE(unknown.dtype, "TYPE_139");
+        QCOMPARE(retired.unreadable, "it is in GGUF type 31, which ggml has retired");
+        QVERIFY(unknown.unreadable.starts_with("it is in GGUF type 139, which quantloupe does not know"));
+        QCOMPARE(checkpoint->findings.size(), 2U);
+        QCOMPARE(std::ranges::count(checkpoint->findings, FindingCode::UnknownLayout, &Finding::code), 2);
     }
 
     void everyCutIsCalledTruncation()

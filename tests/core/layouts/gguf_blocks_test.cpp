@@ -1,9 +1,11 @@
+#include "core/containers/gguf_types.h"
 #include "core/formats/codec.h"
 #include "core/opening/checkpoint.h"
 #include "tests/support/gguf_files.h"
 #include "tests/support/suite.h"
 
 #include <QTest>
+#include <fmt/core.h>
 
 #include <cmath>
 #include <random>
@@ -74,6 +76,19 @@ constexpr auto ggufDefinitions = std::to_array<GgufDefinition>({
      [](GgufFields b, int i) {
          return uniformGgufElement(b.half(0), b.bytes[2 + i], 256 * b.bits(2 + i, 7, 1));
      }},
+    {"gguf-q8_1", 9, 32, 36, 32, 8,
+     [](GgufFields b, int i) {
+         return uniformGgufElement(b.half(0), b.bytes[4 + i], 256 * b.bits(4 + i, 7, 1));
+     }},
+    {"gguf-q1_0", 41, 128, 18, 128, 1,
+     [](GgufFields b, int i) {
+         const int code = b.bits(2 + (i / 8), i % 8, 1);
+         return GgufElement{b.half(0), code, code == 1 ? 1.0F : -1.0F};
+     }},
+    {"gguf-q2_0", 42, 64, 18, 64, 2,
+     [](GgufFields b, int i) { return uniformGgufElement(b.half(0), b.bits(2 + (i / 4), 2 * (i % 4), 2), 1); }},
+    {"gguf-tq2_0", 35, 256, 66, 256, 2,
+     [](GgufFields b, int i) { return uniformGgufElement(b.half(64), b.two(0, i), 1); }},
     {"gguf-q2_k", 10, 256, 84, 16, 2,
      [](GgufFields b, int i) {
          return uniformGgufElement(b.half(80) * b.bits(i / 16, 0, 4), b.two(16, i), 0,
@@ -112,10 +127,45 @@ constexpr auto ggufDefinitions = std::to_array<GgufDefinition>({
      }},
 });
 
-std::shared_ptr<const Checkpoint> openGgufOf(const test::Scratch& folder, const test::GgufArray& tensor)
+template <typename... More>
+std::shared_ptr<const Checkpoint> openGgufOf(const test::Scratch& folder, const test::GgufArray& tensor,
+                                             const More&... more)
 {
-    test::writeFile(folder / "m.gguf", test::ggufBytes({}, {tensor}));
+    test::writeFile(folder / "m.gguf", test::ggufBytes({}, {tensor, more...}));
     return Checkpoint::open(folder / "m.gguf");
+}
+
+std::vector<float> ggufValuesIn(const Tensor& tensor, const Rect& rect)
+{
+    std::vector<float> values(rect.area());
+    DecodeContext context;
+    tensor.decode(rect, values.data(), context);
+    return values;
+}
+
+/// The elements of a rectangle that differ from the whole matrix's, or from their scale times their code's
+/// value.
+std::int64_t ggufMisfitsIn(const Tensor& tensor, const Rect& rect, const std::vector<float>& whole)
+{
+    const Planes& planes = *tensor.planes();
+    const Rect tiles = rect.inTiles(planes.tile());
+    const std::vector<float> values = ggufValuesIn(tensor, rect);
+    std::vector<std::uint8_t> codes(rect.area());
+    std::vector<float> scales(tiles.area());
+    planes.readCodes(rect, codes.data());
+    planes.readScales(tiles, scales.data());
+    std::int64_t wrong = 0;
+    for (std::int64_t at = 0; at < rect.area(); ++at) {
+        const std::int64_t row = at / rect.cols;
+        const std::int64_t col = rect.col + (at % rect.cols);
+        const float scale = scales[(row * tiles.cols) + (col / planes.tile().cols) - tiles.col];
+        const bool isRight =
+            test::sameValue(values[at],
+                            whole[((rect.row + row) * tensor.info().storedExtent().cols) + col]) &&
+            (!std::isfinite(scale) || values[at] == scale * planes.codeValues()[codes[at]]);
+        wrong += isRight ? 0 : 1;
+    }
+    return wrong;
 }
 
 } // namespace
@@ -198,15 +248,84 @@ private slots:
         QVERIFY(std::isinf(values[0]));
     }
 
-    void listsOtherTypesWithoutAnAlarm()
+    /// tests/interop holds whole tensors of these types against ggml.
+    void anyRectangleAgreesWithTheWhole_data()
+    {
+        QTest::addColumn<int>("index");
+        for (int index = 0; index < std::ssize(ggufBlockTypes); ++index) {
+            const std::string name(ggufBlockTypes.at(index).blocks.name);
+            const auto isDefined = [&](const GgufDefinition& type) {
+                return type.id == ggufBlockTypes.at(index).id;
+            };
+            if (name != "F8_E4M3" && std::ranges::none_of(ggufDefinitions, isDefined))
+                QTest::newRow(name.c_str()) << index;
+        }
+    }
+
+    void anyRectangleAgreesWithTheWhole()
+    {
+        QFETCH(int, index);
+        const auto& [id, type] = ggufBlockTypes.at(index);
+        constexpr Extent matrix{40, 768};
+        std::mt19937 random(index);
+        const auto below = [&](std::int64_t end) { return static_cast<std::int64_t>(random() % end); };
+        std::vector<std::uint8_t> bytes(matrix.area() / type.elements * type.bytes);
+        std::ranges::generate(bytes, [&] { return below(256); });
+        const test::Scratch folder;
+        const auto checkpoint =
+            openGgufOf(folder, {"w", {matrix.rows, matrix.cols}, id, test::bytesOf(bytes)});
+        const Tensor& tensor = *checkpoint->tensors.at(0);
+        const std::vector<float> whole = ggufValuesIn(tensor, Rect::whole(matrix));
+        QCOMPARE(ggufMisfitsIn(tensor, Rect::whole(matrix), whole), 0);
+        for (int trial = 0; trial < 60; ++trial) {
+            const Rect loose{0, below(matrix.rows), below(matrix.cols), 1 + below(4), 1 + below(600)};
+            QCOMPARE(ggufMisfitsIn(tensor, loose.intersected(Rect::whole(matrix)), whole), 0);
+        }
+    }
+
+    void floatCodesTakeTheScaleBesideThem_data()
+    {
+        QTest::addColumn<std::uint32_t>("type");
+        QTest::addColumn<int>("bytes");
+        QTest::newRow("NVFP4") << 40U << 144;
+        QTest::newRow("F8_E4M3") << 43U << 256;
+    }
+
+    void floatCodesTakeTheScaleBesideThem()
+    {
+        QFETCH(std::uint32_t, type);
+        QFETCH(int, bytes);
+        constexpr float first = 2.5; // The byte 0x42 in E4M3. Its low nibble is 1 in E2M1.
+        using test::GgufArray, test::ggufNumbers;
+        const GgufArray weight{"ffn_up_exps.weight", {2, 2, 64}, type, std::string(bytes, 0x42)};
+        const GgufArray other{"output.weight", {1, 32}, 8, std::string(34, 1)};
+        const auto secondExpert = [&](const auto&... arrays) {
+            const test::Scratch folder;
+            const auto checkpoint = openGgufOf(folder, weight, other, arrays...);
+            if (!checkpoint->findings.empty())
+                return std::string(spellingOf(checkpoint->findings.front().code));
+            return fmt::format("{} of {}",
+                               ggufValuesIn(*checkpoint->find(weight.name), {1, 1, 0, 1, 1})[0] / first,
+                               checkpoint->tensors.size());
+        };
+        const std::string name = "ffn_up_exps.scale";
+        QCOMPARE(secondExpert(), "1 of 2");
+        QCOMPARE(secondExpert(GgufArray{name, {1}, 0, ggufNumbers(0.5F)}), "0.5 of 2");
+        QCOMPARE(secondExpert(GgufArray{name, {2}, 0, ggufNumbers(0.5F, 3.0F)}), "3 of 2");
+        QCOMPARE(secondExpert(GgufArray{name, {3}, 0, std::string(12, 1)}), "scale-shape");
+        QCOMPARE(secondExpert(GgufArray{name, {1}, 26, ggufNumbers(1)}), "scale-type");
+        QCOMPARE(secondExpert(GgufArray{"ffn_up_exps.block_scale", {2}, 0, std::string(8, 1)}),
+                 "unknown-layout");
+    }
+
+    void aScaleBesideIntegerCodesIsATensorOfItsOwn()
     {
         const test::Scratch folder;
-        const auto checkpoint = openGgufOf(folder, {"w", {2, 256}, 16, std::string(132, '\0')});
-        const TensorInfo& info = checkpoint->tensors.at(0)->info();
-        QCOMPARE(info.layout, "gguf-iq2_xxs");
-        QCOMPARE(info.storedBytes, 132U);
-        QCOMPARE(info.unreadable, "GGUF's type IQ2_XXS is not decoded");
-        QVERIFY(checkpoint->findings.empty());
+        const auto checkpoint = openGgufOf(
+            folder, {"m.weight", {1, 32}, 8, test::ggufNumbers<std::uint16_t>(0x3C00) + std::string(32, 7)},
+            test::GgufArray{"m.scale", {1}, 0, test::ggufNumbers(0.5F)});
+        QCOMPARE(checkpoint->tensors.size(), 2U);
+        QCOMPARE(ggufValuesIn(*checkpoint->find("m.weight"), {0, 0, 0, 1, 1})[0], 7.0F);
     }
 };
 
