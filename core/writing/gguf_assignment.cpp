@@ -23,8 +23,10 @@ std::string whyKeptInGguf(const GgufEntry& entry)
         return "not a matrix";
     if (!info.quantized && entry.input->plain() != nullptr && !isFloat(entry.input->plain()->dtype))
         return "not floating-point";
-    if (entry.values == nullptr || !info.unreadable.empty())
+    if (!info.unreadable.empty())
         return "in a form that is not decoded";
+    if (entry.values == nullptr)
+        return "stored with a global scale";
     return std::string(whyLlamaCppKeeps(entry.array.name));
 }
 

@@ -1,6 +1,5 @@
 #include "core/writing/gguf_contents.h"
 
-#include "core/layouts/gguf.h"
 #include "core/layouts/plain.h"
 #include "core/model/gguf_names.h"
 #include "core/opening/companion_files.h"
@@ -25,9 +24,11 @@ GgufContents contentsOfGgufFile(const Checkpoint& checkpoint)
         .alignment = ggufAlignmentOf(checkpoint.metadata)};
     for (const StoredTensor& array : checkpoint.components.front().arrays) {
         GgufEntry& entry = contents.entries.emplace_back(GgufEntry{array, checkpoint.find(array.name)});
-        const bool isPlain = entry.input != nullptr && entry.input->plain() != nullptr;
-        if (isPlain || (entry.input != nullptr && ggufBlocksOf(*entry.input) != nullptr))
+        // A weight's global scale is copied, so llama.cpp would apply it again to the decoded values.
+        if (entry.input != nullptr && entry.input->info().storedBytes == array.bytes())
             entry.values = entry.input;
+        const bool isPlain =
+            entry.input != nullptr && entry.input->plain() != nullptr && array.blocks == nullptr;
         entry.kept =
             isPlain ? Conversion{entry.input, array.dtype}
                     : Conversion{contents.madeTensors.emplace_back(bytesOfArray(array)).get(), DType::U8};

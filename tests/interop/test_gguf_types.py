@@ -164,6 +164,22 @@ def test_nvfp4_under_a_global_scale_is_sound_until_that_is_inverted(weights, tmp
     assert "inverted-scales" in compared(*copy, ("m.scale", F32, (1,), 1 / scale))[1]
 
 
+@needs_ggml
+def test_writing_a_gguf_applies_a_global_scale_once(weights, tmp_path):
+    name, scale = "blk.0.ffn_down", np.array([1e-2], np.float32)
+    blocks = ggml.quantize("NVFP4", weights / scale)
+    tensors = [
+        (f"{name}.weight", ggml.type_id("NVFP4"), weights.shape, blocks),
+        (f"{name}.scale", F32, (1,), scale),
+        ("blk.0.ffn_up.weight", F32, weights.shape, weights),
+    ]
+    path = write_gguf(tmp_path / "m.gguf", tensors, [("general.architecture", "other")])
+    quantloupe("quantize", path, "-o", tmp_path / "out.gguf", "--layout", "gguf", "--scheme", "q8_0")
+    stored = {tensor.name: tensor.data for tensor in gguf.GGUFReader(tmp_path / "out.gguf").tensors}
+    assert np.array_equal(stored[f"{name}.weight"], blocks)
+    assert np.array_equal(stored[f"{name}.scale"], scale)
+
+
 def write_even_imatrix(path, model):
     writer = gguf.GGUFWriter(path, "imatrix")
     writer.add_type("imatrix")
