@@ -83,6 +83,8 @@ OptionRow optionRow(Option option)
         return {"--bits", "B", "The budget, in bits per weight of the planned tensors"};
     case Option::Size:
         return {"--size", "SIZE", "The budget, as the size of the whole output: 6GB, 6GiB"};
+    case Option::Like:
+        return {"--like", "PATH", "Take a quantized copy's choices, in place of a budget"};
     case Option::Candidates:
         return {"--scheme", "S[,S...]", "The schemes to choose from; default: the target's"};
     case Option::Target:
@@ -92,6 +94,8 @@ OptionRow optionRow(Option option)
         return {"-o,--output", "FILE", "Save the plan, as JSON"};
     case Option::Recipe:
         return {"--recipe", "FILE", "Save it as a YAML recipe for llm-compressor's GPTQ"};
+    case Option::TensorTypes:
+        return {"--tensor-types", "FILE", "Save it for llama-quantize --tensor-type-file"};
     case Option::Replace:
         return {"--force", "", "Replace a file that exists, but never an input or weights"};
     case Option::MinSqnr:

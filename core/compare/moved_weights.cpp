@@ -237,8 +237,10 @@ Intent declaredIntent(const Checkpoint& copy)
     for (const Config& group : configMember(settings, "config_groups"))
         ordersByActivations |= configMember(configMember(group, "weights"), "actorder").is_string();
     // Such a search clips the weights that matter little.
-    const bool weighsErrors =
-        copy.metadata.contains(searchKey) && copy.metadata.at(searchKey) == weightedSearch;
+    const auto saysWeighted = [&](const char* key) {
+        return copy.metadata.contains(key) && copy.metadata.at(key) == weightedSearch;
+    };
+    const bool weighsErrors = saysWeighted(searchKey) || saysWeighted(ggufSearchKey);
     return {.compensates = uses(Convention::Gptq) || ordersByActivations || weighsErrors ||
                            declaredConvention(*copy.config) == Convention::AutoRound ||
                            quarkRan({"gptq", "gptaq", "qronos", "autoround"}) ||
@@ -248,7 +250,7 @@ Intent declaredIntent(const Checkpoint& copy)
             .rotates = !configMember(settings, "transform_config").empty() ||
                        quarkRan({"rotation", "quarot"}) || contains(recipe, "SpinQuantModifier") ||
                        contains(recipe, "QuIPModifier"),
-            .usesImatrix = copy.metadata.contains("quantize.imatrix.file")};
+            .usesImatrix = copy.metadata.contains("quantize.imatrix.file") || saysWeighted(ggufSearchKey)};
 }
 
 void reviewLayers(const Checkpoint& original, const Intent& intent, std::span<JudgedPair> pairs,

@@ -174,7 +174,7 @@ void addGgufTypeKeys(GgufKeyList& keys, std::span<const StoredTensor* const> arr
 bool describesOneGgufFile(std::string_view key)
 {
     return key == ggufFileTypeKey || key == ggufBlocksVersionKey || key.starts_with("split.") ||
-           key.starts_with("quantize.imatrix.");
+           key.starts_with("quantize.imatrix.") || key.starts_with("quantloupe.");
 }
 
 std::int64_t ggufAlignmentOf(const std::map<std::string, std::string>& metadata)

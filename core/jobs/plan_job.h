@@ -11,21 +11,24 @@ namespace quantloupe {
 struct PlanJob {
     CheckpointInput checkpoint;
     Budget budget;
+    std::optional<CheckpointInput>
+        like;                    ///< A quantized copy whose choices are taken. The budget is then ignored.
     std::vector<Scheme> schemes; ///< The candidates. Empty for those of the target.
-    std::string target;          ///< "vllm", "transformers" or "".
+    std::string target;          ///< A loaderName(), or "".
     std::string layout;          ///< Empty for the default.
     TensorFilter filter;
     ImportanceInput importance;
     /// For `quantize --plan`. A calibration is saved beside it: plan.importance.safetensors for plan.json.
     std::optional<Destination> planFile;
-    std::optional<Destination> recipeFile; ///< For llm-compressor.
+    std::optional<Destination> recipeFile;      ///< For llm-compressor.
+    std::optional<Destination> tensorTypesFile; ///< For llama-quantize.
     GateOptions gates;
     ReportOptions reports;
 };
 
 struct PlanOutcome {
     Plan plan;
-    std::string rivalText; ///< planRivalText()
+    std::string rivalText; ///< planRivalText(), or a sentence on the copy that the plan is like.
     double seconds = 0;
     std::shared_ptr<const Checkpoint> checkpoint;
     std::filesystem::path savedImportance; ///< Empty unless a calibration was saved beside the plan.

@@ -85,6 +85,11 @@ WriteOptions writingOf(const Options& options)
 
 Budget budgetOf(const PlanOptions& options)
 {
+    if (!options.like.empty()) {
+        if (options.bitsPerWeight || options.bytes)
+            throw usageError("A plan that is like a copy has no budget: set like, bitsPerWeight or bytes.");
+        return {};
+    }
     if (options.bitsPerWeight.has_value() == options.bytes.has_value())
         throw usageError("Set one budget: bitsPerWeight or bytes.");
     const Budget budget = options.bytes ? Budget{Budget::Kind::Bytes, static_cast<double>(*options.bytes)}
@@ -266,12 +271,15 @@ ModelPlan Model::plan(const PlanOptions& options) const
     EquivalentCommand command({"plan", m_state->input.name});
     command.addNumber("--bits", options.bitsPerWeight);
     command.addNumber("--size", options.bytes);
+    command.add("--like", options.like);
     command.addEach("--scheme", options.schemes);
     command.add("--target", options.target);
     command.add("--layout", options.layout);
     command.addImportance(options);
     const PlanJob job{.checkpoint = m_state->input,
                       .budget = budgetOf(options),
+                      .like =
+                          options.like.empty() ? std::nullopt : std::optional(CheckpointInput{options.like}),
                       .schemes = schemesOf(options.schemes),
                       .target = options.target,
                       .layout = options.layout,
@@ -279,6 +287,7 @@ ModelPlan Model::plan(const PlanOptions& options) const
                       .importance = importanceOf(options),
                       .planFile = fileToWrite(options.output, options.force),
                       .recipeFile = fileToWrite(options.recipe, options.force),
+                      .tensorTypesFile = fileToWrite(options.tensorTypes, options.force),
                       .gates = gatesOf(options.gates),
                       .reports = command.reportsOf(options)};
     return publicPlan(runJob(job, contextOf(options)).plan, job.gates);

@@ -2,6 +2,7 @@
 #include "core/base/text.h"
 #include "core/planning/cost_table.h"
 #include "core/results/quantile.h"
+#include "core/writing/gguf_assignment.h"
 
 #include <fmt/core.h>
 
@@ -23,10 +24,15 @@ double weightsOnlyError(const ErrorStats& errors)
     return errors.signal > 0 ? errors.noise / errors.signal * static_cast<double>(errors.count) : 0;
 }
 
+/// How much more a relative error in a weight of a head harms than one in a layer's. It is worth two bits.
+/// docs/planning.md gives the grounds.
+constexpr double headWeight = 16;
+
 class ErrorSurvey {
 public:
     ErrorSurvey(CostTable& table, const Checkpoint& checkpoint, const PlanRequest& request)
-        : m_checkpoint(checkpoint), m_request(request), m_table(table)
+        : m_checkpoint(checkpoint), m_request(request), m_table(table),
+          m_ggufHead(table.candidates.layout->isGguf() ? ggufHeadOf(checkpoint) : nullptr)
     {
     }
 
@@ -43,6 +49,7 @@ public:
             weighTheRest();
         else
             noteLikeLayers();
+        weighHead();
         if (m_request.importance)
             noteImportance();
         m_table.sumSets();
@@ -119,14 +126,17 @@ private:
         const ErrorStats& sample = results.front().errors;
         const bool isWeighted =
             sample.weightedNoise && m_request.importance->weighsOutputs(m_table.infoOf(layer));
+        std::vector<bool>& isOpenTo = m_table.sets[layer.set].isOpenTo;
         for (std::size_t index = 0; index < choices.size(); ++index) {
             const ErrorStats& errors = results[index].errors;
             const double error = isWeighted ? errors.weightedNoise.value_or(0) : weightsOnlyError(errors);
             if (errors.nonfiniteDecoded > 0 || !std::isfinite(error))
-                m_table.sets[layer.set].isOpenTo[choices[index]] = false;
+                isOpenTo[choices[index]] = false;
             else
                 layer.costs[choices[index]].error = error;
         }
+        if (std::ranges::count(isOpenTo, true) == 0)
+            isOpenTo.back() = true;
         if (!sample.weightedNoise)
             m_uncovered.push_back(&layer);
         if (!isWeighted)
@@ -145,6 +155,17 @@ private:
         }
     }
 
+    /// In a GGUF the head competes with the layers. Where no importance weighs it, its role must.
+    void weighHead()
+    {
+        for (CostTable::Layer* layer : m_unweighted) {
+            if (m_table.allKept[layer->place].tensor != m_ggufHead)
+                continue;
+            for (ChoiceCost& cost : layer->costs)
+                cost.error *= headWeight;
+        }
+    }
+
     /// What the file lacks matters only among the planned layers, and is made up for here.
     void noteImportance()
     {
@@ -152,6 +173,11 @@ private:
             if (finding.code != FindingCode::ImportanceUncovered)
                 m_table.findings.push_back(std::move(finding));
         }
+        // An imatrix has neither, as a rule.
+        std::erase_if(m_uncovered, [&](const CostTable::Layer* layer) {
+            const TensorRole& role = m_table.infoOf(*layer).role;
+            return m_ggufHead != nullptr && (role.isTokenEmbedding || role.kind == TensorKind::Head);
+        });
         if (m_uncovered.empty())
             return;
         m_table.findings.push_back(
@@ -192,6 +218,7 @@ private:
     const Checkpoint& m_checkpoint;
     const PlanRequest& m_request;
     CostTable& m_table;
+    const Tensor* m_ggufHead; ///< Null for the other layouts.
     Layers m_uncovered;
     Layers m_unweighted;               ///< Those, and the layers whose outputs the file does not weigh.
     std::vector<double> m_meanWeights; ///< Of the other layers.

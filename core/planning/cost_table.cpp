@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/model/module_names.h"
+#include "core/planning/copied_choices.h"
 #include "core/writing/assignment.h"
 #include "core/writing/layouts/module_lists.h"
 #include "core/writing/layouts/rows.h"
@@ -89,7 +90,8 @@ struct RefusedSet {
 
 class SizeSurvey {
 public:
-    SizeSurvey(const Checkpoint& checkpoint, const PlanRequest& request) : m_checkpoint(checkpoint)
+    SizeSurvey(const Checkpoint& checkpoint, const PlanRequest& request)
+        : m_checkpoint(checkpoint), m_skipsOutdone(request.schemes.empty() && !request.like)
     {
         // The default candidates depend on the layers' type, and their layout does not.
         const PlanCandidates any = chooseCandidates(request.schemes, request.target, request.layout, {});
@@ -105,6 +107,8 @@ public:
             throw nothingToPlan();
         m_table.candidates = chooseCandidates(request.schemes, request.target, request.layout,
                                               m_table.infoOf(m_table.layers.front()).dtype);
+        if (request.like)
+            offerCopiedSchemes(*request.like, m_table.candidates);
         m_table.findings = request.filter.select(checkpoint.findings);
     }
 
@@ -209,6 +213,8 @@ private:
             info.role.expert && !m_judgedExperts.emplace(layer.set, info.role.projection, info.shape).second;
         for (std::size_t choice = 0; choice < schemes.size(); ++choice) {
             const Scheme& scheme = schemes[choice];
+            if (m_skipsOutdone && isOutdoneOnRows(scheme, info))
+                isOpenTo[choice] = false;
             if (!isOpenTo[choice])
                 continue;
             if (std::string objection = isJudged ? "" : loaders.objection(assignment, scheme);
@@ -230,11 +236,15 @@ private:
             layer.costs[choice] = costOfArrays(info, parts * scheme.storedBits(matrix),
                                                {parts * sizes[choice].count, parts * sizes[choice].bytes});
         }
-        const std::uint64_t keptBytes = plainArray(m_plainForms.of(tensor)).bytes();
+        // A GGUF copies a kept tensor as it is, blocks too.
+        const std::uint64_t keptBytes = layout->isGguf() && m_checkpoint.model.isGguf()
+                                            ? tensor.info().storedBytes
+                                            : plainArray(m_plainForms.of(tensor)).bytes();
         layer.costs.back() = costOfArrays(info, 8 * keptBytes, {1, keptBytes});
     }
 
     const Checkpoint& m_checkpoint;
+    bool m_skipsOutdone;
     PlainForms m_plainForms{m_checkpoint};
     CostTable m_table;
     std::string m_firstObjection;
@@ -280,7 +290,10 @@ void forbidKeepingExperts(CostTable& table)
 
 CostTable tabulateSizes(const Checkpoint& checkpoint, const PlanRequest& request)
 {
-    return SizeSurvey(checkpoint, request).run();
+    CostTable table = SizeSurvey(checkpoint, request).run();
+    if (request.like)
+        restrictToCopy(table, *request.like);
+    return table;
 }
 
 } // namespace quantloupe

@@ -43,6 +43,10 @@ struct CostTable {
     std::vector<Finding> findings;
 
     std::uint32_t keep() const { return static_cast<std::uint32_t>(candidates.schemes.size()); }
+    std::string_view textOf(std::uint32_t choice) const
+    {
+        return choice == keep() ? keepScheme : candidates.schemes[choice].text;
+    }
     const TensorInfo& infoOf(const Layer& layer) const { return allKept[layer.place].tensor->info(); }
     void sumSets();
 };

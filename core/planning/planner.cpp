@@ -52,7 +52,7 @@ public:
         if (const CostTable::Layer* layer = findLayer(tensor)) {
             for (std::uint32_t choice = 0; choice <= m_table.keep(); ++choice) {
                 if (m_table.sets[layer->set].isOpenTo[choice])
-                    texts.emplace_back(textOf(choice));
+                    texts.emplace_back(m_table.textOf(choice));
             }
         }
         return texts;
@@ -98,7 +98,7 @@ public:
             for (const CostTable::Set& set : m_table.sets)
                 picks.push_back(set.isOpenTo[choice] ? choice : m_table.keep());
             if (std::ranges::find(picks, choice) != picks.end())
-                plans.emplace_back(textOf(choice), estimateOf(picks));
+                plans.emplace_back(m_table.textOf(choice), estimateOf(picks));
         }
         return plans;
     }
@@ -114,11 +114,6 @@ private:
     static std::int64_t wholeCapacity(double limit)
     {
         return static_cast<std::int64_t>(std::clamp(limit, 0.0, 0x1p61));
-    }
-
-    std::string_view textOf(std::uint32_t choice) const
-    {
-        return choice == m_table.keep() ? keepScheme : m_table.candidates.schemes[choice].text;
     }
 
     const CostTable::Layer* findLayer(const std::string& name) const
@@ -147,7 +142,7 @@ private:
             if (layer == nullptr)
                 throw usageError("{} is not among the planned tensors.", pin.first);
             std::erase_if(items[layer->set],
-                          [&](const auto& option) { return textOf(option.id) != pin.second; });
+                          [&](const auto& option) { return m_table.textOf(option.id) != pin.second; });
             if (items[layer->set].empty()) {
                 throw usageError(
                     "{} cannot be pinned to {}: its shape forbids it, or it shares its scheme with "
@@ -275,7 +270,7 @@ private:
         for (const CostTable::Layer& layer : m_table.layers) {
             const TensorInfo& info = m_table.infoOf(layer);
             const std::uint32_t choice = solution.picks[layer.set];
-            plan.tensors.push_back({info.name, std::string(textOf(choice)),
+            plan.tensors.push_back({info.name, std::string(m_table.textOf(choice)),
                                     static_cast<std::uint64_t>(info.elements()), layer.costs[choice].bytes,
                                     layer.costs[choice].error});
         }

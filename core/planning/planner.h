@@ -15,6 +15,8 @@ struct Budget {
     double limit = 0;
 };
 
+struct CopiedChoices;
+
 struct PlanRequest {
     std::vector<Scheme> schemes; ///< Empty for those of the target.
     std::string target;          ///< A loaderName(), or "".
@@ -22,6 +24,8 @@ struct PlanRequest {
     TensorFilter filter;
     std::shared_ptr<const Importance> importance; ///< May be null.
     std::optional<Budget> budget; ///< If no plan can meet it, measure() throws before it reads the weights.
+    /// If not null, each tensor has just one choice: the copy's, or else the nearest of the candidates.
+    std::shared_ptr<const CopiedChoices> like;
 };
 
 Workload workloadOf(const Checkpoint& checkpoint, const PlanRequest& request);

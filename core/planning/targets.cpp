@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/writing/gguf_contents.h"
 #include "core/writing/loader_choice.h"
 
 #include <array>
@@ -25,6 +26,10 @@ constexpr auto defaultIntegerCandidates = std::to_array<std::string_view>({
     "int8:group64",
 });
 
+/// Of two types with the same size, the first usually loses less. q4_0 is left out, as iq4_nl has its size.
+constexpr auto defaultGgufCandidates = std::to_array<std::string_view>(
+    {"q2_k", "q3_k", "iq4_xs", "q4_k", "q5_k", "q6_k", "iq4_nl", "q4_1", "q5_0", "q5_1", "q8_0"});
+
 /// vLLM's other kernels are not on every GPU, so its default candidates are those of Marlin.
 bool suitsMarlin(const Scheme& scheme)
 {
@@ -42,6 +47,8 @@ std::vector<Scheme> defaultCandidates(std::optional<Loader> target, const Output
         if (layout.refuseScheme(scheme).empty() && (target != Loader::Vllm || suitsMarlin(scheme)))
             schemes.push_back(std::move(scheme));
     };
+    if (layout.isGguf())
+        std::ranges::for_each(defaultGgufCandidates, offer);
     // Loaders convert scales to the model's type, so any other would be rounded twice.
     for (const std::string_view text : defaultIntegerCandidates)
         offer(fmt::format("{}:scale={}", text, modelDtype == "F16" ? "f16" : "bf16"));
@@ -59,8 +66,16 @@ std::span<const PlanTarget> planTargets()
     static const std::array rows{
         PlanTarget{loaderName(Loader::Vllm), loaderTitle(Loader::Vllm)},
         PlanTarget{loaderName(Loader::Transformers), loaderTitle(Loader::Transformers)},
+        PlanTarget{loaderName(Loader::LlamaCpp), loaderTitle(Loader::LlamaCpp)},
         PlanTarget{loaderName(Loader::ComfyUi), loaderTitle(Loader::ComfyUi)}};
     return rows;
+}
+
+bool isOutdoneOnRows(const Scheme& scheme, const TensorInfo& tensor)
+{
+    constexpr std::int64_t largeBlock = 256;
+    return scheme.blocks != nullptr && scheme.blocks->elements < largeBlock &&
+           ggufRowLength(tensor) % largeBlock == 0;
 }
 
 PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,
@@ -68,6 +83,8 @@ PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view ta
 {
     PlanCandidates candidates{parseTarget(target)};
     candidates.layout = &chooseOutputLayout(layoutForTarget(layout, candidates.target), schemes);
+    if (candidates.layout->isGguf() && !candidates.target)
+        candidates.target = Loader::LlamaCpp;
     for (const Scheme& scheme : schemes) {
         const LoaderVerdict verdict =
             candidates.target ? LoaderJudge::ofScheme(*candidates.target, candidates.layout->convention,

@@ -20,6 +20,10 @@ struct PlanCandidates {
     std::vector<Scheme> schemes;
 };
 
+/// Whether a default candidate is not worth measuring on the tensor: where rows take blocks of 256, those do
+/// better than blocks of 32 below 8 bits.
+bool isOutdoneOnRows(const Scheme& scheme, const TensorInfo& tensor);
+
 /// Without `schemes`, a range that the target loads, with scales of `modelDtype`. Throws a usage Error for an
 /// unknown target, and for a scheme that the layout cannot hold or the target cannot load.
 PlanCandidates chooseCandidates(std::vector<Scheme> schemes, std::string_view target, std::string_view layout,

@@ -115,6 +115,8 @@ std::vector<OutputShard> layOutGgufStretches(WriteJob& job, GgufKeyList keys, co
     arrays.reserve(job.units.size());
     for (WriteUnit& unit : job.units)
         arrays.push_back(&unit.arrays.front());
+    for (const auto& [key, text] : job.metadata)
+        keys.addText(key, text);
     addGgufTypeKeys(keys, arrays);
     GgufOutline outline = layOutGguf(arrays, keys, job.ggufAlignment);
     requireWithinLimit(name, outline.header.size(), maxGgufHeaderBytes, "bytes in its header");

@@ -77,6 +77,8 @@ Quantization prepareGguf(const Checkpoint& checkpoint, const OutputLayout& layou
             continue;
         }
         const auto [scheme, result] = found->second;
+        if (scheme->usesImportance())
+            job.metadata[ggufSearchKey] = standardSearch;
         sources.push_back({.set = {scheme, {entry.values}}, .results = {result}});
         job.units.push_back({{layout.arraysOf(entry.values->info(), *scheme).front().array}});
         job.units.back().arrays.front().name = entry.array.name;
@@ -239,8 +241,10 @@ QuantizeResult quantize(const Checkpoint& checkpoint, const Assignments& assignm
         job.tensors.push_back(assignment.tensor);
     if (importance != nullptr && !importance->path().empty())
         job.otherInputs.emplace_back(importance->path());
-    if (importance != nullptr && job.metadata.contains(searchKey))
-        job.metadata[searchKey] = weightedSearch;
+    for (const char* key : {searchKey, ggufSearchKey}) {
+        if (importance != nullptr && job.metadata.contains(key))
+            job.metadata[key] = weightedSearch;
+    }
     Analysis analysis = sizedAnalysis(checkpoint, stored.tensors());
     const std::span<const UnitSource> sources = prepared.sources;
     for (std::size_t index = 0; index < sources.size(); ++index)

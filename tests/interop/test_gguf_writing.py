@@ -298,9 +298,10 @@ def test_a_gguf_keeps_its_metadata_its_order_and_its_kept_bytes(tmp_path):
     report = write(source, path, "q4_k", "--rule", "*.kept.*=keep")
     assert {finding["code"] for finding in report["findings"]} == {"does-not-fit", "requantized"}
     stale = ("general.file_type", "quantize.imatrix.file")
-    assert raw_fields(path)[:-2] == [field for field in raw_fields(source) if field[0] not in stale]
+    assert raw_fields(path)[:-3] == [field for field in raw_fields(source) if field[0] not in stale]
     written = gguf.GGUFReader(path)
     assert written.fields["general.file_type"].contents() == gguf.LlamaFileType.MOSTLY_Q4_K_S
+    assert written.fields["quantloupe.search"].contents() == "standard"
 
     changed = {}
     for before, after in zip(gguf.GGUFReader(source).tensors, written.tensors, strict=True):

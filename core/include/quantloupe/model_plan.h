@@ -8,15 +8,15 @@ namespace quantloupe {
 
 /// The options of `quantloupe plan`. Members that AnalysisOptions has too mean the same here.
 struct PlanOptions {
-    /// Set exactly one of the two budgets.
+    /// Set exactly one of the two budgets, or `like`.
     std::optional<double> bitsPerWeight; ///< Of the planned tensors.
     std::optional<std::uint64_t> bytes;  ///< Of the whole output.
     std::vector<std::string> schemes;    ///< The candidates. Empty for those of the target.
-    std::string target;                  ///< "vllm", "transformers", or empty for any runtime.
+    std::string target;                  ///< "vllm", "transformers", "llama.cpp", or empty for any.
     std::string layout;                  ///< Empty for the default.
     std::filesystem::path output;        ///< Where to save the plan as JSON. May be empty.
     std::filesystem::path recipe;        ///< Where to save it as a recipe for llm-compressor. May be empty.
-    bool force = false;                  ///< Replace those two files if they exist.
+    bool force = false;                  ///< Replace the files to save if they exist.
     std::vector<std::string> include;
     std::vector<std::string> exclude;
     std::filesystem::path importance;
@@ -28,6 +28,8 @@ struct PlanOptions {
     ReportSettings reports;
     /// With `output`, its result is saved beside the plan: plan.importance.safetensors for plan.json.
     std::optional<TextSettings> calibration;
+    std::string like; ///< A quantized copy whose choices to take, named as for Model::open().
+    std::filesystem::path tensorTypes; ///< Where to save the plan for llama-quantize. May be empty.
 };
 
 /// The figures of `quantloupe plan --json`. You may change a tensor's scheme before you quantize by it.
