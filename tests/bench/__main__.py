@@ -10,7 +10,7 @@ from bench.harness import Bench
 from support.command_line import quantloupe
 
 NAMES = sorted(path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py"))
-ON_REQUEST = {"gguf_kl", "kl", "large_layers"}  # They take many minutes.
+ON_REQUEST = {"gguf_kl", "gguf_writing", "kl", "large_layers"}  # They take many minutes.
 
 parser = argparse.ArgumentParser(prog="installer/bench.sh", description=__doc__)
 parser.add_argument(
