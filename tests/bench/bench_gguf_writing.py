@@ -49,6 +49,7 @@ def race(bench, source, imatrix, scheme):
 
     def ours(output):
         options = ["--scheme", scheme, "--importance", imatrix, "--threads", threads, "--device", "cpu"]
+        options += ["--allow", "missing-tensor"]  # The layers have one matrix each.
         return bench.quantloupe("quantize", source, *options, "--layout", "gguf", "--output", output)
 
     llama, quantize = bench.race(

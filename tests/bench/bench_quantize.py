@@ -52,6 +52,7 @@ def run(bench):
     def ours(checkpoint):
         with tempfile.TemporaryDirectory(prefix="quantloupe-bench-", dir=RAM_DISK) as scratch:
             options = ["--scheme", "int8:group32", "--threads", threads, "--device", "cpu"]
+            options += ["--allow", "missing-tensor"]  # The layers have one matrix each.
             sample = bench.quantloupe("quantize", checkpoint, *options, "--output", Path(scratch, "int8"))
             assert len(sample.document["tensors"]) == len(bench.matrices)
             return sample
