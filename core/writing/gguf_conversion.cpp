@@ -190,7 +190,9 @@ private:
     {
         for (const auto& tensor : m_checkpoint.tensors) {
             const TensorRole& role = tensor->info().role;
-            if ((!role.isLearned && role.kind != TensorKind::Adapter) || role.isComputed)
+            const bool isWeight =
+                role.isLearned || role.kind == TensorKind::Adapter || role.kind == TensorKind::Bias;
+            if (!isWeight || role.isComputed)
                 continue;
             const std::string key = tensorKey(tensor->info().name);
             if (m_untaken.contains(key) && !servesOnlyTraining(key) && !isBiasOfZeros(*tensor)) {

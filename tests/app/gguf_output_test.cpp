@@ -95,7 +95,7 @@ private slots:
         QTest::newRow("another kind of file") << "-o notes.txt --layout gguf --force" << "is no GGUF";
         QTest::newRow("a folder") << "-o folder.gguf --force" << "names a folder";
         QTest::newRow("a new folder") << "-o new/ --layout gguf" << "names a folder";
-        QTest::newRow("parts") << "-o out.gguf --part 40/40" << "leave out --part";
+        QTest::newRow("parts") << "-o out.gguf --part 39/40" << "leave out --part";
         QTest::newRow("shards") << "-o out.gguf --shard-size 1GB" << "leave out --shard-size";
         QTest::newRow("a target") << "-o out.gguf --target vllm" << "not for vLLM";
         QTest::newRow("a layout") << "-o out --target llama.cpp --layout fp8" << "does not load the layout";
@@ -189,7 +189,7 @@ private slots:
         QTest::addColumn<QString>("options");
         QTest::addColumn<int>("resumed");
         QTest::newRow("all") << 0 << "" << 2;
-        QTest::newRow("a part") << 1500 << "" << 1;
+        QTest::newRow("a part") << 1600 << "" << 1;
         QTest::newRow("nothing") << 10 << "" << 0;
         QTest::newRow("other options") << 0 << " --rule *up*=q4_0" << 0;
     }

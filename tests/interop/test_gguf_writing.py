@@ -105,6 +105,26 @@ def test_a_quantized_checkpoint_is_decoded_first(tmp_path):
     torch.testing.assert_close(logits, logits_of(load_model(tmp_path / "plain"), ids), rtol=0, atol=1e-3)
 
 
+def refusal_of(model):
+    words = [BINARY, "quantize", model, "--scheme", "q8_0", "-o", model.with_name("model.gguf")]
+    result = subprocess.run(words, capture_output=True, text=True, timeout=300)
+    assert result.returncode in (2, 3)
+    return " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("case", "changes", "cause"),
+    [
+        ("qwen3", {"attention_bias": True}, "no place for model.layers.0.self_attn.k_proj.bias"),
+        ("qwen2", {"head_dim": 32}, "head_dim"),
+        ("qwen3", rope("llama3", low_freq_factor=1.0, high_freq_factor=4.0, **STRETCHED), "rope_type"),
+        ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "scale of attention"),
+    ],
+)
+def test_what_llama_cpp_would_compute_otherwise_is_refused(case, changes, cause, tmp_path):
+    assert cause in refusal_of(save_model(tmp_path / "model", case, **changes))
+
+
 def test_a_sliding_window_gets_a_warning(tmp_path):
     model = save_model(tmp_path / "model", "mistral", sliding_window=19)
     (finding,) = write(model, tmp_path / "model.gguf")["findings"]
@@ -186,10 +206,7 @@ def test_merges_that_sentencepiece_would_not_have_get_a_warning(tmp_path):
 @pytest.mark.parametrize("name", ["prefix-space", "fused-unknowns", "removed", "gemma3"])
 def test_a_tokenizer_without_a_name_in_llama_cpp_is_refused(name, tmp_path):
     model = save_model(tmp_path / "model", tokenizer=trained(name))
-    words = [BINARY, "quantize", model, "--scheme", "q8_0", "-o", tmp_path / "model.gguf"]
-    result = subprocess.run(words, capture_output=True, text=True, timeout=300)
-    assert result.returncode == 2
-    assert "convert_hf_to_gguf.py" in result.stderr
+    assert "convert_hf_to_gguf.py" in refusal_of(model)
 
 
 def test_special_tokens_and_the_chat_template(tmp_path):
