@@ -34,7 +34,7 @@ class Contest:
         self.model = snapshot_download(name, allow_patterns=["model.safetensors", "*.json", "merges.txt"])
 
     def prepare(self):
-        quantloupe("quantize", self.model, "--rule", "*=keep", "-o", self.plain)
+        quantloupe("quantize", self.model, "--scheme", "keep", "-o", self.plain)
         text = TEXTS / "calibration.txt"
         words = ["-m", self.plain, "-f", text, "-c", 512, "--chunks", CALIBRATION_WINDOWS, "--process-output"]
         llama_cpp("llama-imatrix", *words, "--no-ppl", "-o", self.imatrix)
