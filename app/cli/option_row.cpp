@@ -89,7 +89,8 @@ OptionRow optionRow(Option option)
         return {"--scheme", "S[,S...]", "The schemes to choose from; default: the target's"};
     case Option::Target:
         return {"--target", "NAME",
-                fmt::format("Keep to what {} loads", listOf(planTargets(), &PlanTarget::name, ", ", " or "))};
+                fmt::format("Keep to what this runtime loads:\n{}",
+                            listOf(planTargets(), &PlanTarget::name, ", ", " or "))};
     case Option::PlanOutput:
         return {"-o,--output", "FILE", "Save the plan, as JSON"};
     case Option::Recipe:
