@@ -42,8 +42,10 @@ void requireConvertible(const Checkpoint& checkpoint)
                                                       excerpt(model.modelType), familiesThatConvertToGguf()));
     }
     std::string change = declaredOnlineTransform(*checkpoint.config);
-    if (std::ranges::any_of(checkpoint.components.front().arrays, rescalesInputs))
-        change = "its activations to be rescaled";
+    for (const Component& component : checkpoint.components) {
+        if (std::ranges::any_of(component.arrays, rescalesInputs))
+            change = "its activations to be rescaled";
+    }
     if (!change.empty())
         throw usageError("Cannot write {} as a GGUF: it needs {}, which llama.cpp does not do.",
                          checkpoint.title, change);
