@@ -66,9 +66,9 @@ OptionRow optionRow(Option option)
         return {"--text", "FILE",
                 "Run the model on this UTF-8 text; repeatable.\nDefault: the built-in text"};
     case Option::Tokens:
-        return {"--tokens", "N", "How many tokens to take from the text (4096; 8192 to calibrate)"};
+        return {"--tokens", "N", "Tokens to read (default: 4096; 8192 to calibrate)"};
     case Option::Context:
-        return {"--context", "N", "How many tokens the model reads at a time (512)"};
+        return {"--context", "N", "Tokens that the model reads at once (default: 512)"};
     case Option::TokenIds:
         return {"--token-ids", "FILE", "A .npy of ids, [sequences, context], in place of text"};
     case Option::SaveTokenIds:

@@ -79,7 +79,8 @@ Quantization prepareGguf(const Checkpoint& checkpoint, const OutputLayout& layou
         const auto [scheme, result] = found->second;
         if (scheme->usesImportance())
             job.metadata[ggufSearchKey] = standardSearch;
-        sources.push_back({.set = {scheme, {entry.values}}, .results = {result}});
+        const WeightSet alone{scheme, {entry.values}};
+        sources.push_back({.set = alone, .results = {result}});
         job.units.push_back({{layout.arraysOf(entry.values->info(), *scheme).front().array}});
         job.units.back().arrays.front().name = entry.array.name;
     }

@@ -2,7 +2,7 @@
 #include "tests/support/suite.h"
 #include "ui/main_window.h"
 #include "ui/models/command_line.h"
-#include "ui/models/matrix_view.h"
+#include "ui/models/map_explorer.h"
 #include "ui/plots/heatmap_plot.h"
 #include "ui/plots/histogram_plot.h"
 
@@ -137,7 +137,7 @@ private slots:
     void castsAndVectorsHaveErrorsButNoCodes()
     {
         open("cast.weight");
-        QVERIFY(!find<MatrixView>()->offers(MapKind::Scales));
+        QVERIFY(!find<MapExplorer>()->offers(MapKind::Scales));
         press(Qt::Key_W);
         QCOMPARE(textOf("element"), "original 1.0019531  ·  decoded 1  ·  error -0.00195");
         open("norm.weight");

@@ -1,5 +1,6 @@
 #include "core/planning/plan_file.h"
 #include "tests/support/files.h"
+#include "tests/support/gguf_files.h"
 #include "tests/support/suite.h"
 #include "ui/main_window.h"
 #include "ui/pages/plan_page.h"
@@ -264,6 +265,23 @@ private slots:
         find<QPushButton>("replace")->click();
         QTRY_COMPARE(writeState(), Writer::State::Done);
         QCOMPARE(readFile(m_scratch / "taken/notes.txt"), "mine");
+    }
+
+    void writesAGgufAsAFile()
+    {
+        writeFile(m_scratch / "f32.gguf",
+                  ggufBytes({}, {{"a.weight", {4, 32}, 0, bytesOf(gaussian(128, 1))}}));
+        writeFile(m_scratch / "f32-q8-0.gguf", "old");
+        m_window->session().open(m_scratch / "f32.gguf");
+        settle();
+        find<QAction>("quantize")->trigger();
+        find<QComboBox>("writeScheme")->setCurrentText("q8_0");
+        QTRY_COMPARE(writeState(), Writer::State::Ready);
+        VERIFY_CONTAINS(text("writeSummary"), "The file exists");
+        find<QPushButton>("writeProceed")->click();
+        find<QPushButton>("replace")->click();
+        QTRY_COMPARE(writeState(), Writer::State::Done);
+        QCOMPARE(Checkpoint::open(m_scratch / "f32-q8-0.gguf")->tensors.front()->info().dtype, "Q8_0");
     }
 
     void suggestsNoOutputInTheHuggingFaceCache()

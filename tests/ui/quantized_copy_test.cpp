@@ -1,8 +1,8 @@
 #include "tests/support/suite.h"
 #include "tests/ui/window_suite.h"
 #include "ui/models/command_line.h"
+#include "ui/models/map_explorer.h"
 #include "ui/models/map_wording.h"
-#include "ui/models/matrix_view.h"
 #include "ui/models/overview_model.h"
 #include "ui/plots/heatmap_plot.h"
 #include "ui/shell/write_dialog.h"
@@ -43,8 +43,8 @@ class QuantizedCopyTest : public WindowSuite {
     {
         m_window->showView("tensor");
         open(copy, original);
-        find<MatrixView>()->setKind(MapKind::Scales);
-        find<MatrixView>()->setWindow(window);
+        find<MapExplorer>()->setKind(MapKind::Scales);
+        find<MapExplorer>()->setWindow(window);
         settle();
     }
 
@@ -137,7 +137,7 @@ private slots:
     void theWorstOfAStoredScaleIsItsLargestDecodedValue()
     {
         showScalesOf("copy.safetensors", "unrelated.safetensors", Rect::whole({side, side}));
-        find<MatrixView>()->goToWorst();
+        find<MapExplorer>()->goToWorst();
         settle();
         VERIFY_CONTAINS(textOf("element"), "decoded 224");
     }

@@ -1,7 +1,7 @@
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 #include "ui/main_window.h"
-#include "ui/models/matrix_view.h"
+#include "ui/models/map_explorer.h"
 #include "ui/plots/distribution_plot.h"
 #include "ui/plots/heatmap_plot.h"
 #include "ui/plots/histogram_plot.h"
@@ -250,7 +250,7 @@ private slots:
     void whatIsStillToComeIsHatched()
     {
         open("plain.safetensors");
-        find<MatrixView>()->setKind(MapKind::Error);
+        find<MapExplorer>()->setKind(MapKind::Error);
         QVERIFY(m_window->busy());
         m_window->session().cancel();
         QTRY_COMPARE(scene().kind, MapKind::Error);
@@ -287,7 +287,7 @@ private slots:
         const QObject listener;
         connect(&session, &Session::detailChanged, &listener, [&] {
             if (session.detail() != nullptr && session.analysisState() == AnalysisState::Running)
-                find<MatrixView>()->setWindow({0, 0, 0, 4, 4});
+                find<MapExplorer>()->setWindow({0, 0, 0, 4, 4});
         });
         session.open(m_scratch / "two.safetensors");
         settle();
@@ -305,7 +305,7 @@ private slots:
     void aCancelledMapSaysSoAndResumes()
     {
         open("plain.safetensors");
-        find<MatrixView>()->setKind(MapKind::Error);
+        find<MapExplorer>()->setKind(MapKind::Error);
         m_window->session().cancel();
         QTRY_VERIFY(textOf("readout").startsWith("Stopped before this map"));
         press(Qt::Key_F);
@@ -316,7 +316,7 @@ private slots:
     {
         open("plain.safetensors");
         Session& session = m_window->session();
-        MatrixView& view = *find<MatrixView>();
+        MapExplorer& view = *find<MapExplorer>();
         const std::weak_ptr<const TileMap> first = scene().overview;
         view.wantDistributions(true);
         view.setBrush(Brush{Brush::Axis::Value, 1, 2});

@@ -1,8 +1,8 @@
 #include "ui/pages/histogram_card.h"
 
 #include "core/base/text.h"
+#include "ui/models/map_explorer.h"
 #include "ui/models/map_wording.h"
-#include "ui/models/matrix_view.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/models/scheme_table_model.h"
 #include "ui/plots/distribution_plot.h"
@@ -68,7 +68,7 @@ DistributionScene sceneOfCodes(const Distributions& found, int bits)
 
 } // namespace
 
-HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCommand)
+HistogramCard::HistogramCard(Session& session, MapExplorer& view, QAction* copyCommand)
     : m_session(session), m_view(view), m_caption(new ElidedLabel("caption")), m_clear(new QToolButton),
       m_pages(new QStackedWidget), m_losses(new HistogramPlot),
       m_table(
@@ -135,8 +135,8 @@ HistogramCard::HistogramCard(Session& session, MatrixView& view, QAction* copyCo
     body()->addWidget(m_pages, 1);
 
     connect(&session, &Session::detailChanged, this, &HistogramCard::showLosses);
-    connect(&view, &MatrixView::distributionsChanged, this, &HistogramCard::showDistributions);
-    connect(&view, &MatrixView::sceneChanged, this, &HistogramCard::showCaption);
+    connect(&view, &MapExplorer::distributionsChanged, this, &HistogramCard::showDistributions);
+    connect(&view, &MapExplorer::sceneChanged, this, &HistogramCard::showCaption);
 }
 
 void HistogramCard::connectBrush(BrushablePlot* plot, Brush::Axis axis)
@@ -146,7 +146,7 @@ void HistogramCard::connectBrush(BrushablePlot* plot, Brush::Axis axis)
             const bool mapped = span && (axis != Brush::Axis::AbsError || m_view.offers(MapKind::Error));
             m_view.setBrush(mapped ? std::optional(Brush{axis, span->first, span->second}) : std::nullopt);
         });
-    connect(&m_view, &MatrixView::sceneChanged, plot, [this, plot, axis] {
+    connect(&m_view, &MapExplorer::sceneChanged, plot, [this, plot, axis] {
         const std::optional<Brush>& brush = m_view.brush();
         plot->showBrush(brush && brush->axis == axis ? std::optional(std::pair(brush->low, brush->high))
                                                      : std::nullopt);

@@ -13,12 +13,12 @@ class BrushablePlot;
 class DistributionPlot;
 class HistogramPlot;
 class Session;
-class MatrixView;
+class MapExplorer;
 
 /// The selected tensor's precision loss under every scheme, or its values and codes.
 class HistogramCard : public Card {
 public:
-    HistogramCard(Session& session, MatrixView& view, QAction* copyCommand);
+    HistogramCard(Session& session, MapExplorer& view, QAction* copyCommand);
 
 private:
     void connectBrush(BrushablePlot* plot, Brush::Axis axis);
@@ -27,7 +27,7 @@ private:
     void showCaption();
 
     Session& m_session;
-    MatrixView& m_view;
+    MapExplorer& m_view;
     QLabel* m_caption;
     QToolButton* m_clear;
     QStackedWidget* m_pages;

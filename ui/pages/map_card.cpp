@@ -1,8 +1,8 @@
 #include "ui/pages/map_card.h"
 
 #include "core/base/text.h"
+#include "ui/models/map_explorer.h"
 #include "ui/models/map_wording.h"
-#include "ui/models/matrix_view.h"
 #include "ui/plots/heatmap_plot.h"
 #include "ui/session/session.h"
 #include "ui/style/theme.h"
@@ -69,7 +69,7 @@ QToolButton* toolButtonFor(QAction* action)
 
 } // namespace
 
-MapCard::MapCard(Session& session, MatrixView& view, QAction* copyCommand)
+MapCard::MapCard(Session& session, MapExplorer& view, QAction* copyCommand)
     : m_session(session), m_view(view), m_kinds(new QTabBar), m_expert(new QSpinBox),
       m_title(plainLabel({}, "heading")), m_caption(new ElidedLabel("caption")), m_heatmap(new HeatmapPlot),
       m_readout(new ElidedLabel("caption")), m_element(new ElidedLabel("caption"))
@@ -104,8 +104,8 @@ MapCard::MapCard(Session& session, MatrixView& view, QAction* copyCommand)
     m_hatchDelay.setSingleShot(true);
     m_hatchDelay.setInterval(hatchDelayMs);
     connect(&m_hatchDelay, &QTimer::timeout, this, &MapCard::draw);
-    connect(&view, &MatrixView::sceneChanged, this, &MapCard::follow);
-    connect(&view, &MatrixView::hoveredChanged, this, &MapCard::showReadout);
+    connect(&view, &MapExplorer::sceneChanged, this, &MapCard::follow);
+    connect(&view, &MapExplorer::hoveredChanged, this, &MapCard::showReadout);
     connect(&session, &Session::statusChanged, this, &MapCard::showReadout);
 }
 
@@ -171,7 +171,7 @@ void MapCard::createActions()
 
 void MapCard::connectHeatmap()
 {
-    connect(m_heatmap, &HeatmapPlot::windowRequested, &m_view, &MatrixView::setWindow);
+    connect(m_heatmap, &HeatmapPlot::windowRequested, &m_view, &MapExplorer::setWindow);
     connect(m_heatmap, &HeatmapPlot::redrawn, this,
             [this] { m_caption->setText(mapCaptionText(m_heatmap->scene(), m_heatmap->writesElements())); });
     connect(m_heatmap, &HeatmapPlot::picked, this, [this](const Rect& elements, bool zoom) {

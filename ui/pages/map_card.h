@@ -12,12 +12,12 @@ namespace quantloupe {
 
 class HeatmapPlot;
 class Session;
-class MatrixView;
+class MapExplorer;
 
 /// The heatmap with its controls, and what is under the pointer. actions() have keys throughout the window.
 class MapCard : public Card {
 public:
-    MapCard(Session& session, MatrixView& view, QAction* copyCommand);
+    MapCard(Session& session, MapExplorer& view, QAction* copyCommand);
 
 private:
     QLayout* createHeading();
@@ -28,7 +28,7 @@ private:
     void showReadout();
 
     Session& m_session;
-    MatrixView& m_view;
+    MapExplorer& m_view;
     QTabBar* m_kinds;
     QSpinBox* m_expert;
     QLabel* m_title;

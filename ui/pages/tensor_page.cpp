@@ -3,7 +3,7 @@
 #include "core/base/text.h"
 #include "ui/models/command_line.h"
 #include "ui/models/kept_wording.h"
-#include "ui/models/matrix_view.h"
+#include "ui/models/map_explorer.h"
 #include "ui/models/quantized_wording.h"
 #include "ui/pages/histogram_card.h"
 #include "ui/pages/map_card.h"
@@ -58,7 +58,7 @@ TensorPage::TensorPage(Session& session)
     m_notice->setObjectName("notice");
     m_notice->setAlignment(Qt::AlignCenter);
 
-    auto* view = new MatrixView(session, this);
+    auto* view = new MapExplorer(session, this);
     QAction* copyCommand =
         addCopyCommandAction(this, [&session] { return sessionCommandLine(session, session.selection()); });
     auto* map = new MapCard(session, *view, copyCommand);

@@ -10,11 +10,11 @@ struct TensorDetail;
 
 /// The state of the Tensor page, and the jobs that read what it shows. No call touches a file. The kind of
 /// map, the zoom, the selected element and locked colours outlive a change of tensor or scheme.
-class MatrixView : public QObject {
+class MapExplorer : public QObject {
     Q_OBJECT
 
 public:
-    explicit MatrixView(Session& session, QObject* parent = nullptr);
+    explicit MapExplorer(Session& session, QObject* parent = nullptr);
 
     /// False while the session has no detail of a tensor. Nothing is computed then.
     bool ready() const { return m_source.tensor != nullptr; }

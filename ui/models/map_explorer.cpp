@@ -1,4 +1,4 @@
-#include "ui/models/matrix_view.h"
+#include "ui/models/map_explorer.h"
 
 #include "core/compute/backends.h"
 #include "ui/session/session.h"
@@ -52,7 +52,7 @@ std::int64_t worstMatrix(const ElementSource& source, const Execution& execution
 } // namespace
 
 template <typename Compute, typename Adopt>
-void MatrixView::run(JobLane& lane, Compute compute, Adopt adopt)
+void MapExplorer::run(JobLane& lane, Compute compute, Adopt adopt)
 {
     if (m_scene.mapsOnly)
         return;
@@ -63,12 +63,12 @@ void MatrixView::run(JobLane& lane, Compute compute, Adopt adopt)
     });
 }
 
-MatrixView::MatrixView(Session& session, QObject* parent) : QObject(parent), m_session(session)
+MapExplorer::MapExplorer(Session& session, QObject* parent) : QObject(parent), m_session(session)
 {
     for (JobLane* lane :
          {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
         session.track(*lane);
-    connect(&session, &Session::detailChanged, this, &MatrixView::follow);
+    connect(&session, &Session::detailChanged, this, &MapExplorer::follow);
     connect(&session, &Session::checkpointChanged, this, [this] {
         m_zoom.reset();
         m_selection.reset();
@@ -86,7 +86,7 @@ MatrixView::MatrixView(Session& session, QObject* parent) : QObject(parent), m_s
     });
 }
 
-void MatrixView::follow()
+void MapExplorer::follow()
 {
     const TensorDetail* detail = m_session.detail();
     if (detail != nullptr && m_detail && detail->map == m_detail->map)
@@ -124,7 +124,7 @@ void MatrixView::follow()
     emit distributionsChanged();
 }
 
-void MatrixView::followMapsOnly()
+void MapExplorer::followMapsOnly()
 {
     m_overviews.at(slotOf(MapKind::Scales)) = m_detail->map;
     m_overviews.at(slotOf(MapKind::Sqnr)) = m_detail->savedSqnr;
@@ -139,7 +139,7 @@ void MatrixView::followMapsOnly()
     emit distributionsChanged();
 }
 
-MapKind MatrixView::kindShowing(const Rect& place) const
+MapKind MapExplorer::kindShowing(const Rect& place) const
 {
     if (m_scene.mapsOnly)
         return m_scene.compared ? MapKind::Sqnr : MapKind::Scales;
@@ -151,7 +151,7 @@ MapKind MatrixView::kindShowing(const Rect& place) const
     return element && m_scene.tile.area() > 1 ? MapKind::Decoded : MapKind::Scales;
 }
 
-void MatrixView::goToPlace()
+void MapExplorer::goToPlace()
 {
     if (!ready() || !m_place)
         return;
@@ -162,7 +162,7 @@ void MatrixView::goToPlace()
     select(place, false);
 }
 
-void MatrixView::zoomAround(const Rect& place)
+void MapExplorer::zoomAround(const Rect& place)
 {
     m_zoom.reset();
     // A fault shows only against its neighbours.
@@ -177,7 +177,7 @@ void MatrixView::zoomAround(const Rect& place)
     refresh();
 }
 
-void MatrixView::forgetTensor()
+void MapExplorer::forgetTensor()
 {
     for (JobLane* lane :
          {&m_overviewLane, &m_windowLane, &m_matchLane, &m_distributionLane, &m_selectionLane, &m_hoverLane})
@@ -192,18 +192,18 @@ void MatrixView::forgetTensor()
 }
 
 /// Someone who explores a tensor has chosen it, so the end of the analysis must not select another.
-void MatrixView::keepTensor()
+void MapExplorer::keepTensor()
 {
     if (const auto selected = m_session.selectedTensor())
         m_session.selector().selectTensor(*selected);
 }
 
-bool MatrixView::pending() const
+bool MapExplorer::pending() const
 {
     return m_windowLane.busy() || (!m_scene.mapsOnly && !m_scene.overview && !m_scene.closeUp);
 }
 
-bool MatrixView::offers(MapKind kind) const
+bool MapExplorer::offers(MapKind kind) const
 {
     if (m_scene.mapsOnly)
         return m_overviews.at(slotOf(kind)) != nullptr;
@@ -212,27 +212,27 @@ bool MatrixView::offers(MapKind kind) const
     return kind == MapKind::Decoded || m_scene.hasOriginal();
 }
 
-int MatrixView::codeBits() const
+int MapExplorer::codeBits() const
 {
     if (!m_source.hasCodes())
         return 0;
     return m_source.codeBits();
 }
 
-void MatrixView::setKind(MapKind kind)
+void MapExplorer::setKind(MapKind kind)
 {
     m_kind = kind;
     refresh();
 }
 
-void MatrixView::flip()
+void MapExplorer::flip()
 {
     const MapKind first = offers(MapKind::Original) ? MapKind::Original : MapKind::Decoded;
     const MapKind second = offers(MapKind::Original) ? MapKind::Decoded : MapKind::Scales;
     setKind(m_scene.kind == first ? second : first);
 }
 
-void MatrixView::setWindow(const Rect& window)
+void MapExplorer::setWindow(const Rect& window)
 {
     if (!ready())
         return;
@@ -243,20 +243,20 @@ void MatrixView::setWindow(const Rect& window)
         refresh();
 }
 
-void MatrixView::fit()
+void MapExplorer::fit()
 {
     m_zoom.reset();
     refresh();
 }
 
-void MatrixView::lockColours(bool locked)
+void MapExplorer::lockColours(bool locked)
 {
     m_locked = locked;
     m_lockedColours = {};
     publish();
 }
 
-void MatrixView::setBrush(std::optional<Brush> brush)
+void MapExplorer::setBrush(std::optional<Brush> brush)
 {
     m_brush = m_scene.mapsOnly ? std::nullopt : brush;
     m_scene.matches.reset();
@@ -264,7 +264,7 @@ void MatrixView::setBrush(std::optional<Brush> brush)
     publish();
 }
 
-void MatrixView::refresh()
+void MapExplorer::refresh()
 {
     if (!ready())
         return;
@@ -290,7 +290,7 @@ void MatrixView::refresh()
     publish();
 }
 
-void MatrixView::publish()
+void MapExplorer::publish()
 {
     if (!ready())
         return;
@@ -304,13 +304,13 @@ void MatrixView::publish()
     emit sceneChanged();
 }
 
-MapRequest MatrixView::requestFor(const Rect& window) const
+MapRequest MapExplorer::requestFor(const Rect& window) const
 {
     return {
         .window = window, .flagNonfiniteValues = m_detail->hasNonfinite, .matrixRange = m_source.matrixRange};
 }
 
-void MatrixView::readOverview()
+void MapExplorer::readOverview()
 {
     if (m_scene.overview || m_overviewLane.busy())
         return;
@@ -328,7 +328,7 @@ void MatrixView::readOverview()
         });
 }
 
-void MatrixView::readWindow()
+void MapExplorer::readWindow()
 {
     using Reading = std::pair<std::shared_ptr<const TileMap>, std::shared_ptr<const ElementBlock>>;
     m_windowLane.cancel();
@@ -357,7 +357,7 @@ void MatrixView::readWindow()
         });
 }
 
-void MatrixView::readMatches()
+void MapExplorer::readMatches()
 {
     m_matchLane.cancel();
     if (!ready() || !m_brush)
@@ -375,13 +375,13 @@ void MatrixView::readMatches()
         });
 }
 
-void MatrixView::wantDistributions(bool wanted)
+void MapExplorer::wantDistributions(bool wanted)
 {
     m_wantsDistributions = wanted;
     readDistributions();
 }
 
-void MatrixView::readDistributions()
+void MapExplorer::readDistributions()
 {
     m_distributionLane.cancel();
     if (!ready() || !m_wantsDistributions || m_distributions)
@@ -399,7 +399,7 @@ void MatrixView::readDistributions()
         });
 }
 
-Quantity MatrixView::blamedQuantity() const
+Quantity MapExplorer::blamedQuantity() const
 {
     if (m_scene.compared && m_scene.kind == MapKind::Sqnr)
         return Quantity::Error;
@@ -407,7 +407,7 @@ Quantity MatrixView::blamedQuantity() const
     return m_scene.writtenQuantity();
 }
 
-void MatrixView::select(const Rect& region, bool zoom)
+void MapExplorer::select(const Rect& region, bool zoom)
 {
     Rect within = region.intersected(Rect::whole(m_scene.matrix));
     within.matrix = m_scene.window.matrix;
@@ -431,7 +431,7 @@ void MatrixView::select(const Rect& region, bool zoom)
         });
 }
 
-void MatrixView::goToWorst()
+void MapExplorer::goToWorst()
 {
     if (!ready())
         return;
@@ -442,7 +442,7 @@ void MatrixView::goToWorst()
         select(*tile, true);
 }
 
-void MatrixView::goToWorstMatrix()
+void MapExplorer::goToWorstMatrix()
 {
     if (!ready())
         return;
@@ -459,7 +459,7 @@ void MatrixView::goToWorstMatrix()
         });
 }
 
-void MatrixView::hover(std::optional<Rect> region)
+void MapExplorer::hover(std::optional<Rect> region)
 {
     m_hoverLane.cancel();
     const auto adopt = [this](const std::optional<Element>& element) {
