@@ -54,7 +54,10 @@ void markSuspects(const NoiseModel& model, Sample& sample)
         float largest = 0;
         if (isCoarse && noise > limit) {
             sample.forEachIn(cell, [&](std::int64_t at) {
-                largest = greater(magnitude(sample.copy[at] - sample.original[at]), largest);
+                // Clipping leaves much of a weight. Only importance can make a writer give one up.
+                const bool isLost = 10 * magnitude(sample.copy[at]) < magnitude(sample.original[at]);
+                if (!isLost || model.followsImatrix)
+                    largest = greater(magnitude(sample.copy[at] - sample.original[at]), largest);
             });
         }
         sample.isSuspect[cell] = noise - (static_cast<double>(largest) * largest) > limit ||

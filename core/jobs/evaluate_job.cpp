@@ -117,6 +117,7 @@ EvaluateOutcome runJob(const EvaluateJob& job, const JobContext& context)
     const inference::Candidate reference = maker.original();
     std::vector<std::shared_ptr<const Checkpoint>> copies;
     std::vector<inference::Candidate> candidates;
+    candidates.reserve(job.copies.size());
     for (const CheckpointInput& copy : job.copies)
         candidates.push_back(maker.ofCopy(*copies.emplace_back(copy.open(context.stop))));
     const TokenWindows windows =

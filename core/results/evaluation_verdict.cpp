@@ -105,9 +105,8 @@ std::string noiseFloorSentence(const CandidateResult& floor, const std::vector<R
         if (ranked.isAtNoiseFloor)
             names.push_back(ranked.candidate->name);
     }
-    const std::string sentence =
-        fmt::format("Rounding the original's hidden state to BF16 alone gives a KL of {}.",
-                    klText(divergenceOf(floor).mean));
+    std::string sentence = fmt::format("Rounding the original's hidden state to BF16 alone gives a KL of {}.",
+                                       klText(divergenceOf(floor).mean));
     if (names.empty())
         return sentence;
     return fmt::format("{} {} {} no more than that.", sentence, fewCandidatesText(names),
@@ -118,7 +117,7 @@ std::string disagreementText(double agreement)
 {
     if (agreement >= 1)
         return "agrees with the original on the likeliest next token at every position";
-    const std::string text =
+    std::string text =
         fmt::format("disagrees with the original on the likeliest next token at {} of positions",
                     percentText(1 - agreement));
     if (!(agreement >= 0.75))

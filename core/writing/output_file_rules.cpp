@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/containers/gguf.h"
 #include "core/opening/file_names.h"
+#include "core/writing/side_files.h"
 
 namespace quantloupe {
 
@@ -23,6 +24,9 @@ void requireOutputFile(const WriteOptions& options, std::span<const fs::path> in
             "A GGUF is written as one file; leave out --shard-size. llama-gguf-split can cut it.");
     if (output.empty())
         throw usageError("The output file has no name.");
+    if (hasWeightsName(output) && !hasGgufName(output))
+        throw usageError("{} is named like another kind of weights; end a GGUF's name in .gguf.",
+                         output.string());
     std::error_code absent;
     if (!output.has_filename() || output.filename() == "." || fs::is_directory(output, absent)) {
         throw outputError("{} names a folder, and a GGUF is one file; give a name such as {}.",

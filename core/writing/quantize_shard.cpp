@@ -109,6 +109,7 @@ private:
         const auto items = wave.subspan(first, panels.size());
         PackingBuffers& buffers = buffersOf(thread);
         std::vector<QuantizeTask> tasks;
+        tasks.reserve(items.size());
         for (std::size_t i = 0; i < items.size(); ++i) {
             tasks.push_back({.panel = panels[i],
                              .tiling = items[i].pass->tilings.front(),

@@ -95,6 +95,7 @@ private slots:
         QTest::newRow("another kind of file") << "-o notes.txt --layout gguf --force" << "is no GGUF";
         QTest::newRow("a folder") << "-o folder.gguf --force" << "names a folder";
         QTest::newRow("a new folder") << "-o new/ --layout gguf" << "names a folder";
+        QTest::newRow("a misleading name") << "-o out.safetensors --layout gguf" << "another kind of weights";
         QTest::newRow("parts") << "-o out.gguf --part 39/40" << "leave out --part";
         QTest::newRow("shards") << "-o out.gguf --shard-size 1GB" << "leave out --shard-size";
         QTest::newRow("a target") << "-o out.gguf --target vllm" << "not for vLLM";

@@ -1,5 +1,6 @@
 """GGUF's block types as schemes, and plans for llama.cpp, against ggml's decoders and llama-quantize."""
 
+import json
 import shlex
 import subprocess
 
@@ -118,3 +119,18 @@ def test_a_plan_like_a_file_of_llama_quantize(mix, model, tmp_path):
     assert planned_types(plan) == types_of(copy)
     run("llama-quantize", "--tensor-type-file", types, model, again, "Q8_0", 2)
     assert types_of(again) == types_of(copy)
+
+
+@pytest.mark.parametrize("scheme", ["q8_0", "q4_0", "q4_k", "iq4_xs"])
+def test_a_copy_that_lost_one_outlier_fails(scheme, tmp_path):
+    values = np.random.default_rng(0).standard_normal((32, 256), np.float32) * 0.02
+    for name, outlier in (("without.gguf", 0.01), ("with.gguf", 3)):
+        values[1, 3] = outlier
+        writer = gguf.GGUFWriter(tmp_path / name, "llama")
+        writer.add_tensor("blk.0.attn_q.weight", values)
+        finish(writer)
+    quantloupe("quantize", tmp_path / "without.gguf", "--scheme", scheme, "-o", tmp_path / "copy.gguf")
+    words = [BINARY, "compare", tmp_path / "with.gguf", tmp_path / "copy.gguf", "--json"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert [finding["tensor"] for finding in json.loads(done.stdout)["findings"]] == ["blk.0.attn_q.weight"]

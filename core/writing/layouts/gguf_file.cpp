@@ -11,7 +11,7 @@ namespace {
 
 std::string refuseGgufScheme(const Scheme& scheme)
 {
-    return ggufTypeOf(scheme).empty() ? "llama.cpp has no such type" : "";
+    return ggufTypeOf(scheme).empty() ? "it is none of the GGUF types that quantloupe writes" : "";
 }
 
 std::vector<OutputArray> ggufArraysOf(const TensorInfo& tensor, const Scheme& scheme)
