@@ -46,6 +46,7 @@ enum class Option : std::uint8_t {
     TokenIds,
     SaveTokenIds,
     SaveLabels,
+    Feedback,
     Include,
     Exclude,
     Bits,

@@ -73,6 +73,8 @@ OptionRow optionRow(Option option)
         return {"--token-ids", "FILE", "A .npy of ids, [sequences, context], in place of text"};
     case Option::SaveTokenIds:
         return {"--save-token-ids", "FILE", "Save the ids that were used, as .npy"};
+    case Option::Feedback:
+        return {"--feedback", "", "Also collect error feedback, as GPTQ uses it"};
     case Option::SaveLabels:
         return {"--save-labels", "FILE", "Save the next tokens drawn from the model, as .npy"};
     case Option::Include:

@@ -3,6 +3,7 @@
 // What a device must do. Backends know panels and recipes; files, tensors and threads are the engine's.
 
 #include "core/base/shape.h"
+#include "core/compute/error_feedback.h"
 #include "core/compute/host_codec.h"
 #include "core/formats/recipe.h"
 #include "core/results/statistics.h"
@@ -30,6 +31,7 @@ struct Panel {
     /// Both null, or both in the stage: an element's squared error counts as the product of its two weights.
     const float* rowWeights = nullptr;
     const float* colWeights = nullptr;
+    FeedbackTable feedback; ///< In the host's memory. Backends ignore it; see workerWithBlockCodecs().
 };
 
 /// A recipe with its tiles, the first of which starts at a panel's corner.

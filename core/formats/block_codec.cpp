@@ -12,6 +12,7 @@
 #include "core/formats/blocks/q6_k.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 namespace quantloupe {
@@ -20,6 +21,44 @@ namespace {
 
 template <typename Block>
 constexpr int elementsOf = Block::rules.factorBits == 0 ? Block::rules.run : batchSize;
+
+float levelOfCode(const BlockRules& rules, int code)
+{
+    if (rules.levels == Levels::NonLinear)
+        return static_cast<float>(nonLinearLevels[code]);
+    return static_cast<float>(rules.levels == Levels::Centred ? code - (1 << (rules.codeBits - 1)) : code);
+}
+
+int codeNearest(const BlockRules& rules, float level)
+{
+    if (rules.levels != Levels::NonLinear) {
+        const auto highest = static_cast<float>((1 << rules.codeBits) - 1);
+        return static_cast<int>(roundToInteger(clamped(level - levelOfCode(rules, 0), 0, highest)));
+    }
+    int code = 0;
+    for (std::size_t next = 1; next < nonLinearLevels.size(); ++next)
+        code += 2 * level > static_cast<float>(nonLinearLevels[next - 1] + nonLinearLevels[next]) ? 1 : 0;
+    return code;
+}
+
+/// Keeps the batch's scales, and chooses its codes again one by one, since each changes the values after it.
+void roundInTurn(const BlockRules& rules, const BlockRow& row, std::int64_t first, int count,
+                 BatchChoice& batch)
+{
+    for (int at = 0; at < count; ++at) {
+        const int run = at / rules.run;
+        const float scale = batch.scaleUnits[run] * batch.scaleFactors[run];
+        const bool hasOffset = rules.levels == Levels::Offset;
+        const float offset = hasOffset ? batch.offsetUnits[run] * batch.offsetFactors[run] : 0;
+        if (const float level = (row.values[first + at] - offset) / scale; std::isfinite(level))
+            batch.codes[at] = static_cast<std::uint8_t>(codeNearest(rules, level));
+        const float scaled = scale * levelOfCode(rules, batch.codes[at]);
+        const float decoded = hasOffset ? scaled + offset : scaled;
+        if (row.decoded != nullptr)
+            row.decoded[first + at] = decoded;
+        row.onRounded(first + at, decoded);
+    }
+}
 
 template <typename Block>
 void encodeRow(const BlockRow& row)
@@ -30,6 +69,8 @@ void encodeRow(const BlockRow& row)
         BatchChoice batch;
         searchBatch(Block::rules, row.values + first, row.weights != nullptr ? row.weights + first : nullptr,
                     count, batch, row.decoded != nullptr ? row.decoded + first : nullptr);
+        if (row.onRounded)
+            roundInTurn(Block::rules, row, first, count, batch);
         for (int start = 0; start < count; start += elementsOf<Block>, next += sizeof(Block)) {
             Block block;
             block.pack({batch, start / Block::rules.run, &batch.codes[start]});

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -18,6 +19,9 @@ struct BlockRow {
     std::int64_t count = 0;      ///< Of values.
     std::byte* blocks = nullptr; ///< Gets the blocks as a GGUF stores them.
     float* decoded = nullptr;    ///< Gets what ggml decodes them to, bit for bit, unless it is null.
+    /// For error feedback, or empty. It gets each value's place and what it decodes to, in turn, and may then
+    /// change the later `values`.
+    std::function<void(std::int64_t, float)> onRounded;
 };
 
 struct BlockCodec {
@@ -30,8 +34,8 @@ struct BlockCodec {
     int codeBits = 0;
     /// The scheme that llama.cpp takes for rows that are no multiple of a block. Empty for none.
     std::string_view fallback;
-    /// Seeks the least weighted squared error. A block's bytes depend only on its own values and weights, and
-    /// are the same on every processor.
+    /// Seeks the least weighted squared error. Without feedback, a block's bytes depend only on its own
+    /// values and weights, and are the same on every processor.
     void (*encode)(const BlockRow& row) = nullptr;
 };
 

@@ -115,6 +115,8 @@ public:
                               : meanSquaresOfRow(entry, row, tensor.viewExtent().cols);
         if (entry.outputs)
             weights->outputs = importanceRow(*entry.outputs, row, tensor.viewExtent().rows);
+        if (entry.feedback)
+            weights->feedback = readFeedbackTable(*entry.feedback, tensor.viewExtent().cols);
         if (match.permutedHeads > 0)
             weights->outputs = interleavedWithinHeads(weights->outputs, match.permutedHeads);
         return weights;

@@ -9,7 +9,8 @@ namespace quantloupe {
 /// All are finite and not negative.
 struct MatrixImportance {
     std::vector<float> inputs;
-    std::vector<float> outputs; ///< Empty for ones.
+    std::vector<float> outputs;  ///< Empty for ones.
+    std::vector<float> feedback; ///< The values of a FeedbackTable, or empty.
 };
 
 /// An importance file, matched with the tensors of one checkpoint. Safe to read from many threads.

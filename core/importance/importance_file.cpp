@@ -2,6 +2,8 @@
 
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/compute/error_feedback.h"
+#include "core/compute/host_codec.h"
 #include "core/containers/gguf.h"
 #include "core/containers/safetensors.h"
 
@@ -18,14 +20,16 @@ constexpr std::int32_t longestImatrixName = 1000;
 constexpr std::int64_t mostImatrixCounts = 1 << 20;
 
 /// The arrays named NAME + `suffix`, by NAME.
-std::map<std::string, StoredTensor> arraysEndingIn(const ContainerContents& contents, std::string_view suffix)
+std::map<std::string, StoredTensor> arraysEndingIn(const ContainerContents& contents, std::string_view suffix,
+                                                   DType dtype = DType::F32)
 {
     std::map<std::string, StoredTensor> arrays;
     for (const StoredTensor& array : contents.tensors) {
         if (!array.name.ends_with(suffix))
             continue;
-        if (array.blocks != nullptr || array.dtype != DType::F32)
-            throw inputError("{}: {} must be F32.", array.source->name(), excerpt(array.name));
+        if (array.blocks != nullptr || array.dtype != dtype)
+            throw inputError("{}: {} must be {}.", array.source->name(), excerpt(array.name),
+                             dtypeName(dtype));
         arrays.emplace(array.name.substr(0, array.name.size() - suffix.size()), array);
     }
     return arrays;
@@ -41,6 +45,7 @@ std::vector<ImportanceEntry> entriesOfSafetensors(const ContainerContents& conte
 {
     const auto inputs = arraysEndingIn(contents, ".in_sq");
     const auto outputs = arraysEndingIn(contents, ".out_sq");
+    const auto tables = arraysEndingIn(contents, ".feedback", DType::BF16);
     for (const auto& [name, array] : outputs) {
         if (!inputs.contains(name))
             throw lacksImportanceArray(array, name + ".in_sq");
@@ -50,6 +55,8 @@ std::vector<ImportanceEntry> entriesOfSafetensors(const ContainerContents& conte
         entries.push_back({name, array});
         if (outputs.contains(name))
             entries.back().outputs = outputs.at(name);
+        if (tables.contains(name))
+            entries.back().feedback = tables.at(name);
     }
     return entries;
 }
@@ -140,10 +147,28 @@ bool isImportanceFile(const std::filesystem::path& path)
     try {
         const ContainerContents contents = readSafetensors(openFile(path));
         const std::size_t inputs = arraysEndingIn(contents, ".in_sq").size();
-        return inputs > 0 && inputs + arraysEndingIn(contents, ".out_sq").size() == contents.tensors.size();
+        const std::size_t others = arraysEndingIn(contents, ".out_sq").size() +
+                                   arraysEndingIn(contents, ".feedback", DType::BF16).size();
+        return inputs > 0 && inputs + others == contents.tensors.size();
     } catch (const Error&) {
         return false;
     }
+}
+
+std::vector<float> readFeedbackTable(const StoredTensor& array, std::int64_t inputs)
+{
+    if (const Shape expected{inputs, std::min(inputs, feedbackSpan)}; array.shape != expected) {
+        throw inputError("{}: {} has the shape {}, and not {}. Is the file of another model?",
+                         array.source->name(), excerpt(array.name), shapeText(array.shape),
+                         shapeText(expected));
+    }
+    std::vector<std::byte> stored(array.bytes());
+    array.read(0, stored);
+    std::vector<float> values(elementCount(array.shape));
+    fastestCodec().widen(DType::BF16, stored.data(), values.size(), values.data());
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+        throw inputError("{}: {} holds NaN or infinity.", array.source->name(), excerpt(array.name));
+    return values;
 }
 
 std::vector<float> readImportanceValues(const StoredTensor& array, std::int64_t first, std::int64_t count)

@@ -16,6 +16,7 @@ struct ImportanceEntry {
     /// In an imatrix, what `inputs` is to be divided by: one for each matrix, or one for all. Else empty.
     std::vector<float> counts;
     bool isFlat = false; ///< The file does not say where one matrix ends and the next begins.
+    std::optional<StoredTensor> feedback; ///< A FeedbackTable, in BF16.
 
     bool isOfImatrix() const { return !counts.empty(); }
 };
@@ -25,6 +26,9 @@ std::vector<ImportanceEntry> readImportanceFile(const std::shared_ptr<const Byte
 
 /// Whether it is safetensors that hold importance, and nothing else. Never throws.
 bool isImportanceFile(const std::filesystem::path& path);
+
+/// Throws Error for a table that does not fit so many inputs, or holds a value that is not finite.
+std::vector<float> readFeedbackTable(const StoredTensor& array, std::int64_t inputs);
 
 /// Throws Error for a value that is negative or not finite.
 std::vector<float> readImportanceValues(const StoredTensor& array, std::int64_t first, std::int64_t count);

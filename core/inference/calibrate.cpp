@@ -98,10 +98,11 @@ std::uint64_t workOfCalibrating(const ModelWeights& model, const TokenWindows& w
 class Calibrator {
 public:
     Calibrator(const ModelWeights& model, const std::string& title, const TokenWindows& windows,
-               const OutputFile& file, const Execution& execution)
+               const OutputFile& file, bool withFeedback, const Execution& execution)
         : m_model{&model}, m_title(title), m_windows(windows),
           m_workspace(execution, workOfCalibrating(model, windows)),
-          m_writer(m_workspace, model, windows, file), m_state(embed(m_workspace, m_model, windows))
+          m_writer(m_workspace, model, windows, file, withFeedback),
+          m_state(embed(m_workspace, m_model, windows))
     {
     }
 
@@ -224,9 +225,9 @@ private:
 } // namespace
 
 Calibration calibrate(const ModelWeights& model, const std::string& title, const TokenWindows& windows,
-                      const OutputFile& file, const Execution& execution)
+                      const OutputFile& file, bool withFeedback, const Execution& execution)
 {
-    return Calibrator(model, title, windows, file, execution).run();
+    return Calibrator(model, title, windows, file, withFeedback, execution).run();
 }
 
 } // namespace quantloupe::inference

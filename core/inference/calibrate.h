@@ -17,6 +17,6 @@ struct Calibration {
 /// that are drawn from the model itself, so half of a weighted error estimates a KL divergence. Throws an
 /// input Error if the model gives NaN or infinity. `title` names it there.
 Calibration calibrate(const ModelWeights& model, const std::string& title, const TokenWindows& windows,
-                      const OutputFile& file, const Execution& execution);
+                      const OutputFile& file, bool withFeedback, const Execution& execution);
 
 } // namespace quantloupe::inference

@@ -1,6 +1,7 @@
 #include "core/inference/importance_writer.h"
 
 #include "core/base/error.h"
+#include "core/compute/matrix_product.h"
 #include "core/containers/safetensors.h"
 
 #include <cmath>
@@ -81,7 +82,7 @@ void addColumnSquares(const Workspace& workspace, MatrixView values, double* sum
 }
 
 ImportanceWriter::ImportanceWriter(const Workspace& workspace, const ModelWeights& model,
-                                   const TokenWindows& windows, const OutputFile& file)
+                                   const TokenWindows& windows, const OutputFile& file, bool withFeedback)
     : m_workspace(workspace), m_model(model), m_windows(windows), m_file(file)
 {
     const std::vector<const Tensor*> tensors = tensorsWithImportance(model);
@@ -94,9 +95,21 @@ ImportanceWriter::ImportanceWriter(const Workspace& workspace, const ModelWeight
         arrays.push_back({info.name + ".in_sq", DType::F32, shapeOf(info.viewExtent().cols)});
         arrays.push_back({info.name + ".out_sq", DType::F32, shapeOf(info.viewExtent().rows)});
     }
+    // An expert sees too few tokens to tell how its inputs are correlated.
+    std::vector<const Tensor*> fedBack;
+    for (const Tensor* tensor : tensors) {
+        const TensorInfo& info = tensor->info();
+        if (!withFeedback || info.role.kind != TensorKind::Linear || info.role.expert)
+            continue;
+        const std::int64_t inputs = info.viewExtent().cols;
+        arrays.push_back({info.name + ".feedback", DType::BF16, {inputs, std::min(inputs, feedbackSpan)}});
+        fedBack.push_back(tensor);
+    }
     file.write(0, layOutSafetensors(arrays, {{"tokens", std::to_string(windows.ids.size())}}));
     for (std::size_t index = 0; index < tensors.size(); ++index)
         m_places[tensors[index]] = {arrays[2 * index].offset, arrays[(2 * index) + 1].offset};
+    for (std::size_t index = 0; index < fedBack.size(); ++index)
+        m_places[fedBack[index]].feedback = arrays[(2 * tensors.size()) + index].offset;
 }
 
 Sums& ImportanceWriter::sumsOf(const Weight& weight)
@@ -113,6 +126,20 @@ void ImportanceWriter::onInput(const Weight& weight, MatrixView input,
     Sums& sums = sumsOf(weight);
     sums.tokens += static_cast<double>(input.rows);
     addColumnSquares(m_workspace, input, sums.cols.data());
+    if (const auto place = m_places.find(weight.tensor);
+        place == m_places.end() || place->second.feedback == 0)
+        return;
+    const std::int64_t width = std::min(input.cols, feedbackSpan);
+    sums.products.resize(input.cols * width);
+    constexpr std::int64_t rowsInTask = feedbackSpan / 4;
+    m_workspace.forEachTask(ceilDiv(input.cols, rowsInTask), [&](std::int64_t task, int) {
+        const std::int64_t first = task * rowsInTask;
+        const std::int64_t start = first / width * width;
+        const MatrixView own = input.colRange(first, std::min(rowsInTask, input.cols - first));
+        const MatrixView span = input.colRange(start, std::min(width, input.cols - start));
+        multiplyMatrices(transposed(own), span, {&sums.products[first * width], own.cols, span.cols, width},
+                         ProductMode::Add);
+    });
 }
 
 void ImportanceWriter::onOutputGradient(const Weight& weight, MatrixView gradient)
@@ -136,6 +163,7 @@ std::int64_t ImportanceWriter::finishLayer(const LayerWeights& layer)
         }
         for (const Weight* weight : group) {
             write(*weight, sumsOf(*weight).tokens > 0 ? sumsOf(*weight) : usual);
+            writeFeedback(*weight, sumsOf(*weight));
             m_sums.erase(weight);
         }
     }
@@ -167,6 +195,23 @@ void ImportanceWriter::finishModel(MatrixView gradient)
         write(m_model.embedding, embedding);
         write(m_model.head, sumsOf(m_model.head));
     }
+}
+
+void ImportanceWriter::writeFeedback(const Weight& weight, Sums& sums) const
+{
+    if (sums.products.empty())
+        return;
+    for (float& product : sums.products)
+        product /= static_cast<float>(sums.tokens);
+    const std::int64_t cols = weight.extent().cols;
+    const std::int64_t width = std::min(cols, feedbackSpan);
+    m_workspace.forEachTask(ceilDiv(cols, width), [&](std::int64_t span, int) {
+        factorForFeedback(&sums.products[span * width * width], std::min(width, cols - (span * width)),
+                          width);
+    });
+    std::vector<std::uint16_t> stored(sums.products.size());
+    std::ranges::transform(sums.products, stored.begin(), [](float value) { return encodeBf16(value); });
+    m_file.write(m_places.at(weight.tensor).feedback, std::as_bytes(std::span(stored)));
 }
 
 /// Columns are means over the tokens that came. Rows are means over all tokens, so a rare expert matters

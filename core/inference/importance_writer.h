@@ -19,11 +19,13 @@ public:
         std::vector<double> cols;
         std::vector<double> rows;
         double tokens = 0;
+        /// For error feedback: of each input with those of its span, laid out as a FeedbackTable. Else empty.
+        std::vector<float> products;
     };
 
     /// Writes the header.
     ImportanceWriter(const Workspace& workspace, const ModelWeights& model, const TokenWindows& windows,
-                     const OutputFile& file);
+                     const OutputFile& file, bool withFeedback);
 
     std::int64_t tensors() const { return std::ssize(m_places); }
     /// They start at zero.
@@ -41,9 +43,11 @@ private:
     struct Places {
         std::uint64_t cols = 0;
         std::uint64_t rows = 0;
+        std::uint64_t feedback = 0; ///< 0 for a tensor that gets none.
     };
 
     void write(const Weight& weight, const Sums& sums) const;
+    void writeFeedback(const Weight& weight, Sums& sums) const;
 
     const Workspace& m_workspace;
     const ModelWeights& m_model;

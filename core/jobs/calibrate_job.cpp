@@ -46,7 +46,8 @@ CalibrateOutcome runJob(const CalibrateJob& job, const JobContext& context)
     const double seconds = runStage(JobStage::Working, {}, onCpu, [&](const Execution& execution) {
         writeToDestination(*output, [&](const std::filesystem::path& staged) {
             OutputFile file(staged, job.output.path.string());
-            calibration = inference::calibrate(model, checkpoint->title, windows, file, execution);
+            calibration =
+                inference::calibrate(model, checkpoint->title, windows, file, job.withFeedback, execution);
             file.finish();
         });
     });

@@ -14,6 +14,7 @@ struct CalibrateJob {
     TextOptions text;
     std::optional<Destination> savedTokenIds;
     std::optional<Destination> savedLabels; ///< The next tokens that were drawn from the model, as .npy.
+    bool withFeedback = false; ///< Adds the tables with which encoders make up for their own errors.
 };
 
 struct CalibrateOutcome {

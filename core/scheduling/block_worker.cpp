@@ -7,6 +7,7 @@
 #include "core/layouts/gguf_blocks.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace quantloupe {
 namespace {
@@ -14,9 +15,12 @@ namespace {
 /// A strip's values, decoded values and blocks stay in the second-level cache.
 constexpr std::int64_t blockStripElements = std::int64_t{1} << 15;
 
-bool hasBlockCodec(const Tiling& tiling)
+/// Block codecs always are. Integers with a search of scales in each row are, if there is feedback for them.
+bool isEncodedOnHost(const Panel& panel, const Tiling& tiling)
 {
-    return tiling.blocks != nullptr;
+    const bool takesFeedback = tiling.recipe.coding == Coding::Integer && tiling.recipe.searches &&
+                               tiling.tile.rows == 1 && !tiling.tileIsOuter;
+    return tiling.blocks != nullptr || (takesFeedback && panel.feedback.values != nullptr);
 }
 
 double weightedNoiseOfRow(const float* values, const float* decoded, const float* weights, std::int64_t count)
@@ -29,7 +33,8 @@ double weightedNoiseOfRow(const float* values, const float* decoded, const float
     return sum;
 }
 
-/// Does one QuantizeTask with a block codec, a few rows at a time.
+/// Does one QuantizeTask on the host, a few rows at a time. For integers, the task holds their scales
+/// already.
 class PanelEncoder {
 public:
     explicit PanelEncoder(const Backend& backend) : m_meter(backend) {}
@@ -37,14 +42,16 @@ public:
     void run(const QuantizeTask& task)
     {
         const Extent extent = task.panel.extent;
-        QUANTLOUPE_ASSERT(extent.area() > 0 && extent.cols % task.tiling.blocks->elements == 0);
+        QUANTLOUPE_ASSERT(extent.area() > 0 &&
+                          (task.tiling.blocks == nullptr || extent.cols % task.tiling.blocks->elements == 0));
         const Extent step{std::max<std::int64_t>(blockStripElements / extent.cols, 1), extent.cols};
         ValueStats values;
         ErrorStats errors;
         for (std::int64_t index = 0; index < extent.inTiles(step).area(); ++index) {
             const Rect strip = Rect::whole(extent).piece(step, index);
             encode(task, strip);
-            giveBlocks(task, strip);
+            if (task.tiling.blocks != nullptr)
+                giveBlocks(task, strip);
             giveTileErrors(task, strip);
             if (task.values != nullptr || task.errors != nullptr)
                 addSums(task.panel, strip, values, errors);
@@ -59,8 +66,9 @@ private:
     void encode(const QuantizeTask& task, const Rect& strip)
     {
         const Panel& panel = task.panel;
-        const BlockCodec& codec = *task.tiling.blocks;
-        const std::int64_t rowBytes = strip.cols / codec.elements * codec.bytes;
+        const BlockCodec* codec = task.tiling.blocks;
+        const std::int64_t rowBytes = codec != nullptr ? strip.cols / codec->elements * codec->bytes : 0;
+        m_costs.clear();
         m_values.resize(strip.area() + panelAlignment);
         m_decoded.resize(strip.area());
         m_finite.resize(strip.cols);
@@ -72,8 +80,37 @@ private:
             std::ranges::transform(std::span(m_values).subspan(row * strip.cols, strip.cols),
                                    m_finite.begin(),
                                    [](float value) { return isFinite(value) ? value : 0.0F; });
-            codec.encode({m_finite.data(), panel.colWeights, strip.cols, &m_blocks[row * rowBytes],
-                          &m_decoded[row * strip.cols]});
+            BlockRow blocks{m_finite.data(), panel.colWeights, strip.cols, m_blocks.data() + (row * rowBytes),
+                            &m_decoded[row * strip.cols]};
+            // F16, the last fallback, has no codes to choose.
+            if (codec != nullptr && (panel.feedback.values == nullptr || codec->elements == 1)) {
+                codec->encode(blocks);
+                continue;
+            }
+            FeedbackRow feedback(panel.feedback, m_finite);
+            blocks.values = feedback.targets();
+            blocks.onRounded = [&feedback](std::int64_t col, float decoded) {
+                feedback.settle(col, decoded);
+            };
+            if (codec != nullptr)
+                codec->encode(blocks);
+            else
+                roundIntegers(task, strip.row + row, blocks);
+            m_costs.push_back(feedback.cost());
+        }
+    }
+
+    static void roundIntegers(const QuantizeTask& task, std::int64_t row, const BlockRow& values)
+    {
+        const std::int64_t run = task.tiling.tile.cols;
+        const TileScale* scales = &task.scales[row * ceilDiv(values.count, run)];
+        for (std::int64_t col = 0; col < values.count; ++col) {
+            const TileScale& scale = scales[col / run];
+            const std::uint8_t code = encodeValue(task.tiling.recipe, scale, values.values[col]);
+            if (!task.codes.empty())
+                task.codes[(row * values.count) + col] = code;
+            values.decoded[col] = decodeValue(task.tiling.recipe, scale, code);
+            values.onRounded(col, values.decoded[col]);
         }
     }
 
@@ -128,9 +165,12 @@ private:
         if (panel.colWeights != nullptr) {
             double noise = 0;
             for (std::int64_t row = 0; row < strip.rows; ++row) {
-                noise += panel.rowWeights[strip.row + row] * weightedNoiseOfRow(&m_values[row * strip.cols],
-                                                                                &m_decoded[row * strip.cols],
-                                                                                panel.colWeights, strip.cols);
+                // With feedback, errors cancel in the output, which their squares alone would not show.
+                const double cost = m_costs.empty() ? weightedNoiseOfRow(&m_values[row * strip.cols],
+                                                                         &m_decoded[row * strip.cols],
+                                                                         panel.colWeights, strip.cols)
+                                                    : m_costs[row];
+                noise += panel.rowWeights[strip.row + row] * cost;
             }
             ownErrors.weightedNoise = noise;
         }
@@ -142,6 +182,7 @@ private:
     std::vector<float> m_values;
     std::vector<float> m_finite; ///< One row, with 0 for NaN and infinity.
     std::vector<float> m_decoded;
+    std::vector<double> m_costs; ///< Of each row of the strip, if it was rounded with feedback.
     std::vector<float> m_scales;
     std::vector<std::byte> m_blocks;
 };
@@ -158,10 +199,10 @@ public:
 
     void measure(std::span<const MeasureTask> tasks) override
     {
-        const auto hasCodec = [](const MeasureTask& task) {
-            return std::ranges::any_of(task.tilings, hasBlockCodec);
+        const auto needsHost = [](const MeasureTask& task) {
+            return std::ranges::any_of(task.tilings, std::bind_front(isEncodedOnHost, task.panel));
         };
-        if (std::ranges::none_of(tasks, hasCodec)) {
+        if (std::ranges::none_of(tasks, needsHost)) {
             m_device->measure(tasks);
             return;
         }
@@ -173,7 +214,7 @@ public:
     {
         std::vector<QuantizeTask> others;
         for (const QuantizeTask& task : tasks) {
-            if (hasBlockCodec(task.tiling))
+            if (isEncodedOnHost(task.panel, task.tiling))
                 encode(task);
             else
                 others.push_back(task);
@@ -186,21 +227,29 @@ private:
     void measureMixed(const MeasureTask& task)
     {
         std::vector<Tiling> others;
-        std::ranges::remove_copy_if(task.tilings, std::back_inserter(others), hasBlockCodec);
+        std::ranges::remove_copy_if(task.tilings, std::back_inserter(others),
+                                    std::bind_front(isEncodedOnHost, task.panel));
         std::vector<ErrorStats> otherErrors(others.size());
         const MeasureTask rest{task.panel, others, task.values, otherErrors};
         m_device->measure({&rest, 1});
         auto next = otherErrors.begin();
         for (std::size_t index = 0; index < task.tilings.size(); ++index) {
-            if (hasBlockCodec(task.tilings[index]))
+            if (isEncodedOnHost(task.panel, task.tilings[index]))
                 encode({.panel = task.panel, .tiling = task.tilings[index], .errors = &task.errors[index]});
             else
                 task.errors[index] = *next++;
         }
     }
 
-    void encode(const QuantizeTask& task)
+    void encode(QuantizeTask task)
     {
+        std::vector<TileScale> ownScales;
+        if (task.tiling.blocks == nullptr) {
+            ownScales.resize(task.scales.empty() ? task.panel.extent.inTiles(task.tiling.tile).area() : 0);
+            task.scales = task.scales.empty() ? std::span(ownScales) : task.scales;
+            const QuantizeTask search{task.panel, task.tiling, task.scales};
+            m_device->quantize({&search, 1});
+        }
         if (!m_encoder)
             m_encoder.emplace(m_backend);
         m_encoder->run(task);

@@ -102,12 +102,14 @@ std::size_t stagedWeightBytes(const PanelSource& source)
 /// A flattened panel is one row, so its columns' weights are those of its elements.
 void stageWeights(const PanelSource& source, float* cols, Panel& panel)
 {
-    const auto& [inputs, outputs] = *source.importance;
+    const auto& [inputs, outputs, feedback] = *source.importance;
     const auto ofRow = [&](std::int64_t row) { return outputs.empty() ? 1 : outputs[row]; };
     float* rows = cols + source.rect.cols;
     panel.colWeights = cols;
     panel.rowWeights = rows;
     if (!source.flat) {
+        if (!feedback.empty())
+            panel.feedback = {feedback.data(), std::ssize(feedback) / std::ssize(inputs), source.rect.col};
         std::copy_n(inputs.begin() + source.rect.col, source.rect.cols, cols);
         for (std::int64_t row = 0; row < source.rect.rows; ++row)
             rows[row] = ofRow(source.rect.row + row);

@@ -58,7 +58,8 @@ std::vector<Finding> runCalibrate(const Arguments& arguments, Console& out)
                                destinationFrom(arguments, Option::ImportanceOutput).value_or(Destination()),
                            .text = textOptionsFrom(arguments),
                            .savedTokenIds = destinationFrom(arguments, Option::SaveTokenIds),
-                           .savedLabels = destinationFrom(arguments, Option::SaveLabels)};
+                           .savedLabels = destinationFrom(arguments, Option::SaveLabels),
+                           .withFeedback = arguments.has(Option::Feedback)};
     const CalibrateOutcome outcome = runInTerminal(job, arguments, "Calibrating");
 
     if (arguments.has(Option::Json))
@@ -75,7 +76,8 @@ at a time. The file says how much an error in each input and output of each
 weight changes the predictions. Give it to analyze, compare, plan, quantize or
 evaluate as --importance. Their --calibrate does both steps in one.
 
-Use text like what the model will read.
+Use text like what the model will read. With --feedback the file is far larger,
+and lets GGUF's block types and integers with `search` lose much less.
 
 Examples:
   quantloupe calibrate demo -o importance.safetensors
@@ -92,7 +94,8 @@ Command calibrateCommand()
             .summary = "Run a model to find which of its weights matter most",
             .options = {Option::Checkpoint, Option::ImportanceOutput, Option::Text, Option::Tokens,
                         Option::Context, Option::TokenIds, Option::SaveTokenIds, Option::SaveLabels,
-                        Option::Replace, Option::Simd, Option::Threads, Option::Json, Option::Quiet},
+                        Option::Feedback, Option::Replace, Option::Simd, Option::Threads, Option::Json,
+                        Option::Quiet},
             .details = calibrateDetails,
             .run = runCalibrate};
 }
