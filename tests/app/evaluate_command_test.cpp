@@ -169,8 +169,11 @@ private slots:
         SmallLlama llama = runnableLlama();
         llama.save(program / "my model");
         const QString summary = program.run("analyze \"my model\" --scheme fp8 --scheme int4:group32").out;
-        QVERIFY2(summary.endsWith("\n  quantloupe evaluate 'my model' --scheme fp8,int4:group32\n"),
+        QVERIFY2(summary.endsWith(
+                     "\n  quantloupe evaluate 'my model' --scheme fp8,int4:group32 --token-ids IDS.npy\n"),
                  qPrintable(summary));
+        QVERIFY(program.run("analyze demo --scheme fp8")
+                    .out.endsWith("  quantloupe evaluate demo --scheme fp8\n"));
         llama.config["model_type"] = "oddity";
         llama.save(program / "odd");
         const Outcome other = program.run("analyze odd");

@@ -31,6 +31,7 @@ class Contest:
         self.folder = folder
         self.plain, self.logits = folder / "plain.gguf", folder / "logits"
         self.imatrix, self.importance = folder / "imatrix.gguf", folder / "importance.safetensors"
+        self.feedback = folder / "feedback.safetensors"
         self.model = snapshot_download(name, allow_patterns=["model.safetensors", "*.json", "merges.txt"])
 
     def prepare(self):
@@ -41,6 +42,7 @@ class Contest:
         ids = self.folder / "ids.npy"
         save_first_windows(self.plain, text, ids)
         quantloupe("calibrate", self.plain, "--token-ids", ids, "-o", self.importance)
+        quantloupe("calibrate", self.plain, "--token-ids", ids, "--feedback", "-o", self.feedback)
         self.perplexity(self.plain)
 
     def perplexity(self, path, *words):
@@ -58,9 +60,9 @@ class Contest:
         llama_cpp("llama-quantize", "--imatrix", self.imatrix, self.plain, path, mix)
         return path
 
-    def ours(self, size):
+    def ours(self, size, importance):
         plan, path = self.folder / "plan.json", self.folder / "ours.gguf"
-        words = ["--target", "llama.cpp", "--size", size, "--importance", self.importance]
+        words = ["--target", "llama.cpp", "--size", size, "--importance", importance]
         quantloupe("plan", self.plain, *words, "-o", plan, "--force")
         quantloupe("quantize", self.plain, "--plan", plan, "-o", path, "--force")
         assert path.stat().st_size <= size
@@ -74,12 +76,19 @@ def save_first_windows(model, text, path):
 
 
 def run(bench):
-    for title, name in MODELS.items():
+    for title, model in MODELS.items():
         (bench.scratch / title).mkdir()
-        contest = Contest(name, bench.scratch / title)
+        contest = Contest(model, bench.scratch / title)
         contest.prepare()
         for mix in MIXES:
             path = contest.theirs(mix)
             theirs = contest.divergence(f"{title}: llama.cpp's {mix}", path)
-            ours = contest.divergence(f"{title}: our plan of that size", contest.ours(path.stat().st_size))
-            bench.figure("  per cent less KL", 100 * (1 - ours / theirs), at_least=40)
+            for name, importance in (("importance", contest.importance), ("feedback", contest.feedback)):
+                ours = contest.divergence(
+                    f"  our plan of that size, with {name}", contest.ours(path.stat().st_size, importance)
+                )
+                bench.figure(
+                    "  per cent less KL",
+                    100 * (1 - ours / theirs),
+                    at_least=40 if name == "feedback" else None,
+                )

@@ -22,16 +22,17 @@ void printAnalysisWithAdvice(Console& out, const AnalyzeJob& job, const AnalyzeO
     const Analysis& analysis = outcome.analysis;
     printAnalysisSummary(out, analysis, outcome.seconds, job.part);
     if (analysis.tensors.empty() || !job.part.isWhole() || estimatedKl(analysis, 0) ||
-        !Tokenizer::isPresentIn(*outcome.checkpoint) || !whyNotRunnable(*outcome.checkpoint).empty())
+        !whyNotRunnable(*outcome.checkpoint).empty())
         return;
     out.line();
     out.line({"To measure how much worse the model gets, and in which layers:"});
     out.line(
-        {{fmt::format("  quantloupe evaluate {} --scheme {}{}", shellWord(pathOperand(job.checkpoint.name)),
+        {{fmt::format("  quantloupe evaluate {} --scheme {}{}{}", shellWord(pathOperand(job.checkpoint.name)),
                       shellWord(joined(analysis.schemes, ",")),
                       job.importance.path.empty()
                           ? ""
-                          : " --importance " + shellWord(pathOperand(job.importance.path.string()))),
+                          : " --importance " + shellWord(pathOperand(job.importance.path.string())),
+                      Tokenizer::isPresentIn(*outcome.checkpoint) ? "" : " --token-ids IDS.npy"),
           Style::Bold}});
 }
 

@@ -72,7 +72,8 @@ private slots:
 
     void saysSomethingWithoutFigures()
     {
-        QCOMPARE(verdictOf({}), "There is no candidate to rank.");
+        QCOMPARE(verdictOf(evaluationOf({})), "There is no candidate to rank.");
+        QVERIFY(verdictOf({}).startsWith("The original gives NaN or infinity"));
         QCOMPARE(verdictOf(evaluationOf({CandidateResult{"a"}, CandidateResult{"b"}})),
                  "a and b give NaN or infinity, and cannot be ranked.");
     }

@@ -69,7 +69,7 @@ private slots:
         reader.setTexts({"abcdefghijk", "lm", "nopqrstuvwxyz"});
         reader.options.context = 3;
         QCOMPARE(reader.spelled(), "abcdefghinopqrstuvwxy");
-        QCOMPARE(reader.windows().source, "0.txt, 1.txt, 2.txt");
+        QCOMPARE(reader.windows().source, "0.txt, 1.txt, 2.txt (too short for a window: 1.txt)");
         reader.options.tokens = 7; // Three of the seven windows: 0, 2 and 4.
         QCOMPARE(reader.spelled(), "abcghiqrs");
         reader.options.tokens = INT64_MAX;
