@@ -88,13 +88,12 @@ def assert_close(found, expected, name):
     )
 
 
-def assert_importance(model, folder, ids):
+def assert_importance(model, folder, ids, dtype=torch.float32):
     words = ["--token-ids", folder / "ids.npy", "--save-labels", folder / "labels.npy"]
     quantloupe("calibrate", model, "-o", folder / "importance.safetensors", *words)
     ours = load_file(folder / "importance.safetensors")
-    # In F64, because autograd in F32 is itself 2% off on some of GPT-2's channels.
     labels = np.load(folder / "labels.npy")
-    expected, uses = importance_by_autograd(load_model(model).double(), model, ids, labels)
+    expected, uses = importance_by_autograd(load_model(model).to(dtype), model, ids, labels)
     assert len(expected) >= 16
     for name, values in expected.items():
         assert_close(ours.pop(name), values, name)
@@ -127,7 +126,8 @@ def test_a_real_model_runs_as_in_transformers(name, tmp_path):
     expected = logits_of(original, ids)
     # F32 itself is no more exact than this: GPT-2's logits pass 300.
     assert (our_logits(model, ids, tmp_path) - expected).abs().max() < 1e-5 * expected.abs().max()
-    assert_importance(model, tmp_path, ids)
+    # Autograd in F32 is itself 2% off on some of GPT-2's channels.
+    assert_importance(model, tmp_path, ids, torch.float64)
 
 
 def test_stacked_experts_run_as_separate_ones_do(tmp_path):

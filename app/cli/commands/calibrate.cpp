@@ -77,7 +77,7 @@ weight changes the predictions. Give it to analyze, compare, plan, quantize or
 evaluate as --importance. Their --calibrate does both steps in one.
 
 Use text like what the model will read. With --feedback the file is far larger,
-and lets GGUF's block types and integers with `search` lose much less.
+and lets GGUF's block types and integers with `search` make up for their errors.
 
 Examples:
   quantloupe calibrate demo -o importance.safetensors
