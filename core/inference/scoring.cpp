@@ -1,6 +1,7 @@
 #include "core/inference/scoring.h"
 
 #include "core/compute/layer_kernels.h"
+#include "core/results/quantile.h"
 
 #include <fmt/core.h>
 
@@ -31,17 +32,9 @@ double standardErrorOfMean(std::span<const double> values)
 Divergence divergenceOf(std::vector<double> values)
 {
     Divergence divergence{.mean = meanOfValues(values), .standardError = standardErrorOfMean(values)};
-    std::ranges::sort(values);
-    // Between the two nearest values, as NumPy does it.
-    const auto quantile = [&](double share) {
-        const double place = share * static_cast<double>(values.size() - 1);
-        const auto below = static_cast<std::size_t>(place);
-        return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)],
-                         place - std::floor(place));
-    };
-    divergence.median = quantile(0.5);
-    divergence.p99 = quantile(0.99);
-    divergence.max = values.back();
+    divergence.median = interpolatedQuantile(values, 0.5);
+    divergence.p99 = interpolatedQuantile(values, 0.99);
+    divergence.max = std::ranges::max(values);
     return divergence;
 }
 
