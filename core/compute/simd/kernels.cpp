@@ -37,6 +37,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "core/compute/simd/summer-inl.h"
 #include "core/compute/simd/summarize-inl.h"
 #include "core/compute/simd/measure-inl.h"
+#include "core/compute/simd/error_tables-inl.h"
 #include "core/compute/simd/quantize-inl.h"
 // clang-format on
 

@@ -3,41 +3,52 @@
 /// Takes and returns how many values the summer has yet to sum. A run's last vector is filled up with zeros,
 /// which every rounding keeps exactly.
 template <typename Rounding, DType Type>
+HWY_INLINE std::int64_t measureRun(const Rounding& rounding, const std::byte* data, std::int64_t at,
+                                   std::int64_t length, const TileScale& scale, ErrorSummer& summer,
+                                   std::int64_t pending)
+{
+    constexpr bool bySize = Rounding::roundsSizes;
+    const TileLanes tile = spread(scale);
+    const auto add = [&](Floats x) HWY_ATTR {
+        Floats rounded;
+        if constexpr (bySize)
+            rounded = rounding.roundedSize(x, tile);
+        else
+            rounded = rounding.rounded(x, tile);
+        summer.store(pending, x, hn::Mul(rounded, tile.scale));
+        pending += lanes;
+    };
+    for (const std::int64_t end = at + length; at < end;) {
+        const std::int64_t stop = std::min(end, at + ErrorSummer::batch - pending);
+        for (; at + (2 * lanes) <= stop; at += 2 * lanes) {
+            const auto [first, second] = loadPair<Type, bySize>(data, at);
+            add(first);
+            add(second);
+        }
+        for (; at < stop; at += lanes) {
+            const Floats x = loadFirst<Type>(data, at, stop - at);
+            add(bySize ? hn::Abs(x) : x);
+        }
+        if (pending == ErrorSummer::batch) {
+            summer.sumBatch<bySize>();
+            pending = 0;
+        }
+    }
+    return pending;
+}
+
+/// As measureRun(), for each run of a patch.
+template <typename Rounding, DType Type>
 HWY_NOINLINE std::int64_t measurePatch(const QuantizeTask& task, const Patch& patch, ErrorSummer& summer,
                                        std::int64_t pending)
 {
-    constexpr bool bySize = Rounding::roundsSizes;
     const Rounding rounding(task.tiling.recipe);
     const std::byte* data = task.panel.data;
-    const auto measureRun = [&](std::int64_t at, std::int64_t length, std::int64_t index) HWY_ATTR {
-        const TileLanes tile = spread(patch.scales[index]);
-        const auto add = [&](Floats x) HWY_ATTR {
-            Floats rounded;
-            if constexpr (bySize)
-                rounded = rounding.roundedSize(x, tile);
-            else
-                rounded = rounding.rounded(x, tile);
-            summer.store(pending, x, hn::Mul(rounded, tile.scale));
-            pending += lanes;
-        };
-        for (const std::int64_t end = at + length; at < end;) {
-            const std::int64_t stop = std::min(end, at + ErrorSummer::batch - pending);
-            for (; at + (2 * lanes) <= stop; at += 2 * lanes) {
-                const auto [first, second] = loadPair<Type, bySize>(data, at);
-                add(first);
-                add(second);
-            }
-            for (; at < stop; at += lanes) {
-                const Floats x = loadFirst<Type>(data, at, stop - at);
-                add(bySize ? hn::Abs(x) : x);
-            }
-            if (pending == ErrorSummer::batch) {
-                summer.sumBatch<bySize>();
-                pending = 0;
-            }
-        }
-    };
-    forEachRun(patch, task.panel.extent.cols, measureRun);
+    forEachRun(patch, task.panel.extent.cols,
+               [&](std::int64_t at, std::int64_t length, std::int64_t index) HWY_ATTR {
+                   pending = measureRun<Rounding, Type>(rounding, data, at, length, patch.scales[index],
+                                                        summer, pending);
+               });
     return pending;
 }
 

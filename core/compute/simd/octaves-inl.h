@@ -15,21 +15,12 @@ public:
             plane = hn::Zero(du);
     }
 
-    /// Makes room for errors up to `largest`.
-    HWY_INLINE void cover(float largest)
+    /// Counts `batch` errors, of either sign. The largest magnitude among them is in a lane of `largest`.
+    HWY_NOINLINE void add(const float* errors, Floats largest)
     {
-        const int top = static_cast<int>(bitsOf(largest) >> 23) - 127;
-        if (top <= m_top)
-            return;
-        for (Words& plane : m_planes)
-            plane =
-                hn::ShiftRightSame(hn::And(plane, splatBits((2U << topBit) - 1)), std::min(top - m_top, 31));
-        m_top = top;
-    }
+        if (!hn::AllTrue(df, hn::Le(largest, splat(m_largest))))
+            makeRoomFor(hn::GetLane(hn::MaxOfLanes(df, largest)));
 
-    /// Counts `batch` errors, of either sign.
-    HWY_INLINE void add(const float* errors)
-    {
         // A copy, which can stay in registers. std::copy_n would move it through memory in halves.
         std::array<Words, treeLevels> low; // NOLINT(*-member-init)
         for (int level = 0; level < treeLevels; ++level)
@@ -46,6 +37,8 @@ public:
         }
     }
 
+    float largest() const { return m_largest; }
+
     HWY_INLINE OctaveCounts counts() const
     {
         const int used = treeLevels + static_cast<int>(std::bit_width(m_batches));
@@ -61,6 +54,18 @@ public:
 
 private:
     static constexpr int topBit = OctaveCounts::octaves - 1;
+
+    HWY_INLINE void makeRoomFor(float largest)
+    {
+        m_largest = largest;
+        const int top = static_cast<int>(bitsOf(largest) >> 23) - 127;
+        if (top <= m_top)
+            return;
+        for (Words& plane : m_planes)
+            plane =
+                hn::ShiftRightSame(hn::And(plane, splatBits((2U << topBit) - 1)), std::min(top - m_top, 31));
+        m_top = top;
+    }
 
     /// Adds the bits of `a` and `b` to those of `plane`, and returns the carries.
     static HWY_INLINE Words addBits(Words a, Words b, Words& plane)
@@ -94,5 +99,6 @@ private:
 
     std::array<Words, std::bit_width(std::uint64_t{maxPanelElements})> m_planes;
     std::uint32_t m_batches = 0;
+    float m_largest = 0;
     int m_top = -64; ///< Below the largest error of any panel whose sums are kept.
 };

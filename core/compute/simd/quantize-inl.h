@@ -26,13 +26,58 @@ HWY_NOINLINE void encodePatch(const QuantizeTask& task, const Patch& patch)
                });
 }
 
+/// Sums a panel's errors, patch by patch, in the fastest way that suits it.
+template <typename Rounding, DType Type>
+class PanelErrors {
+public:
+    HWY_INLINE explicit PanelErrors(const QuantizeTask& task) : m_task(task)
+    {
+#if HWY_TARGET == HWY_AVX3
+        m_usesTables = TableSummer::suits(task);
+#endif
+    }
+
+    HWY_INLINE void add(const Patch& patch)
+    {
+#if HWY_TARGET == HWY_AVX3
+        if (m_usesTables) {
+            m_pending = measurePatchByTables(m_task, patch, m_tableSummer, m_summer, m_pending);
+            return;
+        }
+#endif
+        m_pending = hasTileForEachElement(m_task.panel, patch)
+                        ? measureColumn<Rounding, Type>(m_task, patch, m_summer, m_pending)
+                        : measurePatch<Rounding, Type>(m_task, patch, m_summer, m_pending);
+    }
+
+    HWY_INLINE ErrorStats finish()
+    {
+        ErrorStats errors = m_summer.finish(m_pending);
+#if HWY_TARGET == HWY_AVX3
+        if (m_usesTables)
+            errors.merge(m_tableSummer.finish());
+#endif
+        errors.count = m_task.panel.extent.area();
+        errors.signal = signalOf(errors);
+        return errors;
+    }
+
+private:
+    ErrorSummer m_summer;
+#if HWY_TARGET == HWY_AVX3
+    TableSummer m_tableSummer;
+    bool m_usesTables = false;
+#endif
+    const QuantizeTask& m_task;
+    std::int64_t m_pending = 0;
+};
+
 template <typename Rounding, DType Type>
 HWY_NOINLINE void quantizeAs(const QuantizeTask& task)
 {
     const bool isWeighted = task.panel.colWeights != nullptr;
     const std::int64_t across = ceilDiv(task.panel.extent.cols, task.tiling.tile.cols);
-    ErrorSummer summer;
-    std::int64_t pending = 0;
+    PanelErrors<Rounding, Type> errors(task);
     double weightedNoise = 0;
     std::ranges::fill(task.tileErrors, TileError{});
     forEachPatch<Type>(task.panel, task.tiling, [&](const Patch& patch) HWY_ATTR {
@@ -42,10 +87,8 @@ HWY_NOINLINE void quantizeAs(const QuantizeTask& task)
             std::copy_n(patch.scales.begin(), patch.tiles.area(), task.scales.begin() + first);
         if (!task.codes.empty())
             encodePatch<Rounding, Type>(task, patch);
-        if (task.errors != nullptr && hasTileForEachElement(task.panel, patch))
-            pending = measureColumn<Rounding, Type>(task, patch, summer, pending);
-        else if (task.errors != nullptr)
-            pending = measurePatch<Rounding, Type>(task, patch, summer, pending);
+        if (task.errors != nullptr)
+            errors.add(patch);
         if (task.errors != nullptr && isWeighted)
             weightedNoise += weighPatch<Rounding, Type>(task, patch);
         if (!task.tileErrors.empty())
@@ -53,9 +96,7 @@ HWY_NOINLINE void quantizeAs(const QuantizeTask& task)
     });
     if (task.errors == nullptr)
         return;
-    *task.errors = summer.finish(pending);
-    task.errors->count = task.panel.extent.area();
-    task.errors->signal = signalOf(*task.errors);
+    *task.errors = errors.finish();
     if (isWeighted)
         task.errors->weightedNoise = weightedNoise;
 }

@@ -50,7 +50,7 @@ public:
         m_product = plusLanes(m_product, hn::Add(even.product, odd.product));
         m_decodedEnergy = plusLanes(m_decodedEnergy, hn::Add(even.decodedEnergy, odd.decodedEnergy));
         m_flushed = hn::BitCast(du, flushed);
-        countOctaves(largest);
+        m_octaves.add(m_decoded.data(), largest);
     }
 
     /// `pending` values have been stored since the last batch. The count and the signal are the caller's.
@@ -65,7 +65,7 @@ public:
                 .noise = totalOf(m_noise),
                 .product = totalOf(m_product),
                 .decodedEnergy = totalOf(m_decodedEnergy),
-                .maxAbsError = m_largest,
+                .maxAbsError = m_octaves.largest(),
                 .octaves = m_octaves.counts()};
     }
 
@@ -76,15 +76,6 @@ private:
         Floats decodedEnergy;
     };
 
-    HWY_NOINLINE void countOctaves(Floats largest)
-    {
-        if (!hn::AllTrue(df, hn::Le(largest, splat(m_largest)))) {
-            m_largest = hn::GetLane(hn::MaxOfLanes(df, largest));
-            m_octaves.cover(m_largest);
-        }
-        m_octaves.add(m_decoded.data());
-    }
-
     HWY_ALIGN std::array<float, batch> m_originals;
     Doubles m_noise;
     Doubles m_product;
@@ -92,5 +83,4 @@ private:
     Words m_flushed;
     HWY_ALIGN std::array<float, batch> m_decoded; ///< Then their errors.
     OctaveCounter m_octaves;
-    float m_largest = 0;
 };

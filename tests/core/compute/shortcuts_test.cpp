@@ -45,6 +45,10 @@ class ShortcutsTest : public QObject {
             QVERIFY2(found.errors.octaves == truth.errors.octaves, scheme);
             QCOMPARE(found.errors.flushed, truth.errors.flushed);
             QVERIFY2(std::abs(found.errors.noise - truth.errors.noise) <= 1e-5 * truth.errors.noise, scheme);
+            QCOMPARE(found.errors.maxAbsError, truth.errors.maxAbsError);
+            for (const auto sum : {&ErrorStats::signal, &ErrorStats::product, &ErrorStats::decodedEnergy})
+                QVERIFY2(std::abs(found.errors.*sum - truth.errors.*sum) <= 1e-6 * truth.errors.signal,
+                         scheme);
         }
     }
 
@@ -85,6 +89,26 @@ private slots:
             compareWithReference(panelOver(values, extent), scheme);
             compareWithReference(weighted, scheme);
         }
+    }
+
+    /// Bands of rows take turns: plain, with outliers that push others below FP8's normal range, half zeros,
+    /// on FP8's grid, and far smaller than the rest of the panel.
+    void errorTablesGiveTheErrorsOfRounding()
+    {
+        constexpr Extent extent{80, 1100};
+        const std::vector<float> values = gaussian(extent.area(), 4);
+        std::vector<std::uint16_t> halves(extent.area() + panelAlignment);
+        for (std::int64_t index = 0; index < extent.area(); ++index) {
+            const float value = values[index];
+            const std::array kinds{value, index % 997 == 0 ? 300 * value : value, std::max(value, 0.0F),
+                                   index % 100 == 0 ? 7.0F : std::copysign(1.5F, value), value * 0x1p-70F};
+            halves[index] = encodeBf16(kinds.at(index / extent.cols / 16));
+        }
+        const Panel panel{std::as_bytes(std::span(halves)).data(), DType::BF16, extent};
+        for (const char* scheme : {"e4m3:block16x128", "e5m2:block16x256", "e4m3:channel", "e4m3fnuz:channel",
+                                   "e4m3:block16x128:pow2", "e4m3:channel:scale=bf16", "e4m3:channel:search",
+                                   "e4m3:tensor", "e4m3:unscaled"})
+            compareWithReference(panel, scheme);
     }
 
     void narrowMatricesAreMeasuredAsAnyOther()
