@@ -9,8 +9,6 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
-# Debian's CMake package of oneDNN asks for OpenCL's development files, which its matrix product does not need.
-find_library(DNNL_LIBRARY dnnl REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
@@ -41,7 +39,7 @@ target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
     PRIVATE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${static_hdf5}>
         HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip PkgConfig::pcre2 PkgConfig::utf8proc
-        ${DNNL_LIBRARY} hwy::hwy OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
+        hwy::hwy OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
 target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")
@@ -53,9 +51,8 @@ target_link_libraries(quantloupe_shared PRIVATE ${libraries})
 
 # Unoptimised vector code is 70 times slower, so debug builds optimise it too.
 # Highway includes the file once for each target, which a unity build cannot do.
-set_source_files_properties(
-    compute/simd/kernels.cpp compute/simd/layers.cpp compute/simd/pairs.cpp compute/simd/scan_kernels.cpp
-    compute/simd/unpack.cpp formats/block_codec.cpp formats/blocks/block_search.cpp
+file(GLOB vector_sources CONFIGURE_DEPENDS compute/simd/*.cpp)
+set_source_files_properties(${vector_sources} formats/block_codec.cpp formats/blocks/block_search.cpp
     PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Compiles a template in which @NAME@ stands for the file NAME of a folder in resources/.

@@ -7,7 +7,7 @@ cache=${XDG_CACHE_HOME:-${HOME:-$build}/.cache}/quantloupe
 venv=${QUANTLOUPE_VENV:-$cache/venv}
 
 cli_packages=(g++ cmake ninja-build ccache libcli11-dev libfmt-dev libhwy-dev nlohmann-json3-dev pkgconf
-    libcurl4-openssl-dev libdnnl-dev libhdf5-dev libpcre2-dev libprotozero-dev libssl-dev libutf8proc-dev
+    libcurl4-openssl-dev libhdf5-dev libpcre2-dev libprotozero-dev libssl-dev libutf8proc-dev
     libzip-dev zlib1g-dev)
 gui_packages=(qt6-base-dev qt6-qpa-plugins qt6-svg-dev libgl-dev libqcustomplot-dev fonts-dejavu-core fonts-inter)
 python_packages=(python3 python3-venv ca-certificates)

@@ -1,7 +1,5 @@
 #pragma once
 
-// The one call of the packaged matrix product, which is oneDNN's.
-
 #include "core/base/matrix_view.h"
 
 namespace quantloupe {
@@ -22,8 +20,8 @@ inline Operand transposed(MatrixView matrix)
 
 enum class ProductMode : std::uint8_t { Overwrite, Add };
 
-/// Puts scale * left * right into `out`, in F32 and on the calling thread alone. The result depends only on
-/// the values, the shapes and the processor.
+/// Puts scale * left * right into `out`, in F32 and on the calling thread alone. Every processor with a fused
+/// multiply-add gives the same bits.
 void multiplyMatrices(Operand left, Operand right, MatrixView out, ProductMode mode = ProductMode::Overwrite,
                       float scale = 1);
 

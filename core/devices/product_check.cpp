@@ -62,9 +62,9 @@ std::string checkOneProduct(Extent extent, std::int64_t depth, bool transposesLe
 
 std::string checkMatrixProduct()
 {
-    // oneDNN has different code for vectors, for small matrices and for large ones.
+    // From less than one strip of the kernel to several of its blocks.
     for (const auto& [extent, depth] :
-         {std::pair<Extent, std::int64_t>{{1, 70}, 33}, {{9, 1}, 5}, {{7, 19}, 64}, {{130, 201}, 400}}) {
+         {std::pair<Extent, std::int64_t>{{1, 70}, 33}, {{9, 1}, 5}, {{7, 19}, 64}, {{13, 401}, 400}}) {
         for (const auto& [transposesLeft, transposesRight] :
              {std::pair{false, true}, {false, false}, {true, false}}) {
             if (std::string fault = checkOneProduct(extent, depth, transposesLeft, transposesRight);

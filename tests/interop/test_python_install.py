@@ -66,7 +66,7 @@ def test_the_wheel(tmp_path):
 
     names = zipfile.ZipFile(wheel).namelist()
     assert not [name for name in names if "Qt" in name]
-    assert {"SOURCES", "libdnnl2.txt", "libhwy-dev.txt"} <= {Path(name).name for name in names}
+    assert {"SOURCES", "libzip4.txt", "libhwy-dev.txt"} <= {Path(name).name for name in names}
     (engine,) = tmp_path.glob("venv/lib/*/site-packages/quantloupe/libengine.so")
     for name, path in re.findall(r"(\S+) => (.*)", printed_by("ldd", engine)):
         assert "quantloupe.libs" in path or SYSTEM_LIBRARY.match(name), name
