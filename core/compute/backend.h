@@ -31,7 +31,7 @@ struct Panel {
     /// Both null, or both in the stage: an element's squared error counts as the product of its two weights.
     const float* rowWeights = nullptr;
     const float* colWeights = nullptr;
-    FeedbackTable feedback; ///< In the host's memory. Backends ignore it; see workerWithBlockCodecs().
+    FeedbackTable feedback; ///< In the host's memory. Backends ignore it; see workerWithHostEncoding().
 };
 
 /// A recipe with its tiles, the first of which starts at a panel's corner.

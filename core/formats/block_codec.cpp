@@ -22,6 +22,8 @@ namespace {
 template <typename Block>
 constexpr int elementsOf = Block::rules.factorBits == 0 ? Block::rules.run : batchSize;
 
+// Error feedback rounds one value at a time, so it cannot use the vectors of blocks/levels-inl.h.
+
 float levelOfCode(const BlockRules& rules, int code)
 {
     if (rules.levels == Levels::NonLinear)

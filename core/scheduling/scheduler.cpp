@@ -1,7 +1,7 @@
 #include "core/scheduling/scheduler.h"
 
 #include "core/base/read_scope.h"
-#include "core/scheduling/block_worker.h"
+#include "core/scheduling/host_encoding.h"
 #include "core/scheduling/parallel.h"
 
 #include <quantloupe/error.h>
@@ -85,7 +85,7 @@ ThreadState& Scheduler::stateOfThread(int thread)
 {
     ThreadState& state = m_threads[thread];
     if (!state.worker) {
-        state.worker = workerWithBlockCodecs(*m_execution.backend);
+        state.worker = workerWithHostEncoding(*m_execution.backend);
         state.decoding.codec = &m_execution.backend->hostCodec();
     }
     return state;

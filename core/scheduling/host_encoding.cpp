@@ -1,4 +1,4 @@
-#include "core/scheduling/block_worker.h"
+#include "core/scheduling/host_encoding.h"
 
 #include "core/base/assertion.h"
 #include "core/compute/pair_kernels.h"
@@ -187,9 +187,9 @@ private:
     std::vector<std::byte> m_blocks;
 };
 
-class BlockCodecWorker final : public Worker {
+class HostEncodingWorker final : public Worker {
 public:
-    explicit BlockCodecWorker(const Backend& backend) : m_backend(backend), m_device(backend.createWorker())
+    explicit HostEncodingWorker(const Backend& backend) : m_backend(backend), m_device(backend.createWorker())
     {
     }
 
@@ -262,9 +262,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<Worker> workerWithBlockCodecs(const Backend& backend)
+std::unique_ptr<Worker> workerWithHostEncoding(const Backend& backend)
 {
-    return std::make_unique<BlockCodecWorker>(backend);
+    return std::make_unique<HostEncodingWorker>(backend);
 }
 
 } // namespace quantloupe
