@@ -56,7 +56,7 @@ public:
     {
         std::uint64_t cost = 0;
         for (const Tensor* tensor : m_tensors) {
-            for (const Pass& pass : passesOf(tensor->info())) {
+            for (const Pass& pass : passesOf(*tensor)) {
                 const Rect matrix = Rect::whole(pass.matrix);
                 cost += Sweep::cost(pass, matrix, matrix, false) * tensor->info().matrices();
             }
@@ -71,18 +71,22 @@ public:
 
 private:
     /// A model has many tensors and few shapes.
-    const std::vector<Pass>& passesOf(const TensorInfo& tensor)
+    const std::vector<Pass>& passesOf(const Tensor& tensor)
     {
-        const Extent view = tensor.viewExtent();
-        auto& passes = m_passes[{view.rows, view.cols, tensor.inputsFirst}];
-        if (passes.empty())
-            passes = planPasses(tensor, m_schemes);
+        const Extent view = tensor.info().viewExtent();
+        const bool isTall = suitsTallPanels(tensor);
+        auto& passes = m_passes[{view.rows, view.cols, tensor.info().inputsFirst, isTall}];
+        if (passes.empty()) {
+            passes = planPasses(tensor.info(), m_schemes);
+            if (isTall)
+                std::ranges::for_each(passes, useTallPanels);
+        }
         return passes;
     }
 
     void queue(const Tensor& tensor, Sweep& sweep)
     {
-        const std::vector<Pass>& passes = passesOf(tensor.info());
+        const std::vector<Pass>& passes = passesOf(tensor);
         for (std::int64_t matrix = 0; matrix < tensor.info().matrices(); ++matrix) {
             const auto weights = m_importance != nullptr ? m_importance->of(tensor.info(), matrix) : nullptr;
             for (const Pass& pass : passes) {
@@ -136,7 +140,7 @@ private:
     std::span<const Scheme> m_schemes;
     OnTensor m_onTensor;
     const Importance* m_importance;
-    std::map<std::tuple<std::int64_t, std::int64_t, bool>, std::vector<Pass>> m_passes;
+    std::map<std::tuple<std::int64_t, std::int64_t, bool, bool>, std::vector<Pass>> m_passes;
     std::vector<TensorAnalysis> m_results;
     std::size_t m_queued = 0; ///< How many tensors have had all their panels queued.
     std::size_t m_reported = 0;

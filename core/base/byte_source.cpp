@@ -44,26 +44,35 @@ public:
 private:
     void readWithin(std::uint64_t offset, std::span<std::byte> out) const override
     {
+        readRowsWithin({offset, 0, out.size(), 1}, out.data());
+    }
+
+    void readRowsWithin(const SpacedRows& rows, std::byte* out) const override
+    {
         if (m_file.isOpen()) {
-            readFrom(m_file, offset, out);
+            readFrom(m_file, rows, out);
         } else {
             std::error_code error;
             const SystemFile file = openForReading(m_path, name(), error);
             if (error)
                 throw readObstacle("Cannot open {} again: {}.", name(), error.message());
-            readFrom(file, offset, out);
+            readFrom(file, rows, out);
         }
-        showToReadObserver(*this, offset, out);
+        for (std::uint64_t row = 0; row < rows.count; ++row, out += rows.rowBytes)
+            showToReadObserver(*this, rows.offset + (row * rows.stride), {out, rows.rowBytes});
     }
 
-    void readFrom(const SystemFile& file, std::uint64_t offset, std::span<std::byte> out) const
+    void readFrom(const SystemFile& file, const SpacedRows& rows, std::byte* out) const
     {
-        std::error_code error;
-        const std::size_t count = file.readAt(offset, out, error);
-        if (error)
-            throw inputError("Cannot read {}: {}.", name(), error.message());
-        if (count < out.size())
-            throw readObstacle("{} became shorter while it was being read.", name());
+        for (std::uint64_t row = 0; row < rows.count; ++row, out += rows.rowBytes) {
+            std::error_code error;
+            const std::size_t count =
+                file.readAt(rows.offset + (row * rows.stride), {out, rows.rowBytes}, error);
+            if (error)
+                throw inputError("Cannot read {}: {}.", name(), error.message());
+            if (count < rows.rowBytes)
+                throw readObstacle("{} became shorter while it was being read.", name());
+        }
         requireUnchanged(file);
     }
 
@@ -112,13 +121,31 @@ private:
 
 } // namespace
 
+void ByteSource::requireWithin(std::uint64_t offset, std::uint64_t bytes) const
+{
+    if (offset > m_size || bytes > m_size - offset)
+        throw inputError("{} ends at byte {}, but {} bytes are expected at byte {}.", m_name, m_size, bytes,
+                         offset);
+}
+
 void ByteSource::read(std::uint64_t offset, std::span<std::byte> out) const
 {
-    if (offset > m_size || out.size() > m_size - offset) {
-        throw inputError("{} ends at byte {}, but {} bytes are expected at byte {}.", m_name, m_size,
-                         out.size(), offset);
-    }
+    requireWithin(offset, out.size());
     readWithin(offset, out);
+}
+
+void ByteSource::readRows(const SpacedRows& rows, std::byte* out) const
+{
+    if (rows.count == 0)
+        return;
+    requireWithin(rows.offset, ((rows.count - 1) * rows.stride) + rows.rowBytes);
+    readRowsWithin(rows, out);
+}
+
+void ByteSource::readRowsWithin(const SpacedRows& rows, std::byte* out) const
+{
+    for (std::uint64_t row = 0; row < rows.count; ++row, out += rows.rowBytes)
+        readWithin(rows.offset + (row * rows.stride), {out, rows.rowBytes});
 }
 
 std::string ByteSource::readText(std::uint64_t offset, std::size_t length) const

@@ -20,6 +20,14 @@ struct StoredRows {
     std::uint64_t rowBytes = 0;
 };
 
+/// Pieces of equal length that lie evenly apart, such as the rows of a rectangle.
+struct SpacedRows {
+    std::uint64_t offset = 0; ///< Of the first.
+    std::uint64_t stride = 0;
+    std::uint64_t rowBytes = 0;
+    std::uint64_t count = 0;
+};
+
 /// Bytes that any number of threads may read at any position.
 class ByteSource {
 public:
@@ -32,6 +40,8 @@ public:
 
     /// Fills all of `out`, or throws Error.
     void read(std::uint64_t offset, std::span<std::byte> out) const;
+    /// As read() of each row into the next bytes of `out`, but some sources are faster this way.
+    void readRows(const SpacedRows& rows, std::byte* out) const;
     std::string readText(std::uint64_t offset, std::size_t length) const;
     /// The first `most` bytes, or all of a shorter source.
     std::string readStart(std::uint64_t most) const { return readText(0, most < m_size ? most : m_size); }
@@ -40,8 +50,15 @@ public:
     /// others, as in a transposed view. Empty for bytes that are compressed or in memory.
     virtual std::vector<StoredRows> locate(std::uint64_t offset, std::uint64_t bytes,
                                            std::uint64_t rowBytes) const;
+    /// Whether its matrices are read fastest in tall and narrow rectangles.
+    virtual bool isStoredByColumns() const { return false; }
+
+protected:
+    /// The rows are known to lie within size().
+    virtual void readRowsWithin(const SpacedRows& rows, std::byte* out) const;
 
 private:
+    void requireWithin(std::uint64_t offset, std::uint64_t bytes) const;
     /// The range is known to lie within size().
     virtual void readWithin(std::uint64_t offset, std::span<std::byte> out) const = 0;
 

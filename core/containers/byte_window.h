@@ -24,6 +24,11 @@ private:
         m_file->read(m_start + offset, out);
     }
 
+    void readRowsWithin(const SpacedRows& rows, std::byte* out) const override
+    {
+        m_file->readRows({m_start + rows.offset, rows.stride, rows.rowBytes, rows.count}, out);
+    }
+
     std::shared_ptr<const ByteSource> m_file;
     std::uint64_t m_start;
 };

@@ -42,10 +42,15 @@ void StoredTensor::readRect(Extent matrix, const Rect& rect, std::byte* out) con
         readAcrossGaps(*this, matrix, rect, out);
         return;
     }
-    const std::int64_t rowsAtOnce = rect.cols == matrix.cols ? rect.rows : 1;
-    const std::size_t length = byteCount(dtype, rowsAtOnce * rect.cols);
-    for (std::int64_t row = rect.row; row < rect.endRow(); row += rowsAtOnce, out += length)
-        read(byteCount(dtype, (rect.matrix * matrix.area()) + (row * matrix.cols) + rect.col), {out, length});
+    const std::uint64_t first =
+        byteCount(dtype, (rect.matrix * matrix.area()) + (rect.row * matrix.cols) + rect.col);
+    if (rect.cols == matrix.cols) {
+        read(first, {out, byteCount(dtype, rect.area())});
+    } else {
+        source->readRows({offset + first, byteCount(dtype, matrix.cols), byteCount(dtype, rect.cols),
+                          static_cast<std::uint64_t>(rect.rows)},
+                         out);
+    }
 }
 
 } // namespace quantloupe

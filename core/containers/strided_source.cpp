@@ -103,6 +103,11 @@ public:
                                 axes.size() == 1 ? rowBytes : static_cast<std::uint64_t>(axes[1].from));
     }
 
+    bool isStoredByColumns() const override
+    {
+        return m_axes.size() >= 2 && m_axes[m_axes.size() - 2].from == m_width;
+    }
+
 private:
     struct Band {
         std::uint64_t owner = 0;
@@ -120,6 +125,39 @@ private:
             offset += count;
             out = out.subspan(count);
         }
+    }
+
+    /// A rectangle that is as tall as a band is read by itself, and is still in the cache when it is used.
+    void readRowsWithin(const SpacedRows& rows, std::byte* out) const override
+    {
+        std::optional<std::vector<CopyAxis>> box = tallRectangle(rows);
+        if (!box) {
+            ByteSource::readRowsWithin(rows, out);
+            return;
+        }
+        std::uint64_t from = m_start;
+        for (const CopyAxis& axis : m_axes)
+            from += static_cast<std::int64_t>(rows.offset) / axis.to % axis.size * axis.from;
+        rearrange(std::move(*box), from, out);
+    }
+
+    /// The axes of such a rectangle in the file's order, if the rows are one.
+    std::optional<std::vector<CopyAxis>> tallRectangle(const SpacedRows& rows) const
+    {
+        if (!isStoredByColumns())
+            return std::nullopt;
+        const CopyAxis& down = m_axes[m_axes.size() - 2];
+        const CopyAxis& across = m_axes.back();
+        const auto offset = static_cast<std::int64_t>(rows.offset);
+        const auto rowBytes = static_cast<std::int64_t>(rows.rowBytes);
+        const auto height = static_cast<std::int64_t>(rows.count);
+        const bool isRectangle =
+            std::cmp_equal(rows.stride, down.to) && rowBytes > 0 && (offset | rowBytes) % m_width == 0 &&
+            (offset % down.to) + rowBytes <= down.to && (offset / down.to % down.size) + height <= down.size;
+        const bool isTall = height >= std::min(down.size, SharedBand::mostBytes / down.to);
+        if (!isRectangle || !isTall || across.from < down.from)
+            return std::nullopt;
+        return std::vector<CopyAxis>{{rowBytes / m_width, across.from, m_width}, {height, m_width, rowBytes}};
     }
 
     /// Readers go row by row, in up to two arrays by turns, so each thread keeps its last two bands.
@@ -202,6 +240,11 @@ private:
             const auto bytes = std::make_unique_for_overwrite<std::byte[]>(reach);
             m_source->read(offset, {bytes.get(), static_cast<std::size_t>(reach)});
             copyBox(box, m_width, bytes.get(), out);
+        } else if (box.size() == 2 && box[1].from == m_width && box[0].from - box[0].to > cheapGapBytes) {
+            m_source->readRows({offset, static_cast<std::uint64_t>(box[0].from),
+                                static_cast<std::uint64_t>(box[0].to),
+                                static_cast<std::uint64_t>(box[0].size)},
+                               out);
         } else {
             forEachHalf(box.front(),
                         [&](std::int64_t from, std::int64_t to) { fetch(box, offset + from, out + to); });

@@ -183,6 +183,24 @@ std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> s
     return passes;
 }
 
+bool suitsTallPanels(const Tensor& tensor)
+{
+    const StoredTensor* stored = directlyReadable(tensor);
+    return stored != nullptr && stored->source->isStoredByColumns() &&
+           tensor.info().viewExtent().area() > maxPanelElements;
+}
+
+void useTallPanels(Pass& pass)
+{
+    constexpr std::int64_t leastCols = 128;
+    Extent unit{1, 1};
+    for (const Tiling& tiling : pass.tilings)
+        unit = commonUnit(unit, leastPanelOf(tiling), pass.region);
+    const std::int64_t cols = roundUp(leastCols, unit.cols);
+    if (!pass.flat && cols < pass.region.cols && cols <= 4 * leastCols)
+        pass.panel = Extent{roundUp(preferredPanelElements / cols, unit.rows), cols}.clippedTo(pass.region);
+}
+
 std::vector<Rect> unflatten(const Rect& stretch, Extent matrix)
 {
     QUANTLOUPE_ASSERT(stretch.col >= 0 && stretch.endCol() <= matrix.area());

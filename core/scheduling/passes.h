@@ -41,6 +41,11 @@ void scaleByGivenRange(Pass& pass);
 /// Usually one pass, with each scheme fittedToRows(). The tensor is not empty.
 std::vector<Pass> planPasses(const TensorInfo& tensor, std::span<const Scheme> schemes);
 
+/// Whether the tensor is a view whose file holds it column by column, and is too large to be read at once.
+bool suitsTallPanels(const Tensor& tensor);
+/// Makes the panels tall and narrow where the tiles allow it, for a job that takes panels in any order.
+void useTallPanels(Pass& pass);
+
 /// The one to three rectangles of a matrix that a stretch of its flattened form covers, in order.
 std::vector<Rect> unflatten(const Rect& stretch, Extent matrix);
 

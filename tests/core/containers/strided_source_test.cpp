@@ -41,6 +41,23 @@ bool viewMatchesDefinition(DType dtype, const Shape& shape, const Shape& strides
         const std::string part = expected.substr(offset, random() % 100);
         matches = matches && tensor.source->readText(tensor.offset + offset, part.size()) == part;
     }
+    if (shape.size() < 2)
+        return matches;
+    // A rectangle of full height, and one a row short of that.
+    const Extent matrix{shape[shape.size() - 2], shape.back()};
+    for (const std::int64_t top : {std::int64_t{0}, std::min<std::int64_t>(1, matrix.rows - 1)}) {
+        const Rect rect{(elementCount(shape) / matrix.area()) - 1, top, matrix.cols / 3, matrix.rows - top,
+                        ceilDiv(matrix.cols, 3)};
+        const std::uint64_t first = ((rect.matrix * matrix.area()) + (top * matrix.cols) + rect.col) * width;
+        const SpacedRows rows{tensor.offset + first, static_cast<std::uint64_t>(matrix.cols * width),
+                              static_cast<std::uint64_t>(rect.cols * width),
+                              static_cast<std::uint64_t>(rect.rows)};
+        std::string found(rect.area() * width, '\0');
+        tensor.source->readRows(rows, reinterpret_cast<std::byte*>(found.data()));
+        for (std::uint64_t row = 0; row < rows.count; ++row)
+            matches = matches && found.substr(row * rows.rowBytes, rows.rowBytes) ==
+                                     expected.substr(first + (row * rows.stride), rows.rowBytes);
+    }
     return matches;
 }
 
