@@ -134,8 +134,7 @@ void Analyzer::cancel()
 void Analyzer::setCurrentResult(std::size_t result)
 {
     m_currentResult = result;
-    if (m_state != AnalysisState::None)
-        judge();
+    judge();
 }
 
 const TensorAnalysis* Analyzer::resultOf(std::size_t tensor) const
@@ -260,7 +259,7 @@ void Analyzer::announceResults(std::size_t first)
     if (m_state == AnalysisState::Done && first == 0)
         std::tie(begin, end) = std::pair(0, m_resultOfTensor.size());
     if (m_state == AnalysisState::Running && all.tensors.size() > resultsJudgedAtOnce)
-        QTimer::singleShot(m_collecting.interval() / 2, this, [this] { setCurrentResult(m_currentResult); });
+        QTimer::singleShot(m_collecting.interval() / 2, this, &Analyzer::judge);
     else
         judge();
     emit resultsArrived(std::min(begin, end), end);
@@ -268,6 +267,8 @@ void Analyzer::announceResults(std::size_t first)
 
 void Analyzer::judge()
 {
+    if (m_state == AnalysisState::None)
+        return;
     m_verdict = m_state == AnalysisState::Done ? m_final.verdicts[m_currentResult]
                                                : m_mode->judge(m_soFar, m_currentResult);
 }

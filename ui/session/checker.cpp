@@ -24,7 +24,7 @@ Checker::Checker(Session& session) : m_session(session)
         setList(std::make_shared<FindingList>());
         restart();
     });
-    // No signal says that the session has cancelled the job, or that it has failed.
+    // If the lane is idle and no result has come, the job was cancelled or has failed.
     connect(&session, &Session::statusChanged, this, [this] {
         if (m_stateOnceListed == State::Running && !m_checkLane.busy())
             setState(State::Stopped);

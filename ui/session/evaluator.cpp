@@ -91,7 +91,7 @@ Evaluator::Evaluator(Session& session, const Copies& copies) : m_session(session
     connect(&copies, &Copies::changed, this, &Evaluator::dropOutdated);
     connect(&session, &Session::importanceChanged, this, &Evaluator::followImportance);
     connect(&session, &Session::statusChanged, this, [this] {
-        // No signal says that the session has cancelled the job, or that it has failed.
+        // If the lane is idle and no result has come, the job was cancelled or has failed.
         if (!m_running.empty() && !m_lane.busy())
             finish(State::Stopped);
         else

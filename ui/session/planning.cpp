@@ -60,7 +60,7 @@ void Planning::followStatus()
         m_measureLane.cancel(); // Importance would outdate its result.
         setState(State::None);
     }
-    // No signal says that the session has cancelled the job.
+    // If the lane is idle and no result has come, the job was cancelled or has failed.
     if (m_state == State::Measuring && !m_measureLane.busy())
         setState(State::Stopped);
     measureIfDue();
