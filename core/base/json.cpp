@@ -102,8 +102,9 @@ std::string configText(const Config& value, int indent)
 
 void appendJsonString(std::string& text, std::string_view value)
 {
-    const auto standsForItself = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-    if (std::ranges::all_of(value, standsForItself))
+    const auto needsEscape = [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; };
+    // Counting has no early exit, so the compiler does it in vectors.
+    if (std::ranges::count_if(value, needsEscape) == 0)
         text.append(1, '"').append(value).append(1, '"');
     else
         text += Config(value).dump(-1, ' ', false, Config::error_handler_t::replace);

@@ -205,16 +205,21 @@ ContainerContents readSafetensors(const std::shared_ptr<const ByteSource>& file)
 
 std::string layOutSafetensors(std::span<StoredTensor> tensors, const Metadata& metadata)
 {
-    std::vector<StoredTensor*> order;
+    std::vector<StoredTensor*> pointers;
     for (StoredTensor& tensor : tensors)
-        order.push_back(&tensor);
-    std::ranges::stable_sort(order, std::greater(),
+        pointers.push_back(&tensor);
+    return layOutSafetensors(std::move(pointers), metadata);
+}
+
+std::string layOutSafetensors(std::vector<StoredTensor*> tensors, const Metadata& metadata)
+{
+    std::ranges::stable_sort(tensors, std::greater(),
                              [](const StoredTensor* t) { return dtypeBits(t->dtype); });
 
     std::string header = fmt::format(R"({:{}}{{"{}":{})", "", lengthBytes, metadataKey,
                                      Config(metadata).dump(-1, ' ', false, Config::error_handler_t::replace));
     std::uint64_t end = 0;
-    for (StoredTensor* tensor : order) {
+    for (StoredTensor* tensor : tensors) {
         tensor->offset = std::exchange(end, end + tensor->bytes());
         appendJsonString(header += ',', tensor->name);
         header.append(R"(:{"dtype":")").append(dtypeName(tensor->dtype)).append(R"(","shape":[)");
@@ -228,8 +233,8 @@ std::string layOutSafetensors(std::span<StoredTensor> tensors, const Metadata& m
 
     const std::uint64_t length = header.size() - lengthBytes;
     std::memcpy(header.data(), &length, lengthBytes);
-    for (StoredTensor& tensor : tensors)
-        tensor.offset += header.size();
+    for (StoredTensor* tensor : tensors)
+        tensor->offset += header.size();
     return header;
 }
 

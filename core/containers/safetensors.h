@@ -17,5 +17,6 @@ ContainerContents readSafetensors(const std::shared_ptr<const ByteSource>& file)
 /// Lays out a new file, with the widest types first so that every tensor is aligned. Sets each tensor's
 /// offset, and returns the bytes that go before the first.
 std::string layOutSafetensors(std::span<StoredTensor> tensors, const Metadata& metadata);
+std::string layOutSafetensors(std::vector<StoredTensor*> tensors, const Metadata& metadata);
 
 } // namespace quantloupe

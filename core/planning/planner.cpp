@@ -6,10 +6,10 @@
 #include "core/planning/cost_table.h"
 #include "core/planning/knapsack.h"
 #include "core/planning/smallest_plan.h"
+#include "core/scheduling/parallel.h"
 #include "core/writing/quantize.h"
 
 #include <cmath>
-#include <mutex>
 
 namespace quantloupe {
 namespace {
@@ -26,22 +26,58 @@ constexpr int doubtfulPlans = 100;
 /// With many, room is left for the config to name each, so that the first solution usually fits.
 constexpr std::int64_t configBytesOfSet = 8;
 
+/// With more layers, laying out the smallest plan takes long enough to do beside the measuring.
+constexpr std::size_t manyLayers = 10'000;
+
 class TablePlanner final : public Planner {
 public:
-    TablePlanner(std::shared_ptr<const Checkpoint> checkpoint, const PlanRequest& request)
+    /// With `mayWorkAhead`, another thread may lay out the smallest plan. It reads nothing that measuring
+    /// changes.
+    TablePlanner(std::shared_ptr<const Checkpoint> checkpoint, const PlanRequest& request,
+                 bool mayWorkAhead = false)
         : m_checkpoint(std::move(checkpoint)), m_filter(request.filter),
           m_table(tabulateSizes(*m_checkpoint, request)), m_importance(request.importance)
     {
         for (const CostTable::Layer& layer : m_table.layers)
             m_elements += static_cast<double>(m_table.infoOf(layer).elements());
-        if (request.budget)
-            requireReachable(*request.budget);
+        const Knapsack::Solution smallest = knapsackFor(Budget::Kind::Bytes, {}).cheapest();
+        m_leastCost = smallest.cost;
+        auto findOverhead = [this, plan = unsizedPlanOf(smallest)]() mutable {
+            return static_cast<std::int64_t>(sized(std::move(plan)).bytes) - m_leastCost;
+        };
+        if (mayWorkAhead && m_table.layers.size() > manyLayers)
+            m_overheadBytes = onAnotherThread(std::move(findOverhead));
+        else
+            m_overheadBytes = std::async(std::launch::deferred, std::move(findOverhead));
+        requireReachable(request.budget);
+    }
+
+    /// A budget of bytes passes for as long as another thread is laying out the smallest plan.
+    void requireReachable(const std::optional<Budget>& budget) const
+    {
+        if (!budget)
+            return;
+        if (budget->kind == Budget::Kind::BitsPerWeight) {
+            capacityInBits(knapsackFor(budget->kind, {}), budget->limit, false);
+        } else if (m_overheadBytes.wait_for(std::chrono::seconds(0)) != std::future_status::timeout) {
+            if (const std::int64_t least = m_leastCost + overheadBytes();
+                least > wholeCapacity(budget->limit))
+                throw tooFewBytes(wholeCapacity(budget->limit), least, false);
+        }
     }
 
     void measureErrors(const PlanRequest& request, const Execution& execution)
     {
         m_backend = execution.backend->name();
-        tabulateErrors(m_table, *m_checkpoint, request, execution);
+        Execution watchful = execution;
+        if (request.budget && request.budget->kind == Budget::Kind::Bytes) {
+            watchful.beforeBatch = [&] {
+                requireReachable(request.budget);
+                if (execution.beforeBatch)
+                    execution.beforeBatch();
+            };
+        }
+        tabulateErrors(m_table, *m_checkpoint, request, watchful);
         forbidKeepingExperts(m_table);
         if (execution.fallback)
             m_table.findings.push_back(*execution.fallback);
@@ -196,17 +232,6 @@ private:
                           hasPins ? "pins" : "candidates", countText(least), bytesText(least));
     }
 
-    void requireReachable(const Budget& budget) const
-    {
-        const Knapsack knapsack = knapsackFor(budget.kind, {});
-        if (budget.kind == Budget::Kind::BitsPerWeight) {
-            capacityInBits(knapsack, budget.limit, false);
-        } else if (const std::int64_t least = knapsack.cheapest().cost + overheadBytes();
-                   least > wholeCapacity(budget.limit)) {
-            throw tooFewBytes(wholeCapacity(budget.limit), least, false);
-        }
-    }
-
     /// Config, index and headers are not a sum over the layers, so each solution's true size is checked.
     Plan solveForBytes(const Knapsack& knapsack, double limit, bool hasPins) const
     {
@@ -247,14 +272,7 @@ private:
     }
 
     /// What the smallest plan's output holds beyond the table's costs: other tensors and other files.
-    std::int64_t overheadBytes() const
-    {
-        std::call_once(m_overheadIsKnown, [this] {
-            const Knapsack::Solution smallest = knapsackFor(Budget::Kind::Bytes, {}).cheapest();
-            m_overheadBytes = static_cast<std::int64_t>(planOf(smallest).bytes) - smallest.cost;
-        });
-        return m_overheadBytes;
-    }
+    std::int64_t overheadBytes() const { return m_overheadBytes.get(); }
 
     ChoiceCost totalOf(const Knapsack::Picks& picks) const
     {
@@ -271,7 +289,9 @@ private:
                 bitsPerWeightOf(costIn(Budget::Kind::BitsPerWeight, total)), total.error};
     }
 
-    Plan planOf(const Knapsack::Solution& solution) const
+    Plan planOf(const Knapsack::Solution& solution) const { return sized(unsizedPlanOf(solution)); }
+
+    Plan unsizedPlanOf(const Knapsack::Solution& solution) const
     {
         const ChoiceCost total = totalOf(solution.picks);
         Plan plan{.checkpoint = m_checkpoint->title,
@@ -302,7 +322,7 @@ private:
                      "The search stopped early. No plan within the budget has over {:.2g}% less error.",
                      100 * solution.gap / total.error)});
         }
-        return sized(std::move(plan));
+        return plan;
     }
 
     std::shared_ptr<const Checkpoint> m_checkpoint;
@@ -311,8 +331,9 @@ private:
     std::string m_backend;
     std::shared_ptr<const Importance> m_importance;
     double m_elements = 0;
-    mutable std::once_flag m_overheadIsKnown;
-    mutable std::int64_t m_overheadBytes = 0;
+    std::int64_t m_leastCost = 0; ///< In bytes.
+    /// Last, so that its thread ends before the rest is destroyed.
+    std::shared_future<std::int64_t> m_overheadBytes;
 };
 
 } // namespace
@@ -326,7 +347,7 @@ Workload workloadOf(const Checkpoint& checkpoint, const PlanRequest& request)
 std::shared_ptr<const Planner> Planner::measure(std::shared_ptr<const Checkpoint> checkpoint,
                                                 const PlanRequest& request, const Execution& execution)
 {
-    auto planner = std::make_shared<TablePlanner>(std::move(checkpoint), request);
+    auto planner = std::make_shared<TablePlanner>(std::move(checkpoint), request, execution.threads != 1);
     planner->measureErrors(request, execution);
     return planner;
 }

@@ -1,7 +1,5 @@
 #include "core/scheduling/parallel.h"
 
-#include "core/base/read_scope.h"
-
 #include <omp.h>
 
 #include <atomic>

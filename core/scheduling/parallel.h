@@ -1,7 +1,10 @@
 #pragma once
 
+#include "core/base/read_scope.h"
+
 #include <cstddef>
 #include <functional>
+#include <future>
 
 namespace quantloupe {
 
@@ -13,5 +16,16 @@ void inParallel(std::size_t count, int threads, const std::function<void(std::si
 int defaultThreads();
 /// For the work that the calling thread starts.
 void setDefaultThreads(int threads);
+
+/// Starts work that is to use one core, beside what the caller does next. Destroying the result waits for it.
+template <typename Work>
+auto onAnotherThread(Work work)
+{
+    return std::async(std::launch::async, [work = std::move(work), reading = ReadScope::current()]() mutable {
+        const ReadScope scope(reading);
+        setDefaultThreads(1);
+        return work();
+    });
+}
 
 } // namespace quantloupe

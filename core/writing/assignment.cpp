@@ -209,7 +209,7 @@ public:
 private:
     void readPlan(const Plan& plan)
     {
-        std::unordered_map<std::string_view, std::size_t> indexOfName;
+        std::unordered_map<std::string_view, std::size_t> indexOfName(m_tensors.size());
         for (std::size_t index = 0; index < m_tensors.size(); ++index)
             indexOfName.emplace(nameOfAssigned(m_tensors[index]), index);
         for (const PlannedTensor& planned : plan.tensors) {

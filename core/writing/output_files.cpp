@@ -8,8 +8,10 @@
 #include "core/containers/shard_index.h"
 #include "core/opening/companion_files.h"
 #include "core/opening/file_names.h"
+#include "core/scheduling/parallel.h"
 #include "core/writing/model_folder.h"
 #include "core/writing/plain_form.h"
+#include "core/writing/text_search.h"
 
 #include <nlohmann/json.hpp>
 
@@ -70,18 +72,15 @@ void requireWithinLimit(std::string_view file, std::uint64_t count, std::uint64_
 
 void layOutShard(OutputShard& shard, const Metadata& metadata)
 {
-    std::vector<StoredTensor> arrays;
-    for (WriteUnit& unit : shard.units)
-        std::ranges::move(unit.arrays, std::back_inserter(arrays));
+    std::vector<StoredTensor*> arrays;
+    for (WriteUnit& unit : shard.units) {
+        for (StoredTensor& array : unit.arrays)
+            arrays.push_back(&array);
+    }
     shard.header = layOutSafetensors(arrays, metadata);
     requireWithinLimit(shard.name, arrays.size() + metadata.size(), maxHeaderEntries,
                        "entries in its header");
     requireWithinLimit(shard.name, shard.header.size(), maxHeaderBytes, "bytes in its header");
-    auto placed = arrays.begin();
-    for (WriteUnit& unit : shard.units) {
-        for (StoredTensor& array : unit.arrays)
-            array = std::move(*placed++);
-    }
 }
 
 /// A stretch is what a job that resumes passes by. Each costs a wait for the disk, so small tensors share
@@ -288,10 +287,10 @@ OutputFiles layOutFiles(const Checkpoint& input, WriteJob& job, const WriteOptio
         return files;
     }
     files.shards = cutIntoShards(job, options.maxShardBytes);
-    for (std::size_t index = 0; index < files.shards.size(); ++index) {
+    for (std::size_t index = 0; index < files.shards.size(); ++index)
         files.shards[index].name = shardFileName(index, files.shards.size(), job.isWholeModel);
-        layOutShard(files.shards[index], job.metadata);
-    }
+    inParallel(files.shards.size(), 0,
+               [&](std::size_t index, int) { layOutShard(files.shards[index], job.metadata); });
     if (job.isWholeModel) {
         const fs::path folder = sideFolderOf(input);
         if (!folder.empty())

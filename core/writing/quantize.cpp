@@ -106,6 +106,9 @@ Quantization prepareQuantization(const Checkpoint& checkpoint, const OutputLayou
 
     const PlainForms plainForms(checkpoint);
     std::unordered_map<std::size_t, std::size_t> unitOfSet;
+    unitOfSet.reserve(tensors.size());
+    sources.reserve(tensors.size());
+    job.units.reserve(tensors.size());
     std::size_t quantized = 0;
     for (const Assignment& assignment : tensors) {
         const TensorInfo& info = assignment.tensor->info();
@@ -124,8 +127,12 @@ Quantization prepareQuantization(const Checkpoint& checkpoint, const OutputLayou
         }
         sources[entry->second].set.members.push_back(assignment.tensor);
         sources[entry->second].results.push_back(quantized++);
-        for (OutputArray& target : layout.arraysOf(info, *assignment.scheme))
-            job.units[entry->second].arrays.push_back(std::move(target.array));
+        std::vector<OutputArray> targets = layout.arraysOf(info, *assignment.scheme);
+        std::vector<StoredTensor>& arrays = job.units[entry->second].arrays;
+        if (isNew)
+            arrays.reserve(targets.size());
+        for (OutputArray& target : targets)
+            arrays.push_back(std::move(target.array));
     }
     return prepared;
 }

@@ -1,12 +1,10 @@
 #include "core/writing/side_files.h"
 
-#include "core/base/byte_source.h"
 #include "core/base/file_tree.h"
 #include "core/base/output.h"
 #include "core/base/text.h"
 #include "core/opening/file_names.h"
-
-#include <quantloupe/error.h>
+#include "core/writing/text_search.h"
 
 #include <algorithm>
 #include <cctype>
@@ -21,8 +19,6 @@ namespace fs = std::filesystem;
 using SideRole = SideFile::Role;
 using LeftOutReason = LeftOutFile::Reason;
 
-/// Larger files are vocabularies or data, which name no other file and hold no credential.
-constexpr std::uint64_t maxSearchedTextBytes = std::uint64_t{1} << 20;
 /// A subfolder with more entries is a data set.
 constexpr std::size_t maxSubfolderEntries = 5000;
 
@@ -76,45 +72,6 @@ bool matchesAnyGlob(const std::string& name, std::string_view globs)
 {
     return std::ranges::any_of(split(globs, ' '),
                                [&](std::string_view glob) { return matchesGlob(name, std::string(glob)); });
-}
-
-bool isLetterOrDigit(char letter)
-{
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0;
-}
-
-bool isCapital(char letter)
-{
-    return letter >= 'A' && letter <= 'Z';
-}
-
-/// The runs of letters, digits and the characters of `punctuation`.
-std::vector<std::string_view> wordsWith(std::string_view text, std::string_view punctuation)
-{
-    std::vector<std::string_view> words;
-    std::size_t start = 0;
-    for (std::size_t at = 0; at <= text.size(); ++at) {
-        if (at < text.size() &&
-            (isLetterOrDigit(text[at]) || punctuation.find(text[at]) != std::string::npos))
-            continue;
-        if (at > start)
-            words.push_back(text.substr(start, at - start));
-        start = at + 1;
-    }
-    return words;
-}
-
-/// Empty for a file that is large or cannot be read.
-std::string searchableText(const fs::path& file)
-{
-    try {
-        const auto source = openFile(file);
-        return source->size() <= maxSearchedTextBytes ? source->readText(0, source->size()) : "";
-    } catch (const TransferError&) {
-        throw;
-    } catch (const Error&) {
-        return {};
-    }
 }
 
 /// What the files that are known to belong to the model say of other files.
@@ -177,7 +134,8 @@ private:
         for (const std::string_view word : wordsWith(text, "_.")) {
             // A class is named as `package.module.Class`.
             const std::size_t dot = word.rfind('.');
-            if (dot == std::string::npos || dot + 1 == word.size() || !isCapital(word[dot + 1]))
+            if (dot == std::string::npos || dot + 1 == word.size() ||
+                std::isupper(static_cast<unsigned char>(word[dot + 1])) == 0)
                 continue;
             for (const std::string_view module : split(word.substr(0, dot), '.'))
                 modules.emplace(module);
@@ -409,19 +367,6 @@ private:
     Mentions m_mentions;
 };
 
-/// A placeholder such as `hf_xxxx` has one letter case only, and is no token.
-bool containsToken(std::string_view text, std::string_view prefix, std::ptrdiff_t length)
-{
-    for (std::size_t at = 0; (at = text.find(prefix, at)) != std::string::npos; ++at) {
-        const std::string_view rest = text.substr(at + prefix.size());
-        const std::string_view body(rest.begin(), std::ranges::find_if_not(rest, isLetterOrDigit));
-        if (std::ssize(body) == length && std::ranges::any_of(body, isCapital) &&
-            std::ranges::any_of(body, [](char letter) { return letter >= 'a' && letter <= 'z'; }))
-            return true;
-    }
-    return false;
-}
-
 } // namespace
 
 std::string_view leftOutReasonName(LeftOutFile::Reason reason)
@@ -448,40 +393,6 @@ std::string_view leftOutReasonName(LeftOutFile::Reason reason)
 SideFiles surveySideFiles(const fs::path& folder, std::span<const fs::path> ignored)
 {
     return SideFileSurvey(folder, ignored).run();
-}
-
-bool holdsCredential(const fs::path& file)
-{
-    const auto source = openFile(file);
-    return source->size() <= maxSearchedTextBytes && containsCredential(source->readText(0, source->size()));
-}
-
-bool assignsSecret(const fs::path& file)
-{
-    const std::string text = lowercase(searchableText(file));
-    for (const std::string_view word :
-         {"api_key", "apikey", "access_key", "secret", "password", "auth_token"}) {
-        for (std::size_t at = 0; (at = text.find(word, at)) != std::string::npos; ++at) {
-            const std::size_t sign = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_\"' ", at);
-            const std::size_t quote =
-                sign == std::string::npos ? sign : text.find_first_not_of(' ', sign + 1);
-            if (quote == std::string::npos || !contains(":=", text.substr(sign, 1)) ||
-                !contains("\"'", text.substr(quote, 1)))
-                continue;
-            constexpr std::size_t shortestSecret = 6;
-            const std::size_t end = text.find_first_of("\"' \n", quote + 1);
-            if (end != std::string::npos && text[end] == text[quote] && end - quote > shortestSecret)
-                return true;
-        }
-    }
-    return false;
-}
-
-bool containsCredential(std::string_view text)
-{
-    // Hugging Face's and GitHub's tokens, and the first line of a PEM key.
-    return containsToken(text, "hf_", 34) || containsToken(text, "ghp_", 36) ||
-           contains(text, "PRIVATE KEY-----\n");
 }
 
 bool hasWeightsName(const fs::path& file)

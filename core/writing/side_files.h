@@ -51,13 +51,6 @@ struct SideFiles {
 SideFiles surveySideFiles(const std::filesystem::path& folder,
                           std::span<const std::filesystem::path> ignored = {});
 
-/// Whether a small text file holds an access token or a private key. Throws an Error if it cannot be read.
-bool holdsCredential(const std::filesystem::path& file);
-bool containsCredential(std::string_view text);
-/// Whether it gives a text to a name such as `api_key` or `password`. That is only a suspicion, so it keeps
-/// out a file that the model may not need, and refuses no job.
-bool assignsSecret(const std::filesystem::path& file);
-
 /// A file of weights in any format, read by quantloupe or not, or the index of such files.
 bool hasWeightsName(const std::filesystem::path& file);
 /// One of those under a name that a loader opens unasked, such as `pytorch_model.bin`.

@@ -1,5 +1,6 @@
 #include "core/platform/this_process.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,6 +16,13 @@ void prepareCommandLineProcess()
     (void)std::setlocale(LC_CTYPE, "C.UTF-8");
     // A write past the limit on file sizes then fails and is cleaned up, instead of killing the process.
     (void)std::signal(SIGXFSZ, SIG_IGN);
+#ifdef __GLIBC__
+    // Jobs on many tensors free and allocate large lists in turn. Freed memory is kept, as fresh pages are
+    // slow.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+    mallopt(M_TOP_PAD, 4 << 20);
+#endif
     // A shard that cannot stay open is opened again for each read, which is slow on a network.
     rlimit openFiles{};
     if (getrlimit(RLIMIT_NOFILE, &openFiles) == 0) {
