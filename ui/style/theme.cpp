@@ -96,17 +96,21 @@ const Theme& theme()
 void applyTheme(bool dark)
 {
     activeTheme() = dark ? darkTheme() : lightTheme();
-    if (qApp->styleSheet().isEmpty()) {
+    const bool isFirst = qApp->styleSheet().isEmpty();
+    if (isFirst) {
         QApplication::setStyle("Fusion");
         QApplication::setWindowIcon(QIcon(":/icons/quantloupe.svg"));
+    }
+    QApplication::setPalette(paletteOf(theme()));
+    qApp->setStyleSheet(styleSheetOf(theme()));
+    // After the first style sheet, which brings back the desktop's own fonts for menus and lists.
+    if (isFirst) {
         QFont font = QFontDatabase::hasFamily("Inter") ? QFont("Inter") : QApplication::font();
         font.setPixelSize(13);
         // Shaping would take a third of the time of a repaint. Qt still shapes the scripts that need it.
         font.setStyleStrategy(QFont::PreferNoShaping);
         QApplication::setFont(font);
     }
-    QApplication::setPalette(paletteOf(theme()));
-    qApp->setStyleSheet(styleSheetOf(theme()));
 }
 
 QStringList themeNames()
