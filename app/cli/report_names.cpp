@@ -11,8 +11,6 @@
 namespace quantloupe::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::vector<std::string> pathWords(const std::string& checkpoint)
 {
     std::error_code ignored;
@@ -45,9 +43,18 @@ void addBeforeExtension(std::string& file, std::string_view suffix)
 
 std::vector<std::string> shortNamesOf(std::span<const std::string> checkpoints)
 {
+    // Many file systems take names that differ only in case for one name.
+    const auto countDifferent = [](const std::vector<std::string>& texts) {
+        std::set<std::string> lower;
+        for (const std::string& text : texts)
+            lower.insert(lowercase(text));
+        return lower.size();
+    };
     std::vector<std::vector<std::string>> paths;
-    std::ranges::transform(checkpoints, std::back_inserter(paths), pathWords);
-    const std::size_t different = std::set(paths.begin(), paths.end()).size();
+    std::vector<std::string> wholePaths;
+    for (const std::string& checkpoint : checkpoints)
+        wholePaths.push_back(joined(paths.emplace_back(pathWords(checkpoint)), "/"));
+    const std::size_t different = countDifferent(wholePaths);
     std::vector<std::string> names(paths.size());
     for (std::size_t depth = 1, deepest = 1; depth <= deepest; ++depth) {
         for (std::size_t index = 0; index < paths.size(); ++index) {
@@ -55,13 +62,13 @@ std::vector<std::string> shortNamesOf(std::span<const std::string> checkpoints)
             names[index] = joined(words.last(std::min(depth, words.size())), "-");
             deepest = std::max(deepest, words.size());
         }
-        if (std::set(names.begin(), names.end()).size() == different)
+        if (countDifferent(names) == different)
             break;
     }
     std::set<std::string> taken;
     for (std::string& name : names) {
         const std::string stem = name;
-        for (int number = 2; !taken.insert(name).second; ++number)
+        for (int number = 2; !taken.insert(lowercase(name)).second; ++number)
             name = stem + '-' + std::to_string(number);
     }
     return names;
