@@ -51,11 +51,13 @@ PUBLIC_GPU_HEADERS = "gpu/include/"
 
 # C++ and Qt name their headers without ".h". Any other <name.h> counts as the operating system's.
 LIBRARY_HEADER = re.compile(
-    r"(quantloupe|curl|fmt|hwy|oneapi|openssl)/.*|cuda\w*\.h|H5\w*\.h"
+    r"(quantloupe|curl|fmt|hwy|openssl)/.*|cuda\w*\.h|H5\w*\.h"
     r"|(cpuid|hdf5|omp|pcre2|qcustomplot|utf8proc|zip|zlib)\.h"
 )
 SYSTEM_SOURCE = re.compile(r"core/platform/[^/]+/.+")
-SYSTEM_ACCESS = re.compile(r'\b(secure_)?getenv\b|"/(proc|sys)/')
+PUBLIC_FACE = re.compile(r"(core/(include|library)|gpu/include)/.*")
+FILE_SYSTEM_HEADER = "core/platform/file_system.h"
+SYSTEM_ACCESS = re.compile(r'\b((secure_)?getenv|_WIN32)\b|"/(proc|sys)/')
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 
 # Where tensors' and families' names may stand: the tables, and the demo, which makes a model.
@@ -131,15 +133,17 @@ def is_system_header(include: Include) -> bool:
 
 def check_system_calls(source: Source) -> Iterator[Fault]:
     """Only the subfolders of core/platform, one for each family of systems, call the operating system."""
-    if SYSTEM_SOURCE.fullmatch(source.path):
+    if SYSTEM_SOURCE.fullmatch(source.path) or source.path == FILE_SYSTEM_HEADER:
         return
-    advice = "belongs to the operating system; use it only in core/platform/posix."
+    advice = "belongs to the operating system; use it only in a subfolder of core/platform."
     for include in filter(is_system_header, source.includes):
         yield include.line, f"{include.name} {advice} A library's header goes into LIBRARY_HEADER."
     for number, line in source.code_lines():
         if found := SYSTEM_ACCESS.search(line):
             name = found[0].lstrip('"')
             yield number, f"{name} {advice}"
+        if "std::filesystem" in line and not PUBLIC_FACE.fullmatch(source.path):
+            yield number, f"std::filesystem falls short on Windows; use fs, from {FILE_SYSTEM_HEADER}."
 
 
 @functools.cache

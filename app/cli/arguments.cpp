@@ -91,6 +91,7 @@ std::optional<Arguments> parseArguments(const Command& command, std::vector<std:
 
     const std::string name = fmt::format("quantloupe {}", command.name);
     CLI::App parser(std::string(command.summary) + "\n", name);
+    parser.allow_windows_style_options(false); // A word that starts with a slash is a path there too.
     parser.formatter(std::make_shared<HelpFormatter>());
     parser.set_help_flag("-h,--help", "Show this help");
     std::map<Option, const CLI::Option*> options;

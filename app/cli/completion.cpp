@@ -15,6 +15,12 @@
 namespace quantloupe::cli {
 namespace {
 
+/// These scripts are for POSIX shells on every system.
+std::string scriptWord(std::string_view word)
+{
+    return shellWord(word, ShellKind::Posix);
+}
+
 /// Values worth offering, with spaces between them. The option may take others too.
 std::string suggestedValues(Option option)
 {
@@ -96,11 +102,11 @@ std::string bashCompletion(std::span<const Command> commands)
             names.push_back(option.name);
             if (!option.value.empty() && !option.takesPath())
                 values +=
-                    fmt::format("        {}) values={} ;;\n", option.name, shellWord(option.suggestions));
+                    fmt::format("        {}) values={} ;;\n", option.name, scriptWord(option.suggestions));
         }
         cases += fmt::format(
             "    {})\n        options={}\n        case $previous in\n{}        esac\n        ;;\n",
-            command.name, shellWord(joined(names, " ")), values);
+            command.name, scriptWord(joined(names, " ")), values);
     }
     return fmt::format(R"sh(# Made by `quantloupe --generate bash`.
 _quantloupe() {{
@@ -131,7 +137,7 @@ std::string zshCompletion(std::span<const Command> commands)
     std::string names;
     std::string cases;
     for (const Command& command : commands) {
-        names += fmt::format("    {}\n", shellWord(fmt::format("{}:{}", command.name, command.summary)));
+        names += fmt::format("    {}\n", scriptWord(fmt::format("{}:{}", command.name, command.summary)));
         cases += fmt::format("{})\n    _arguments \\\n", command.name);
         for (const Completable& option : completablesOf(command)) {
             const bool takesEquals = !option.value.empty() && option.name.starts_with("--");
@@ -141,7 +147,7 @@ std::string zshCompletion(std::span<const Command> commands)
                 const std::string list = option.suggestions.empty() ? " " : "(" + option.suggestions + ")";
                 spec += fmt::format(":{}:{}", zshField(option.value), option.takesPath() ? "_files" : list);
             }
-            cases += fmt::format("        {} \\\n", shellWord(spec));
+            cases += fmt::format("        {} \\\n", scriptWord(spec));
         }
         cases += "        '*:checkpoint:_files'\n    ;;\n";
     }
@@ -166,14 +172,14 @@ std::string fishCompletion(std::span<const Command> commands)
     std::string text = "# Made by `quantloupe --generate fish`.\n";
     for (const Command& command : commands) {
         text += fmt::format("complete -c quantloupe -n __fish_use_subcommand -f -a {} -d {}\n", command.name,
-                            shellWord(command.summary));
+                            scriptWord(command.summary));
         for (const Completable& option : completablesOf(command)) {
             const bool isLong = option.name.starts_with("--");
             text += fmt::format("complete -c quantloupe -n '__fish_seen_subcommand_from {}' {} {} -d {}",
                                 command.name, isLong ? "-l" : "-s", option.name.substr(isLong ? 2 : 1),
-                                shellWord(option.help));
+                                scriptWord(option.help));
             if (!option.value.empty())
-                text += option.takesPath() ? " -r" : " -x -a " + shellWord(option.suggestions);
+                text += option.takesPath() ? " -r" : " -x -a " + scriptWord(option.suggestions);
             text += '\n';
         }
     }

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <limits>
 #include <system_error>
 
@@ -26,11 +25,12 @@ std::string variableOrEmpty(const char* name)
     return environmentVariable(name).value_or("");
 }
 
-[[noreturn]] void failWrite(int cause)
+void requireWritten(std::error_code cause)
 {
-    if (cause == EPIPE)
+    if (cause == std::errc::broken_pipe)
         endForClosedPipe();
-    throw outputError("Cannot write the output: {}.", std::generic_category().message(cause));
+    if (cause)
+        throw outputError("Cannot write the output: {}.", cause.message());
 }
 
 /// Open MPI gives each rank a pseudo-terminal, even where its own output goes to a log.
@@ -118,15 +118,15 @@ void Console::paragraph(const Line& label, std::string_view text, Style style)
 void Console::overwrite(const Line& spans)
 {
     // Decoration is not worth failing a job for.
-    (void)std::fputs(("\r" + render(spans) + "\x1b[K").c_str(), m_stream);
+    writeToStream(m_stream, "\r" + render(spans) + "\x1b[K");
 }
 
 void Console::write(std::string_view text)
 {
     if (m_text != nullptr)
         m_text->append(text);
-    else if (!text.empty() && std::fwrite(text.data(), 1, text.size(), m_stream) != text.size())
-        failWrite(errno);
+    else if (!text.empty())
+        requireWritten(writeToStream(m_stream, text));
 }
 
 TextSink Console::sink()
@@ -136,8 +136,8 @@ TextSink Console::sink()
 
 void Console::flush()
 {
-    if (m_stream != nullptr && std::fflush(m_stream) != 0)
-        failWrite(errno);
+    if (m_stream != nullptr)
+        requireWritten(flushStream(m_stream));
 }
 
 std::string Console::render(const Line& spans) const

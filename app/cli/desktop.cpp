@@ -12,12 +12,12 @@
 
 namespace quantloupe::cli {
 
-std::filesystem::path findDesktopProgram(std::string_view need)
+fs::path findDesktopProgram(std::string_view need)
 {
-    constexpr std::string_view name = "quantloupe-gui";
-    if (std::filesystem::path neighbour = programFolder() / name; isTaken(neighbour))
+    const std::string name = programFileName("quantloupe-gui");
+    if (fs::path neighbour = programFolder() / name; isTaken(neighbour))
         return neighbour;
-    if (const std::optional<std::filesystem::path> program = findProgramOnPath(name))
+    if (const std::optional<fs::path> program = findProgramOnPath(name))
         return *program;
     throw inputError(
         "{} the desktop application, but {} is missing: it is neither beside this program nor on "
@@ -30,11 +30,10 @@ void becomeDesktopProgram(std::vector<std::string> words)
     becomeProgram(findDesktopProgram("The window is opened by"), std::move(words));
 }
 
-void drawPdfOnDesktop(const std::filesystem::path& program, const Report& report,
-                      const std::filesystem::path& path)
+void drawPdfOnDesktop(const fs::path& program, const Report& report, const fs::path& path)
 {
     const TemporaryFolder folder;
-    const std::filesystem::path saved = folder.path() / "report.h5";
+    const fs::path saved = folder.path() / "report.h5";
     writeSavedReport(report, saved);
     if (!runProgramToEnd(program, {pathOperand(saved), "--report", path}))
         throw outputError("Cannot write {}: {} did not draw it.", path.string(), program.string());

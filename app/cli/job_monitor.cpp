@@ -2,6 +2,7 @@
 
 #include "app/cli/job_options.h"
 #include "app/cli/part_option.h"
+#include "core/platform/terminal.h"
 #include "core/scheduling/parallel.h"
 
 #include <fmt/core.h>
@@ -28,7 +29,7 @@ JobMonitor::JobMonitor(const Arguments& arguments, std::string activity)
     // Only the last part of a write prints its findings, and it knows nothing of another part's GPU.
     m_context.onCpuFallback = [this](const Finding& warning) {
         const Span line(fmt::format("quantloupe: {}: {}", m_subject, warning.message));
-        (void)std::fputs((line.text() + '\n').c_str(), stderr);
+        writeToStream(stderr, line.text() + '\n');
     };
 }
 

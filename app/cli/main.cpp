@@ -1,8 +1,7 @@
 #include "app/cli/program.h"
-
-#include <algorithm>
+#include "core/platform/this_process.h"
 
 int main(int argc, char** argv)
 {
-    return quantloupe::cli::runProgram({argv + std::min(argc, 1), argv + argc});
+    return quantloupe::cli::runProgram(quantloupe::startProgram(argc, argv));
 }

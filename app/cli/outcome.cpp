@@ -3,6 +3,7 @@
 #include "app/cli/console.h"
 #include "core/base/error.h"
 #include "core/base/text.h"
+#include "core/platform/terminal.h"
 #include "core/writing/checkpoint_writer.h"
 
 #include <algorithm>
@@ -44,7 +45,7 @@ ExitStatus Outcome::tell(const std::string& subject) const
 {
     if (status != Done) {
         const Span sentence(subject.empty() ? complaint : subject + ": " + complaint);
-        (void)std::fprintf(stderr, "quantloupe: %s\n", sentence.text().c_str());
+        writeToStream(stderr, "quantloupe: " + sentence.text() + '\n');
     }
     return status;
 }

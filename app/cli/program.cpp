@@ -92,12 +92,12 @@ ExitStatus dispatch(std::vector<std::string> words)
     return Done;
 }
 
-ExitStatus runAndTellFailure(std::span<char*> words)
+ExitStatus runAndTellFailure(const std::vector<std::string>& words)
 {
     try {
         prepareCommandLineProcess();
         gpu::addCudaDevices();
-        return dispatch({words.begin(), words.end()});
+        return dispatch(words);
     } catch (const std::exception&) {
         return Outcome::ofCurrentException().tell();
     }
@@ -116,7 +116,7 @@ Command findCommand(const std::string& word)
     throw usageError("\"{}\" is not a command; the first word must be one of {}.", word, joined(names));
 }
 
-int runProgram(std::span<char*> words)
+int runProgram(const std::vector<std::string>& words)
 {
     const int status = runAndTellFailure(words);
     resumeInterruption();

@@ -1,6 +1,7 @@
 #include "app/cli/progress_bar.h"
 
 #include "app/cli/wording.h"
+#include "core/platform/terminal.h"
 
 #include <fmt/core.h>
 
@@ -44,7 +45,7 @@ void ProgressBar::update(Progress progress)
     // In one write, since the ranks of mpirun share a log.
     const Span line(fmt::format("{}{}{}: {}%, {}", m_activity, m_subject.empty() ? "" : " ", m_subject,
                                 static_cast<int>(share * 100), timeLeft));
-    (void)std::fputs((line.text() + '\n').c_str(), stderr);
+    writeToStream(stderr, line.text() + '\n');
 }
 
 void ProgressBar::drawBar(double share, const std::string& timeLeft)

@@ -2,6 +2,8 @@
 #include "core/base/version.h"
 #include "core/compute/backends.h"
 #include "core/jobs/report_job.h"
+#include "core/platform/terminal.h"
+#include "core/platform/this_process.h"
 #include "ui/main_window.h"
 #include "ui/report/pdf_report.h"
 #include "ui/style/theme.h"
@@ -168,7 +170,7 @@ GuiOptions parseGuiOptions(int argc, char** argv)
 /// Without a display Qt would abort.
 void choosePlatform(const GuiOptions& options)
 {
-    if (!qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM") && !options.report)
+    if (!desktopNeedsDisplayServer() || (!qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM") && !options.report))
         return;
     if (options.screenshot || options.report) {
         qputenv("QT_QPA_PLATFORM", "offscreen");
@@ -186,7 +188,7 @@ void exitIfDisplayFails(QtMsgType type, const QMessageLogContext& /*context*/, c
                                  ? "quantloupe-gui: The display cannot be opened; --screenshot "
                                    "FILE.png and `quantloupe analyze` need none."
                                  : message.toStdString();
-    fmt::print(stderr, "{}\n", text);
+    writeToStream(stderr, fmt::format("{}\n", text));
     if (type == QtFatalMsg)
         std::_Exit(3);
 }
@@ -232,9 +234,7 @@ int drawReport(const std::string& saved, const Destination& destination, char** 
 {
     int qtArgc = 1;
     const QGuiApplication application(qtArgc, argv);
-    const auto drawPdf = [](const Report& report, const std::filesystem::path& staged) {
-        writePdfReport(report, staged);
-    };
+    const auto drawPdf = [](const Report& report, const fs::path& staged) { writePdfReport(report, staged); };
     runJob(ReportJob{.savedFiles = {saved},
                      .reports = {.files = {destination}, .findPdfWriter = [&] { return drawPdf; }},
                      .keepsSinglePart = true});
@@ -276,6 +276,7 @@ int runGui(int argc, char** argv)
         window.resize(options.size);
     else if (options.screenshot)
         window.resize(MainWindow::preferredSize);
+    window.setAttribute(Qt::WA_DontShowOnScreen, options.screenshot && !desktopNeedsDisplayServer());
     window.show();
     return options.screenshot ? takeScreenshot(window, destinationOf(options, *options.screenshot),
                                                options.view == "outputs")
@@ -288,12 +289,13 @@ int runGui(int argc, char** argv)
 int main(int argc, char** argv)
 {
     try {
+        quantloupe::startProgram(argc, argv);
         return quantloupe::runGui(argc, argv);
     } catch (const quantloupe::Error& error) {
-        fmt::print(stderr, "quantloupe-gui: {}\n", error.what());
+        quantloupe::writeToStream(stderr, fmt::format("quantloupe-gui: {}\n", error.what()));
         return error.kind() == quantloupe::Error::Kind::Usage ? 2 : 3;
     } catch (const std::exception& error) {
-        fmt::print(stderr, "quantloupe-gui: Cannot go on: {}.\n", error.what());
+        quantloupe::writeToStream(stderr, fmt::format("quantloupe-gui: Cannot go on: {}.\n", error.what()));
         return 3;
     }
 }

@@ -92,7 +92,7 @@ extern "C" {
 
 int quantloupeMain(char** words, std::size_t count)
 {
-    return cli::runProgram({words, count});
+    return cli::runProgram({words, words + count});
 }
 
 const char* quantloupeVersion()

@@ -14,7 +14,7 @@ namespace {
 thread_local const ReadObserver::Callback* threadReadObserver = nullptr;
 
 /// Throws if too many files are open. Other failures are left in `error`.
-SystemFile openForReading(const std::filesystem::path& path, const std::string& name, std::error_code& error)
+SystemFile openForReading(const fs::path& path, const std::string& name, std::error_code& error)
 {
     SystemFile file = SystemFile::openToRead(path, error);
     if (error == std::errc::too_many_files_open || error == std::errc::too_many_files_open_in_system)
@@ -25,12 +25,12 @@ SystemFile openForReading(const std::filesystem::path& path, const std::string& 
 
 class FileSource final : public ByteSource {
 public:
-    FileSource(const std::filesystem::path& path, const FileStatus& status, SystemFile file)
+    FileSource(const fs::path& path, const FileStatus& status, SystemFile file)
         : ByteSource(path.string(), status.size), m_file(std::move(file)), m_modified(status.modified)
     {
         if (!m_file.canStayOpen()) {
             std::ignore = m_file.close();
-            m_path = std::filesystem::absolute(path);
+            m_path = fs::absolute(path);
             m_identity = status.identity;
         }
     }
@@ -93,7 +93,7 @@ private:
     SystemFile m_file;
     FileTime m_modified;
     /// These two are set if the file could not stay open. It is then opened again for each read.
-    std::filesystem::path m_path;
+    fs::path m_path;
     std::optional<std::uint64_t> m_identity;
 };
 
@@ -176,7 +176,7 @@ void showToReadObserver(const ByteSource& file, std::uint64_t offset, std::span<
         (*threadReadObserver)(file, offset, bytes);
 }
 
-std::shared_ptr<const ByteSource> openLocalFile(const std::filesystem::path& path)
+std::shared_ptr<const ByteSource> openLocalFile(const fs::path& path)
 {
     std::error_code error;
     SystemFile file = openForReading(path, path.string(), error);

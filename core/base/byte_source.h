@@ -1,8 +1,9 @@
 #pragma once
 
+#include "core/platform/file_system.h"
+
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -68,7 +69,7 @@ private:
 
 /// Reads by position, not by mapping. Once the file has changed, every read throws ReadObstacle, so no job
 /// mixes two versions of it. Any number of files may be open, whatever `ulimit -n` is.
-std::shared_ptr<const ByteSource> openFile(const std::filesystem::path& path);
+std::shared_ptr<const ByteSource> openFile(const fs::path& path);
 std::shared_ptr<const ByteSource> memorySource(std::string name, std::vector<std::byte> bytes);
 /// The bytes must outlive the source.
 std::shared_ptr<const ByteSource> memoryView(std::string name, std::span<const std::byte> bytes);

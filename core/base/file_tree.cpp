@@ -1,14 +1,13 @@
 #include "core/base/file_tree.h"
 
 #include "core/base/text.h"
+#include "core/platform/folders.h"
 
 #include <map>
 #include <mutex>
 
 namespace quantloupe {
 namespace {
-
-namespace fs = std::filesystem;
 
 class LocalTree final : public FileTree {
 public:
@@ -32,12 +31,8 @@ public:
 
     std::vector<fs::path> entriesOf(const fs::path& folder) const override
     {
-        std::vector<fs::path> entries;
-        std::error_code error;
-        for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
-             entry.increment(error))
-            entries.push_back(entry->path());
-        return entries;
+        std::error_code ignored;
+        return listFolder(folder, ignored);
     }
 
     fs::path realPathOf(const fs::path& path) const override

@@ -2,12 +2,13 @@
 
 #include "core/base/error.h"
 #include "core/platform/environment.h"
+#include "core/platform/file_system.h"
 
 namespace quantloupe {
 
 std::string withHomeExpanded(const std::string& path)
 {
-    if (path != "~" && !path.starts_with("~/"))
+    if (path != "~" && !fs::path(path).string().starts_with("~/"))
         return path;
     const std::string home = homeFolder().value_or("");
     if (home.empty())

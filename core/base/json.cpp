@@ -76,7 +76,7 @@ Config parseConfig(std::string_view text, const std::string& source)
     }
 }
 
-Config readConfig(const std::filesystem::path& path)
+Config readConfig(const fs::path& path)
 {
     const auto file = openFile(path);
     requireConfigSize(file->size(), file->name());

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "core/platform/file_system.h"
+
 #include <nlohmann/json_fwd.hpp>
 
 #include <cstddef>
-#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -27,7 +28,7 @@ std::string withPythonNumbersQuoted(std::string_view text, const std::string& so
 /// Parses a config or descriptor. `source` names it in the Error thrown for bad or oversized text.
 /// Python's NaN and Infinity become marked strings, which configText() turns back.
 Config parseConfig(std::string_view text, const std::string& source);
-Config readConfig(const std::filesystem::path& path);
+Config readConfig(const fs::path& path);
 
 /// Indented text that ends in a newline; with an indent of -1, one line and no newline. Bytes that are not
 /// UTF-8 become U+FFFD.

@@ -10,8 +10,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 void throwIfWriteFailed(const std::string& name, std::error_code error)
 {
     if (error)
@@ -98,15 +96,6 @@ void whileWriting(const fs::path& destination, const std::function<void()>& acti
 void syncFolder(const fs::path& folder)
 {
     throwIfWriteFailed(folder.string(), flushFolderToDisk(folder));
-}
-
-void keepAsPrivateAs(const fs::path& file, const fs::path& earlier)
-{
-    std::error_code ignored; // Some file systems have no modes.
-    if (const fs::file_status status = fs::status(earlier, ignored); fs::exists(status)) {
-        fs::permissions(file, ~status.permissions() & (fs::perms::group_all | fs::perms::others_all),
-                        fs::perm_options::remove, ignored);
-    }
 }
 
 void writeWholeFile(const fs::path& path, std::string_view bytes)

@@ -46,9 +46,42 @@ bool needsBackslash(std::string_view text)
     return next.empty() || next.front() == '\\' || next.front() == '\'' || visibleCharacterBytes(next) == 0;
 }
 
-} // namespace
+/// PowerShell takes typographic quotation marks for plain ones.
+bool isTypographicQuote(std::string_view text)
+{
+    const std::int32_t codePoint = firstCharacter(text).codePoint;
+    return codePoint >= 0x2018 && codePoint <= 0x201E;
+}
 
-std::string shellWord(std::string_view word)
+/// Double quotes serve both PowerShell and cmd, unless one of them would expand something within them. Single
+/// quotes then serve PowerShell. cmd ignores those, so its own special characters are left out.
+std::string windowsWord(std::string_view word)
+{
+    constexpr std::string_view harmless =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.:/\\+=-";
+    // PowerShell splits a word such as -o.x at its dot.
+    const bool isSplit = word.starts_with('-') && !word.starts_with("--") && word.size() > 2;
+    if (!word.empty() && !isSplit && word.find_first_not_of(harmless) == std::string_view::npos)
+        return std::string(word);
+    const bool expands = word.find_first_of("$`%") != std::string_view::npos;
+    const std::string_view unsafe = expands ? "\"&|<>^" : "\"";
+    std::string text;
+    while (!word.empty()) {
+        const std::size_t bytes = visibleCharacterBytes(word);
+        const bool isSafe =
+            bytes > 0 && unsafe.find(word.front()) == std::string_view::npos && !isTypographicQuote(word);
+        text += isSafe ? word.substr(0, bytes) : "?";
+        if (expands && word.front() == '\'')
+            text += '\'';
+        word.remove_prefix(std::max<std::size_t>(bytes, 1));
+    }
+    // A backslash before the closing quote would escape it.
+    if (text.ends_with('\\'))
+        text.back() = '/';
+    return fmt::format("{0}{1}{0}", expands ? '\'' : '"', text);
+}
+
+std::string posixWord(std::string_view word)
 {
     constexpr std::string_view harmless =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.,:/+@=-";
@@ -83,19 +116,26 @@ std::string shellWord(std::string_view word)
     return quoted;
 }
 
-bool runsOnlyQuantloupe(std::string_view line)
+} // namespace
+
+std::string shellWord(std::string_view word, ShellKind shell)
+{
+    return shell == ShellKind::Windows ? windowsWord(word) : posixWord(word);
+}
+
+bool runsOnlyQuantloupe(std::string_view line, ShellKind shell)
 {
     for (std::string_view rest = line; !rest.empty(); rest.remove_prefix(visibleCharacterBytes(rest))) {
-        if (visibleCharacterBytes(rest) == 0)
+        if (visibleCharacterBytes(rest) == 0 || (shell == ShellKind::Windows && isTypographicQuote(rest)))
             return false;
     }
-    Regex ours(R"((?x)
-        (?<command> quantloupe (?: [ ] (?: [\w.,:/+@=-]++             # the four ways of shellWord()
-                                         | \\['\\]
-                                         | '(?: [^'\\]++ | \\[^'\\] )*+'
-                                         | \$'(?: \\[0-7]{3} )++' )++ )++ )
-        (?: ;[ ] (?&command) )*+
-        (?: [ ]\#[\w ,]*+ )?)");
+    // The ways in which shellWord() writes a word. The last of each is what the other kind of shell gives.
+    constexpr std::string_view posixWords =
+        R"re([\w.,:/+@=-]++ | \\['\\] | '(?: [^'\\]++ | \\[^'\\] )*+' | \$'(?: \\[0-7]{3} )++' | "[^"$`!\\]*+")re";
+    constexpr std::string_view windowsWords = R"re([\w.,:/\\+@=-]++ | "[^"$`%]*+(?<!\\)" | '[^'"&|<>^]*+')re";
+    Regex ours(fmt::format(R"((?x) (?<command> quantloupe (?: [ ] (?: {} )++ )++ )
+                                   (?: ;[ ] (?&command) )*+ (?: [ ]\#[\w ,]*+ )?)",
+                           shell == ShellKind::Windows ? windowsWords : posixWords));
     try {
         return ours.matchesAllOf(line);
     } catch (const Regex::Failure&) {

@@ -45,7 +45,7 @@ TemporaryFolder::TemporaryFolder() : m_path(createPrivateTemporaryFolder()) {}
 TemporaryFolder::~TemporaryFolder()
 {
     std::error_code ignored;
-    std::filesystem::remove_all(m_path, ignored);
+    fs::remove_all(m_path, ignored);
 }
 
 void readInPieces(const ByteSource& source, const PieceTaker& take)

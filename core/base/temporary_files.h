@@ -15,10 +15,10 @@ public:
     TemporaryFolder(const TemporaryFolder&) = delete;
     TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
-    const std::filesystem::path& path() const { return m_path; }
+    const fs::path& path() const { return m_path; }
 
 private:
-    std::filesystem::path m_path;
+    fs::path m_path;
 };
 
 using PieceTaker = std::function<void(std::uint64_t offset, std::span<const std::byte> piece)>;

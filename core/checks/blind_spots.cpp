@@ -15,7 +15,7 @@ namespace {
 std::optional<std::string> unhashedFiles(const Checkpoint& checkpoint, const CheckRequest& request)
 {
     const bool wasAsked = request.verifyHashes;
-    std::vector<std::filesystem::path> unnamed = checkpoint.files;
+    std::vector<fs::path> unnamed = checkpoint.files;
     std::erase_if(unnamed, [&](const auto& file) {
         return !expectedHashOf(file, checkpoint, request.against).empty();
     });

@@ -11,7 +11,7 @@ struct CheckRequest {
     bool headersOnly = false;
     bool verifyHashes = false;
     /// A mounted folder or file, whose listed hashes the files must have. Empty for their own.
-    std::filesystem::path against;
+    fs::path against;
     /// Gets what the headers show, before any value is read. Called once, on the calling thread.
     std::function<void(const CheckResult&)> onHeaders;
 };

@@ -68,6 +68,14 @@ struct ListingReader {
     }
 };
 
+std::string serializedListing(const ByteSource& file, const std::function<void()>& step)
+{
+    Hdf5Listing listing = walkHdf5(file, step);
+    ListingWriter writer;
+    transferListing(writer, listing);
+    return std::move(writer.bytes);
+}
+
 } // namespace
 
 Hdf5Listing listHdf5(const ByteSource& file)
@@ -77,14 +85,7 @@ Hdf5Listing listHdf5(const ByteSource& file)
     const ChildLimits limits{(std::uint64_t{128} << 20) + std::min(4 * file.size(), std::uint64_t{8} << 30),
                              std::chrono::milliseconds(500 + (file.size() / bytesPerMillisecond))};
     const std::scoped_lock lock(hdf5Mutex());
-    const std::optional<std::string> reply = runInChild(
-        [&](const std::function<void()>& step) {
-            Hdf5Listing listing = walkHdf5(file, step);
-            ListingWriter writer;
-            transferListing(writer, listing);
-            return std::move(writer.bytes);
-        },
-        limits);
+    const std::optional<std::string> reply = runInChild<serializedListing>(file, limits);
     if (!reply)
         throw inputError("{} is damaged: the HDF5 library crashes or hangs on its headers.", file.name());
 

@@ -203,7 +203,7 @@ ContainerContents readNpy(const std::shared_ptr<const ByteSource>& file)
     const NpyHeader header = readNpyHeader(*file, file->name());
     if (const char* content = otherContent(header))
         throw inputError("{} holds {}, which quantloupe does not read.", file->name(), content);
-    return {{npyTensor(file, header, std::filesystem::path(file->name()).stem().string(), file->name())}, {}};
+    return {{npyTensor(file, header, fs::path(file->name()).stem().string(), file->name())}, {}};
 }
 
 bool looksLikeNpz(std::string_view start, const std::shared_ptr<const ByteSource>& file)

@@ -9,8 +9,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// The numbers of TensorProto's fields.
 namespace tensor_proto {
 constexpr std::uint64_t dims = 1;

@@ -44,7 +44,7 @@ private:
 
     std::shared_ptr<const ByteSource> m_file;
     ProtobufWalk& m_walk;
-    std::map<std::filesystem::path, std::shared_ptr<const ByteSource>> m_dataFiles;
+    std::map<fs::path, std::shared_ptr<const ByteSource>> m_dataFiles;
 };
 
 } // namespace quantloupe

@@ -46,8 +46,7 @@ void addTorchTensors(const TorchPickle& saved, std::string_view prefix, Containe
     for (const NamedPickleValue& found : findTorchTensors(saved.pickle, *saved.file)) {
         const std::string name = std::string(prefix) + found.name;
         contents.tensors.push_back(rebuildTorchTensor(
-            saved, found.value,
-            name.empty() ? std::filesystem::path(saved.file->name()).stem().string() : name));
+            saved, found.value, name.empty() ? fs::path(saved.file->name()).stem().string() : name));
     }
 }
 

@@ -9,9 +9,11 @@
 namespace quantloupe {
 namespace {
 
-bool staysInFolder(std::string_view shard)
+/// Most names are plain, and an index may have millions.
+bool namesFileInFolder(std::string_view shard)
 {
-    return !shard.empty() && !shard.starts_with('/') && !shard.starts_with("../") && !contains(shard, "/../");
+    const bool isPlain = shard.find_first_of("/\\:") == std::string_view::npos;
+    return !shard.empty() && (isPlain || staysInFolder(shard));
 }
 
 void walkShardIndex(const ByteSource& file, const std::function<void(const JsonEvent&)>& visit)
@@ -49,7 +51,7 @@ ShardIndex readShardIndex(const ByteSource& file)
                              ".weights.h5 file by itself.",
                              file.name());
         }
-        if (event.kind != JsonEvent::Kind::String || !staysInFolder(event.text)) {
+        if (event.kind != JsonEvent::Kind::String || !namesFileInFolder(event.text)) {
             throw inputError("{} is damaged: the entry for \"{}\" does not name a file in its folder.",
                              file.name(), excerpt(event.path[1]));
         }

@@ -5,6 +5,7 @@
 #include "core/base/shared_band.h"
 #include "core/base/text.h"
 #include "core/base/transpose_bytes.h"
+#include "core/platform/this_process.h"
 
 #include <array>
 #include <atomic>
@@ -163,7 +164,10 @@ private:
     /// Readers go row by row, in up to two arrays by turns, so each thread keeps its last two bands.
     const Band& bandAt(std::uint64_t offset) const
     {
-        thread_local std::array<Band, 2> recent;
+        std::shared_ptr<void>& kept = keptByThisThread();
+        if (!kept)
+            kept = std::make_shared<std::array<Band, 2>>();
+        auto& recent = *static_cast<std::array<Band, 2>*>(kept.get());
         const auto holds = [&](const Band& band) {
             return band.owner == m_identity && offset - band.start < band.size;
         };

@@ -49,7 +49,7 @@ std::string findToken()
             return token;
     }
     constexpr std::uint64_t mostBytes = 16 << 10;
-    std::filesystem::path file = pathFromEnvironment("HF_TOKEN_PATH");
+    fs::path file = pathFromEnvironment("HF_TOKEN_PATH");
     if (file.empty())
         file = huggingFaceHome() / "token";
     if (entryKindOf(file) == EntryKind::Absent)
@@ -75,21 +75,19 @@ std::string variableThatSetsOffline()
     return isSwitchedOn(variable) ? variable : "";
 }
 
-std::filesystem::path pathFromEnvironment(const char* variable)
+fs::path pathFromEnvironment(const char* variable)
 {
-    const std::string text = environmentVariable(variable).value_or("");
+    const std::string text = fs::path(environmentVariable(variable).value_or(""));
     const std::optional<std::string> home = homeFolder();
-    return text.starts_with("~/") && home ? std::filesystem::path(*home) / text.substr(2)
-                                          : std::filesystem::path(text);
+    return text.starts_with("~/") && home ? fs::path(*home) / text.substr(2) : fs::path(text);
 }
 
-std::filesystem::path huggingFaceHome()
+fs::path huggingFaceHome()
 {
-    if (std::filesystem::path home = pathFromEnvironment("HF_HOME"); !home.empty())
+    if (fs::path home = pathFromEnvironment("HF_HOME"); !home.empty())
         return home;
-    const std::filesystem::path cache = pathFromEnvironment("XDG_CACHE_HOME");
-    return (cache.empty() ? std::filesystem::path(homeFolder().value_or("")) / ".cache" : cache) /
-           "huggingface";
+    const fs::path cache = pathFromEnvironment("XDG_CACHE_HOME");
+    return (cache.empty() ? fs::path(homeFolder().value_or("")) / ".cache" : cache) / "huggingface";
 }
 
 } // namespace quantloupe

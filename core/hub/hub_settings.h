@@ -2,7 +2,8 @@
 
 // The environment variables of huggingface_hub.
 
-#include <filesystem>
+#include "core/platform/file_system.h"
+
 #include <string>
 
 namespace quantloupe {
@@ -23,8 +24,8 @@ struct HubSettings {
 std::string variableThatSetsOffline();
 
 /// Empty if the variable is not set. A leading ~ is expanded, as huggingface_hub does.
-std::filesystem::path pathFromEnvironment(const char* variable);
+fs::path pathFromEnvironment(const char* variable);
 /// `HF_HOME`, or its default.
-std::filesystem::path huggingFaceHome();
+fs::path huggingFaceHome();
 
 } // namespace quantloupe

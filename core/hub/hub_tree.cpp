@@ -12,8 +12,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 struct PinnedRepository {
     std::string repository;
     std::string commit;

@@ -11,7 +11,7 @@ public:
 
     bool covers(const TensorInfo& tensor) const override { return m_original.covers(tensor); }
     bool weighsOutputs(const TensorInfo& tensor) const override { return m_original.weighsOutputs(tensor); }
-    const std::filesystem::path& path() const override { return m_original.path(); }
+    const fs::path& path() const override { return m_original.path(); }
     const ByteSource& file() const override { return m_original.file(); }
     const std::string& sha256() const override { return m_original.sha256(); }
     std::vector<Finding> findingsFor(const TensorFilter& filter) const override

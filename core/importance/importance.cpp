@@ -77,8 +77,7 @@ std::vector<float> interleavedWithinHeads(const std::vector<float>& rows, std::s
 
 class MatchedImportance final : public Importance {
 public:
-    MatchedImportance(std::filesystem::path path, std::shared_ptr<const ByteSource> file,
-                      const Checkpoint& checkpoint)
+    MatchedImportance(fs::path path, std::shared_ptr<const ByteSource> file, const Checkpoint& checkpoint)
         : m_path(std::move(path)), m_file(std::move(file)), m_entries(readImportanceFile(m_file)),
           m_matches(matchImportance(m_entries, checkpoint))
     {
@@ -127,7 +126,7 @@ public:
         return covers(tensor) && m_entries[m_matches.at(tensor.name).entry].outputs.has_value();
     }
 
-    const std::filesystem::path& path() const override { return m_path; }
+    const fs::path& path() const override { return m_path; }
     const ByteSource& file() const override { return *m_file; }
 
     const std::string& sha256() const override
@@ -192,7 +191,7 @@ private:
             m_unreached.push_back(tensor.name);
     }
 
-    std::filesystem::path m_path;
+    fs::path m_path;
     std::shared_ptr<const ByteSource> m_file;
     std::vector<ImportanceEntry> m_entries;
     std::map<std::string, ImportanceMatch> m_matches;
@@ -205,8 +204,7 @@ private:
 
 } // namespace
 
-std::shared_ptr<const Importance> Importance::open(const std::filesystem::path& path,
-                                                   const Checkpoint& checkpoint)
+std::shared_ptr<const Importance> Importance::open(const fs::path& path, const Checkpoint& checkpoint)
 {
     return std::make_shared<MatchedImportance>(path, openFile(path), checkpoint);
 }
@@ -214,7 +212,7 @@ std::shared_ptr<const Importance> Importance::open(const std::filesystem::path& 
 std::shared_ptr<const Importance> Importance::open(std::shared_ptr<const ByteSource> file,
                                                    const Checkpoint& checkpoint)
 {
-    return std::make_shared<MatchedImportance>(std::filesystem::path(), std::move(file), checkpoint);
+    return std::make_shared<MatchedImportance>(fs::path(), std::move(file), checkpoint);
 }
 
 } // namespace quantloupe

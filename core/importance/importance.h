@@ -17,8 +17,7 @@ struct MatrixImportance {
 class Importance {
 public:
     /// Reads a llama.cpp imatrix, or safetensors with NAME.in_sq and NAME.out_sq. Throws Error.
-    static std::shared_ptr<const Importance> open(const std::filesystem::path& path,
-                                                  const Checkpoint& checkpoint);
+    static std::shared_ptr<const Importance> open(const fs::path& path, const Checkpoint& checkpoint);
     /// The same, for bytes that have no path. Messages use the source's name.
     static std::shared_ptr<const Importance> open(std::shared_ptr<const ByteSource> file,
                                                   const Checkpoint& checkpoint);
@@ -32,7 +31,7 @@ public:
     /// Whether it has `outputs` for the tensor. Only then do the weighted errors of two layers compare.
     virtual bool weighsOutputs(const TensorInfo& tensor) const = 0;
     /// Empty for the result of a calibration that was not saved.
-    virtual const std::filesystem::path& path() const = 0;
+    virtual const fs::path& path() const = 0;
     virtual const ByteSource& file() const = 0;
     /// Of the file. The first call reads all of it.
     virtual const std::string& sha256() const = 0;

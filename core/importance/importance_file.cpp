@@ -142,7 +142,7 @@ std::vector<ImportanceEntry> readImportanceFile(const std::shared_ptr<const Byte
     return entries;
 }
 
-bool isImportanceFile(const std::filesystem::path& path)
+bool isImportanceFile(const fs::path& path)
 {
     try {
         const ContainerContents contents = readSafetensors(openFile(path));

@@ -25,7 +25,7 @@ struct ImportanceEntry {
 std::vector<ImportanceEntry> readImportanceFile(const std::shared_ptr<const ByteSource>& file);
 
 /// Whether it is safetensors that hold importance, and nothing else. Never throws.
-bool isImportanceFile(const std::filesystem::path& path);
+bool isImportanceFile(const fs::path& path);
 
 /// Throws Error for a table that does not fit so many inputs, or holds a value that is not finite.
 std::vector<float> readFeedbackTable(const StoredTensor& array, std::int64_t inputs);

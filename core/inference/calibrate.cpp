@@ -23,7 +23,7 @@ public:
         std::error_code error;
         m_file = SystemFile::createTemporary(error);
         require(error);
-        if (freeBytesAt(std::filesystem::temp_directory_path(error)) < m_layerBytes * layers)
+        if (freeBytesAt(fs::temp_directory_path(error)) < m_layerBytes * layers)
             require(std::make_error_code(std::errc::no_space_on_device));
     }
 

@@ -14,10 +14,9 @@ namespace quantloupe {
 namespace {
 
 /// Among the weights, a file with another name could be opened in place of the model.
-void requireTellingName(const std::filesystem::path& output, const Checkpoint& checkpoint)
+void requireTellingName(const fs::path& output, const Checkpoint& checkpoint)
 {
-    const bool isBesideWeights =
-        isAmongPaths(std::filesystem::absolute(output).parent_path(), {&checkpoint.folder, 1});
+    const bool isBesideWeights = isAmongPaths(fs::absolute(output).parent_path(), {&checkpoint.folder, 1});
     if (isBesideWeights && hasWeightsName(output) && !lowerName(output).ends_with("importance.safetensors")) {
         throw usageError("In the model's own folder, {} could be taken for weights. End its name in "
                          "importance.safetensors, or write it elsewhere.",
@@ -30,7 +29,7 @@ void requireTellingName(const std::filesystem::path& output, const Checkpoint& c
 CalibrateOutcome runJob(const CalibrateJob& job, const JobContext& context)
 {
     const JobContext onCpu = cpuContext(context);
-    std::vector<std::filesystem::path> inUse = inputPaths({job.checkpoint});
+    std::vector<fs::path> inUse = inputPaths({job.checkpoint});
     std::ranges::copy(job.text.paths(), std::back_inserter(inUse));
     const auto output = requireOptionalDestination(job.output, isImportanceFile, inUse);
     const auto savedIds = requireOptionalDestination(job.savedTokenIds, isTokenIdsFile, inUse);
@@ -46,7 +45,7 @@ CalibrateOutcome runJob(const CalibrateJob& job, const JobContext& context)
 
     inference::Calibration calibration;
     const double seconds = runStage(JobStage::Working, {}, onCpu, [&](const Execution& execution) {
-        writeToDestination(*output, [&](const std::filesystem::path& staged) {
+        writeToDestination(*output, [&](const fs::path& staged) {
             OutputFile file(staged, job.output.path.string());
             calibration =
                 inference::calibrate(model, checkpoint->title, windows, file, job.withFeedback, execution);

@@ -58,7 +58,7 @@ std::shared_ptr<const Importance> calibrateForJob(const Checkpoint& checkpoint, 
 
 void saveImportance(const Importance& importance, const Destination& destination)
 {
-    writeToDestination(destination, [&](const std::filesystem::path& staged) {
+    writeToDestination(destination, [&](const fs::path& staged) {
         OutputFile file(staged, staged.string());
         readInPieces(importance.file(), [&](std::uint64_t offset, std::span<const std::byte> piece) {
             file.write(offset, piece);

@@ -11,9 +11,9 @@
 namespace quantloupe {
 namespace {
 
-std::vector<std::filesystem::path> inputsOfEvaluation(const EvaluateJob& job)
+std::vector<fs::path> inputsOfEvaluation(const EvaluateJob& job)
 {
-    std::vector<std::filesystem::path> paths = inputPaths({job.original}, job.importance);
+    std::vector<fs::path> paths = inputPaths({job.original}, job.importance);
     for (const CheckpointInput& copy : job.copies)
         std::ranges::copy(copy.paths(), std::back_inserter(paths));
     std::ranges::copy(job.planFiles, std::back_inserter(paths));
@@ -30,8 +30,7 @@ void tellNamesApart(std::span<inference::Candidate> candidates,
         const auto hasItsTitle = [&](const auto& other) { return other->title == copy.title; };
         if (copy.files.empty() || std::ranges::count_if(copies, hasItsTitle) == 1)
             continue;
-        std::filesystem::path folder =
-            std::filesystem::absolute(copy.files.front()).lexically_normal().parent_path();
+        fs::path folder = fs::absolute(copy.files.front()).lexically_normal().parent_path();
         if (folder.filename() == copy.title)
             folder = folder.parent_path();
         candidates[index].result.name += " in " + folder.filename().string();
@@ -66,7 +65,7 @@ std::vector<inference::Candidate> simulatedCandidates(const EvaluateJob& job, st
     std::vector<inference::Candidate> ofPlans;
     for (std::size_t index = 0; index < plans.size(); ++index) {
         const Plan& plan = plans[index];
-        const std::filesystem::path& file = job.planFiles[index];
+        const fs::path& file = job.planFiles[index];
         const auto given = importanceIf(plan.usedImportance() && plan.importanceFile.empty());
         ofPlans.push_back(
             maker.ofPlan(file.filename().string(), plan, importanceForPlan(plan, original, given, file)));
@@ -122,7 +121,7 @@ EvaluateOutcome runJob(const EvaluateJob& job, const JobContext& context)
     std::vector<Plan> plans;
     std::ranges::transform(job.planFiles, std::back_inserter(plans),
                            [](const auto& file) { return readPlan(file); });
-    std::vector<std::filesystem::path> inUse = inputsOfEvaluation(job);
+    std::vector<fs::path> inUse = inputsOfEvaluation(job);
     const auto savedIds = requireOptionalDestination(job.savedTokenIds, isTokenIdsFile, inUse);
     ReportFiles reports(job.reports, inUse);
 

@@ -14,7 +14,7 @@ struct EvaluateJob {
     CheckpointInput original;
     std::vector<CheckpointInput> copies;
     std::vector<Scheme> schemes;
-    std::vector<std::filesystem::path> planFiles;
+    std::vector<fs::path> planFiles;
     bool hasNoiseFloor = false;    ///< Adds a candidate of that kind.
     bool hasDefaultSchemes = true; ///< They are taken if there is no copy, scheme or plan.
     ImportanceInput importance;    ///< For the schemes that search. A plan finds its own.

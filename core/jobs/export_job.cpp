@@ -47,7 +47,7 @@ void writeUnlessStopped(const ReportFiles& files, const Report& report, const Jo
 
 void runJob(const ExportJob& job, const JobContext& context)
 {
-    std::vector<std::filesystem::path> inUse = inputPaths({job.checkpoint, job.original}, job.importance);
+    std::vector<fs::path> inUse = inputPaths({job.checkpoint, job.original}, job.importance);
     for (const CheckpointInput& copy : job.copies)
         std::ranges::copy(copy.paths(), std::back_inserter(inUse));
     std::ranges::copy(job.otherInputs, std::back_inserter(inUse));

@@ -21,7 +21,7 @@ struct ExportJob {
     /// An evaluation's copies, and its other files, such as texts and plans. They are not read. No report
     /// replaces them, or names their folders.
     std::vector<CheckpointInput> copies;
-    std::vector<std::filesystem::path> otherInputs;
+    std::vector<fs::path> otherInputs;
 };
 
 void runJob(const ExportJob& job, const JobContext& context = {});

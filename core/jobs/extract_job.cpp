@@ -63,7 +63,7 @@ Rect runOfElements(Extent matrix, std::int64_t first, std::int64_t count)
             std::min(count, matrix.cols - col)};
 }
 
-bool isNpyOfF32(const std::filesystem::path& path)
+bool isNpyOfF32(const fs::path& path)
 {
     try {
         const auto file = openFile(path);
@@ -132,7 +132,7 @@ ExtractOutcome runJob(const ExtractJob& job, const JobContext& context)
     const JobContext onCpu = cpuContext(context);
     if (lowercase(job.output.path.extension().string()) != ".npy")
         throw usageError("The file's name must end in .npy; \"{}\" does not.", job.output.path.string());
-    std::vector<std::filesystem::path> inUse = inputPaths({job.checkpoint});
+    std::vector<fs::path> inUse = inputPaths({job.checkpoint});
     const auto output = requireOptionalDestination(job.output, isNpyOfF32, inUse);
 
     const auto checkpoint = job.checkpoint.open(context.stop);
@@ -143,7 +143,7 @@ ExtractOutcome runJob(const ExtractJob& job, const JobContext& context)
     const std::string header = npyHeaderOfF32(tensor.info().shape);
     const std::vector<Conversion> conversions{{&tensor, DType::F32}};
     const double seconds = runStage(JobStage::Working, {}, onCpu, [&](const Execution& execution) {
-        writeToDestination(*output, [&](const std::filesystem::path& staged) {
+        writeToDestination(*output, [&](const fs::path& staged) {
             OutputFile file(staged, job.output.path.string());
             file.write(0, header);
             Scheduler scheduler(execution, conversionCost(conversions));

@@ -15,7 +15,7 @@ std::shared_ptr<const Checkpoint> CheckpointInput::salvage(const std::stop_token
     return opened ? opened : Checkpoint::salvage(name, stop);
 }
 
-std::vector<std::filesystem::path> CheckpointInput::paths() const
+std::vector<fs::path> CheckpointInput::paths() const
 {
     if (!name.empty())
         return {name};
@@ -44,10 +44,10 @@ std::shared_ptr<const Importance> ImportanceInput::open(const Checkpoint& checkp
     return opened || path.empty() ? opened : Importance::open(path, checkpoint);
 }
 
-std::vector<std::filesystem::path> inputPaths(std::initializer_list<CheckpointInput> checkpoints,
-                                              const ImportanceInput& importance)
+std::vector<fs::path> inputPaths(std::initializer_list<CheckpointInput> checkpoints,
+                                 const ImportanceInput& importance)
 {
-    std::vector<std::filesystem::path> paths;
+    std::vector<fs::path> paths;
     for (const CheckpointInput& checkpoint : checkpoints)
         std::ranges::copy(checkpoint.paths(), std::back_inserter(paths));
     if (!importance.file().empty())

@@ -20,12 +20,12 @@ struct CheckpointInput {
     /// The same, but a damaged or absent shard is a finding as long as anything else opens.
     std::shared_ptr<const Checkpoint> salvage(const std::stop_token& stop = {}) const;
     /// The files and folders that no output may replace, as far as they are known without opening.
-    std::vector<std::filesystem::path> paths() const;
+    std::vector<fs::path> paths() const;
 };
 
 /// With all members empty, the job uses no importance.
 struct ImportanceInput {
-    std::filesystem::path path;
+    fs::path path;
     /// Must have been matched with the job's checkpoint. If null, the job opens `path`.
     std::shared_ptr<const Importance> opened;
     /// `--calibrate`, in place of `path`: the text on which the job first runs the model.
@@ -39,11 +39,11 @@ struct ImportanceInput {
     std::shared_ptr<const Importance> open(const Checkpoint& checkpoint,
                                            const JobContext& context = {}) const;
     /// The file's path, or an empty one.
-    const std::filesystem::path& file() const { return opened ? opened->path() : path; }
+    const fs::path& file() const { return opened ? opened->path() : path; }
 };
 
 /// All the paths of a job's inputs.
-std::vector<std::filesystem::path> inputPaths(std::initializer_list<CheckpointInput> checkpoints,
-                                              const ImportanceInput& importance = {});
+std::vector<fs::path> inputPaths(std::initializer_list<CheckpointInput> checkpoints,
+                                 const ImportanceInput& importance = {});
 
 } // namespace quantloupe

@@ -32,7 +32,7 @@ std::string composedPlan(const Plan& plan, const Checkpoint& /*checkpoint*/)
     return text;
 }
 
-std::vector<std::filesystem::path> inputsOfPlanning(const PlanJob& job)
+std::vector<fs::path> inputsOfPlanning(const PlanJob& job)
 {
     return job.like ? inputPaths({job.checkpoint, *job.like}, job.importance)
                     : inputPaths({job.checkpoint}, job.importance);
@@ -41,7 +41,7 @@ std::vector<std::filesystem::path> inputsOfPlanning(const PlanJob& job)
 /// Each one is kept from replacing the job's inputs, its reports and the others.
 std::vector<PlanOutput> planOutputsOf(const PlanJob& job)
 {
-    std::vector<std::filesystem::path> inUse = inputsOfPlanning(job);
+    std::vector<fs::path> inUse = inputsOfPlanning(job);
     for (const Destination& report : job.reports.files)
         inUse.push_back(report.path);
     std::vector<PlanOutput> outputs;
@@ -72,7 +72,7 @@ void requireExportable(const PlanJob& job, const PlanRequest& request)
 }
 
 /// Where a calibration is saved, so that the plan can be used later. `inUse` lacks the job's reports.
-std::optional<Destination> calibrationFileOf(const PlanJob& job, std::vector<std::filesystem::path> inUse)
+std::optional<Destination> calibrationFileOf(const PlanJob& job, std::vector<fs::path> inUse)
 {
     if (!job.planFile || !job.importance.calibration)
         return std::nullopt;
@@ -120,7 +120,7 @@ PlanOutcome runJob(const PlanJob& job, const JobContext& context)
     job.importance.validate();
     requireDevice(context);
     const std::vector<PlanOutput> outputs = planOutputsOf(job);
-    std::vector<std::filesystem::path> inUse = inputsOfPlanning(job);
+    std::vector<fs::path> inUse = inputsOfPlanning(job);
     for (const PlanOutput& output : outputs)
         inUse.push_back(output.destination.path);
     ReportFiles reports(job.reports, inUse);

@@ -31,7 +31,7 @@ struct PlanOutcome {
     std::string rivalText; ///< planRivalText(), or a sentence on the copy that the plan is like.
     double seconds = 0;
     std::shared_ptr<const Checkpoint> checkpoint;
-    std::filesystem::path savedImportance; ///< Empty unless a calibration was saved beside the plan.
+    fs::path savedImportance; ///< Empty unless a calibration was saved beside the plan.
 };
 
 PlanOutcome runJob(const PlanJob& job, const JobContext& context = {});

@@ -12,7 +12,7 @@ struct QuantizeJob {
     CheckpointInput checkpoint;
     SchemeChoice choice;
     /// Read as the plan, unless `choice` has one. The plan's importance file is looked for beside it.
-    std::filesystem::path planFile;
+    fs::path planFile;
     ImportanceInput importance; ///< If empty, a plan's own importance file is used.
     WriteOptions writing;
     GateOptions gates;

@@ -18,9 +18,9 @@ std::uint64_t mapBytesOfPart(std::uint64_t wholeBytes, Part part)
 
 } // namespace
 
-Destination protecting(Destination destination, std::span<const std::filesystem::path> inUse)
+Destination protecting(Destination destination, std::span<const fs::path> inUse)
 {
-    for (const std::filesystem::path& path : inUse) {
+    for (const fs::path& path : inUse) {
         if (std::ranges::find(destination.inUse, path) == destination.inUse.end())
             destination.inUse.push_back(path);
     }
@@ -29,7 +29,7 @@ Destination protecting(Destination destination, std::span<const std::filesystem:
 
 std::optional<Destination> requireOptionalDestination(const std::optional<Destination>& destination,
                                                       decltype(Destination::isOfSameKind) isOfSameKind,
-                                                      std::vector<std::filesystem::path>& inUse)
+                                                      std::vector<fs::path>& inUse)
 {
     if (!destination)
         return std::nullopt;
@@ -40,13 +40,12 @@ std::optional<Destination> requireOptionalDestination(const std::optional<Destin
     return guarded;
 }
 
-ReportFiles::ReportFiles(const ReportOptions& options, std::span<const std::filesystem::path> inUse,
-                         Part part)
+ReportFiles::ReportFiles(const ReportOptions& options, std::span<const fs::path> inUse, Part part)
     : m_commandWords(options.commandWords), m_private(options.privatePaths), m_amend(options.amend)
 {
     if (options.files.empty())
         return;
-    for (const std::filesystem::path& path : inUse)
+    for (const fs::path& path : inUse)
         m_private.add(path);
     for (const Destination& file : options.files) {
         const ReportFormat& format = reportFormatOf(file.path);
@@ -54,7 +53,7 @@ ReportFiles::ReportFiles(const ReportOptions& options, std::span<const std::file
             continue;
         requireDestination(m_files.emplace_back(protecting(file, inUse)));
         m_private.add(file.path);
-        for (const std::filesystem::path& path : file.inUse)
+        for (const fs::path& path : file.inUse)
             m_private.add(path);
         m_mapBytes = std::max(m_mapBytes, mapBytesOfPart(format.mapBytes, part));
         if (format.write != nullptr)

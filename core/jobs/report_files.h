@@ -29,7 +29,7 @@ public:
 
     /// Throws an Error for a file that could not be written, so construct this before any work. `inUse` holds
     /// the job's inputs and its other outputs.
-    ReportFiles(const ReportOptions& options, std::span<const std::filesystem::path> inUse, Part part = {});
+    ReportFiles(const ReportOptions& options, std::span<const fs::path> inUse, Part part = {});
 
     bool wanted() const { return !m_files.empty(); }
     bool wantsMaps() const { return m_mapBytes > 0; }
@@ -52,11 +52,11 @@ private:
 };
 
 /// The destination, with `inUse` added to the paths that it must not replace.
-Destination protecting(Destination destination, std::span<const std::filesystem::path> inUse);
+Destination protecting(Destination destination, std::span<const fs::path> inUse);
 /// For one of a job's outputs: throws an Error if it could not be written, or would replace a path in
 /// `inUse`. Returns it as protecting() does, and adds its path to `inUse`.
 std::optional<Destination> requireOptionalDestination(const std::optional<Destination>& destination,
                                                       decltype(Destination::isOfSameKind) isOfSameKind,
-                                                      std::vector<std::filesystem::path>& inUse);
+                                                      std::vector<fs::path>& inUse);
 
 } // namespace quantloupe

@@ -15,7 +15,7 @@ Report runJob(const ReportJob& job, const JobContext& context)
 
     std::vector<NamedReport> parts;
     parts.reserve(job.savedFiles.size());
-    for (const std::filesystem::path& file : job.savedFiles)
+    for (const fs::path& file : job.savedFiles)
         parts.push_back({file.string(), readSavedReport(file)});
     const bool asItIs = job.keepsSinglePart && parts.size() == 1;
     Report report = asItIs ? std::move(parts.front().report) : mergeReports(std::move(parts));

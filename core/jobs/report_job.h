@@ -7,7 +7,7 @@ namespace quantloupe {
 
 /// Reads a saved report, or merges the saved parts of one analysis. Needs no weights.
 struct ReportJob {
-    std::vector<std::filesystem::path> savedFiles;
+    std::vector<fs::path> savedFiles;
     GateOptions gates; ///< A new minimum of SQNR replaces the one that was saved.
     ReportOptions reports;
     /// Takes a single saved part as it is, and does not report the other parts as missing.

@@ -16,7 +16,7 @@ Model Model::open(const std::string& name, const std::stop_token& stop)
     auto state = std::make_shared<State>();
     const InspectOutcome inspected = runJob(InspectJob{.checkpoint = {name}}, {.stop = stop});
     // The caller may change its working folder, and later jobs must still know which files to protect.
-    state->input = {isTaken(name) && !isHubName(name) ? std::filesystem::absolute(name).string() : name,
+    state->input = {isTaken(name) && !isHubName(name) ? fs::absolute(name).string() : name,
                     inspected.checkpoint};
     for (const Tensor* tensor : inspected.tensors) {
         const TensorInfo& info = tensor->info();

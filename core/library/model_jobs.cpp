@@ -51,7 +51,8 @@ std::vector<Scheme> schemesOf(const std::vector<std::string>& texts)
 
 TextOptions textOf(const TextSettings& settings)
 {
-    return {settings.files, settings.tokens, settings.context, settings.tokenIds};
+    return {
+        {settings.files.begin(), settings.files.end()}, settings.tokens, settings.context, settings.tokenIds};
 }
 
 template <typename Options>
@@ -65,7 +66,7 @@ ImportanceInput importanceOf(const Options& options)
 }
 
 /// Nothing for an empty path.
-std::optional<Destination> fileToWrite(const std::filesystem::path& path, bool force)
+std::optional<Destination> fileToWrite(const fs::path& path, bool force)
 {
     return path.empty() ? std::nullopt : std::optional(Destination{.path = path, .force = force});
 }
@@ -132,7 +133,7 @@ public:
 
     void addText(const TextSettings& text)
     {
-        for (const std::filesystem::path& file : text.files)
+        for (const auto& file : text.files)
             add("--text", file.string());
         addNumber("--tokens", text.tokens);
         addNumber("--context", text.context);
@@ -168,7 +169,7 @@ public:
     {
         std::vector<Destination> files;
         files.reserve(reports.files.size());
-        for (const std::filesystem::path& file : reports.files)
+        for (const auto& file : reports.files)
             files.push_back({.path = file, .force = reports.force});
         return files;
     }
@@ -228,7 +229,7 @@ ModelEvaluation Model::evaluate(const std::vector<Model>& copies, const Evaluati
 {
     EvaluateJob job{.original = m_state->input,
                     .schemes = schemesOf(options.schemes),
-                    .planFiles = options.planFiles,
+                    .planFiles = {options.planFiles.begin(), options.planFiles.end()},
                     .hasNoiseFloor = options.noiseFloor,
                     .importance = importanceOf(options),
                     .text = textOf(options.text),
@@ -241,7 +242,7 @@ ModelEvaluation Model::evaluate(const std::vector<Model>& copies, const Evaluati
         operands.push_back(job.copies.emplace_back(copy.m_state->input).name);
     EquivalentCommand command(std::move(operands));
     command.addEach("--scheme", options.schemes);
-    for (const std::filesystem::path& plan : options.planFiles)
+    for (const auto& plan : options.planFiles)
         command.add("--plan", plan.string());
     command.addFlag("--noise-floor", options.noiseFloor);
     command.add("--activations", options.activations);
@@ -331,7 +332,7 @@ ModelDequantization Model::dequantize(const DequantizeOptions& options) const
 ModelReport ModelReport::open(const std::vector<std::filesystem::path>& files,
                               const SavedReportOptions& options)
 {
-    const ReportJob job{.savedFiles = files,
+    const ReportJob job{.savedFiles = {files.begin(), files.end()},
                         .gates = gatesOf(options.gates, options.minSqnrDb),
                         .reports = {.files = EquivalentCommand::destinationsOf(options.reports)}};
     return publicReport(runJob(job), job.gates);

@@ -194,8 +194,9 @@ Plan enginePlan(const ModelPlan& plan)
 
 WrittenModel publicWritten(const WriteResult& written)
 {
-    WrittenModel figures{
-        .bytes = written.bytes, .resumedShards = written.resumedShards, .setAside = written.setAside};
+    WrittenModel figures{.bytes = written.bytes,
+                         .resumedShards = written.resumedShards,
+                         .setAside = {written.setAside.begin(), written.setAside.end()}};
     for (const WrittenFile& file : written.files)
         figures.files.push_back({file.name, file.bytes});
     for (const LeftOutFile& file : written.leftOut)

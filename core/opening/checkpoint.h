@@ -4,9 +4,9 @@
 #include "core/containers/container.h"
 #include "core/layouts/tensor.h"
 #include "core/model/model_description.h"
+#include "core/platform/file_system.h"
 #include "core/results/finding.h"
 
-#include <filesystem>
 #include <stop_token>
 
 namespace quantloupe {
@@ -44,8 +44,8 @@ struct Checkpoint {
     std::string title;
     std::string container; ///< "safetensors"
     /// The folder whose other files belong to the model. Empty for a lone file, and for the demo.
-    std::filesystem::path folder;
-    std::vector<std::filesystem::path> files; ///< Those that hold tensors.
+    fs::path folder;
+    std::vector<fs::path> files; ///< Those that hold tensors.
     std::uint64_t fileBytes = 0;
     Metadata metadata;
     std::shared_ptr<const Config> config; ///< Never null; an empty object without a config.json.

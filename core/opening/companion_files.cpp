@@ -16,12 +16,12 @@ namespace {
 /// Gemma's tokenizer.json, among the largest, has 32 MiB.
 constexpr std::uint64_t maxCompanionBytes = std::uint64_t{128} << 20;
 
-std::filesystem::path companionPath(const Checkpoint& checkpoint, std::string_view name)
+fs::path companionPath(const Checkpoint& checkpoint, std::string_view name)
 {
     if (checkpoint.folder.empty() || isGgufFile(checkpoint))
         return {};
-    const std::filesystem::path path = inAnyCase(checkpoint.folder / name);
-    return entryKindOf(path) == EntryKind::File ? path : std::filesystem::path();
+    const fs::path path = inAnyCase(checkpoint.folder / name);
+    return entryKindOf(path) == EntryKind::File ? path : fs::path();
 }
 
 } // namespace
@@ -47,7 +47,7 @@ std::shared_ptr<const ByteSource> companionFile(const Checkpoint& checkpoint, st
     const auto& generated = generatedFiles(checkpoint);
     if (const auto file = generated.find(std::string(name)); file != generated.end())
         return memoryView(file->first, std::as_bytes(std::span(file->second)));
-    const std::filesystem::path path = companionPath(checkpoint, name);
+    const fs::path path = companionPath(checkpoint, name);
     return path.empty() ? nullptr : openFile(path);
 }
 
@@ -56,7 +56,7 @@ Config companionJson(const Checkpoint& checkpoint, std::string_view name)
     const auto& generated = generatedFiles(checkpoint);
     if (const auto file = generated.find(std::string(name)); file != generated.end())
         return parseConfig(file->second, file->first);
-    const std::filesystem::path path = companionPath(checkpoint, name);
+    const fs::path path = companionPath(checkpoint, name);
     return path.empty() ? Config() : readConfig(path);
 }
 
@@ -69,7 +69,7 @@ std::string companionText(const ByteSource& file)
     return file.readText(0, file.size());
 }
 
-std::filesystem::path sideFolderOf(const Checkpoint& checkpoint)
+fs::path sideFolderOf(const Checkpoint& checkpoint)
 {
     if (!checkpoint.folder.empty() || checkpoint.files.empty() || !checkpoint.model.isForTransformers())
         return checkpoint.folder;

@@ -21,7 +21,7 @@ Config companionJson(const Checkpoint& checkpoint, std::string_view name);
 std::string companionText(const ByteSource& file);
 /// Also of a lone file of weights that takes the config beside it, and so needs the tokenizer that lies
 /// there.
-std::filesystem::path sideFolderOf(const Checkpoint& checkpoint);
+fs::path sideFolderOf(const Checkpoint& checkpoint);
 /// The one that loaders use comes first. A multimodal model may have another for its processor.
 std::vector<std::string> chatTemplatesOf(const Checkpoint& checkpoint);
 /// From a config that has a list of named templates. Empty if it has none of that name.

@@ -198,7 +198,7 @@ std::optional<Demo> findDemo(const std::string& name)
 {
     const std::string lower = lowercase(name);
     std::error_code ignored;
-    if (!isAmong(lower, {"demo", "demo-faulty"}) || std::filesystem::exists(name, ignored))
+    if (!isAmong(lower, {"demo", "demo-faulty"}) || fs::exists(name, ignored))
         return std::nullopt;
     const bool isSound = lower == "demo";
     return Demo{lower + " (synthetic)", isSound ? demoContents() : faultyCopyOf(demoContents()),

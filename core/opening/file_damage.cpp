@@ -9,8 +9,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::size_t lostNamesListed = 6;
 /// A run of this many files is given by its ends.
 constexpr std::size_t shortestRunOfFiles = 5;

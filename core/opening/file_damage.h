@@ -46,7 +46,7 @@ private:
     std::string arraysText(std::vector<std::string> names) const;
 
     const ComponentFiles& m_component;
-    std::map<std::filesystem::path, Unopened> m_unopened;
+    std::map<fs::path, Unopened> m_unopened;
     std::vector<Finding> m_truncations;
     std::vector<std::string> m_unheld;
     std::set<std::string> m_lost;

@@ -11,7 +11,7 @@
 namespace quantloupe {
 namespace {
 
-FileHeader readFileHeader(const std::filesystem::path& path)
+FileHeader readFileHeader(const fs::path& path)
 {
     FileHeader header;
     try {
@@ -47,8 +47,7 @@ void rethrowUnlessDamage(const std::exception_ptr& failure)
 
 } // namespace
 
-FileHeaders::FileHeaders(std::span<const std::filesystem::path> files)
-    : m_files(files), m_headers(files.size())
+FileHeaders::FileHeaders(std::span<const fs::path> files) : m_files(files), m_headers(files.size())
 {
     if (files.size() > 1 && isRemote(files.front()))
         readAllAtOnce();

@@ -19,14 +19,14 @@ struct FileHeader {
 class FileHeaders {
 public:
     /// The paths must outlive it.
-    explicit FileHeaders(std::span<const std::filesystem::path> files);
+    explicit FileHeaders(std::span<const fs::path> files);
 
     FileHeader take(std::size_t index);
 
 private:
     void readAllAtOnce();
 
-    std::span<const std::filesystem::path> m_files;
+    std::span<const fs::path> m_files;
     std::vector<std::optional<FileHeader>> m_headers;
 };
 

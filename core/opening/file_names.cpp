@@ -12,8 +12,6 @@
 
 namespace quantloupe {
 
-namespace fs = std::filesystem;
-
 std::vector<fs::path> folderEntries(const fs::path& folder)
 {
     std::vector<fs::path> entries = treeOf(folder)->entriesOf(folder);

@@ -2,7 +2,8 @@
 
 // What the names of a model's files say. Letter case never matters.
 
-#include <filesystem>
+#include "core/platform/file_system.h"
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,14 +13,14 @@ namespace quantloupe {
 inline constexpr int maxShards = 100'000;
 
 /// Sorted by name; none if the folder cannot be listed.
-std::vector<std::filesystem::path> folderEntries(const std::filesystem::path& folder);
+std::vector<fs::path> folderEntries(const fs::path& folder);
 
 /// The entry of that name, else one that differs from it only in letter case, else the path as it is given.
-std::filesystem::path inAnyCase(const std::filesystem::path& path);
+fs::path inAnyCase(const fs::path& path);
 
-std::string lowerName(const std::filesystem::path& file);
-bool hasContainerExtension(const std::filesystem::path& file);
-bool hasShardIndexName(const std::filesystem::path& file);
+std::string lowerName(const fs::path& file);
+bool hasContainerExtension(const fs::path& file);
+bool hasShardIndexName(const fs::path& file);
 
 /// A file named like `model-00002-of-00004.safetensors`.
 struct ShardName {
@@ -31,9 +32,9 @@ struct ShardName {
     std::string numbered(int number) const;
 };
 
-std::optional<ShardName> parseShardName(const std::filesystem::path& file);
+std::optional<ShardName> parseShardName(const fs::path& file);
 
 /// "a, b, c and 12 more"
-std::string fileNamesText(const std::vector<std::filesystem::path>& files);
+std::string fileNamesText(const std::vector<fs::path>& files);
 
 } // namespace quantloupe

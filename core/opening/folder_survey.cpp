@@ -12,8 +12,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 bool isTrainingLeftover(const std::string& name)
 {
     constexpr std::array starts{"training_args", "optimizer", "rng_state", "random_states",

@@ -11,8 +11,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::string_view modelFolderPrefix = "models--";
 
 /// "owner/name" for the folder "models--owner--name", else "".

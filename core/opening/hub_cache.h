@@ -2,24 +2,25 @@
 
 // Models that Hugging Face's tools have downloaded. Nothing here uses the network.
 
-#include <filesystem>
+#include "core/platform/file_system.h"
+
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace quantloupe {
 
-std::filesystem::path hubCacheRoot();
+fs::path hubCacheRoot();
 
 /// The snapshot folder of `owner/name`, or of `owner/name@revision`. Letter case does not matter.
 /// Throws Error if the model is there and that revision is not.
-std::optional<std::filesystem::path> findCachedModel(const std::string& name);
+std::optional<fs::path> findCachedModel(const std::string& name);
 
 /// Nothing unless `folder` is one of the cache's own, named like `models--owner--name`.
-std::optional<std::filesystem::path> mainSnapshotOf(const std::filesystem::path& folder);
+std::optional<fs::path> mainSnapshotOf(const fs::path& folder);
 
 /// "owner/name" for a model's folder in a cache, and "owner/name@commit" for a snapshot. Empty for any other.
-std::string cachedNameOf(const std::filesystem::path& folder);
+std::string cachedNameOf(const fs::path& folder);
 
 struct CachedModel {
     std::string name;

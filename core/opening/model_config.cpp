@@ -13,9 +13,9 @@ namespace quantloupe {
 namespace {
 
 /// Null if the file is not there.
-Config readObjectIfThere(const std::filesystem::path& wanted)
+Config readObjectIfThere(const fs::path& wanted)
 {
-    const std::filesystem::path path = inAnyCase(wanted);
+    const fs::path path = inAnyCase(wanted);
     if (!isTaken(path))
         return nullptr;
     requireDownloadedJson(*openFile(path));
@@ -59,7 +59,7 @@ Config mistralSettings(const Config& params)
 }
 
 /// ModelOpt may quantize part of an FP8 model again, and say so only in its own file.
-void addModelOptLayers(Config& settings, const std::filesystem::path& folder)
+void addModelOptLayers(Config& settings, const fs::path& folder)
 {
     const Config modelOpt = modelOptSettings(readObjectIfThere(folder / "hf_quant_config.json"));
     for (const char* key : {"quant_algo", "quantized_layers"}) {
@@ -68,8 +68,7 @@ void addModelOptLayers(Config& settings, const std::filesystem::path& folder)
     }
 }
 
-Config settingsKeptElsewhere(const Config& config, const std::filesystem::path& folder,
-                             const Metadata& metadata)
+Config settingsKeptElsewhere(const Config& config, const fs::path& folder, const Metadata& metadata)
 {
     if (const Config& old = configMember(config, "compression_config"); old.is_object())
         return withMethod(old, "compressed-tensors");
@@ -88,7 +87,7 @@ Config settingsKeptElsewhere(const Config& config, const std::filesystem::path& 
 
 } // namespace
 
-Config readParamsIfAny(const std::filesystem::path& file)
+Config readParamsIfAny(const fs::path& file)
 {
     try {
         return readObjectIfThere(file);
@@ -99,7 +98,7 @@ Config readParamsIfAny(const std::filesystem::path& file)
     }
 }
 
-Config readModelConfig(const std::filesystem::path& folder, const Metadata& metadata)
+Config readModelConfig(const fs::path& folder, const Metadata& metadata)
 {
     Config config = readObjectIfThere(folder / "config.json");
     if (config.is_null())

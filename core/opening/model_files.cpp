@@ -9,6 +9,7 @@
 #include "core/hub/hub_tree.h"
 #include "core/opening/folder_survey.h"
 #include "core/opening/hub_cache.h"
+#include "core/platform/folders.h"
 
 #include <nlohmann/json.hpp>
 
@@ -17,8 +18,6 @@
 
 namespace quantloupe {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// A folder's names by their lower case, so that thousands of shards cost one listing.
 class ShardFinder {
@@ -206,7 +205,7 @@ bool locatePipeline(ModelFiles& model, const fs::path& folder, OnDamage onDamage
 Error noModelIn(const fs::path& folder)
 {
     std::error_code error;
-    const fs::directory_iterator listing(folder, error);
+    listFolder(folder, error);
     if (error && !isRemote(folder))
         return inputError("Cannot open {}: {}.", folder.string(), error.message());
     if (const std::vector<fs::path> inner = subfoldersWithModels(folder); !inner.empty())
@@ -309,9 +308,9 @@ Error notFound(const std::string& name, const std::error_code& error)
         return inputError("Cannot open {}: {}.", name, error.message());
     if (std::error_code ignored; fs::is_symlink(name, ignored))
         return inputError("{} is a link to a file that is missing.{}", name, downloadHint(name));
-    const bool couldBeHubName = std::ranges::count(name, '/') == 1 && !name.starts_with('/') &&
-                                !name.starts_with('.') && !name.starts_with('-') && !name.ends_with('/') &&
-                                !hasContainerExtension(name);
+    const bool couldBeHubName = std::ranges::count(name, '/') == 1 && !name.starts_with('.') &&
+                                !name.starts_with('-') && !name.ends_with('/') &&
+                                !fs::path(name).has_root_path() && !hasContainerExtension(name);
     if (couldBeHubName) {
         return inputError(
             "{} is neither a path nor a model in the Hugging Face cache; `hf download {}` fetches one.", name,

@@ -10,18 +10,18 @@ namespace quantloupe {
 
 /// Files whose tensors share one config.
 struct ComponentFiles {
-    std::string prefix;           ///< Of its tensors' names: "vae." in a diffusers pipeline, else "".
-    std::filesystem::path folder; ///< Where its config would be.
-    std::vector<std::filesystem::path> weights;
-    std::filesystem::path indexFile; ///< Empty if there is none.
+    std::string prefix; ///< Of its tensors' names: "vae." in a diffusers pipeline, else "".
+    fs::path folder;    ///< Where its config would be.
+    std::vector<fs::path> weights;
+    fs::path indexFile; ///< Empty if there is none.
     ShardIndex index;
-    std::filesystem::path lister; ///< The index or shard that calls for the others. Empty for one file.
+    fs::path lister; ///< The index or shard that calls for the others. Empty for one file.
     bool isLoneShard = false;
 };
 
 struct ModelFiles {
     std::string title;
-    std::filesystem::path folder; ///< As Checkpoint::folder.
+    fs::path folder; ///< As Checkpoint::folder.
     std::vector<ComponentFiles> components;
     std::vector<Finding> notes;
     std::string alternatives; ///< What else the folder offers, as a sentence to follow a refusal; or "".
@@ -35,11 +35,11 @@ enum class OnDamage : std::uint8_t { Refuse, Report };
 ModelFiles locateModel(const std::string& name, OnDamage onDamage = OnDamage::Refuse);
 
 /// The path of the file or folder that an `hf://` name means. This asks the Hub. Throws Error.
-std::filesystem::path locateOnHub(const std::string& name);
+fs::path locateOnHub(const std::string& name);
 
 /// Whether a path leads to nothing, as a dangling link does too.
-bool isAbsent(const std::filesystem::path& file);
+bool isAbsent(const fs::path& file);
 /// A sentence to append, if an absent file is that of an unfinished download; else "".
-std::string downloadHint(const std::filesystem::path& absent);
+std::string downloadHint(const fs::path& absent);
 
 } // namespace quantloupe

@@ -173,7 +173,7 @@ private:
 
 } // namespace
 
-Plan readPlan(const std::filesystem::path& path)
+Plan readPlan(const fs::path& path)
 {
     const auto file = openFile(path);
     if (file->size() > maxPlanBytes) {

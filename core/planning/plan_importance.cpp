@@ -22,17 +22,16 @@ bool planSearchesScales(const Plan& plan)
 }
 
 std::shared_ptr<const Importance> findPlannedImportance(const Plan& plan, const Checkpoint& checkpoint,
-                                                        const std::filesystem::path& planFile)
+                                                        const fs::path& planFile)
 {
-    const std::filesystem::path file = plan.importanceFile;
+    const fs::path file = plan.importanceFile;
     if (file.empty()) {
         throw usageError(
             "The plan was made with --calibrate but without -o, so its importance was not saved. "
             "Give --calibrate with the same text, or plan again with -o.");
     }
     std::string changed;
-    for (const std::filesystem::path& path :
-         {planFile.parent_path() / file, file, checkpoint.folder / file.filename()}) {
+    for (const fs::path& path : {planFile.parent_path() / file, file, checkpoint.folder / file.filename()}) {
         if (entryKindOf(path) != EntryKind::File)
             continue;
         if (sha256Of(*openFile(path)) == plan.importanceSha256)
@@ -52,20 +51,17 @@ std::shared_ptr<const Importance> findPlannedImportance(const Plan& plan, const 
 
 } // namespace
 
-void locateImportanceFrom(const std::filesystem::path& planFile, const Importance& importance, Plan& plan)
+void locateImportanceFrom(const fs::path& planFile, const Importance& importance, Plan& plan)
 {
-    const auto whole = [](const std::filesystem::path& path) {
-        return std::filesystem::absolute(path).lexically_normal();
-    };
-    const std::filesystem::path way =
-        whole(importance.path()).lexically_relative(whole(planFile).parent_path());
+    const auto whole = [](const fs::path& path) { return fs::absolute(path).lexically_normal(); };
+    const fs::path way = whole(importance.path()).lexically_relative(whole(planFile).parent_path());
     if (!plan.importanceSha256.empty() && !way.empty() && *way.begin() != "..")
         plan.importanceFile = way.generic_string();
 }
 
 std::shared_ptr<const Importance> importanceForPlan(const Plan& plan, const Checkpoint& checkpoint,
                                                     std::shared_ptr<const Importance> given,
-                                                    const std::filesystem::path& planFile)
+                                                    const fs::path& planFile)
 {
     const bool isRecorded = !plan.importanceSha256.empty();
     if (!plan.usedImportance() || !planSearchesScales(plan))

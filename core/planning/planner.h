@@ -23,7 +23,8 @@ struct PlanRequest {
     std::string layout;          ///< Empty for the default.
     TensorFilter filter;
     std::shared_ptr<const Importance> importance; ///< May be null.
-    std::optional<Budget> budget; ///< If no plan can meet it, measure() throws before it reads the weights.
+    /// If no plan can meet it, measure() throws before it reads the weights, or with many layers soon after.
+    std::optional<Budget> budget;
     /// If not null, each tensor has just one choice: the copy's, or else the nearest of the candidates.
     std::shared_ptr<const CopiedChoices> like;
 };

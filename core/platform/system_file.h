@@ -2,9 +2,10 @@
 
 // Open files. A failure is an error code here, and the caller words the message.
 
+#include "core/platform/file_system.h"
+
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <span>
 #include <system_error>
@@ -31,7 +32,7 @@ struct FileStatus {
 };
 
 /// The status of a file, or of a link itself. Nothing if the path does not exist.
-std::optional<FileStatus> statusWithoutFollowing(const std::filesystem::path& path);
+std::optional<FileStatus> statusWithoutFollowing(const fs::path& path);
 
 enum class LockMode : std::uint8_t { Shared, Exclusive };
 
@@ -40,15 +41,14 @@ enum class LockMode : std::uint8_t { Shared, Exclusive };
 class SystemFile {
 public:
     /// Returns at once even for a named pipe that has no writer.
-    static SystemFile openToRead(const std::filesystem::path& path, std::error_code& error);
+    static SystemFile openToRead(const fs::path& path, std::error_code& error);
     /// Opens a file that exists. A link is refused.
-    static SystemFile openToWrite(const std::filesystem::path& path, std::error_code& error);
+    static SystemFile openToWrite(const fs::path& path, std::error_code& error);
     /// Opens a file for tryLock(), and creates it if it is absent. A link is refused.
-    static SystemFile openToLock(const std::filesystem::path& path, std::error_code& error);
+    static SystemFile openToLock(const fs::path& path, std::error_code& error);
     /// Creates a file for writing, and fails if the name is taken. The owner may always read and write the
     /// file, and nobody may run it. Other users get `access`, narrowed by the umask.
-    static SystemFile create(const std::filesystem::path& path, std::filesystem::perms access,
-                             std::error_code& error);
+    static SystemFile create(const fs::path& path, fs::perms access, std::error_code& error);
     /// Creates a file in the temporary folder. It vanishes when it is closed, or when the process is killed.
     static SystemFile createTemporary(std::error_code& error);
 

@@ -1,8 +1,16 @@
 #pragma once
 
-#include <filesystem>
+#include "core/platform/file_system.h"
+
+#include <memory>
+#include <string>
+#include <vector>
 
 namespace quantloupe {
+
+/// Every main() calls this first. Returns the words after the program's name, as UTF-8. In a process that
+/// runIsolated() has started, it does that work and never returns.
+std::vector<std::string> startProgram(int argc, char** argv);
 
 /// Sets the locale, signals and limits that the command line needs. Call it before any thread starts.
 void prepareCommandLineProcess();
@@ -15,6 +23,13 @@ void lowerThreadPriority();
 void endForClosedPipe();
 
 /// The folder that holds the running program.
-std::filesystem::path programFolder();
+fs::path programFolder();
+
+/// Whether windows and fonts come from an X or Wayland server, which may be absent.
+bool desktopNeedsDisplayServer();
+
+/// The bands of transposed arrays that this thread holds, until it ends. A thread_local object cannot hold
+/// them, because MinGW frees its memory before it runs its destructor.
+std::shared_ptr<void>& keptByThisThread();
 
 } // namespace quantloupe

@@ -18,8 +18,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 fs::path resolvedPath(const fs::path& path)
 {
     std::error_code ignored;
@@ -127,6 +125,8 @@ void requireDestination(const Destination& destination)
         throw outputError("Cannot write \"{}\": it is not the name of a file.", path.string());
     if (isAmongPaths(path, destination.inUse))
         throw usageError("Cannot write {}: it is an input, or another output.", path.string());
+    if (const std::error_code error = checkNameIsUsable(path))
+        throw outputError("Cannot write {}: {}.", path.string(), error.message());
     if (isTaken(path))
         requireReplaceable(destination);
     const fs::path folder = nearestExisting(fs::absolute(path).parent_path());

@@ -15,10 +15,10 @@ namespace {
 
 constexpr std::size_t spelledPerCause = 5;
 
-PrivatePaths privatePathsOf(std::span<const std::filesystem::path> files)
+PrivatePaths privatePathsOf(std::span<const fs::path> files)
 {
     PrivatePaths paths;
-    for (const std::filesystem::path& file : files)
+    for (const fs::path& file : files)
         paths.add(file);
     return paths;
 }
@@ -46,8 +46,7 @@ std::string restBullet(const FindingGroup& group)
 
 } // namespace
 
-std::string findingsMarkdown(std::span<const Finding> findings,
-                             std::span<const std::filesystem::path> privatePaths)
+std::string findingsMarkdown(std::span<const Finding> findings, std::span<const fs::path> privatePaths)
 {
     const PrivatePaths paths = privatePathsOf(privatePaths);
     std::string text;
@@ -66,7 +65,7 @@ std::string findingsMarkdown(std::span<const Finding> findings,
 }
 
 std::string checkMarkdown(const CheckResult& result, std::string_view verdict,
-                          std::span<const std::filesystem::path> privatePaths)
+                          std::span<const fs::path> privatePaths)
 {
     const PrivatePaths paths = privatePathsOf(privatePaths);
     std::string text = fmt::format("## Findings in {}\n\n{}\n\n{}", markdownCode(result.checkpoint),

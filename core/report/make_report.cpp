@@ -44,7 +44,7 @@ void scrubResult(Analysis& analysis, const PrivatePaths& paths)
 void scrubResult(Plan& plan, const PrivatePaths& paths)
 {
     scrubInPlace(plan.checkpoint, paths);
-    plan.importanceFile = std::filesystem::path(plan.importanceFile).filename().string();
+    plan.importanceFile = fs::path(plan.importanceFile).filename().string();
     scrubFindings(plan.findings, paths);
 }
 

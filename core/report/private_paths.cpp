@@ -8,9 +8,13 @@
 #include "core/opening/checkpoint.h"
 #include "core/opening/hub_cache.h"
 
+#include <algorithm>
+#include <cctype>
+
 namespace quantloupe {
 namespace {
 
+constexpr std::string_view slashes = "/\\";
 constexpr std::string_view endsOfPath = " \t\r\n\"'`";
 
 bool startsAPath(std::string_view text, std::size_t at)
@@ -26,27 +30,45 @@ bool startsAPath(std::string_view text, std::size_t at)
 void eraseFolder(std::string& text, const std::string& folder)
 {
     for (std::size_t at = 0; (at = text.find(folder, at)) != std::string::npos; ++at) {
-        const std::size_t rest = text.find_first_not_of('/', at + folder.size());
+        const std::size_t rest = text.find_first_not_of(slashes, at + folder.size());
         if (startsAPath(text, at) && rest != std::string::npos && !contains(endsOfPath, text.substr(rest, 1)))
             text.erase(at, rest - at);
     }
 }
 
+/// Where a drive's letter and colon start, if they come just before `slash`.
+std::size_t withDrive(std::string_view text, std::size_t slash)
+{
+    const bool hasDrive = slash >= 2 && text[slash - 1] == ':' &&
+                          std::isalpha(static_cast<unsigned char>(text[slash - 2])) != 0 &&
+                          (startsAPath(text, slash - 2) || text[slash - 3] == '/');
+    return hasDrive ? slash - 2 : slash;
+}
+
 /// Configs and indexes hold paths too, such as that of the model they were made from.
 void eraseUnknownFolders(std::string& text)
 {
-    for (std::size_t at = 0; (at = text.find('/', at)) != std::string::npos; ++at) {
-        if (!startsAPath(text, at))
+    for (std::size_t at = 0; (at = text.find_first_of(slashes, at)) != std::string::npos; ++at) {
+        const std::size_t start = withDrive(text, at);
+        const bool isRoot = text[at] == '/' || text.compare(at, 2, R"(\\)") == 0;
+        if (start == at && !(isRoot && startsAPath(text, at)))
             continue;
-        const std::size_t end = std::min(text.find_first_of(endsOfPath, at), text.size());
+        // Folders of Windows often have spaces, and a backslash shows that the path goes on after one.
+        const bool hasBackslash = text[at] == '\\';
+        const std::string_view separators = hasBackslash ? "\\" : "/";
+        const std::size_t end =
+            std::min(text.find_first_of(hasBackslash ? "\t\r\n\"`:" : endsOfPath, at), text.size());
         const std::string_view path = std::string_view(text).substr(at, end - at);
-        const std::size_t slash = path.rfind('/', path.find_last_not_of('/'));
-        if (slash > path.find_first_not_of('/')) // Slashes alone, as before a comment in code, are no folder.
-            text.erase(at, slash + 1);
+        const std::size_t slash = path.find_last_of(separators, path.find_last_not_of(separators));
+        // Slashes alone, as before a comment in code, are no folder.
+        if (slash > path.find_first_not_of(separators)) {
+            text.erase(start, at - start + slash + 1);
+            at = start;
+        }
     }
 }
 
-bool namesCachedModel(const std::filesystem::path& path)
+bool namesCachedModel(const fs::path& path)
 {
     try {
         return !isTaken(path) && findCachedModel(path);
@@ -56,46 +78,51 @@ bool namesCachedModel(const std::filesystem::path& path)
 }
 
 /// "." has the name of the folder that it is.
-std::string lastComponent(const std::filesystem::path& path)
+std::string lastComponent(const fs::path& path)
 {
     std::error_code ignored;
-    const std::filesystem::path whole = std::filesystem::absolute(path, ignored).lexically_normal();
+    const fs::path whole = fs::absolute(path, ignored).lexically_normal();
     return (whole.has_filename() ? whole : whole.parent_path()).filename();
 }
 
 } // namespace
 
-void PrivatePaths::add(const std::filesystem::path& path)
+void PrivatePaths::add(const fs::path& path)
 {
     if (path.empty() || isHubName(path.string()) || namesCachedModel(path))
         return;
     m_paths.insert(path);
     addFoldersAbove(path);
     std::error_code ignored;
-    addFoldersAbove(std::filesystem::absolute(path, ignored));
-    addFoldersAbove(std::filesystem::weakly_canonical(path, ignored));
+    addFoldersAbove(fs::absolute(path, ignored));
+    addFoldersAbove(fs::weakly_canonical(path, ignored));
 }
 
 void PrivatePaths::add(const Checkpoint& checkpoint)
 {
     if (!checkpoint.folder.empty())
         add(checkpoint.folder / "");
-    for (const std::filesystem::path& file : checkpoint.files)
+    for (const fs::path& file : checkpoint.files)
         add(file);
 }
 
-void PrivatePaths::addFoldersAbove(const std::filesystem::path& path)
+void PrivatePaths::addFoldersAbove(const fs::path& path)
 {
     // "model/" may as well be the start of a tensor's name.
     if (path.is_relative() && !path.native().starts_with("../"))
         return;
-    for (auto folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path())
-        m_folders.insert(folder.string() + '/');
+    for (auto folder = path.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
+        std::string text = folder.string() + '/';
+        m_folders.insert(text);
+        // A message may repeat a path as a user of Windows typed it.
+        std::ranges::replace(text, '/', '\\');
+        m_folders.insert(text);
+    }
 }
 
 std::string PrivatePaths::scrub(std::string text) const
 {
-    if (!contains(text, "/"))
+    if (text.find_first_of(slashes) == std::string::npos)
         return text;
     for (const std::string& folder : m_folders)
         eraseFolder(text, folder);
@@ -106,7 +133,8 @@ std::string PrivatePaths::scrub(std::string text) const
 std::string PrivatePaths::scrubWord(const std::string& word) const
 {
     const auto isPath = [&](const std::string& text) {
-        return text.starts_with("~/") || m_paths.contains(text);
+        const std::string path = fs::path(text).string();
+        return path.starts_with("~/") || m_paths.contains(path);
     };
     if (isPath(word))
         return pathOperand(lastComponent(word));

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <filesystem>
+#include "core/platform/file_system.h"
+
 #include <set>
 #include <string>
 
@@ -12,7 +13,7 @@ struct Checkpoint;
 class PrivatePaths {
 public:
     /// As it was typed. The name of a model in the Hugging Face cache is no path, and is left out.
-    void add(const std::filesystem::path& path);
+    void add(const fs::path& path);
     void add(const Checkpoint& checkpoint);
 
     /// Cuts these paths, and any other absolute one, to their last components.
@@ -21,7 +22,7 @@ public:
     std::string scrubWord(const std::string& word) const;
 
 private:
-    void addFoldersAbove(const std::filesystem::path& path);
+    void addFoldersAbove(const fs::path& path);
 
     std::set<std::string> m_paths;
     std::set<std::string, std::greater<>> m_folders; ///< Each comes before its parent.

@@ -29,7 +29,7 @@ bool endsInItsChecksum(const ByteSource& file, const ChecksumPlace& place)
 
 } // namespace
 
-void addReportChecksum(const std::filesystem::path& path, const ReportFormat& format)
+void addReportChecksum(const fs::path& path, const ReportFormat& format)
 {
     const auto written = openFile(path);
     const std::uint64_t covered = written->size() - format.checksum.ending.size();
@@ -38,7 +38,7 @@ void addReportChecksum(const std::filesystem::path& path, const ReportFormat& fo
     file.finish();
 }
 
-bool isUneditedReport(const std::filesystem::path& path)
+bool isUneditedReport(const fs::path& path)
 {
     try {
         const auto file = openFile(path);

@@ -17,7 +17,7 @@ void writeReport(const Report& report, const Destination& destination, const Rep
     }
     // The JSON report of a plan is a plan. Without a checksum, only --force replaces it.
     const bool isPlan = format.extension == ".json" && std::holds_alternative<Plan>(report.result);
-    writeToDestination(destination, [&](const std::filesystem::path& staged) {
+    writeToDestination(destination, [&](const fs::path& staged) {
         (format.write != nullptr ? format.write : drawPdf)(fitted ? *fitted : report, staged);
         // A PDF that the desktop application drew has its checksum already.
         if (!isPlan && !isUneditedReport(staged))
@@ -25,7 +25,7 @@ void writeReport(const Report& report, const Destination& destination, const Rep
     });
 }
 
-void writeTextFile(const std::filesystem::path& path, const std::function<void(const TextSink&)>& compose)
+void writeTextFile(const fs::path& path, const std::function<void(const TextSink&)>& compose)
 {
     constexpr std::size_t bufferBytes = std::size_t{1} << 20;
     OutputFile file(path, path.string());

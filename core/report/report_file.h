@@ -8,12 +8,12 @@ namespace quantloupe {
 struct Report;
 
 /// Writes a file that is not there yet, as ReportFormat::write does.
-using ReportWriter = std::function<void(const Report& report, const std::filesystem::path& path)>;
+using ReportWriter = std::function<void(const Report& report, const fs::path& path)>;
 
 /// In the format of its extension, by writeToDestination(). `drawPdf` writes the format that core cannot.
 void writeReport(const Report& report, const Destination& destination, const ReportWriter& drawPdf = {});
 
 /// For formats of text: a new file of the pieces that `compose` gives its sink.
-void writeTextFile(const std::filesystem::path& path, const std::function<void(const TextSink&)>& compose);
+void writeTextFile(const fs::path& path, const std::function<void(const TextSink&)>& compose);
 
 } // namespace quantloupe

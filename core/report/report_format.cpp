@@ -22,7 +22,7 @@ constexpr ChecksumPlace inLastCell{"", "", "\r\n"};
 constexpr ChecksumPlace inLastMember{",\n  \"checksum\": \"", "\"", "\n}\n"};
 
 template <void (*Compose)(const Report&, const TextSink&)>
-void writeAsText(const Report& report, const std::filesystem::path& path)
+void writeAsText(const Report& report, const fs::path& path)
 {
     writeTextFile(path, [&](const TextSink& sink) { Compose(report, sink); });
 }
@@ -42,7 +42,7 @@ std::span<const ReportFormat> reportFormats()
     return formats;
 }
 
-const ReportFormat& reportFormatOf(const std::filesystem::path& path)
+const ReportFormat& reportFormatOf(const fs::path& path)
 {
     const std::string extension = lowercase(path.extension().string());
     for (const ReportFormat& format : reportFormats()) {

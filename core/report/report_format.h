@@ -1,8 +1,8 @@
 #pragma once
 
+#include "core/platform/file_system.h"
 #include "core/report/report.h"
 
-#include <filesystem>
 #include <span>
 
 namespace quantloupe {
@@ -21,11 +21,11 @@ struct ReportFormat {
     std::uint64_t mapBytes = 0;
     ChecksumPlace checksum;
     /// Writes a file that is not there yet. Null for PDF, which the desktop application draws.
-    void (*write)(const Report& report, const std::filesystem::path& path) = nullptr;
+    void (*write)(const Report& report, const fs::path& path) = nullptr;
 };
 
 std::span<const ReportFormat> reportFormats();
 /// By the extension, in any letter case. Throws a usage Error that lists the known ones.
-const ReportFormat& reportFormatOf(const std::filesystem::path& path);
+const ReportFormat& reportFormatOf(const fs::path& path);
 
 } // namespace quantloupe

@@ -59,7 +59,7 @@ void ColumnWriter::write(const std::string& path, const Shape& shape, const std:
     }
 }
 
-ColumnReader::ColumnReader(const std::filesystem::path& path, int newestFormat) : m_file(openFile(path))
+ColumnReader::ColumnReader(const fs::path& path, int newestFormat) : m_file(openFile(path))
 {
     if (!looksLikeHdf5({}, m_file))
         throw inputError("{} is not a saved analysis, which `--report FILE.h5` makes.", m_file->name());

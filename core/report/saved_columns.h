@@ -42,7 +42,7 @@ private:
 /// Throws an input Error for whatever is not as asked.
 class ColumnReader {
 public:
-    ColumnReader(const std::filesystem::path& path, int newestFormat);
+    ColumnReader(const fs::path& path, int newestFormat);
 
     bool has(const std::string& path) const { return m_arrays.contains(path); }
     std::size_t rowsOf(const std::string& path) const;

@@ -300,7 +300,7 @@ std::vector<std::byte> savedImageOf(Report report)
 
 } // namespace
 
-void writeSavedReport(const Report& report, const std::filesystem::path& path)
+void writeSavedReport(const Report& report, const fs::path& path)
 {
     const std::vector<std::byte> image = savedImageOf(report);
     OutputFile file(path, path.filename().string());
@@ -308,7 +308,7 @@ void writeSavedReport(const Report& report, const std::filesystem::path& path)
     file.finish();
 }
 
-bool isSavedReport(const std::filesystem::path& path)
+bool isSavedReport(const fs::path& path)
 {
     try {
         return looksLikeSavedReport(*openFile(path));
@@ -317,7 +317,7 @@ bool isSavedReport(const std::filesystem::path& path)
     }
 }
 
-Report readSavedReport(const std::filesystem::path& path)
+Report readSavedReport(const fs::path& path)
 {
     const ColumnReader reader(path, evaluationFormatVersion);
     Report report;

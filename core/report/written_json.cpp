@@ -25,8 +25,7 @@ void addWrittenMembers(JsonStream& json, const WriteOptions& options, const Writ
     json.rows("left_out", written.leftOut, [](const LeftOutFile& file) {
         return Json{{"name", file.name}, {"reason", leftOutReasonName(file.reason)}};
     });
-    json.rows("set_aside", written.setAside,
-              [](const std::filesystem::path& file) { return Json(file.string()); });
+    json.rows("set_aside", written.setAside, [](const fs::path& file) { return Json(file.string()); });
 }
 
 void writeDequantizationJson(const DequantizeRequest& request, const DequantizeResult& result,

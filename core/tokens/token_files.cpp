@@ -56,11 +56,11 @@ std::vector<TokenId> idsOfArray(const StoredTensor& array, const std::string& na
 
 } // namespace
 
-std::vector<std::string> readTextFiles(std::span<const std::filesystem::path> paths)
+std::vector<std::string> readTextFiles(std::span<const fs::path> paths)
 {
     std::vector<std::string> texts;
     std::uint64_t bytes = 0;
-    for (const std::filesystem::path& path : paths) {
+    for (const fs::path& path : paths) {
         const auto file = openFile(path);
         bytes += file->size();
         if (bytes > maxTextBytes) {
@@ -75,7 +75,7 @@ std::vector<std::string> readTextFiles(std::span<const std::filesystem::path> pa
     return texts;
 }
 
-TokenWindows readTokenIds(const std::filesystem::path& path, TokenLimits limits)
+TokenWindows readTokenIds(const fs::path& path, TokenLimits limits)
 {
     const auto file = openFile(path);
     const std::string& name = file->name();
@@ -102,7 +102,7 @@ TokenWindows readTokenIds(const std::filesystem::path& path, TokenLimits limits)
     return windows;
 }
 
-bool isTokenIdsFile(const std::filesystem::path& path)
+bool isTokenIdsFile(const fs::path& path)
 {
     try {
         const auto file = openFile(path);

@@ -44,7 +44,7 @@ std::shared_ptr<const Tokenizer> tokenizerIfItOpens(const Checkpoint& checkpoint
 std::string nameOfTexts(const TextOptions& options)
 {
     std::string names;
-    for (const std::filesystem::path& path : options.texts)
+    for (const fs::path& path : options.texts)
         names += (names.empty() ? "" : ", ") + path.filename().string();
     return options.texts.empty() ? "the built-in text" : names;
 }
@@ -109,9 +109,9 @@ void takeWindows(const TokenizedTexts& texts, std::int64_t wanted, TokenWindows&
 
 } // namespace
 
-std::vector<std::filesystem::path> TextOptions::paths() const
+std::vector<fs::path> TextOptions::paths() const
 {
-    std::vector<std::filesystem::path> files = texts;
+    std::vector<fs::path> files = texts;
     if (!tokenIds.empty())
         files.push_back(tokenIds);
     return files;

@@ -16,13 +16,13 @@ struct TokenWindows {
 
 /// `--text`, `--tokens`, `--context` and `--token-ids`.
 struct TextOptions {
-    std::vector<std::filesystem::path> texts; ///< Empty for the built-in text.
+    std::vector<fs::path> texts; ///< Empty for the built-in text.
     std::optional<std::int64_t> tokens;
     std::optional<std::int64_t> context;
-    std::filesystem::path tokenIds;
+    fs::path tokenIds;
 
     /// The files among them.
-    std::vector<std::filesystem::path> paths() const;
+    std::vector<fs::path> paths() const;
 };
 
 /// The built-in text has a part for each, so that a plan is not judged on the text that it was made for.
@@ -47,6 +47,6 @@ TokenWindows makeTokenWindows(const Checkpoint& checkpoint, const TextOptions& o
 /// The bytes of a .npy file of shape [ids.size() / context, context].
 std::string tokenIdsAsNpy(std::span<const TokenId> ids, std::int64_t context);
 /// Whether the file is such a .npy. Never throws.
-bool isTokenIdsFile(const std::filesystem::path& path);
+bool isTokenIdsFile(const fs::path& path);
 
 } // namespace quantloupe

@@ -18,10 +18,10 @@ namespace {
 std::shared_ptr<const ByteSource> tokenizerJsonOf(const Checkpoint& checkpoint)
 {
     constexpr std::string_view name = "tokenizer.json";
-    const std::filesystem::path folder = sideFolderOf(checkpoint);
+    const fs::path folder = sideFolderOf(checkpoint);
     if (folder == checkpoint.folder || isGgufFile(checkpoint))
         return companionFile(checkpoint, name);
-    const std::filesystem::path path = inAnyCase(folder / name);
+    const fs::path path = inAnyCase(folder / name);
     return entryKindOf(path) == EntryKind::File ? openFile(path) : nullptr;
 }
 

@@ -312,7 +312,7 @@ std::string stampOfGgufTokenizer(const Checkpoint& files, std::int64_t rows)
     for (const char* key : {"bos_token_id", "eos_token_id", "unk_token_id", "pad_token_id"})
         stamp += ' ' + configText(configMember(*files.config, key), -1);
     for (const std::string_view name : filesOfGgufTokenizer) {
-        const std::filesystem::path real = realPathOf(inAnyCase(files.folder / name));
+        const fs::path real = realPathOf(inAnyCase(files.folder / name));
         stamp += fmt::format("\n{} {}", real.string(), fileStamp(real));
     }
     return stamp;

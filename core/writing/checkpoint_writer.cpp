@@ -24,8 +24,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::string digestOf(const std::string& text)
 {
     return fmt::format("{:016x}", std::hash<std::string>()(text));

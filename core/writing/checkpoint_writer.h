@@ -14,7 +14,7 @@
 namespace quantloupe {
 
 struct WriteOptions {
-    std::filesystem::path output; ///< A folder, or for a GGUF a file.
+    fs::path output; ///< A folder, or for a GGUF a file.
     std::uint64_t maxShardBytes = 5'000'000'000;
     /// Replace a file, or the checkpoint in a folder that is not empty. The user's own files there are kept.
     bool force = false;
@@ -42,7 +42,7 @@ struct WriteJob {
     /// If false, only the tensors are written, under names that no loader looks for.
     bool isWholeModel = true;
     /// Files that the job reads besides the checkpoint, such as the importance. None of them is replaced.
-    std::vector<std::filesystem::path> otherInputs;
+    std::vector<fs::path> otherInputs;
     /// Whatever decides the bytes, other than the input's files and the members above. A job resumes only
     /// where this is the same.
     std::string identity;
@@ -72,7 +72,7 @@ struct WriteResult {
     bool isComplete = true;
     std::vector<LeftOutFile> leftOut; ///< What the input's folder holds, and the output does not.
     /// The user's files that had to leave the output folder, by their new paths.
-    std::vector<std::filesystem::path> setAside;
+    std::vector<fs::path> setAside;
     std::size_t resumedTensors = 0; ///< Of a GGUF alone.
 
     /// "3 shards", or for a GGUF "40 tensors".

@@ -22,9 +22,8 @@ std::string someNamesText(std::span<const std::string> names)
 
 } // namespace
 
-std::vector<Finding> notesOnFiles(std::span<const LeftOutFile> leftOut,
-                                  std::span<const std::filesystem::path> setAside,
-                                  const std::filesystem::path& asideFolder, bool isDryRun)
+std::vector<Finding> notesOnFiles(std::span<const LeftOutFile> leftOut, std::span<const fs::path> setAside,
+                                  const fs::path& asideFolder, bool isDryRun)
 {
     using Reason = LeftOutFile::Reason;
     std::map<Reason, std::vector<std::string>> names;

@@ -6,8 +6,7 @@
 namespace quantloupe {
 
 /// Tells the user what was not copied, and which of their files in the output folder stayed or were moved.
-std::vector<Finding> notesOnFiles(std::span<const LeftOutFile> leftOut,
-                                  std::span<const std::filesystem::path> setAside,
-                                  const std::filesystem::path& asideFolder, bool isDryRun);
+std::vector<Finding> notesOnFiles(std::span<const LeftOutFile> leftOut, std::span<const fs::path> setAside,
+                                  const fs::path& asideFolder, bool isDryRun);
 
 } // namespace quantloupe

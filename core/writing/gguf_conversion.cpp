@@ -24,7 +24,7 @@ namespace {
 /// For what llama.cpp's own converter may know.
 Error leftToConverter(const Checkpoint& checkpoint, std::string_view cause)
 {
-    const std::filesystem::path folder = sideFolderOf(checkpoint);
+    const fs::path folder = sideFolderOf(checkpoint);
     return usageError(
         "Cannot write {} as a GGUF: {}. Convert it with llama.cpp's `python convert_hf_to_gguf.py {} "
         "--outtype bf16 --outfile model-bf16.gguf`, and then run `quantloupe quantize "

@@ -24,7 +24,7 @@ std::vector<WeightForm> formsOf(std::span<const Assignment> tensors, const Schem
     return forms;
 }
 
-std::string loadingStep(Loader loader, const OutputLayout& layout, const std::filesystem::path& output)
+std::string loadingStep(Loader loader, const OutputLayout& layout, const fs::path& output)
 {
     if (loader == Loader::LlamaCpp) {
         return fmt::format("In llama.cpp, run `llama-cli -m {0}` or `llama-server -m {0}`.",
@@ -224,7 +224,7 @@ std::string layoutForTarget(std::string_view layout, std::optional<Loader> targe
 }
 
 std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, const OutputLayout& layout,
-                                   const std::filesystem::path& output)
+                                   const fs::path& output)
 {
     std::vector<std::string> sentences;
     for (const LoaderVerdict& verdict : verdicts) {

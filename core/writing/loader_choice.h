@@ -44,6 +44,6 @@ std::string layoutForTarget(std::string_view layout, std::optional<Loader> targe
 
 /// Sentences on the runtimes that load an output, and on those that are unverified for it.
 std::vector<std::string> howToLoad(std::span<const LoaderVerdict> verdicts, const OutputLayout& layout,
-                                   const std::filesystem::path& output);
+                                   const fs::path& output);
 
 } // namespace quantloupe

@@ -13,8 +13,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 fs::path configFileOf(const Checkpoint& checkpoint)
 {
     return inAnyCase(checkpoint.folder / configFileName);

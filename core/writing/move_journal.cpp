@@ -13,8 +13,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::string_view journalName = "moves";
 /// Each field ends in a NUL, the one byte that a file's name cannot hold.
 constexpr std::size_t fieldsOfMove = 4;
@@ -22,11 +20,6 @@ constexpr std::size_t fieldsOfMove = 4;
 using MoveKind = MoveJournal::Move::Kind;
 /// For each MoveKind, whether and how the file makes way.
 constexpr std::array<std::string_view, 3> moveKindWords{"false", "true", "aside"};
-
-bool staysInFolder(const fs::path& name)
-{
-    return name.is_relative() && std::ranges::find(name, fs::path("..")) == name.end();
-}
 
 /// Where a move puts a file within the target folder. Empty for a discarded file.
 fs::path nameMadeBy(const MoveJournal::Move& move)

@@ -2,8 +2,9 @@
 
 // Many renames that stand or fall together, also when the process is killed between two of them.
 
+#include "core/platform/file_system.h"
+
 #include <cstdint>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,7 @@ public:
     };
 
     /// Reads the journal that a killed run has left in `work`, if there is one.
-    MoveJournal(std::filesystem::path work, std::filesystem::path target);
+    MoveJournal(fs::path work, fs::path target);
 
     /// Moves the files in order. Throws rather than replace a file.
     void perform(std::vector<Move> moves);
@@ -35,17 +36,17 @@ public:
     /// The new files that are in the target folder.
     std::vector<Move> arrived() const;
     /// The names in the target folder itself that undo() would take away, if nothing else is under them.
-    std::vector<std::filesystem::path> newEntries() const;
+    std::vector<fs::path> newEntries() const;
     bool isComplete() const;
 
 private:
-    std::filesystem::path from(const Move& move) const;
-    std::filesystem::path to(const Move& move) const;
+    fs::path from(const Move& move) const;
+    fs::path to(const Move& move) const;
     bool isDone(const Move& move) const;
-    void removeEmptyFoldersAbove(const std::filesystem::path& name) const;
+    void removeEmptyFoldersAbove(const fs::path& name) const;
 
-    std::filesystem::path m_work;
-    std::filesystem::path m_target;
+    fs::path m_work;
+    fs::path m_target;
     std::vector<Move> m_moves;
 };
 

@@ -8,8 +8,6 @@
 
 namespace quantloupe {
 
-namespace fs = std::filesystem;
-
 bool hasGgufName(const fs::path& path)
 {
     return lowerName(path).ends_with(".gguf");

@@ -7,9 +7,9 @@
 namespace quantloupe {
 
 /// Whether the name ends in ".gguf", in any case.
-bool hasGgufName(const std::filesystem::path& path);
+bool hasGgufName(const fs::path& path);
 
 /// Throws unless a GGUF may be written with these options. None of `inputs` is ever replaced.
-void requireOutputFile(const WriteOptions& options, std::span<const std::filesystem::path> inputs);
+void requireOutputFile(const WriteOptions& options, std::span<const fs::path> inputs);
 
 } // namespace quantloupe

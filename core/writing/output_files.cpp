@@ -20,8 +20,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// These keep a shard's header well under the limits.
 constexpr std::size_t maxShardArrays = 100'000;
 constexpr std::uint64_t maxShardNameBytes = maxHeaderBytes / 4;

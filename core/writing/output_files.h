@@ -21,9 +21,9 @@ struct OutputShard {
 struct SmallFile {
     std::string name;
     std::uint64_t bytes = 0;
-    std::filesystem::path source; ///< Empty for a file that is made of `text`.
+    fs::path source; ///< Empty for a file that is made of `text`.
     std::string text;
-    std::filesystem::perms access = std::filesystem::perms::all;
+    fs::perms access = fs::perms::all;
     bool isCard = false; ///< No loader reads it.
 
     /// The result may refer to `text`.
@@ -33,7 +33,7 @@ struct SmallFile {
 struct OutputFiles {
     std::vector<OutputShard> shards;
     /// What all the input's weights allow.
-    std::filesystem::perms shardAccess = std::filesystem::perms::all;
+    fs::perms shardAccess = fs::perms::all;
     std::vector<SmallFile> smallFiles; ///< The index is the last.
     std::vector<LeftOutFile> leftOut;
     bool isOneFile = false; ///< The shards are consecutive stretches of it, and all have its name.

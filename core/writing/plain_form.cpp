@@ -108,7 +108,7 @@ Config plainConfig(const Checkpoint& checkpoint, std::optional<DType> dtype)
     return config;
 }
 
-std::optional<std::string> plainParamsText(const std::filesystem::path& file)
+std::optional<std::string> plainParamsText(const fs::path& file)
 {
     if (lowerName(file) != "params.json")
         return std::nullopt;

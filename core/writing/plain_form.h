@@ -30,7 +30,7 @@ StoredTensor plainArray(const Conversion& conversion);
 /// The input's config without its quantization, and with `dtype` where it names a type.
 Config plainConfig(const Checkpoint& checkpoint, std::optional<DType> dtype = std::nullopt);
 /// The text of Mistral's params.json without its quantization. Nothing for any other file, or if it has none.
-std::optional<std::string> plainParamsText(const std::filesystem::path& file);
+std::optional<std::string> plainParamsText(const fs::path& file);
 /// Removes the entries that describe tensors to torchao, which would look for their codes.
 void dropTensorDescriptions(Metadata& metadata);
 

@@ -13,8 +13,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// In steps of 100 ns, which NTFS and SMB keep too. Never zero, which a coarser file system would give.
 std::chrono::nanoseconds uneditedMarkOf(const fs::path& file)
 {
@@ -90,7 +88,10 @@ public:
 private:
     void add(std::vector<fs::path>& list, const fs::path& name)
     {
-        if (m_decided.insert(name).second)
+        // Where the file system ignores case, two spellings are one file, which can be moved only once.
+        const std::uint64_t identity =
+            statusWithoutFollowing(m_output / name).value_or(FileStatus()).identity;
+        if (m_decided.emplace(lowercase(name.string()), identity).second)
             list.push_back(name);
     }
 
@@ -113,7 +114,7 @@ private:
         const fs::file_status status = fs::symlink_status(m_output / name, absent);
         if (const fs::path link = linkAbove(name); !link.empty())
             add(m_plan.setAside, link);
-        else if (fs::exists(status) && !fs::is_directory(status) && !m_decided.contains(name))
+        else if (fs::exists(status) && !fs::is_directory(status))
             add(isUnedited(m_output / name) ? m_plan.discarded : m_plan.setAside, name);
     }
 
@@ -164,7 +165,7 @@ private:
         std::set<fs::path> shards;
         try {
             for (const auto& entry : readShardIndex(*openFile(index))) {
-                if (!contains(entry.second, "/") && entry.second.ends_with(".safetensors"))
+                if (!fs::path(entry.second).has_parent_path() && entry.second.ends_with(".safetensors"))
                     shards.insert(m_output / entry.second);
             }
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): an absent or damaged index lists no shard.
@@ -191,7 +192,7 @@ private:
 
     fs::path m_output;
     std::vector<fs::path> m_entries;
-    std::set<fs::path> m_decided;
+    std::set<std::pair<std::string, std::uint64_t>> m_decided;
     Replacement m_plan;
 };
 

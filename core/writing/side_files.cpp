@@ -14,8 +14,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 using SideRole = SideFile::Role;
 using LeftOutReason = LeftOutFile::Reason;
 

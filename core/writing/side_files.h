@@ -3,8 +3,9 @@
 // Which of the files beside a model's weights belong to the model. The answer decides what `quantize` and
 // `dequantize` copy, what --force clears from a folder, and what a report may never replace.
 
+#include "core/platform/file_system.h"
+
 #include <cstdint>
-#include <filesystem>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -18,7 +19,7 @@ struct SideFile {
         Card,   ///< For people: the model card, its pictures and the licence.
     };
 
-    std::filesystem::path name; ///< Relative to the model's folder.
+    fs::path name; ///< Relative to the model's folder.
     Role role = Role::Loaded;
 };
 
@@ -48,15 +49,14 @@ struct SideFiles {
 
 /// Reads the configs, the card and the code as text, to see what they name. Nothing is run. `ignored` holds
 /// the model's weight files, and any folder that is not to be looked into.
-SideFiles surveySideFiles(const std::filesystem::path& folder,
-                          std::span<const std::filesystem::path> ignored = {});
+SideFiles surveySideFiles(const fs::path& folder, std::span<const fs::path> ignored = {});
 
 /// A file of weights in any format, read by quantloupe or not, or the index of such files.
-bool hasWeightsName(const std::filesystem::path& file);
+bool hasWeightsName(const fs::path& file);
 /// One of those under a name that a loader opens unasked, such as `pytorch_model.bin`.
-bool hasDefaultWeightsName(const std::filesystem::path& file);
+bool hasDefaultWeightsName(const fs::path& file);
 /// A file that says how the weights beside it are quantized.
-bool hasQuantizationSettingsName(const std::filesystem::path& file);
+bool hasQuantizationSettingsName(const fs::path& file);
 
 inline constexpr std::string_view configFileName = "config.json";
 inline constexpr std::string_view adapterConfigFileName = "adapter_config.json";

@@ -38,7 +38,7 @@ bool containsToken(std::string_view text, std::string_view prefix, std::ptrdiff_
 
 } // namespace
 
-std::string searchableText(const std::filesystem::path& file)
+std::string searchableText(const fs::path& file)
 {
     try {
         const auto source = openFile(file);
@@ -65,13 +65,13 @@ std::vector<std::string_view> wordsWith(std::string_view text, std::string_view 
     return words;
 }
 
-bool holdsCredential(const std::filesystem::path& file)
+bool holdsCredential(const fs::path& file)
 {
     const auto source = openFile(file);
     return source->size() <= maxSearchedTextBytes && containsCredential(source->readText(0, source->size()));
 }
 
-bool assignsSecret(const std::filesystem::path& file)
+bool assignsSecret(const fs::path& file)
 {
     const std::string text = lowercase(searchableText(file));
     for (const std::string_view word :

@@ -14,8 +14,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::string_view lockName = "lock";
 constexpr std::string_view joiningName = "joining";
 constexpr std::string_view replacedPrefix = "replaced-";

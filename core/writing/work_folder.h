@@ -31,16 +31,16 @@ struct WorkKey {
 /// Files are known by their index in the output. Nothing is changed on the disk before acquire() or join().
 class WorkFolder {
 public:
-    WorkFolder(const std::filesystem::path& destination, const WorkKey& key, bool isOneFile = false);
+    WorkFolder(const fs::path& destination, const WorkKey& key, bool isOneFile = false);
     WorkFolder(const WorkFolder&) = delete;
     WorkFolder& operator=(const WorkFolder&) = delete;
     /// Removes all but the finished files that are still to be committed.
     ~WorkFolder();
 
-    const std::filesystem::path& path() const { return m_path; }
+    const fs::path& path() const { return m_path; }
 
     /// What a run that was killed in commit() has put into the destination.
-    std::vector<std::filesystem::path> halfCommitted() const;
+    std::vector<fs::path> halfCommitted() const;
     /// For each of these sizes, whether that file is finished.
     std::vector<bool> findFinished(std::span<const std::uint64_t> sizes) const;
     /// What the folder takes on the disk.
@@ -69,8 +69,8 @@ public:
     void discard(std::size_t index);
 
     /// `name` is the one that it will have. For a later stretch of one file, opens that file again.
-    OutputFile create(std::size_t index, const std::string& name, std::filesystem::perms access);
-    std::filesystem::path dataPath(std::size_t index) const { return m_path / dataName(index); }
+    OutputFile create(std::size_t index, const std::string& name, fs::perms access);
+    fs::path dataPath(std::size_t index) const { return m_path / dataName(index); }
     /// To be called after OutputFile::finish().
     void markFinished(std::size_t index, std::string_view record);
     std::string recordOf(std::size_t index) const;
@@ -78,7 +78,7 @@ public:
     /// Clears the destination as `replacement` says, and sets files aside in its subfolder `asideName`. Then
     /// gives each file its name, from the last to the first. If that fails, the destination is as it was.
     void commit(std::span<const std::string> names, const Replacement& replacement,
-                const std::filesystem::path& asideName);
+                const fs::path& asideName);
     /// For an output that is one file. It replaces the destination in one rename.
     void commitFile();
 
@@ -86,16 +86,16 @@ private:
     SystemFile lockFolder(LockMode mode) const;
     std::vector<bool> findFinishedStretches(std::span<const std::uint64_t> sizes) const;
     std::string dataName(std::size_t index) const;
-    std::filesystem::path recordPath(std::size_t index) const;
+    fs::path recordPath(std::size_t index) const;
     MoveJournal journal() const;
     bool isCommitted() const;
     void undoCommit();
     void tidy();
 
     bool m_isOneFile;
-    std::filesystem::path m_destination;
-    std::filesystem::path m_path;
-    std::filesystem::path m_existingAncestor;
+    fs::path m_destination;
+    fs::path m_path;
+    fs::path m_existingAncestor;
     std::string m_job; ///< The name of this job's subfolder.
     std::optional<SystemFile> m_lock;
     std::optional<SystemFile> m_sharedLock;

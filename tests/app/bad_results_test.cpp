@@ -36,10 +36,10 @@ void writeSmallLlama(const Program& program, const std::vector<RawTensor>& extra
     writeFile(program / "in/tokenizer.json", "{}");
 }
 
-std::uint64_t bytesInFolder(const std::filesystem::path& folder)
+std::uint64_t bytesInFolder(const fs::path& folder)
 {
     std::uint64_t bytes = 0;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
+    for (const auto& entry : fs::recursive_directory_iterator(folder))
         bytes += entry.is_regular_file() ? entry.file_size() : 0;
     return bytes;
 }
@@ -160,7 +160,7 @@ private slots:
         Program program;
         const std::vector<float> tiny(128, 1e-12F);
         writeSmallLlama(program, {floatTensor("model.norm.weight", {128}, tiny, DType::F16)});
-        std::filesystem::rename(program / "in", program / "copy");
+        fs::rename(program / "in", program / "copy");
         writeSmallLlama(program, {floatTensor("model.norm.weight", {128}, tiny)});
         QCOMPARE(program.run("dequantize in --dtype f16 -o out").status, 3);
         VERIFY_CONTAINS(program.run("compare in copy").err, "model.norm.weight are too small");
@@ -170,7 +170,7 @@ private slots:
     {
         Program program;
         writeSmallLlama(program);
-        std::filesystem::copy(program / "in", program / "out");
+        fs::copy(program / "in", program / "out");
         for (int run = 0; run < 2; ++run)
             QCOMPARE(program.run("quantize in --scheme fp8 -o out --force").status, 0);
         QCOMPARE(program.entries(), (QStringList{"in", "out", "out.replaced"}));
@@ -235,7 +235,7 @@ private slots:
         Program program;
         QCOMPARE(program.run("dequantize demo --shard-size 4MB -o whole").status, 0);
         QString shard;
-        for (const auto& entry : std::filesystem::directory_iterator(program / "whole")) {
+        for (const auto& entry : fs::directory_iterator(program / "whole")) {
             if (entry.path().filename().string().starts_with("model-00001-"))
                 shard = QString::fromStdString(entry.path());
         }
@@ -326,7 +326,7 @@ private slots:
 
     void quantizesByAPlanOfTheFirstRelease()
     {
-        const auto plan = std::filesystem::path(QT_TESTCASE_SOURCEDIR "/samples/plan1.json");
+        const auto plan = fs::path(QT_TESTCASE_SOURCEDIR "/samples/plan1.json");
         Program program;
         writeFile(program / "plan.json", readFile(plan));
         const nlohmann::json planned = nlohmann::json::parse(readFile(plan));

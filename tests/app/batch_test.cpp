@@ -16,7 +16,7 @@ namespace {
 const QString writeInShards = "quantize m --scheme int8:channel --shard-size 20kB --json -o ";
 
 /// Seven matrices, of 1 to 7 times 16 rows, and a vector. The NaN is for analyses only.
-void writeModelToShare(const std::filesystem::path& folder, bool withNan = false, int seed = 0)
+void writeModelToShare(const fs::path& folder, bool withNan = false, int seed = 0)
 {
     std::vector<RawTensor> tensors{floatTensor("model.norm.weight", {128}, gaussian(128, seed))};
     for (int layer = 0; layer < 7; ++layer) {
@@ -31,7 +31,7 @@ void writeModelToShare(const std::filesystem::path& folder, bool withNan = false
     writeFile(folder / "config.json", "{}");
 }
 
-bool holdTheSameFiles(const std::filesystem::path& left, const std::filesystem::path& right)
+bool holdTheSameFiles(const fs::path& left, const fs::path& right)
 {
     return QProcess::execute("diff", {"-r", left.c_str(), right.c_str()}) == 0;
 }
@@ -247,8 +247,8 @@ private slots:
             QVERIFY(holdTheSameFiles(program / "out", program / "direct"));
             QCOMPARE(program.run(command + "out --part 49/50").status, 0);
             QCOMPARE(program.entries(), (QStringList{"direct", "m", "out"}));
-            std::filesystem::remove_all(program / "out");
-            std::filesystem::remove_all(program / "direct");
+            fs::remove_all(program / "out");
+            fs::remove_all(program / "direct");
         }
     }
 
@@ -272,7 +272,7 @@ private slots:
             QCOMPARE(commits, 1);
             QVERIFY(holdTheSameFiles(program / "out", program / "direct"));
             QCOMPARE(program.entries(), (QStringList{"direct", "m", "out"}));
-            std::filesystem::remove_all(program / "out");
+            fs::remove_all(program / "out");
         }
     }
 
@@ -309,7 +309,7 @@ private slots:
             if (!isCommitted)
                 COMPARE_JSON(program.run(writeInShards + "out --part 1/2").json().at("complete"), true);
             QVERIFY(holdTheSameFiles(program / "out", program / "direct"));
-            std::filesystem::remove_all(program / "out");
+            fs::remove_all(program / "out");
         }
         QVERIFY(change > 10);
     }

@@ -22,11 +22,11 @@ public:
     CalibratingProgram()
     {
         writeRunnableModel(*this / "");
-        std::filesystem::create_directory(*this / "scratch");
+        fs::create_directory(*this / "scratch");
         setVariable("TMPDIR", (*this / "scratch").c_str());
     }
 
-    bool leftNoTemporaryFile() const { return std::filesystem::is_empty(*this / "scratch"); }
+    bool leftNoTemporaryFile() const { return fs::is_empty(*this / "scratch"); }
 };
 
 } // namespace
@@ -126,7 +126,7 @@ private slots:
         CalibratingProgram program;
         const QString command = searchingPlan + QString(calibrating) + " -o plans/p.json";
         VERIFY_CONTAINS(program.run(command).out, "Wrote plans/p.importance.safetensors");
-        std::filesystem::rename(program / "plans", program / "moved");
+        fs::rename(program / "plans", program / "moved");
         QCOMPARE(program.run("quantize m --plan moved/p.json -o out").status, 0);
         const nlohmann::json results =
             program.run("evaluate m out --plan moved/p.json --token-ids ids.npy --json").json().at("results");
@@ -136,7 +136,7 @@ private slots:
         writeFile(program / "plans/p.importance.safetensors",
                   readFile(program / "moved/p.importance.safetensors"));
         VERIFY_CONTAINS(program.run(command).err, "p.importance.safetensors exists already");
-        QVERIFY(!std::filesystem::exists(program / "plans/p.json"));
+        QVERIFY(!fs::exists(program / "plans/p.json"));
         QCOMPARE(program.run(command + " --force").status, 0);
     }
 
@@ -187,7 +187,7 @@ private slots:
         SmallLlama odd = runnableLlama();
         odd.config["model_type"] = "oddity";
         odd.save(program / "odd");
-        std::filesystem::remove(program / "scratch");
+        fs::remove(program / "scratch");
         const Outcome outcome = program.run(command);
         VERIFY_CONTAINS(outcome.err, message);
         QCOMPARE(outcome.status, status);
@@ -234,7 +234,7 @@ private slots:
         const QString command = "quantize m --scheme int4:group32:search -o out --shard-size 10kB --json "
                                 "--calibrate --token-ids ";
         for (const QString ids : {"ids.npy", "other.npy"}) {
-            std::filesystem::remove_all(program / "out");
+            fs::remove_all(program / "out");
             program.setPrelude("ulimit -f 200");
             VERIFY_CONTAINS(program.run(command + "ids.npy").err, "kept in out.quantloupe-partial");
             program.setPrelude(":");

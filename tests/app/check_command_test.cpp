@@ -11,7 +11,7 @@ namespace quantloupe::test {
 namespace {
 
 /// FP8 weights, of which only "sound.weight" has a scale.
-void writeScalelessExperts(const std::filesystem::path& path, int layers, int experts)
+void writeScalelessExperts(const fs::path& path, int layers, int experts)
 {
     std::vector<RawTensor> tensors{{"sound.weight", "F8_E4M3", {1, 2}, "\x7E\x30"},
                                    floatTensor("sound.weight_scale", {}, {0.001F})};

@@ -12,7 +12,7 @@ namespace quantloupe::test {
 namespace {
 
 /// Under int8:tensor, "lossy" has scale 1 and one error, of 0.25, and "exact" has none.
-void writeKnownModel(const std::filesystem::path& path)
+void writeKnownModel(const fs::path& path)
 {
     writeFile(path, safetensorsBytes({floatTensor("lossy", {2, 2}, {127, 0.25F, -3, 0}),
                                       floatTensor("exact", {1, 2}, {127, -5}, DType::BF16),
@@ -20,7 +20,7 @@ void writeKnownModel(const std::filesystem::path& path)
 }
 
 /// Twelve layers, of which the seventh has an outlier.
-void writeLayeredModel(const std::filesystem::path& path)
+void writeLayeredModel(const fs::path& path)
 {
     std::vector<RawTensor> tensors;
     for (unsigned layer = 0; layer < 12; ++layer) {
@@ -32,7 +32,7 @@ void writeLayeredModel(const std::filesystem::path& path)
 }
 
 /// The E4M3 codes of 1, 2, -1 and 0, and a scale of 3.
-void writeFp8Model(const std::filesystem::path& path)
+void writeFp8Model(const fs::path& path)
 {
     writeFile(path, safetensorsBytes({{"fc.weight", "F8_E4M3", {2, 2}, std::string("\x38\x40\xB8\x00", 4)},
                                       floatTensor("fc.weight_scale", {}, {3}),
@@ -264,7 +264,7 @@ private slots:
     void guiStartsItsNeighbourWithTheSameWords()
     {
         Program program;
-        std::filesystem::copy_file(program.executable.toStdString(), program / "quantloupe");
+        fs::copy_file(program.executable.toStdString(), program / "quantloupe");
         program.executable = "./quantloupe";
         program.setPrelude("PATH=/absent");
         const Outcome missing = program.run("gui");
@@ -272,7 +272,7 @@ private slots:
         VERIFY_CONTAINS(missing.err, "quantloupe-gui is missing");
 
         writeFile(program / "quantloupe-gui", "#!/bin/sh\nprintf '<%s>' \"$@\"\nexit 7\n");
-        std::filesystem::permissions(program / "quantloupe-gui", std::filesystem::perms::owner_all);
+        fs::permissions(program / "quantloupe-gui", fs::perms::owner_all);
         const Outcome started = program.run("gui \"a b\" --view hardware --help");
         QCOMPARE(started.status, 7);
         QCOMPARE(started.out, "<a b><--view><hardware><--help>");

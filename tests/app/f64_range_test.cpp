@@ -11,7 +11,7 @@ namespace {
 constexpr const char* f64LayerName = "model.layers.0.mlp.down_proj.weight";
 
 /// A layer of ordinary values, whose last row is multiplied by `factor`.
-void writeF64Layer(const std::filesystem::path& folder, double factor)
+void writeF64Layer(const fs::path& folder, double factor)
 {
     const std::vector<float> draws = gaussian(1024, 1);
     std::vector<double> values(draws.begin(), draws.end());

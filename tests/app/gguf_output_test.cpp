@@ -12,8 +12,6 @@
 namespace quantloupe::test {
 namespace {
 
-namespace fs = std::filesystem;
-
 GgufArray ggufOfFloats(const std::string& name, const Shape& shape)
 {
     return {name, shape, 0, bytesOf(gaussian(elementCount(shape), static_cast<unsigned>(name.size())))};

@@ -6,7 +6,7 @@
 namespace quantloupe::test {
 namespace {
 
-std::uint64_t bytesOfArraysIn(const std::filesystem::path& file)
+std::uint64_t bytesOfArraysIn(const fs::path& file)
 {
     std::uint64_t bytes = 0;
     for (const auto& [name, tensor] : readSafetensors(file))
@@ -30,7 +30,7 @@ private slots:
                                  .at("choices");
         QCOMPARE(choices.size(), 4);
         COMPARE_JSON(choices[1]["weight_bytes"], bytesOfArraysIn(program / "int8/model.safetensors"));
-        const auto written = std::filesystem::file_size(program / "int8/model.safetensors");
+        const auto written = fs::file_size(program / "int8/model.safetensors");
         QVERIFY(std::abs((choices[3]["weight_bytes"].get<double>() / static_cast<double>(written)) - 1) <
                 0.01);
         // The INT8 copy holds weights alone, and the FP8 copy declares FP8 activations.

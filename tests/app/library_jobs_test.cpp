@@ -12,8 +12,6 @@
 namespace quantloupe::test {
 namespace {
 
-namespace fs = std::filesystem;
-
 template <typename T>
 nlohmann::json valueOrNull(const std::optional<T>& value)
 {

@@ -11,8 +11,6 @@
 namespace quantloupe::test {
 namespace {
 
-namespace fs = std::filesystem;
-
 using FileContents = std::map<std::string, std::string>;
 
 FileContents filesUnder(const fs::path& folder)

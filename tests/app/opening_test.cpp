@@ -22,10 +22,10 @@ std::string oneWeightFile(const std::string& name = "w")
 }
 
 /// The rest takes no room on disk.
-void writeSparseFile(const std::filesystem::path& path, const std::string& start, std::uint64_t size)
+void writeSparseFile(const fs::path& path, const std::string& start, std::uint64_t size)
 {
     writeFile(path, start);
-    std::filesystem::resize_file(path, size);
+    fs::resize_file(path, size);
 }
 
 /// "1 error nothing-checked"
@@ -151,7 +151,6 @@ private slots:
 
     void hashesAreVerifiedThroughTheSharedStore()
     {
-        namespace fs = std::filesystem;
         Program program;
         std::string bytes = oneWeightFile();
         const std::string sha256 =

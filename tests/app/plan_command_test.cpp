@@ -43,7 +43,7 @@ private slots:
         QCOMPARE(program.run("quantize demo --plan plan.json -o out").status, 0);
 
         std::uint64_t written = 0;
-        for (const auto& file : std::filesystem::directory_iterator(program / "out"))
+        for (const auto& file : fs::directory_iterator(program / "out"))
             written += file.file_size();
         COMPARE_JSON(outcome.json()["bytes"], written);
         QVERIFY(written <= middling && written > middling * 9 / 10);
@@ -74,7 +74,7 @@ private slots:
         COMPARE_JSON(plan["importance"]["sha256"],
                      QCryptographicHash::hash(content, QCryptographicHash::Sha256).toHex().toStdString());
         const auto weightsOf = [&](const QString& options) {
-            std::filesystem::remove_all(program / "out");
+            fs::remove_all(program / "out");
             const Outcome outcome = program.run("quantize m -o out " + options);
             return outcome.status == 0 ? readFile(program / "out/model.safetensors") : "";
         };
@@ -82,7 +82,7 @@ private slots:
         QVERIFY(!planned.empty() && planned != weightsOf("--scheme int4:group32:search"));
         QVERIFY(weightsOf("--plan p.json") == planned);
 
-        std::filesystem::rename(program / "private/i", program / "moved");
+        fs::rename(program / "private/i", program / "moved");
         QVERIFY(weightsOf("--plan p.json --importance moved") == planned);
         const auto refusalOf = [&](const QString& options) {
             const Outcome outcome = program.run("quantize m --plan p.json -o never " + options);
@@ -99,21 +99,21 @@ private slots:
         writeFile(program / "p.json", older.dump());
         VERIFY_CONTAINS(refusalOf(""), "does not say which");
         QVERIFY(weightsOf("--plan p.json --importance moved") == planned);
-        QVERIFY(!std::filesystem::exists(program / "never"));
+        QVERIFY(!fs::exists(program / "never"));
     }
 
     void aPlanThatSearchesNoScaleNeedsNoImportance()
     {
         Program program;
         QCOMPARE(planWithImportance(program, "--scheme int4:group32 -o p.json").status, 0);
-        std::filesystem::remove(program / "private/i");
+        fs::remove(program / "private/i");
         QCOMPARE(program.run("quantize m --plan p.json -o out").status, 0);
     }
 
     void namesNoFolderOfTheImportanceButTheWayDownFromThePlan()
     {
         Program program;
-        std::filesystem::create_directory(program / "plans");
+        fs::create_directory(program / "plans");
         auto plan = planWithImportance(program, "-o plans/p.json --json").json();
         COMPARE_JSON(plan["importance"]["file"], "i");
         const QString reports = " --report r.json --report r.h5 --report r.html --report r.md --report r.csv";

@@ -93,12 +93,12 @@ Outcome Program::run(const QString& line)
     return finish();
 }
 
-void writeSparseMatrix(const std::filesystem::path& path, std::int64_t rows, std::int64_t cols)
+void writeSparseMatrix(const fs::path& path, std::int64_t rows, std::int64_t cols)
 {
     const std::int64_t bytes = rows * cols * 2;
     const nlohmann::json entry{{"dtype", "BF16"}, {"shape", {rows, cols}}, {"data_offsets", {0, bytes}}};
     writeFile(path, safetensorsBytes(nlohmann::json{{"w", entry}}.dump(), ""));
-    std::filesystem::resize_file(path, std::filesystem::file_size(path) + bytes);
+    fs::resize_file(path, fs::file_size(path) + bytes);
 }
 
 } // namespace quantloupe::test

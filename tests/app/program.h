@@ -25,7 +25,7 @@ public:
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
 
-    std::filesystem::path operator/(const std::string& name) const { return m_folder / name; }
+    fs::path operator/(const std::string& name) const { return m_folder / name; }
     /// What is in its folder, hidden names included.
     QStringList entries() const;
 
@@ -54,7 +54,7 @@ private:
 };
 
 /// A BF16 matrix of zeros that takes no room on disk, for jobs that must last.
-void writeSparseMatrix(const std::filesystem::path& path, std::int64_t rows, std::int64_t cols);
+void writeSparseMatrix(const fs::path& path, std::int64_t rows, std::int64_t cols);
 
 } // namespace quantloupe::test
 

@@ -52,7 +52,7 @@ private slots:
         Program program;
         writeFile(program / "m/model.safetensors", oneSmallWeight());
         const QString line = "analyze m --scheme fp8 --report " + name;
-        const std::filesystem::path file = program / name.toStdString();
+        const fs::path file = program / name.toStdString();
         QCOMPARE(program.run(line).status, 0);
         QCOMPARE(program.run(line).status, 0);
         const std::string report = readFile(file);
@@ -86,7 +86,6 @@ private slots:
 
     void linksAndModesAreRespected()
     {
-        namespace fs = std::filesystem;
         Program program;
         writeFile(program / "m", oneSmallWeight());
         QCOMPARE(program.run("check m --report a.md --report private.md").status, 0);
@@ -140,8 +139,8 @@ private slots:
                                  "pipe/scheduler/scheduler_config.json", "cut.gguf"})
             writeFile(program / name, R"({"by": "quantloupe"})");
         writeFile(program / "pipe/model_index.json", R"({"unet": [], "scheduler": []})");
-        std::filesystem::create_hard_link(program / "m/config.json", program / "hard.json");
-        std::filesystem::create_directory_symlink("m", program / "link");
+        fs::create_hard_link(program / "m/config.json", program / "hard.json");
+        fs::create_directory_symlink("m", program / "link");
         const std::string before = readFile(program / file.toStdString());
         const Outcome outcome = program.run(start + ' ' + file + " --force");
         VERIFY_CONTAINS(outcome.err, "Cannot write " + file);
@@ -193,16 +192,15 @@ private slots:
     void noFolderIsNamed()
     {
         Program program;
-        const std::filesystem::path model = program / "secret place/model";
+        const fs::path model = program / "secret place/model";
         writeFile(model / "one.safetensors", oneSmallWeight());
         writeFile(model / "two.safetensors", oneSmallWeight().substr(0, 20));
         writeFile(model / "model.safetensors.index.json",
                   R"({"weight_map": {"a.weight": "one.safetensors", "b.weight": "two.safetensors",
                                      "c.weight": "three.safetensors"}})");
-        std::filesystem::create_directory_symlink(model, program / "link");
-        for (const std::filesystem::path& typed :
-             {model, model / "", model / "../model/.", model / "model.safetensors.index.json",
-              program / "link"}) {
+        fs::create_directory_symlink(model, program / "link");
+        for (const fs::path& typed : {model, model / "", model / "../model/.",
+                                      model / "model.safetensors.index.json", program / "link"}) {
             const Outcome outcome =
                 program.run(QString(R"(check "%1" --report "%2" --report a.csv --report a.md)")
                                 .arg(typed.c_str(), (program / "a.json").c_str()));
@@ -251,7 +249,7 @@ private slots:
     void aPdfNeedsTheDesktopApplication()
     {
         Program program;
-        std::filesystem::copy_file(program.executable.toStdString(), program / "quantloupe");
+        fs::copy_file(program.executable.toStdString(), program / "quantloupe");
         program.executable = (program / "quantloupe").c_str();
         program.setPrelude("PATH=/absent");
         const Outcome outcome = program.run("analyze absent --report a.pdf");
@@ -263,11 +261,11 @@ private slots:
     {
         Program program;
         writeFile(program / "tarball/glibc/ld.so", "");
-        std::filesystem::create_directory(program / "tarball/lib");
-        std::filesystem::copy_file(program.executable.toStdString(), program / "tarball/lib/quantloupe");
+        fs::create_directory(program / "tarball/lib");
+        fs::copy_file(program.executable.toStdString(), program / "tarball/lib/quantloupe");
         program.executable = "tarball/lib/quantloupe";
         writeFile(program / "bin/quantloupe-gui", "#!/bin/sh\nprintf %s \"$LD_LIBRARY_PATH\" >\"$3\"\n");
-        std::filesystem::permissions(program / "bin/quantloupe-gui", std::filesystem::perms::owner_all);
+        fs::permissions(program / "bin/quantloupe-gui", fs::perms::owner_all);
         writeFile(program / "model.safetensors", oneSmallWeight());
 
         program.setPrelude("PATH=bin");

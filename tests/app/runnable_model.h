@@ -7,7 +7,7 @@
 namespace quantloupe::test {
 
 /// A .npy of ids for SmallLlama.
-inline void writeTokenIds(const std::filesystem::path& path, unsigned seed, int windows = 4, int context = 16)
+inline void writeTokenIds(const fs::path& path, unsigned seed, int windows = 4, int context = 16)
 {
     std::mt19937 random(seed);
     std::vector<std::int32_t> ids(static_cast<std::size_t>(windows) * context);
@@ -53,7 +53,7 @@ inline SmallLlama llamaOfBytes()
 }
 
 /// Writes the model `m`, and `ids.npy` to run it on.
-inline void writeRunnableModel(const std::filesystem::path& folder, const SmallLlama& llama = runnableLlama())
+inline void writeRunnableModel(const fs::path& folder, const SmallLlama& llama = runnableLlama())
 {
     llama.save(folder / "m");
     writeTokenIds(folder / "ids.npy", 1);

@@ -8,8 +8,6 @@
 namespace quantloupe::test {
 namespace {
 
-namespace fs = std::filesystem;
-
 using TextFiles = std::map<std::string, std::string>;
 
 /// Of the right form, and in two halves so that no scanner takes it for a real one.
@@ -101,6 +99,7 @@ private slots:
                         {"notes.txt", "mine"},
                         {"upload.py", ""},
                         {"hub_processor_config.json", madeUpToken()},
+                        {"key_processor_config.json", "-----BEGIN PRIVATE KEY-----\r\nAAAA\r\n"},
                         {".env", "A=1"}});
         writeFile(program / "home/id_rsa", "key");
         fs::create_symlink(program / "home/id_rsa", program / "m/NOTICE");
@@ -111,7 +110,7 @@ private slots:
             leftOutText(outcome),
             ".env:hidden NOTICE:private assets/b.png:not-needed checkpoint-5/:private hf_token.txt:private "
             "notes.txt:not-needed train.jsonl:private upload.py:not-needed wandb/:private "
-            "hub_processor_config.json:private");
+            "hub_processor_config.json:private key_processor_config.json:private");
         const QString summary = write(program, "m -o again --dry-run").out;
         for (const char* name : {"hf_token.txt", "wandb/", "notes.txt", ".env"})
             VERIFY_CONTAINS(summary, name);

@@ -22,6 +22,8 @@ FAULTS = (
     ("core/a.cpp", "", "core has no place"),
     ("app/cli/a.cpp", "#include <unistd.h>", "unistd.h belongs to the operating system"),
     ("gpu/a.cu", "#  include <sys/mman.h>", "sys/mman.h belongs"),
+    ("ui/a.cpp", "#ifdef _WIN32", "_WIN32 belongs to the operating system"),
+    ("ui/a.cpp", "std::filesystem::remove_all(folder);", "use fs, from"),
     ("ui/a.cpp", "#include <csignal>", "csignal belongs"),
     ("core/platform/a.h", "#include <windows.h>", "windows.h belongs"),
     ("core/base/a.cpp", '#include "core/platform/posix/last_error.h"', "last_error.h belongs"),

@@ -30,17 +30,30 @@ std::vector<float> gaussian(std::int64_t count, unsigned seed, float deviation)
     return values;
 }
 
-void writeFile(const std::filesystem::path& path, const std::string& bytes)
+void writeFile(const fs::path& path, const std::string& bytes)
 {
-    std::filesystem::create_directories(path.parent_path());
+    fs::create_directories(path.parent_path());
     std::ofstream(path, std::ios::binary) << bytes;
 }
 
-std::string readFile(const std::filesystem::path& path)
+std::string readFile(const fs::path& path)
 {
     std::ostringstream bytes;
     bytes << std::ifstream(path, std::ios::binary).rdbuf();
     return bytes.str();
+}
+
+bool canMakeLinks()
+{
+    const Scratch folder;
+    std::error_code error;
+    std::filesystem::create_symlink("target", folder / "link", error);
+    return !error;
+}
+
+void makeLink(const fs::path& target, const fs::path& link)
+{
+    std::filesystem::create_symlink(target, link);
 }
 
 std::string safetensorsBytes(const std::string& header, const std::string& data)
@@ -61,7 +74,7 @@ std::string safetensorsBytes(const std::vector<RawTensor>& tensors)
     return safetensorsBytes(header.dump(), data);
 }
 
-std::map<std::string, RawTensor> readSafetensors(const std::filesystem::path& path)
+std::map<std::string, RawTensor> readSafetensors(const fs::path& path)
 {
     const std::string file = readFile(path);
     const auto length = RawTensor{.bytes = file.substr(0, 8)}.as<std::uint64_t>().at(0);
@@ -77,10 +90,11 @@ std::map<std::string, RawTensor> readSafetensors(const std::filesystem::path& pa
     return tensors;
 }
 
-std::filesystem::path fixture(const std::string& name)
+fs::path fixture(const std::string& name)
 {
-    const std::filesystem::path root = qEnvironmentVariable("QUANTLOUPE_FIXTURES").toStdString();
-    return std::filesystem::is_directory(root) ? root / name : std::filesystem::path();
+    const fs::path root = qEnvironmentVariable("QUANTLOUPE_FIXTURES").toStdString();
+    std::error_code absent;
+    return fs::is_directory(root, absent) ? root / name : fs::path();
 }
 
 } // namespace quantloupe::test

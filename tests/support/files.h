@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/shape.h"
+#include "core/platform/file_system.h"
 
 #include <quantloupe/dtype.h>
 #include <quantloupe/error.h>
@@ -9,10 +10,22 @@
 
 #include <cmath>
 #include <cstring>
-#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
+
+#ifdef _WIN32
+/// What only tests need of `fs`.
+namespace quantloupe::fs {
+using std::filesystem::copy;
+using std::filesystem::copy_options;
+using std::filesystem::file_size;
+using std::filesystem::last_write_time;
+using std::filesystem::perm_options;
+using std::filesystem::permissions;
+using std::filesystem::resize_file;
+} // namespace quantloupe::fs
+#endif
 
 namespace quantloupe::test {
 
@@ -53,22 +66,26 @@ inline bool sameValue(float a, float b)
 }
 
 /// Creates the folders above `path` too.
-void writeFile(const std::filesystem::path& path, const std::string& bytes);
-std::string readFile(const std::filesystem::path& path);
+void writeFile(const fs::path& path, const std::string& bytes);
+std::string readFile(const fs::path& path);
+
+/// False where no link can be made, as in a build for Windows.
+bool canMakeLinks();
+void makeLink(const fs::path& target, const fs::path& link);
 
 /// A writer and a reader that share no code with the product's.
 std::string safetensorsBytes(const std::vector<RawTensor>& tensors);
 std::string safetensorsBytes(const std::string& header, const std::string& data);
-std::map<std::string, RawTensor> readSafetensors(const std::filesystem::path& path);
+std::map<std::string, RawTensor> readSafetensors(const fs::path& path);
 
 /// The folder of a reference checkpoint, or an empty path where the fixtures are absent.
-std::filesystem::path fixture(const std::string& name);
+fs::path fixture(const std::string& name);
 
 /// A folder that is removed with this object.
 class Scratch {
 public:
-    std::filesystem::path path() const { return m_folder.path().toStdString(); }
-    std::filesystem::path operator/(const std::string& name) const { return path() / name; }
+    fs::path path() const { return m_folder.path().toStdString(); }
+    fs::path operator/(const std::string& name) const { return path() / name; }
 
 private:
     QTemporaryDir m_folder;

@@ -61,7 +61,7 @@ struct SmallLlama {
         return all;
     }
 
-    std::shared_ptr<const Checkpoint> save(const std::filesystem::path& folder) const
+    std::shared_ptr<const Checkpoint> save(const fs::path& folder) const
     {
         std::string bytes = safetensorsBytes(arrays());
         if (isMlx) {
@@ -91,7 +91,7 @@ struct SmallLlama {
         return values;
     }
 
-    std::shared_ptr<const Checkpoint> saveGguf(const std::filesystem::path& path) const
+    std::shared_ptr<const Checkpoint> saveGguf(const fs::path& path) const
     {
         std::vector<std::string> pairs{
             ggufPair("general.architecture", 8, ggufString("llama")),

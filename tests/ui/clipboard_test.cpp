@@ -122,7 +122,7 @@ private slots:
         const std::string name = "caf\351\n.safetensors";
         writeModel(name, {floatTensor("a.weight", {8, 8}, gaussian(64, 1))});
         open(name, name);
-        std::filesystem::remove(m_scratch / name); // Qt cannot remove a file of this name.
+        fs::remove(m_scratch / name); // Qt cannot remove a file of this name.
         const QString line = copiedBy(find<FindingsPage>(), "copyCommand");
         QVERIFY2(!hasHiddenCharacters(line), line.toUtf8().toPercentEncoding());
         const QByteArray path = (m_scratch / name).c_str();
@@ -149,7 +149,7 @@ private slots:
     {
         QFETCH(QString, command);
         QFETCH(bool, copied);
-        std::filesystem::remove(m_scratch / "saved.h5");
+        fs::remove(m_scratch / "saved.h5");
         writeSavedReport({.version = "1", .command = command.toStdString(), .result = CheckResult{"m"}},
                          m_scratch / "saved.h5");
         open("saved.h5");

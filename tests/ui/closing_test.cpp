@@ -80,7 +80,7 @@ private slots:
         QVERIFY(m_window->isVisible() && find<WriteDialog>()->isVisible());
         question()->defaultButton()->click();
         QTRY_COMPARE_WITH_TIMEOUT(writeState(), Writer::State::Done, 60000);
-        QVERIFY(std::filesystem::exists(m_scratch / way.toStdString() / "model.safetensors"));
+        QVERIFY(fs::exists(m_scratch / way.toStdString() / "model.safetensors"));
         QVERIFY(m_window->close());
     }
 
@@ -102,7 +102,7 @@ private slots:
         QVERIFY(m_window->isVisible() && question() != nullptr);
         // Once the export is done, there is nothing left to ask.
         QTRY_VERIFY_WITH_TIMEOUT(question() == nullptr, 60000);
-        QVERIFY(m_window->isVisible() && std::filesystem::exists(m_scratch / "kept.json"));
+        QVERIFY(m_window->isVisible() && fs::exists(m_scratch / "kept.json"));
 
         startExport("stopped.json");
         quit();

@@ -147,7 +147,7 @@ private slots:
 
     void aQuantizedCopyAsksForItsOriginal()
     {
-        const std::filesystem::path copy = fixture("fp8-block");
+        const fs::path copy = fixture("fp8-block");
         if (copy.empty())
             QSKIP("The fixtures are absent.");
         session().open(copy / "checkpoint");

@@ -19,7 +19,7 @@ class CopiesTest : public UserSuite {
     {
         QStringList names;
         for (const Copy& copy : m_window->copies().list())
-            names << std::filesystem::path(copy.input.name).filename().c_str();
+            names << fs::path(copy.input.name).filename().c_str();
         return names;
     }
 

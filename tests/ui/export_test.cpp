@@ -74,7 +74,7 @@ private slots:
         VERIFY_CONTAINS(m_window->findChild<QWidget*>("exportBanner")->findChild<QLabel*>()->text(), "a.h5");
         QVERIFY(
             readSavedReport(m_scratch / "a.h5").command.starts_with("quantloupe analyze model.safetensors"));
-        std::filesystem::remove(m_scratch / "model.safetensors");
+        fs::remove(m_scratch / "model.safetensors");
 
         session().setSchemes(parseSchemes("int4:group32"));
         open(m_scratch / "a.h5");

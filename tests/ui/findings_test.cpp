@@ -178,7 +178,7 @@ private slots:
 
     void anIssueNamesTheShardButNotItsFolder()
     {
-        const std::filesystem::path folder = m_scratch / "my models";
+        const fs::path folder = m_scratch / "my models";
         writeFile(folder / "one.safetensors", readFile(m_faulty));
         writeFile(folder / "two.safetensors", readFile(m_sound).substr(0, 20));
         writeFile(folder / "model.safetensors.index.json",

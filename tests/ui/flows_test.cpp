@@ -64,7 +64,7 @@ private slots:
         clickButton("showWorst");
         QCOMPARE(shownPage(), "tensor");
 
-        const std::filesystem::path kept = session().importance()->path();
+        const fs::path kept = session().importance()->path();
         const nlohmann::json analysis =
             commandJson(QString("analyze demo --scheme int4:group128 --importance %1").arg(kept.c_str()));
         const auto worst =
@@ -82,7 +82,7 @@ private slots:
         QVERIFY(qobject_cast<QMenu*>(find<QAction>("closeImportance")->parent())->menuAction()->isEnabled());
         find<QAction>("closeImportance")->trigger();
         settle();
-        QVERIFY(!std::filesystem::exists(kept));
+        QVERIFY(!fs::exists(kept));
         QVERIFY(visible<QWidget>("collectImportance"));
     }
 
@@ -137,7 +137,7 @@ private slots:
         QTRY_VERIFY_WITH_TIMEOUT(textOf("planProof").contains("±"), 60000);
 
         const nlohmann::json plan = commandJson("plan demo --size 5MB --target llama.cpp");
-        QCOMPARE(std::filesystem::file_size(m_scratch / "planned.gguf"), plan["bytes"].get<std::uintmax_t>());
+        QCOMPARE(fs::file_size(m_scratch / "planned.gguf"), plan["bytes"].get<std::uintmax_t>());
         VERIFY_CONTAINS(textOf("planProof"),
                         klTextOf(commandJson(QString("evaluate demo planned.gguf") + text)["results"][0]));
     }

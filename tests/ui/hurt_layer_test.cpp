@@ -204,7 +204,7 @@ private slots:
         VERIFY_CONTAINS(textOf("tensorFacts"), "transposed");
         verifyAgainstTruth("layer");
         goTo(largeOutput, 2);
-        std::filesystem::copy(m_scratch / "gpt2/model.safetensors", m_scratch / "model.safetensors");
+        fs::copy(m_scratch / "gpt2/model.safetensors", m_scratch / "model.safetensors");
         QCOMPARE(bytesAtOffset("model.safetensors"), bytesOf(std::vector{25.0F}));
     }
 

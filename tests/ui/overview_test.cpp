@@ -81,7 +81,7 @@ class OverviewTest : public QObject {
         settle();
     }
 
-    void save(const char* action, const std::filesystem::path& path) const
+    void save(const char* action, const fs::path& path) const
     {
         map()->findChild<QAction*>(action)->trigger();
         auto* name = map()->findChild<QLineEdit*>("fileNameEdit");

@@ -151,7 +151,7 @@ private slots:
         write("demo.gguf");
         QVERIFY(find<QCheckBox>("writeMeasures")->isChecked());
         waitUntilIdle();
-        QCOMPARE(std::filesystem::file_size(m_scratch / "demo.gguf"), plan.bytes);
+        QCOMPARE(fs::file_size(m_scratch / "demo.gguf"), plan.bytes);
         QVERIFY(plan.bytes <= 6'100'000);
         EvaluateJob proof{.original = {"demo"}, .text = fewTokens()};
         proof.copies.push_back({m_scratch / "demo.gguf"});
@@ -178,7 +178,7 @@ private slots:
         again.writing.output = m_scratch / "again.gguf";
         runJob(again);
         QVERIFY(readFile(m_scratch / "again.gguf") == readFile(m_scratch / "demo.gguf"));
-        QVERIFY(std::filesystem::exists(m_scratch / "demo.importance.safetensors"));
+        QVERIFY(fs::exists(m_scratch / "demo.importance.safetensors"));
     }
 
     void aSizeThatOnlyAnotherRuntimeReachesOffersIt()
@@ -241,9 +241,8 @@ private slots:
         settle();
         VERIFY_CONTAINS(textOf("planVerdict"), "8.250 bits per weight");
         write("edited");
-        QCOMPARE(planning().plan()->bytes,
-                 std::filesystem::file_size(m_scratch / "edited/model.safetensors") +
-                     std::filesystem::file_size(m_scratch / "edited/config.json"));
+        QCOMPARE(planning().plan()->bytes, fs::file_size(m_scratch / "edited/model.safetensors") +
+                                               fs::file_size(m_scratch / "edited/config.json"));
         settle();
         click("writeCancel");
         click("planFollowBudget");

@@ -23,8 +23,6 @@
 
 using namespace quantloupe;
 using namespace quantloupe::test;
-namespace fs = std::filesystem;
-
 /// Four equal layers, and two schemes of 4.25 and 8.25 bits: each bit of budget buys one layer 8 bits.
 class PlanPageTest : public QObject {
     Q_OBJECT

@@ -74,7 +74,7 @@ private slots:
         const Scratch folder;
         QCOMPARE(run(folder, arguments.split(' ')), status);
         VERIFY_CONTAINS(m_errors, message);
-        QVERIFY(std::filesystem::is_empty(folder.path()));
+        QVERIFY(fs::is_empty(folder.path()));
     }
 };
 

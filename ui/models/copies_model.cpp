@@ -75,7 +75,7 @@ std::string shortTitleOf(const Copy& copy)
 {
     if (copy.input.opened)
         return copy.input.opened->title;
-    return std::filesystem::path(copy.input.name).filename().string();
+    return fs::path(copy.input.name).filename().string();
 }
 
 } // namespace

@@ -147,7 +147,7 @@ QString bitFieldsText(std::uint8_t code, int bits, const std::optional<FloatSpec
 
 QString fileBytesText(const FileBytes& bytes)
 {
-    const QString file = qt(std::filesystem::path(bytes.file).filename().string());
+    const QString file = qt(fs::path(bytes.file).filename().string());
     if (bytes.count == 1)
         return file + ", byte " + QString::number(bytes.offset);
     return file + ", bytes " + QString::number(bytes.offset) + "–" +

@@ -50,13 +50,13 @@ void showContentsShares(FigureTable& table, std::vector<ContentsShare> shares, c
 QList<QStringList> rowsOfFiles(const Checkpoint& checkpoint)
 {
     QList<QStringList> rows;
-    for (const std::filesystem::path& file :
+    for (const fs::path& file :
          std::span(checkpoint.files).first(std::min(checkpoint.files.size(), mostFilesListed))) {
         std::error_code unknown;
-        const std::uintmax_t bytes = std::filesystem::file_size(file, unknown);
-        const std::filesystem::path name = checkpoint.components.size() > 1
-                                               ? file.parent_path().filename() / file.filename()
-                                               : file.filename();
+        const std::uintmax_t bytes = fs::file_size(file, unknown);
+        const fs::path name = checkpoint.components.size() > 1
+                                  ? file.parent_path().filename() / file.filename()
+                                  : file.filename();
         rows.push_back({qt(name.string()), unknown ? qt(noNumber) : qt(bytesText(bytes))});
     }
     if (checkpoint.files.size() > mostFilesListed)

@@ -332,7 +332,7 @@ void FindingsPage::openCurrent()
 void FindingsPage::copyIssue()
 {
     const FindingList& list = m_model->list();
-    std::vector<std::filesystem::path> paths;
+    std::vector<fs::path> paths;
     for (const Checkpoint* checkpoint : m_session.mode().openCheckpoints())
         std::ranges::copy(checkpoint->files, std::back_inserter(paths));
     const std::string verdict = list.verdict + ' ' + list.comparisonVerdict;

@@ -42,7 +42,7 @@ QByteArray bytesOfPlan(const Plan& plan, void (*write)(const Plan&, const TextSi
 }
 
 /// Collected importance is saved beside the plan, where `quantize --plan` finds it.
-void savePlanWithImportance(const Session& session, Plan plan, const std::filesystem::path& file)
+void savePlanWithImportance(const Session& session, Plan plan, const fs::path& file)
 {
     const auto& importance = session.importance();
     const Destination destination{
@@ -65,7 +65,7 @@ void savePlanWithImportance(const Session& session, Plan plan, const std::filesy
 }
 
 void askForPlanFile(QWidget* page, QFileDialog::AcceptMode mode,
-                    const std::function<void(const std::filesystem::path&)>& use)
+                    const std::function<void(const fs::path&)>& use)
 {
     const bool saves = mode == QFileDialog::AcceptSave;
     auto* dialog = new QFileDialog(page, saves ? "Save the plan" : "Open a plan", saves ? "plan.json" : "",

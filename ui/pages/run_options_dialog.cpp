@@ -52,14 +52,14 @@ auto optionFields(const Evaluator::Options& options)
 } // namespace
 
 void askForPaths(QWidget* owner, const QString& title, QFileDialog::FileMode mode, const QString& filter,
-                 const std::function<void(const std::vector<std::filesystem::path>&)>& chosen)
+                 const std::function<void(const std::vector<fs::path>&)>& chosen)
 {
     auto* dialog = new QFileDialog(owner, title, {}, filter);
     dialog->setObjectName("pathsDialog");
     dialog->setFileMode(mode);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     QObject::connect(dialog, &QFileDialog::filesSelected, owner, [chosen](const QStringList& names) {
-        std::vector<std::filesystem::path> paths;
+        std::vector<fs::path> paths;
         for (const QString& name : names)
             paths.emplace_back(QFile::encodeName(name).toStdString());
         if (!paths.empty())
@@ -71,7 +71,7 @@ void askForPaths(QWidget* owner, const QString& title, QFileDialog::FileMode mod
 QString textSourceText(const TextOptions& text)
 {
     QStringList names;
-    for (const std::filesystem::path& path : text.paths())
+    for (const fs::path& path : text.paths())
         names << qt(path.filename().string());
     return names.isEmpty() ? "the built-in text" : names.join(", ");
 }
@@ -139,7 +139,7 @@ QLayout* RunOptionsDialog::createSourceButtons()
     return row;
 }
 
-void RunOptionsDialog::setSource(std::vector<std::filesystem::path> texts, std::filesystem::path tokenIds)
+void RunOptionsDialog::setSource(std::vector<fs::path> texts, fs::path tokenIds)
 {
     m_text = {.texts = std::move(texts), .tokenIds = std::move(tokenIds)};
     m_source->setText(m_text.paths().empty() ? "The built-in text" : textSourceText(m_text));

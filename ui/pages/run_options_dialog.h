@@ -13,7 +13,7 @@ namespace quantloupe {
 
 /// Opens a file dialog that does not block. `chosen` gets at least one path.
 void askForPaths(QWidget* owner, const QString& title, QFileDialog::FileMode mode, const QString& filter,
-                 const std::function<void(const std::vector<std::filesystem::path>&)>& chosen);
+                 const std::function<void(const std::vector<fs::path>&)>& chosen);
 
 /// "the built-in text", or the names of the files.
 QString textSourceText(const TextOptions& text);
@@ -27,7 +27,7 @@ public:
 
 private:
     QLayout* createSourceButtons();
-    void setSource(std::vector<std::filesystem::path> texts, std::filesystem::path tokenIds);
+    void setSource(std::vector<fs::path> texts, fs::path tokenIds);
 
     Evaluator& m_evaluator;
     TextOptions m_text;

@@ -27,7 +27,7 @@ QString candidateLabel(const CandidateKey& key, const QFontMetrics& metrics, int
 {
     QString name = key.kind == CandidateKind::NoiseFloor ? "the noise floor" : qt(key.name);
     if (key.kind == CandidateKind::Plan)
-        name = qt(std::filesystem::path(key.name).filename().string());
+        name = qt(fs::path(key.name).filename().string());
     return metrics.elidedText(name, Qt::ElideLeft, width).replace('&', "&&");
 }
 

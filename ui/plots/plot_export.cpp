@@ -14,7 +14,7 @@ constexpr double exportedImageScale = 2;
 
 constexpr const char* openInputsProperty = "openInputs";
 
-std::vector<std::filesystem::path> openInputsAround(const QObject* object)
+std::vector<fs::path> openInputsAround(const QObject* object)
 {
     for (; object != nullptr; object = object->parent()) {
         if (const QVariant inputs = object->property(openInputsProperty); inputs.isValid())

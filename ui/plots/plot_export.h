@@ -1,8 +1,9 @@
 #pragma once
 
+#include "core/platform/file_system.h"
+
 #include "ui/models/plot_table.h"
 
-#include <filesystem>
 #include <functional>
 #include <vector>
 
@@ -10,7 +11,7 @@ class QWidget;
 
 namespace quantloupe {
 
-using OpenInputs = std::function<std::vector<std::filesystem::path>()>;
+using OpenInputs = std::function<std::vector<fs::path>()>;
 
 /// Says what `window` has open, which nothing that is saved from it may replace.
 void declareOpenInputs(QWidget& window, const OpenInputs& inputs);

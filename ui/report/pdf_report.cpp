@@ -71,7 +71,7 @@ void drawSection(Sheet& sheet, const document::Section& section, bool plotsFollo
 
 } // namespace
 
-void writePdfReport(const Report& report, const std::filesystem::path& path, const std::stop_token& stop)
+void writePdfReport(const Report& report, const fs::path& path, const std::stop_token& stop)
 {
     const document::Document content = document::compose(report);
     // QPdfWriter would not notice a full disk.

@@ -26,7 +26,7 @@ const std::string& nameOfCopy(const Copy& copy)
 std::vector<std::string> copiesNamedBy(const std::string& name)
 {
     std::vector<std::string> models;
-    for (const std::filesystem::path& file : folderEntries(name)) {
+    for (const fs::path& file : folderEntries(name)) {
         const std::string lower = lowerName(file);
         const auto shard = parseShardName(file);
         const bool isLaterShard = shard && shard->numbered(1) != file.filename().string();

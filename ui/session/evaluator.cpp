@@ -40,7 +40,7 @@ void addToEvaluation(Evaluation& all, const Evaluation& run, const CandidateResu
 
 void addTextWords(CommandWords& words, const TextOptions& text)
 {
-    for (const std::filesystem::path& file : text.texts)
+    for (const fs::path& file : text.texts)
         addOption(words, "--text", pathOperand(file.string()));
     if (!text.tokenIds.empty())
         addOption(words, "--token-ids", pathOperand(text.tokenIds.string()));
@@ -57,11 +57,10 @@ bool dependsOnImportance(const CandidateKey& key)
            (key.kind == CandidateKind::Scheme && parseSchemes(key.name).at(0).usesImportance());
 }
 
-std::filesystem::file_time_type planTimeOf(const CandidateKey& key)
+fs::file_time_type planTimeOf(const CandidateKey& key)
 {
     std::error_code unreadable;
-    return key.kind == CandidateKind::Plan ? std::filesystem::last_write_time(key.name, unreadable)
-                                           : std::filesystem::file_time_type();
+    return key.kind == CandidateKind::Plan ? fs::last_write_time(key.name, unreadable) : fs::file_time_type();
 }
 
 /// Its errors name the options as the window does, and not by their flags.

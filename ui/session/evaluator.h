@@ -75,9 +75,9 @@ private:
     struct Outcome {
         CandidateKey key;
         std::shared_ptr<const Evaluation> run;
-        std::size_t index = 0;                    ///< In the run's results.
-        std::shared_ptr<const Checkpoint> copy;   ///< As it was opened then. Null for other kinds.
-        std::filesystem::file_time_type planTime; ///< When a plan's file was written.
+        std::size_t index = 0;                  ///< In the run's results.
+        std::shared_ptr<const Checkpoint> copy; ///< As it was opened then. Null for other kinds.
+        fs::file_time_type planTime;            ///< When a plan's file was written.
     };
 
     void reset();

@@ -9,7 +9,7 @@
 namespace quantloupe {
 namespace {
 
-std::filesystem::path keptFileOf(const std::filesystem::path& folder, const Checkpoint& model)
+fs::path keptFileOf(const fs::path& folder, const Checkpoint& model)
 {
     constexpr std::size_t digits = 24;
     return folder / (fingerprintOf(model).substr(0, digits) + ".importance.safetensors");
@@ -28,7 +28,7 @@ ImportanceKeeper::ImportanceKeeper()
     }
 }
 
-void ImportanceKeeper::setModel(const CheckpointInput& model, const std::filesystem::path& file)
+void ImportanceKeeper::setModel(const CheckpointInput& model, const fs::path& file)
 {
     cancel();
     m_surveyLane.cancel();
@@ -43,9 +43,9 @@ void ImportanceKeeper::setModel(const CheckpointInput& model, const std::filesys
         open(file);
     } else if (!m_folder.empty()) {
         start([folder = m_folder, opened = model.opened](const std::stop_token&) {
-            const std::filesystem::path kept = keptFileOf(folder, *opened);
+            const fs::path kept = keptFileOf(folder, *opened);
             std::error_code unreadable;
-            return std::filesystem::exists(kept, unreadable) ? Importance::open(kept, *opened) : nullptr;
+            return fs::exists(kept, unreadable) ? Importance::open(kept, *opened) : nullptr;
         });
     }
 }
@@ -61,7 +61,7 @@ void ImportanceKeeper::survey()
     });
 }
 
-void ImportanceKeeper::open(const std::filesystem::path& file)
+void ImportanceKeeper::open(const fs::path& file)
 {
     start([file, model = m_model.opened](const std::stop_token&) { return Importance::open(file, *model); });
 }
@@ -79,7 +79,7 @@ void ImportanceKeeper::collect(const TextOptions& text)
     }
     m_progress = {};
     start([folder = m_folder, model = m_model, text, progress = m_progress](const std::stop_token& stop) {
-        std::filesystem::create_directories(folder);
+        fs::create_directories(folder);
         const Destination output{
             .path = keptFileOf(folder, *model.opened), .force = true, .isOfSameKind = isImportanceFile};
         runJob(CalibrateJob{.checkpoint = model, .output = output, .text = text},
@@ -110,7 +110,7 @@ void ImportanceKeeper::close()
         return;
     std::error_code stays;
     if (chosenFile().empty())
-        std::filesystem::remove(m_importance->path(), stays);
+        fs::remove(m_importance->path(), stays);
     discard(std::exchange(m_importance, nullptr));
     emit importanceChanged();
 }
@@ -121,11 +121,11 @@ void ImportanceKeeper::cancel()
     m_ticking.stop();
 }
 
-std::filesystem::path ImportanceKeeper::chosenFile() const
+fs::path ImportanceKeeper::chosenFile() const
 {
     const bool isChosen =
         m_importance && (m_folder.empty() || m_importance->path().parent_path() != m_folder);
-    return isChosen ? m_importance->path() : std::filesystem::path();
+    return isChosen ? m_importance->path() : fs::path();
 }
 
 } // namespace quantloupe

@@ -19,12 +19,12 @@ public:
     ImportanceKeeper();
 
     /// Where collected files are kept. Without one, they last as long as this object.
-    void setFolder(std::filesystem::path folder) { m_folder = std::move(folder); }
+    void setFolder(fs::path folder) { m_folder = std::move(folder); }
     /// Drops the importance, without a signal. Then it opens `file` or, if that is empty, a kept one.
     /// `model.opened` is null if there is no model to run.
-    void setModel(const CheckpointInput& model, const std::filesystem::path& file);
+    void setModel(const CheckpointInput& model, const fs::path& file);
 
-    void open(const std::filesystem::path& file);
+    void open(const fs::path& file);
     /// Runs the model, which takes about runTime()->ofCalibrating().
     void collect(const TextOptions& text = {});
     /// A file that was collected is deleted.
@@ -34,7 +34,7 @@ public:
     /// Null without one.
     const std::shared_ptr<const Importance>& importance() const { return m_importance; }
     /// Empty if there is no importance, or if it was collected.
-    std::filesystem::path chosenFile() const;
+    fs::path chosenFile() const;
     /// Whether importance may be on its way.
     bool busy() const { return m_lane.busy(); }
     bool collecting() const { return busy() && m_ticking.isActive(); }
@@ -57,7 +57,7 @@ private:
     void start(const Finder& find);
     void survey();
 
-    std::filesystem::path m_folder;
+    fs::path m_folder;
     std::optional<TemporaryFolder> m_temporaryFolder;
     CheckpointInput m_model;
     std::shared_ptr<const Importance> m_importance;

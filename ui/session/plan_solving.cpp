@@ -142,7 +142,7 @@ PlanSolution fixedSolution(const std::shared_ptr<const Checkpoint>& checkpoint,
     return solution;
 }
 
-Plan readPlanFor(const Checkpoint& checkpoint, const std::filesystem::path& file)
+Plan readPlanFor(const Checkpoint& checkpoint, const fs::path& file)
 {
     Plan plan = readPlan(file);
     const Assignments assignments = assignSchemes(checkpoint, {.plan = plan});

@@ -21,6 +21,6 @@ void completeSolution(PlanSolution& solution, const std::optional<Budget>& budge
 PlanSolution fixedSolution(const std::shared_ptr<const Checkpoint>& checkpoint,
                            std::shared_ptr<const Plan> plan);
 /// Works out the sizes again, as people edit plans. Throws an Error if the plan cannot be written.
-Plan readPlanFor(const Checkpoint& checkpoint, const std::filesystem::path& file);
+Plan readPlanFor(const Checkpoint& checkpoint, const fs::path& file);
 
 } // namespace quantloupe

@@ -86,7 +86,7 @@ void Planning::setSettings(const PlanSettings& settings)
     forget();
 }
 
-void Planning::openFile(const std::filesystem::path& file)
+void Planning::openFile(const fs::path& file)
 {
     if (!m_session.checkpoint() || m_session.opener().refuses(WindowMode::Feature::Write))
         return;

@@ -86,7 +86,7 @@ public:
     void pin(const std::vector<std::size_t>& tensors, const std::string& scheme);
     void clearPins();
     /// Shows a saved plan, in place of making one. If it cannot be used, the session signals why.
-    void openFile(const std::filesystem::path& file);
+    void openFile(const fs::path& file);
     /// Goes back from a saved plan, or one that is like a copy, to planning for the budget.
     void followBudget();
     void noteWritten(const WrittenPlan& written);
@@ -100,7 +100,7 @@ public:
     bool solving() const { return m_solveLane.busy(); }
     const PlanSettings& settings() const { return m_settings; }
     /// Empty unless a saved plan is on show.
-    const std::filesystem::path& file() const { return m_file; }
+    const fs::path& file() const { return m_file; }
     bool followsBudget() const { return m_file.empty() && m_settings.like.empty(); }
     /// Nothing until the user or the first solution has set one.
     const std::optional<Budget>& budget() const { return m_budget; }
@@ -136,7 +136,7 @@ private:
     std::string m_refusal;
     PlanSettings m_settings;
     TensorFilter m_sessionFilter; ///< As it was when the settings took it over.
-    std::filesystem::path m_file;
+    fs::path m_file;
     std::optional<Budget> m_budget;
     SizeUnit m_unit;
     std::shared_ptr<const Pins> m_pins = std::make_shared<Pins>();

@@ -9,10 +9,10 @@ namespace quantloupe {
 namespace {
 
 /// A file that is not on this machine keeps its name, and so does one that has gone.
-std::string lastingNameOf(const std::filesystem::path& file)
+std::string lastingNameOf(const fs::path& file)
 {
     std::error_code absent;
-    const std::filesystem::path resolved = std::filesystem::canonical(file, absent);
+    const fs::path resolved = fs::canonical(file, absent);
     return (absent ? file : resolved).string();
 }
 
@@ -32,10 +32,10 @@ std::string fingerprintOf(const Checkpoint& checkpoint)
                     checkpoint.config->dump(-1, ' ', false, Config::error_handler_t::replace));
     if (checkpoint.files.empty())
         facts += checkpoint.title;
-    for (const std::filesystem::path& file : checkpoint.files) {
+    for (const fs::path& file : checkpoint.files) {
         std::error_code absent;
         facts += fmt::format("\n{} {}", lastingNameOf(file),
-                             std::filesystem::last_write_time(file, absent).time_since_epoch().count());
+                             fs::last_write_time(file, absent).time_since_epoch().count());
     }
     return sha256Of(*memoryView("the fingerprint", std::as_bytes(std::span(facts))));
 }

@@ -74,7 +74,7 @@ void Session::adoptOriginal()
 }
 
 /// `importanceFile` is to be opened for the reference, and may be empty.
-void Session::followReference(std::filesystem::path importanceFile)
+void Session::followReference(fs::path importanceFile)
 {
     const bool hasWeights = mode().offers(WindowMode::Feature::OpenImportance);
     if (!hasWeights)

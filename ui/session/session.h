@@ -139,7 +139,7 @@ private:
     void adoptCheckpoint(const std::string& tensorName);
     void adoptOriginal();
     void assignColours();
-    void followReference(std::filesystem::path importanceFile);
+    void followReference(fs::path importanceFile);
     void startAnalysis();
     void finishAnalysis();
     void followWorst();

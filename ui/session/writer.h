@@ -18,9 +18,9 @@ struct WriteTask {
     std::shared_ptr<const Checkpoint> checkpoint;
     std::shared_ptr<const Importance> importance; ///< May be null.
     std::string device = "auto";
-    std::filesystem::path output;
+    fs::path output;
     std::shared_ptr<const Plan> plan; ///< If null, `scheme` counts.
-    std::filesystem::path planFile;   ///< Empty unless the plan was read from one.
+    fs::path planFile;                ///< Empty unless the plan was read from one.
     std::string scheme;
     std::string layout;         ///< Empty for the default.
     std::optional<DType> dtype; ///< For dequantizing.

@@ -31,7 +31,7 @@ void Preferences::addRecent(const QString& name)
     set("recent", names.mid(0, mostRecent));
 }
 
-std::filesystem::path Preferences::importanceFolder() const
+fs::path Preferences::importanceFolder() const
 {
     const QString cache = QStandardPaths::writableLocation(QStandardPaths::GenericCacheLocation);
     if (m_store == nullptr || cache.isEmpty())

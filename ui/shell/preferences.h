@@ -1,9 +1,9 @@
 #pragma once
 
+#include "core/platform/file_system.h"
+
 #include <QStringList>
 #include <QVariant>
-
-#include <filesystem>
 
 class QSettings;
 
@@ -29,7 +29,7 @@ public:
     void clearRecent() { set("recent", QStringList()); }
 
     /// Where collected importance is kept. Empty without a store.
-    std::filesystem::path importanceFolder() const;
+    fs::path importanceFolder() const;
 
     QByteArray geometry() const { return get("window/geometry").toByteArray(); }
     QByteArray splitter() const { return get("window/splitter").toByteArray(); }

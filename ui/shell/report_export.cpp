@@ -29,9 +29,9 @@
 namespace quantloupe {
 namespace {
 
-std::vector<std::filesystem::path> openInputsOf(const Session& session, const Evaluator& evaluator)
+std::vector<fs::path> openInputsOf(const Session& session, const Evaluator& evaluator)
 {
-    std::vector<std::filesystem::path> inputs = evaluator.options().text.paths();
+    std::vector<fs::path> inputs = evaluator.options().text.paths();
     inputs.insert(inputs.end(), {session.mode().name(), session.originalName()});
     for (const std::vector<CandidateKey>& keys : {evaluator.candidates(), evaluator.keys()}) {
         for (const CandidateKey& key : keys) {
@@ -41,7 +41,7 @@ std::vector<std::filesystem::path> openInputsOf(const Session& session, const Ev
     }
     if (session.importance())
         inputs.emplace_back(session.importance()->path());
-    std::erase(inputs, std::filesystem::path());
+    std::erase(inputs, fs::path());
     return inputs;
 }
 
@@ -49,9 +49,7 @@ void setDestination(ReportOptions& options, const Destination& destination, cons
 {
     options.files = {destination};
     options.findPdfWriter = [stop] {
-        return [stop](const Report& report, const std::filesystem::path& staged) {
-            writePdfReport(report, staged, stop);
-        };
+        return [stop](const Report& report, const fs::path& staged) { writePdfReport(report, staged, stop); };
     };
 }
 

@@ -67,7 +67,7 @@ QString importanceStatusText(const Session& session)
 {
     if (!session.importance())
         return {};
-    const std::filesystem::path file = session.importanceKeeper().chosenFile();
+    const fs::path file = session.importanceKeeper().chosenFile();
     return file.empty() ? "  ·  With collected importance"
                         : "  ·  With importance from " + qt(file.filename().string());
 }

@@ -16,8 +16,6 @@
 namespace quantloupe {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::size_t sha256Digits = 64;
 constexpr std::size_t sha1Digits = 40;
 

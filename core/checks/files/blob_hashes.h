@@ -10,12 +10,11 @@ namespace quantloupe {
 
 /// The hash that one of the checkpoint's files must have, or "" if none is recorded. `against` is as in a
 /// CheckRequest.
-std::string expectedHashOf(const std::filesystem::path& file, const Checkpoint& checkpoint,
-                           const std::filesystem::path& against);
+std::string expectedHashOf(const fs::path& file, const Checkpoint& checkpoint, const fs::path& against);
 
 /// Hashes the checkpoint's files, and the configs and tokenizers beside them, as far as they have a
 /// recorded hash. It is an error if no file of weights has one.
-void verifyBlobHashes(const Checkpoint& checkpoint, const std::filesystem::path& against,
-                      const Execution& execution, std::vector<Finding>& findings);
+void verifyBlobHashes(const Checkpoint& checkpoint, const fs::path& against, const Execution& execution,
+                      std::vector<Finding>& findings);
 
 } // namespace quantloupe

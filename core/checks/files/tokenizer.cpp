@@ -150,7 +150,7 @@ private:
 
     void requireSlowTokenizer()
     {
-        const std::vector<std::filesystem::path> entries = folderEntries(m_checkpoint.folder);
+        const std::vector<fs::path> entries = folderEntries(m_checkpoint.folder);
         const auto has = [&](std::string_view list) {
             return std::ranges::any_of(entries,
                                        [&](const auto& file) { return isListed(lowerName(file), list); });

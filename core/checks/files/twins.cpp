@@ -28,7 +28,7 @@ std::string logicalNameOf(const Checkpoint& checkpoint, const StoredTensor& arra
 Finding twinFinding(const Checkpoint& checkpoint, const TwinArrays& twins, std::string_view difference)
 {
     const auto fileOf = [](const StoredTensor& array) {
-        return std::filesystem::path(array.source->name()).filename().string();
+        return fs::path(array.source->name()).filename().string();
     };
     return {FindingCode::ShardsDisagree, Severity::Error, logicalNameOf(checkpoint, twins.used),
             fmt::format("{} is in both {} and {}, {}.", twins.used.name, fileOf(twins.used),

@@ -255,7 +255,7 @@ Finding holesFinding(const ByteSource& file, const FileHoles& holes, const std::
         Severity::Error,
         tensor,
         fmt::format("{} has {} of zeros {}, as an unfinished download does. The zeros overwrite {}{}.",
-                    std::filesystem::path(file.name()).filename().string(), bytesText(total), where,
+                    fs::path(file.name()).filename().string(), bytesText(total), where,
                     others == 0 ? "part of " + tensor : tensor,
                     others == 0 ? "" : " and " + countText(others, "other tensor") + ", wholly or in part"),
         "data",

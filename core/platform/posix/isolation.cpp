@@ -34,7 +34,8 @@ void confineChild(std::uint64_t memoryBytes)
 }
 
 /// Writes the reply to the pipe, followed by its length. An exception ends the child, as a crash does.
-[[noreturn]] void beChild(const ChildWork& work, const ChildLimits& limits, int pipe) noexcept
+[[noreturn]] void beChild(ChildWork work, const ChildInput& input, const ChildLimits& limits,
+                          int pipe) noexcept
 {
     confineChild(limits.memoryBytes);
     if (pipe != STDERR_FILENO)
@@ -45,7 +46,7 @@ void confineChild(std::uint64_t memoryBytes)
     };
     step();
 
-    std::string reply = work(step);
+    std::string reply = work(input, step);
     const std::uint64_t length = reply.size();
     reply.append(reinterpret_cast<const char*>(&length), sizeof length);
     for (std::string_view rest = reply; !rest.empty();) {
@@ -71,7 +72,7 @@ std::string drainPipe(int pipe)
 
 } // namespace
 
-std::optional<std::string> runIsolated(const ChildWork& work, const ChildLimits& limits,
+std::optional<std::string> runIsolated(ChildWork work, const ChildInput& input, const ChildLimits& limits,
                                        std::error_code& startError)
 {
     std::array ends{-1, -1};
@@ -80,7 +81,7 @@ std::optional<std::string> runIsolated(const ChildWork& work, const ChildLimits&
     const auto [fromChild, toParent] = ends;
     if (child == 0) {
         close(fromChild);
-        beChild(work, limits, toParent);
+        beChild(work, input, limits, toParent);
     }
     close(toParent);
     if (child < 0) {

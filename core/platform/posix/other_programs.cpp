@@ -28,7 +28,7 @@ std::vector<char*> execListOf(std::vector<std::string>& words)
 /// here, because other programs are built for the machine's libraries.
 std::vector<std::string> environmentWithoutBundle()
 {
-    const std::filesystem::path bundle = programFolder().parent_path();
+    const fs::path bundle = programFolder().parent_path();
     std::error_code ignored;
     const bool isBundled = exists(bundle / "glibc/ld.so", ignored);
     const std::string libraries = "LD_LIBRARY_PATH=" + (bundle / "lib").string();
@@ -44,18 +44,23 @@ std::vector<std::string> environmentWithoutBundle()
     return variables;
 }
 
-Error startFailure(Error::Kind kind, const std::filesystem::path& program, std::error_code cause)
+Error startFailure(Error::Kind kind, const fs::path& program, std::error_code cause)
 {
     return {kind, "Cannot start " + program.string() + ": " + cause.message() + "."};
 }
 
 } // namespace
 
-std::optional<std::filesystem::path> findProgramOnPath(std::string_view name)
+std::string programFileName(std::string_view name)
+{
+    return std::string(name);
+}
+
+std::optional<fs::path> findProgramOnPath(std::string_view name)
 {
     std::istringstream folders(environmentVariable("PATH").value_or(""));
     for (std::string folder; std::getline(folders, folder, ':');) {
-        std::filesystem::path program = std::filesystem::path(folder) / name;
+        fs::path program = fs::path(folder) / name;
         std::error_code ignored;
         if (program.is_absolute() && is_regular_file(program, ignored) && access(program.c_str(), X_OK) == 0)
             return program;
@@ -63,7 +68,7 @@ std::optional<std::filesystem::path> findProgramOnPath(std::string_view name)
     return std::nullopt;
 }
 
-bool runProgramToEnd(const std::filesystem::path& program, std::vector<std::string> arguments)
+bool runProgramToEnd(const fs::path& program, std::vector<std::string> arguments)
 {
     arguments.insert(arguments.begin(), program);
     std::vector<std::string> variables = environmentWithoutBundle();
@@ -81,7 +86,7 @@ bool runProgramToEnd(const std::filesystem::path& program, std::vector<std::stri
     return status == 0;
 }
 
-void becomeProgram(const std::filesystem::path& program, std::vector<std::string> arguments)
+void becomeProgram(const fs::path& program, std::vector<std::string> arguments)
 {
     arguments.insert(arguments.begin(), program);
     std::vector<std::string> variables = environmentWithoutBundle();

@@ -25,7 +25,7 @@ FileStatus fileStatusOf(const struct stat& status)
 
 } // namespace
 
-std::optional<FileStatus> statusWithoutFollowing(const std::filesystem::path& path)
+std::optional<FileStatus> statusWithoutFollowing(const fs::path& path)
 {
     struct stat status{};
     return lstat(path.c_str(), &status) == 0 ? std::optional(fileStatusOf(status)) : std::nullopt;
@@ -36,24 +36,23 @@ SystemFile::SystemFile(std::intptr_t handle, std::error_code& error) : m_handle(
     error = isOpen() ? std::error_code() : lastSystemError();
 }
 
-SystemFile SystemFile::openToRead(const std::filesystem::path& path, std::error_code& error)
+SystemFile SystemFile::openToRead(const fs::path& path, std::error_code& error)
 {
     return {open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), error};
 }
 
-SystemFile SystemFile::openToWrite(const std::filesystem::path& path, std::error_code& error)
+SystemFile SystemFile::openToWrite(const fs::path& path, std::error_code& error)
 {
     return {open(path.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC), error};
 }
 
-SystemFile SystemFile::openToLock(const std::filesystem::path& path, std::error_code& error)
+SystemFile SystemFile::openToLock(const fs::path& path, std::error_code& error)
 {
     // NFS locks only files that are open for writing.
     return {open(path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666), error};
 }
 
-SystemFile SystemFile::create(const std::filesystem::path& path, std::filesystem::perms access,
-                              std::error_code& error)
+SystemFile SystemFile::create(const fs::path& path, fs::perms access, std::error_code& error)
 {
     const mode_t mode = 0600U | (static_cast<mode_t>(access) & 0066U);
     return {open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), error};
@@ -61,7 +60,7 @@ SystemFile SystemFile::create(const std::filesystem::path& path, std::filesystem
 
 SystemFile SystemFile::createTemporary(std::error_code& error)
 {
-    std::string path = std::filesystem::temp_directory_path(error) / "quantloupe-XXXXXX";
+    std::string path = fs::temp_directory_path(error) / "quantloupe-XXXXXX";
     if (error)
         return {};
     SystemFile file(mkostemp(path.data(), O_CLOEXEC), error);

@@ -1,5 +1,7 @@
 #include "core/platform/terminal.h"
 
+#include "core/platform/posix/last_error.h"
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -16,6 +18,22 @@ std::optional<int> terminalColumns(std::FILE* stream)
     if (ioctl(fileno(stream), TIOCGWINSZ, &size) != 0)
         return std::nullopt;
     return size.ws_col;
+}
+
+std::error_code writeToStream(std::FILE* stream, std::string_view text)
+{
+    return std::fwrite(text.data(), 1, text.size(), stream) == text.size() ? std::error_code()
+                                                                           : lastSystemError();
+}
+
+std::error_code flushStream(std::FILE* stream)
+{
+    return std::fflush(stream) == 0 ? std::error_code() : lastSystemError();
+}
+
+ShellKind usersShell()
+{
+    return ShellKind::Posix;
 }
 
 } // namespace quantloupe

@@ -4,11 +4,17 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <clocale>
 #include <csignal>
 #include <tuple>
 
 namespace quantloupe {
+
+std::vector<std::string> startProgram(int argc, char** argv)
+{
+    return {argv + std::min(argc, 1), argv + argc};
+}
 
 void prepareCommandLineProcess()
 {
@@ -44,9 +50,20 @@ void endForClosedPipe()
     (void)std::raise(SIGPIPE);
 }
 
-std::filesystem::path programFolder()
+fs::path programFolder()
 {
-    return std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    return fs::read_symlink("/proc/self/exe").parent_path();
+}
+
+bool desktopNeedsDisplayServer()
+{
+    return true;
+}
+
+std::shared_ptr<void>& keptByThisThread()
+{
+    thread_local std::shared_ptr<void> value;
+    return value;
 }
 
 } // namespace quantloupe

@@ -44,6 +44,8 @@ private slots:
         QVERIFY(matchesGlob("layers.3.mlp/up.weight", "*.[0-4].*up*"));
         QVERIFY(!matchesGlob("layers.3.mlp", "mlp"));
         QVERIFY(matchesGlob("w[0]", "w[0]"));
+        QVERIFY(matchesGlob("a7]-*", R"([!b-z][[:digit:]][]x][x-]\*)") && !matchesGlob("b", "[^a-c]"));
+        QVERIFY(matchesGlob("a[b", "a[?") && matchesGlob("abcbd", "a*b?") && !matchesGlob("abc", "a*b"));
     }
 
     void writesSizesAndCounts()

@@ -55,7 +55,7 @@ private slots:
     void spellsOutWhatAViewerWouldObey()
     {
         QVERIFY(printableText("\u6A21\t\xFF\u009B\u202C") == "\u6A21\t\uFFFD\\xc2\\x9b\\xe2\\x80\\xac");
-        QVERIFY(shellWord("\u6A21\u200B\xFF") == "'\u6A21'$'\\342\\200\\213\\377'");
+        QVERIFY(shellWord("\u6A21\u200B\xFF", ShellKind::Posix) == "'\u6A21'$'\\342\\200\\213\\377'");
     }
 };
 

@@ -2,6 +2,7 @@
 
 #include "core/checks/check.h"
 #include "core/compute/backends.h"
+#include "core/opening/file_names.h"
 #include "tests/support/gguf_files.h"
 #include "tests/support/suite.h"
 
@@ -12,8 +13,6 @@
 
 namespace quantloupe::test {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// Three shards of FP8, in which each weight's scale lies in the next shard.
 class ShardedModel {
@@ -110,7 +109,7 @@ fs::path moveToBlob(const fs::path& file, const fs::path& blobs, bool isLarge)
     fs::path blob = blobs / hash.toHex().toStdString();
     fs::create_directories(blobs);
     fs::rename(file, blob);
-    fs::create_symlink(blob, file);
+    test::makeLink(blob, file);
     return blob;
 }
 
@@ -209,6 +208,8 @@ private slots:
 
     void aDanglingLinkIsAnUnfinishedDownload()
     {
+        if (!test::canMakeLinks())
+            QSKIP("No link can be made here.");
         ShardedModel model;
         model.write();
         fs::remove(moveToBlob(model.shard(0), model.folder / "blobs", true));
@@ -282,6 +283,8 @@ private slots:
 
     void blobsAreHeldToTheirNames()
     {
+        if (!test::canMakeLinks())
+            QSKIP("No link can be made here.");
         ShardedModel model;
         model.write();
         const CheckRequest verify{.headersOnly = true, .verifyHashes = true};
@@ -338,7 +341,7 @@ private slots:
               "fp8-block-experts", "fp8-per-tensor", "gguf-q4-k-m", "gpt-oss-mxfp4", "gptq-4bit-actorder",
               "mlx-affine-4bit", "modelopt-nvfp4"}) {
             const Scratch folder;
-            for (const fs::path& file : fs::directory_iterator(fixture(name) / "checkpoint"))
+            for (const fs::path& file : folderEntries(fixture(name) / "checkpoint"))
                 writeFile(folder / file.filename(), readFile(file));
             const auto whole = Checkpoint::open(folder.path());
             const QStringList before = faultsIn(checkFiles(folder.path()), false).split('\n');

@@ -1,6 +1,8 @@
+#include "core/base/file_tree.h"
 #include "core/checks/scan.h"
 #include "core/compute/backends.h"
 #include "core/compute/scan_kernels.h"
+#include "core/opening/file_names.h"
 #include "tests/core/containers/zip_writer.h"
 #include "tests/support/gguf_files.h"
 #include "tests/support/suite.h"
@@ -524,7 +526,7 @@ private slots:
         const auto checkpoint =
             ScanSpecimen{{filledFloats("a.bias", {1}, plantedNan), filledFloats("b.weight", {8, 8}, 0)}}
                 .openIn(scratch);
-        std::filesystem::resize_file(checkpoint->files[0], checkpoint->fileBytes - 1);
+        fs::resize_file(checkpoint->files[0], checkpoint->fileBytes - 1);
         VERIFY_CONTAINS(refusal(Error::Kind::Input, [&] { scanned(*checkpoint); }),
                         "while it was being read");
     }
@@ -587,12 +589,12 @@ private slots:
     {
         if (fixture("").empty())
             QSKIP("The reference checkpoints are not here.");
-        for (const auto& entry : std::filesystem::directory_iterator(fixture(""))) {
-            if (!entry.is_directory() || entry.path().filename() == "safetensors-special-values")
+        for (const auto& entry : folderEntries(fixture(""))) {
+            if (entryKindOf(entry) != EntryKind::Folder || entry.filename() == "safetensors-special-values")
                 continue;
-            const auto checkpoint = Checkpoint::open(entry.path() / "checkpoint");
+            const auto checkpoint = Checkpoint::open(entry / "checkpoint");
             QCOMPARE(brief(scanned(*checkpoint)), "");
-            const auto expected = readSafetensors(entry.path() / "expected.safetensors");
+            const auto expected = readSafetensors(entry / "expected.safetensors");
             for (const auto& tensor : checkpoint->tensors) {
                 const Planes* planes = tensor->planes();
                 if (planes == nullptr)

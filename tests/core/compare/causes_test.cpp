@@ -12,8 +12,8 @@ namespace {
 
 const std::string upProjection = "model.layers.0.mlp.up_proj.weight";
 
-Analysis compareFolders(const std::filesystem::path& left, const std::filesystem::path& right,
-                        const std::string& simd = "auto", int threads = 0)
+Analysis compareFolders(const fs::path& left, const fs::path& right, const std::string& simd = "auto",
+                        int threads = 0)
 {
     const auto original = Checkpoint::open(left.string());
     const auto copy = Checkpoint::open(right.string());

@@ -36,8 +36,7 @@ CompanionFiles newerCompanions()
             {"chat_template.jinja", "one\r\ntwo\r\n"}};
 }
 
-std::shared_ptr<const Checkpoint> openWithCompanions(const std::filesystem::path& folder,
-                                                     const CompanionFiles& files)
+std::shared_ptr<const Checkpoint> openWithCompanions(const fs::path& folder, const CompanionFiles& files)
 {
     writeFile(folder / "model.safetensors", safetensorsBytes({floatTensor("a", {1}, {1})}));
     for (const auto& [name, text] : files)

@@ -98,7 +98,7 @@ class PairingTest : public QObject {
 
     PairedModel folder(const std::vector<RawTensor>& tensors, const std::string& config = "{}")
     {
-        const std::filesystem::path path = m_scratch / std::to_string(++m_models);
+        const fs::path path = m_scratch / std::to_string(++m_models);
         writeFile(path / "model.safetensors", safetensorsBytes(tensors));
         writeFile(path / "config.json", config);
         return Checkpoint::open(path.string());
@@ -111,7 +111,7 @@ class PairingTest : public QObject {
         arrays.reserve(tensors.size());
         for (const RawTensor& tensor : tensors)
             arrays.push_back({tensor.name, tensor.shape, 0, tensor.bytes});
-        const std::filesystem::path path = m_scratch / (std::to_string(++m_models) + ".gguf");
+        const fs::path path = m_scratch / (std::to_string(++m_models) + ".gguf");
         writeFile(path, ggufBytes({ggufPair("general.architecture", 8, ggufString(architecture)),
                                    ggufPair(architecture + ".attention.head_count", 4, ggufNumbers(2U)),
                                    ggufPair(architecture + ".attention.head_count_kv", 4, ggufNumbers(1U))},

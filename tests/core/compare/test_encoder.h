@@ -43,7 +43,7 @@ struct TestModel {
     std::string family = "llama";
     std::string gguf; ///< A whole file, in place of the rest.
 
-    std::filesystem::path write(const std::filesystem::path& folder) const
+    fs::path write(const fs::path& folder) const
     {
         if (!gguf.empty()) {
             writeFile(folder / "model.gguf", gguf);

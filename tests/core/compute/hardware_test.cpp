@@ -8,7 +8,9 @@
 #include <QScopeGuard>
 #include <QTest>
 
+#ifndef _WIN32
 #include <sched.h>
+#endif
 
 using namespace quantloupe;
 using namespace quantloupe::test;
@@ -217,6 +219,9 @@ private slots:
 
     void theProbeHonoursAffinity()
     {
+#ifdef _WIN32
+        QSKIP("It sets the affinity as Linux does.");
+#else
         cpu_set_t before;
         QCOMPARE(sched_getaffinity(0, sizeof before, &before), 0);
         const auto restore = qScopeGuard([&] { sched_setaffinity(0, sizeof before, &before); });
@@ -225,6 +230,7 @@ private slots:
         CPU_SET(sched_getcpu(), &one);
         QCOMPARE(sched_setaffinity(0, sizeof one, &one), 0);
         QCOMPARE(probeCpu().allowedCpus, 1);
+#endif
     }
 
     void withoutCudaOnlyTheCpuIsThere()

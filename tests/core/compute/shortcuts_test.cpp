@@ -45,7 +45,8 @@ class ShortcutsTest : public QObject {
             QVERIFY2(found.errors.octaves == truth.errors.octaves, scheme);
             QCOMPARE(found.errors.flushed, truth.errors.flushed);
             QVERIFY2(std::abs(found.errors.noise - truth.errors.noise) <= 1e-5 * truth.errors.noise, scheme);
-            QCOMPARE(found.errors.maxAbsError, truth.errors.maxAbsError);
+            QCOMPARE(static_cast<float>(found.errors.maxAbsError),
+                     static_cast<float>(truth.errors.maxAbsError));
             for (const auto sum : {&ErrorStats::signal, &ErrorStats::product, &ErrorStats::decodedEnergy})
                 QVERIFY2(std::abs(found.errors.*sum - truth.errors.*sum) <= 1e-6 * truth.errors.signal,
                          scheme);

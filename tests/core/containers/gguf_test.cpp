@@ -242,7 +242,7 @@ private slots:
         VERIFY_CONTAINS(refusal(), "named as part 2 of 3, but its header says that it is part 3 of 3");
         test::writeFile(part(2), ggufPart(1, 4, 3));
         VERIFY_CONTAINS(refusal(), "it is part 2 of 4");
-        std::filesystem::remove(part(2));
+        fs::remove(part(2));
         VERIFY_CONTAINS(refusal(), "m-00002-of-00003.gguf");
     }
 

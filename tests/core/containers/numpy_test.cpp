@@ -1,3 +1,6 @@
+#include "core/analysis/analyze.h"
+#include "core/base/transpose.h"
+#include "core/compute/backends.h"
 #include "core/containers/numpy.h"
 #include "core/opening/checkpoint.h"
 #include "tests/support/files.h"
@@ -27,12 +30,41 @@ class NumpyTest : public QObject {
     Q_OBJECT
 
 private slots:
+    /// It is large enough to be analysed in tall panels.
+    void fortranOrderIsAnalysedAsRowOrderIs()
+    {
+        constexpr Extent extent{2100, 2050};
+        const std::vector<float> byRows = test::gaussian(extent.area(), 1);
+        std::vector<float> byColumns(byRows.size());
+        transposeInto(byRows.data(), extent, byColumns.data());
+        const test::Scratch folder;
+        const auto analysed = [&](const std::string& isFortran, const std::vector<float>& values) {
+            const std::string header =
+                "{'descr': '<f4', 'shape': (2100, 2050), 'fortran_order': " + isFortran + "}";
+            test::writeFile(folder / (isFortran + ".npy"), npyFile(header, test::bytesOf(values)));
+            return analyze(*Checkpoint::open(folder / (isFortran + ".npy")),
+                           {parseSchemes("fp8,int4:group96,nvfp4,e5m2:tensor")}, {openBackend({"cpu"})})
+                .tensors.at(0)
+                .results;
+        };
+        const auto expected = analysed("False", byRows);
+        const auto found = analysed("True", byColumns);
+        for (std::size_t scheme = 0; scheme < expected.size(); ++scheme) {
+            const ErrorStats& truth = expected[scheme].errors;
+            const ErrorStats& errors = found[scheme].errors;
+            QVERIFY(errors.count == truth.count && errors.octaves == truth.octaves);
+            QVERIFY(std::abs(errors.noise - truth.noise) < 1e-6 * truth.noise);
+        }
+    }
+
     void readsFortranOrderUnderTheNameOfItsLink()
     {
+        if (!test::canMakeLinks())
+            QSKIP("No link can be made here.");
         const test::Scratch folder;
         test::writeFile(folder / "blob", npyFile("{\"shape\":(2L,3L),'fortran_order':True,'descr':'>i2'}",
                                                  std::string("\0\1\0\4\0\2\0\5\0\3\1\0", 12)));
-        std::filesystem::create_symlink("blob", folder / "layer.0.NPY");
+        test::makeLink("blob", folder / "layer.0.NPY");
         const auto checkpoint = Checkpoint::open(folder.path());
         const Tensor* tensor = checkpoint->find("layer.0");
         QVERIFY(tensor);

@@ -100,7 +100,7 @@ private slots:
         test::writeFile(folder / "w",
                         test::safetensorsBytes({test::floatTensor("w", {8, 8}, test::gaussian(64, 1))}));
         const auto checkpoint = Checkpoint::open(folder / "w");
-        std::filesystem::resize_file(folder / "w", 100);
+        fs::resize_file(folder / "w", 100);
         std::vector<float> values(64);
         DecodeContext context;
         const auto decode = [&] {

@@ -16,7 +16,7 @@ class EvaluateTest : public QObject {
 private:
     CheckpointInput saved(const SmallLlama& model)
     {
-        const std::filesystem::path folder = m_scratch / std::to_string(++m_models) / "model";
+        const fs::path folder = m_scratch / std::to_string(++m_models) / "model";
         model.save(folder);
         return {folder.string()};
     }
@@ -166,7 +166,7 @@ private slots:
             const CalibrateJob job{
                 .checkpoint = saved(broken), .output = {m_scratch / "never"}, .text = someTokens()};
             QVERIFY(refusal(Error::Kind::Input, [&] { runJob(job); }).contains("in " + place));
-            QVERIFY(!std::filesystem::exists(m_scratch / "never"));
+            QVERIFY(!fs::exists(m_scratch / "never"));
         }
     }
 
@@ -180,9 +180,9 @@ private slots:
         job.savedLabels = {.path = m_scratch / "labels.npy", .force = true};
         QCOMPARE(runJob(job).weights, 16);
         QCOMPARE(runJob(job).weights, 16);
-        job.output.path = std::filesystem::path(job.checkpoint.name) / "a.safetensors";
+        job.output.path = fs::path(job.checkpoint.name) / "a.safetensors";
         QVERIFY(refusal(Error::Kind::Usage, [&] { runJob(job); }).contains("could be taken for weights"));
-        job.output.path = std::filesystem::path(saved({}).name) / "model.safetensors";
+        job.output.path = fs::path(saved({}).name) / "model.safetensors";
         QVERIFY(refusal(Error::Kind::Output, [&] { runJob(job); }).contains("belongs to a checkpoint"));
     }
 

@@ -30,7 +30,7 @@ public:
         return {arrays, {{"config.json", "{\"quantization_config\": " + settings + "}"}}};
     }
 
-    std::filesystem::path path() const { return m_scratch / "in"; }
+    fs::path path() const { return m_scratch / "in"; }
 
 private:
     test::Scratch m_scratch;
@@ -52,7 +52,7 @@ test::RawTensor comfyMarker(const std::string& text)
 }
 
 /// The layout and the last value of each tensor, or why the folder cannot be read.
-QString lastValues(const std::filesystem::path& folder)
+QString lastValues(const fs::path& folder)
 {
     try {
         QStringList found;
@@ -76,7 +76,7 @@ QString lastValues(const ToolArrays& arrays, const std::string& settings = "null
 }
 
 /// The messages of the warnings and errors that `check` has for the headers.
-QString alarmsOf(const std::filesystem::path& folder)
+QString alarmsOf(const fs::path& folder)
 {
     QStringList messages;
     const CheckResult result =
@@ -136,7 +136,7 @@ class OtherToolsTest : public QObject {
                             filledBytes("p.qzeros", "I32", {2, 1}, 0x77, 4),
                             constantFloats("p.scales", {2, 8}, 2)};
     const std::string m_quarkFp8 = "{\"dtype\": \"fp8_e4m3\", \"qscheme\": \"per_tensor\"}";
-    const std::filesystem::path m_samples = QT_TESTCASE_SOURCEDIR "/opening/samples";
+    const fs::path m_samples = QT_TESTCASE_SOURCEDIR "/opening/samples";
 
 private slots:
     void exponentsMayBeLabelledU8()
@@ -226,7 +226,7 @@ private slots:
         dequantize(*Checkpoint::open(folder.path()), {{output / "out"}}, {openBackend({"cpu"})});
         QCOMPARE(lastValues(output / "out"), "plain 3");
         QCOMPARE(readConfig(output / "out/params.json").dump(), "{\"dim\":256}");
-        QVERIFY(!std::filesystem::exists(output / "out/config.json"));
+        QVERIFY(!fs::exists(output / "out/config.json"));
     }
 
     void autoRoundNamesItsPacking()
@@ -353,7 +353,7 @@ private slots:
     void samplesRaiseNoAlarmAndBecomePlain()
     {
         QFETCH(QString, sample);
-        const std::filesystem::path folder = m_samples / sample.toStdString() / "checkpoint";
+        const fs::path folder = m_samples / sample.toStdString() / "checkpoint";
         QCOMPARE(alarmsOf(folder), "");
         const test::Scratch output;
         dequantize(*Checkpoint::open(folder), {{output / "out"}}, {openBackend({"cpu"})});

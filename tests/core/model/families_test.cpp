@@ -69,7 +69,7 @@ private slots:
     {
         QTest::addColumn<QString>("config");
         QTest::addColumn<QStringList>("tensors");
-        const std::filesystem::path table = QT_TESTCASE_SOURCEDIR "/model/transformers_tensors.tsv";
+        const fs::path table = QT_TESTCASE_SOURCEDIR "/model/transformers_tensors.tsv";
         std::map<QString, std::pair<QString, QStringList>> families;
         QString family;
         for (const QString& line : QString::fromStdString(readFile(table)).split('\n', Qt::SkipEmptyParts)) {

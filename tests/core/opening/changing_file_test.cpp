@@ -10,20 +10,23 @@
 #include <QScopeGuard>
 #include <QTest>
 
+#ifndef _WIN32
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#endif
 
 namespace quantloupe::test {
 namespace {
 
 /// Its time is an hour ago, so that a later write changes that on a file system with a coarse clock too.
-void writeOldModel(const std::filesystem::path& path, unsigned seed)
+void writeOldModel(const fs::path& path, unsigned seed)
 {
     writeFile(path, safetensorsBytes({floatTensor("w.weight", {64, 64}, gaussian(4096, seed))}));
-    last_write_time(path, last_write_time(path) - std::chrono::hours(1));
+    fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
 }
 
+#ifndef _WIN32
 /// Leaves the process only `spare` more descriptors, until the result goes.
 auto limitDescriptors(int spare)
 {
@@ -35,6 +38,7 @@ auto limitDescriptors(int spare)
     setrlimit(RLIMIT_NOFILE, &lowered);
     return qScopeGuard([before] { setrlimit(RLIMIT_NOFILE, &before); });
 }
+#endif
 
 } // namespace
 
@@ -68,25 +72,36 @@ private slots:
         writeFile(folder / "a", "old");
         const auto file = openFile(folder / "a");
         writeFile(folder / "b", "new");
-        rename(folder / "b", folder / "a");
+        std::error_code error;
+        rename(folder / "b", folder / "a", error);
         QCOMPARE(file->readStart(3), "old");
+        if (error == std::errc::permission_denied)
+            QSKIP("This file system cannot replace a file that is open.");
+        QCOMPARE(readFile(folder / "a"), "new");
     }
 
     void aFileThatCannotStayOpenIsNotMistakenForItsSuccessor()
     {
+#ifdef _WIN32
+        QSKIP("Windows has no such limit on open files.");
+#else
         const Scratch folder;
         writeOldModel(folder / "a", 1);
         writeOldModel(folder / "b", 2);
-        last_write_time(folder / "b", last_write_time(folder / "a"));
+        fs::last_write_time(folder / "b", fs::last_write_time(folder / "a"));
         const auto limit = limitDescriptors(2);
         const auto file = openFile(folder / "a");
         QCOMPARE(file->readText(8, 1), "{");
         rename(folder / "b", folder / "a");
         VERIFY_CONTAINS(refusal(Error::Kind::Input, [&] { file->readStart(1); }), "changed while");
+#endif
     }
 
     void tooManyOpenFilesAreNoDamage()
     {
+#ifdef _WIN32
+        QSKIP("Windows has no such limit on open files.");
+#else
         const Scratch folder;
         writeOldModel(folder / "a", 1);
         const Execution execution{openBackend({"cpu"})};
@@ -95,6 +110,7 @@ private slots:
         const auto noneSpare = limitDescriptors(0);
         VERIFY_CONTAINS(refusal(Error::Kind::Input, [&] { check(*model, {}, execution); }),
                         "too many files are open");
+#endif
     }
 };
 

@@ -4,6 +4,7 @@
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
 
+#include <QProcess>
 #include <QTest>
 #include <nlohmann/json.hpp>
 
@@ -11,7 +12,7 @@ using namespace quantloupe;
 
 namespace {
 
-void writeNamed(const std::filesystem::path& file, const std::vector<std::string>& names)
+void writeNamed(const fs::path& file, const std::vector<std::string>& names)
 {
     std::vector<test::RawTensor> tensors;
     tensors.reserve(names.size());
@@ -245,30 +246,32 @@ private slots:
         VERIFY_CONTAINS(refusalToOpen(folder.path()), "holds no checkpoint");
         VERIFY_CONTAINS(refusalToOpen(folder / "gone"), "no file or folder");
         VERIFY_CONTAINS(refusalToOpen("nobody/nothing"), "Hugging Face cache");
-        VERIFY_CONTAINS(refusalToOpen("/dev/null"), "not a regular file");
+        VERIFY_CONTAINS(refusalToOpen(QProcess::nullDevice().toStdString()), "not a regular file");
     }
 
     void findsModelsInTheCache()
     {
+        if (!test::canMakeLinks())
+            QSKIP("No link can be made here.");
         const test::Scratch home;
         qputenv("HF_HUB_CACHE", (home / "hub").c_str());
         const auto model = home / "hub/models--Acme--Tiny";
         writeNamed(model / "blobs/1f", {"new"});
         writeNamed(model / "snapshots/01d/model.safetensors", {"old"});
-        std::filesystem::create_directories(model / "snapshots/abc");
-        std::filesystem::create_symlink("../../blobs/1f", model / "snapshots/abc/model.safetensors");
+        fs::create_directories(model / "snapshots/abc");
+        test::makeLink("../../blobs/1f", model / "snapshots/abc/model.safetensors");
         test::writeFile(model / "refs/main", "abc\n");
 
         QCOMPARE(namesIn("Acme/Tiny"), "new");
         QCOMPARE(namesIn("acme/tiny@01d"), "old");
         VERIFY_CONTAINS(refusalToOpen("Acme/Tiny@v2"), "2 revisions");
         QCOMPARE(cachedModels().at(0).name, "Acme/Tiny");
-        QCOMPARE(cachedModels().at(0).bytes, std::filesystem::file_size(model / "blobs/1f"));
+        QCOMPARE(cachedModels().at(0).bytes, fs::file_size(model / "blobs/1f"));
         QCOMPARE(namesIn(model), "new");
         QCOMPARE(Checkpoint::open(model)->title, "Acme/Tiny");
         QCOMPARE(Checkpoint::open(model / "snapshots/01d")->title, "Acme/Tiny@01d");
         QCOMPARE(Checkpoint::open(model / "snapshots/abc/")->title, "Acme/Tiny@abc");
-        std::filesystem::rename(model / "blobs/1f", model / "blobs/1f.incomplete");
+        fs::rename(model / "blobs/1f", model / "blobs/1f.incomplete");
         VERIFY_CONTAINS(refusalToOpen("Acme/Tiny"), "download is unfinished");
         QVERIFY(cachedModels().empty());
         qunsetenv("HF_HUB_CACHE");

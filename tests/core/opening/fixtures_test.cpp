@@ -1,5 +1,7 @@
+#include "core/base/file_tree.h"
 #include "core/compute/backends.h"
 #include "core/formats/dtype_traits.h"
+#include "core/opening/file_names.h"
 #include "core/writing/dequantize.h"
 #include "tests/support/files.h"
 #include "tests/support/suite.h"
@@ -42,13 +44,12 @@ private slots:
     void initTestCase_data()
     {
         QTest::addColumn<QString>("path");
-        const std::filesystem::path samples = QT_TESTCASE_SOURCEDIR "/opening/samples";
-        for (const std::filesystem::path& folder : {samples, test::fixture("")}) {
-            std::error_code absent;
-            for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
-                if (entry.is_directory())
-                    QTest::addRow("%s%s", folder == samples ? "sample " : "", entry.path().filename().c_str())
-                        << QString(entry.path().c_str());
+        const fs::path samples = QT_TESTCASE_SOURCEDIR "/opening/samples";
+        for (const fs::path& folder : {samples, test::fixture("")}) {
+            for (const auto& entry : folderEntries(folder)) {
+                if (entryKindOf(entry) == EntryKind::Folder)
+                    QTest::addRow("%s%s", folder == samples ? "sample " : "", entry.filename().c_str())
+                        << QString(entry.c_str());
             }
         }
         if (test::fixture("").empty())
@@ -65,7 +66,7 @@ private slots:
     void dequantizeToTheExpectedValues()
     {
         QFETCH_GLOBAL(QString, path);
-        const std::filesystem::path fixture = path.toStdString();
+        const fs::path fixture = path.toStdString();
         const auto checkpoint = Checkpoint::open(fixture / "checkpoint");
         QVERIFY(checkpoint->findings.empty());
         const test::Scratch folder;
@@ -91,7 +92,7 @@ private slots:
     void anyRectangleDecodesToTheExpectedValues()
     {
         QFETCH_GLOBAL(QString, path);
-        const std::filesystem::path fixture = path.toStdString();
+        const fs::path fixture = path.toStdString();
         const auto checkpoint = Checkpoint::open(fixture / "checkpoint");
         const auto expected = test::readSafetensors(fixture / "expected.safetensors");
         std::mt19937 random(1);

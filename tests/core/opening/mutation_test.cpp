@@ -31,11 +31,11 @@ std::string mutated(std::string bytes, std::mt19937& random)
 }
 
 /// How many mutants are refused. Anything but an input Error with a message fails the test.
-int refusedMutants(const std::filesystem::path& folder, int rounds)
+int refusedMutants(const fs::path& folder, int rounds)
 {
     std::mt19937 random(7);
     int refused = 0;
-    for (const std::filesystem::path& file : folderEntries(folder)) {
+    for (const fs::path& file : folderEntries(folder)) {
         const std::string sound = test::readFile(file);
         for (int round = 0; round < rounds; ++round) {
             test::writeFile(file, mutated(sound, random));
@@ -77,8 +77,8 @@ private slots:
         QTest::addColumn<QString>("name");
         if (test::fixture("").empty())
             QSKIP("The reference checkpoints are not here.");
-        for (const std::filesystem::path& entry : folderEntries(test::fixture(""))) {
-            if (std::filesystem::is_directory(entry))
+        for (const fs::path& entry : folderEntries(test::fixture(""))) {
+            if (entryKindOf(entry) == EntryKind::Folder)
                 QTest::newRow(entry.filename().c_str()) << QString(entry.filename().c_str());
         }
     }
@@ -87,8 +87,7 @@ private slots:
     {
         QFETCH(QString, name);
         const test::Scratch folder;
-        for (const std::filesystem::path& file :
-             folderEntries(test::fixture(name.toStdString()) / "checkpoint"))
+        for (const fs::path& file : folderEntries(test::fixture(name.toStdString()) / "checkpoint"))
             test::writeFile(folder / file.filename(), test::readFile(file));
         QVERIFY(refusedMutants(folder.path(), 60) > 0);
     }

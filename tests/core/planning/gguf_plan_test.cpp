@@ -107,7 +107,7 @@ private slots:
         for (const std::uint64_t more : {64U, 777U, 2001U, 5555U}) {
             const Plan plan = planner->solve({Budget::Kind::Bytes, static_cast<double>(least + more)});
             const CheckpointInput written = model.write(plan, std::to_string(more) + ".gguf");
-            QCOMPARE(std::filesystem::file_size(written.name), plan.bytes);
+            QCOMPARE(fs::file_size(written.name), plan.bytes);
             QVERIFY(plan.bytes <= least + more);
             QVERIFY(plan.error < std::exchange(lastError, plan.error));
             const auto copy = written.open();
@@ -160,7 +160,7 @@ private slots:
         const Plan like = runJob(PlanJob{.checkpoint = model.input, .like = copy}).plan;
         QCOMPARE(plannedTypes(like), plannedTypes(first));
         QCOMPARE(like.target, "llama.cpp");
-        QCOMPARE(like.bytes, std::filesystem::file_size(copy.name));
+        QCOMPARE(like.bytes, fs::file_size(copy.name));
         QVERIFY(like.error > 0);
         QCOMPARE(std::ranges::count(like.findings, FindingCode::LayersAlike, &Finding::code), 0);
     }

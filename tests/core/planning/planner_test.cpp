@@ -246,6 +246,25 @@ private slots:
         VERIFY_CONTAINS(refusal(Error::Kind::Usage, [&] { planner->solve(bitsBudget(9)); }), "No plan fits");
     }
 
+    /// With so many layers, another thread finds the least size while the weights are being measured.
+    void manyLayersGiveTheSameLeastSizeOnAnyThreads()
+    {
+        const Scratch scratch;
+        std::vector<RawTensor> layers;
+        for (unsigned layer = 0; layer < 10'001; ++layer)
+            layers.push_back(layerToPlan("l." + std::to_string(layer) + ".o_proj", {1, 8}, layer));
+        const auto model = modelToPlan(scratch, layers);
+        const PlanRequest request{.schemes = parseSchemes("e4m3:channel"),
+                                  .budget = Budget{Budget::Kind::Bytes, 1000}};
+        const auto refusalOn = [&](int threads) {
+            return refusal(Error::Kind::Usage, [&] {
+                Planner::measure(model, request, {openBackend({"cpu"}), threads})->solve(*request.budget);
+            });
+        };
+        VERIFY_CONTAINS(refusalOn(1), "No plan fits 1,000 bytes");
+        QCOMPARE(refusalOn(2), refusalOn(1));
+    }
+
     void keptExpertsCatchOthersHoweverManyThereAre()
     {
         const Scratch scratch;

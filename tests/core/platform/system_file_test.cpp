@@ -1,5 +1,6 @@
 #include "core/platform/folders.h"
 #include "core/platform/system_file.h"
+#include "tests/support/files.h"
 #include "tests/support/suite.h"
 
 #include <QTemporaryDir>
@@ -14,7 +15,7 @@ class SystemFileTest : public QObject {
 
     QTemporaryDir m_folder;
 
-    std::filesystem::path pathOf(const char* name) const { return m_folder.filePath(name).toStdString(); }
+    fs::path pathOf(const char* name) const { return m_folder.filePath(name).toStdString(); }
 
 private slots:
     void readsBackWhatItWroteUpToTheEnd()
@@ -34,8 +35,8 @@ private slots:
         std::error_code error;
         QVERIFY(!SystemFile::openToRead(pathOf("new"), error).isOpen());
         QVERIFY(error == std::errc::no_such_file_or_directory);
-        QVERIFY(SystemFile::create(pathOf("new"), std::filesystem::perms::all, error).isOpen() && !error);
-        QVERIFY(!SystemFile::create(pathOf("new"), std::filesystem::perms::all, error).isOpen());
+        QVERIFY(SystemFile::create(pathOf("new"), fs::perms::all, error).isOpen() && !error);
+        QVERIFY(!SystemFile::create(pathOf("new"), fs::perms::all, error).isOpen());
         QVERIFY(error == std::errc::file_exists);
     }
 
@@ -54,10 +55,13 @@ private slots:
     void removesOnlyEmptyFolders()
     {
         create_directories(pathOf("outer/inner"));
-        create_directory_symlink(pathOf("outer/inner"), pathOf("link"));
+        const bool hasLink = test::canMakeLinks();
+        if (hasLink)
+            test::makeLink(pathOf("outer/inner"), pathOf("link"));
         for (const char* name : {"link", "outer", "outer/inner"})
             removeFolderIfEmpty(pathOf(name));
-        QVERIFY(is_symlink(pathOf("link")) && exists(pathOf("outer")) && !exists(pathOf("outer/inner")));
+        QVERIFY(is_symlink(pathOf("link")) == hasLink && exists(pathOf("outer")) &&
+                !exists(pathOf("outer/inner")));
     }
 };
 

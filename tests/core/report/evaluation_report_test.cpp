@@ -20,7 +20,7 @@ class EvaluationReportTest : public QObject {
 
     QString written(const Report& report, std::string_view extension) const
     {
-        const std::filesystem::path path = m_scratch / ("report" + std::string(extension));
+        const fs::path path = m_scratch / ("report" + std::string(extension));
         writeReport(report, {path});
         return QString::fromStdString(readFile(path));
     }
@@ -86,9 +86,9 @@ private slots:
 
     void anExportHidesAndProtectsItsInputs()
     {
-        const std::filesystem::path text = m_scratch / "secret folder" / "notes.md";
-        const std::filesystem::path copy = m_scratch / "secret copies" / "copy";
-        const std::filesystem::path plan = m_scratch / "secret plans" / "plan.json";
+        const fs::path text = m_scratch / "secret folder" / "notes.md";
+        const fs::path copy = m_scratch / "secret copies" / "copy";
+        const fs::path plan = m_scratch / "secret plans" / "plan.json";
         writeFile(text, "Mine.");
         ExportJob job{
             .result = sampleEvaluation(), .checkpoint = {"demo"}, .copies = {{copy}}, .otherInputs = {text}};

@@ -65,7 +65,7 @@ private slots:
             map.values, [random = std::minstd_rand()]() mutable { return static_cast<float>(random()); });
         const Scratch folder;
         writeReport({.result = CheckResult{}, .maps = std::vector(256, map)}, {folder / "r.html"});
-        QVERIFY(std::filesystem::file_size(folder / "r.html") < 4'000'000);
+        QVERIFY(fs::file_size(folder / "r.html") < 4'000'000);
     }
 };
 

@@ -25,7 +25,7 @@ class HarmReportTest : public QObject {
 
     static std::string nameOf(int layer) { return fmt::format("layers.{}.mlp.up_proj.weight", layer); }
 
-    static ReportOptions reportTo(const std::filesystem::path& path) { return {.files = {{path}}}; }
+    static ReportOptions reportTo(const fs::path& path) { return {.files = {{path}}}; }
 
     static document::Section sectionOf(const Report& report, std::string_view title)
     {
@@ -177,7 +177,7 @@ private slots:
         const auto refusalAfter = [&](const std::function<void(HarmMap&)>& damage) {
             Report report = readSavedReport(m_scratch / "sound.h5");
             damage(report.harmMaps.at(0));
-            std::filesystem::remove(m_scratch / "bad.h5");
+            fs::remove(m_scratch / "bad.h5");
             writeSavedReport(report, m_scratch / "bad.h5");
             return refusal(Error::Kind::Input, [&] { readSavedReport(m_scratch / "bad.h5"); });
         };

@@ -178,7 +178,7 @@ class SavedReportTest : public QObject {
     Scratch m_scratch;
     int m_files = 0;
 
-    std::filesystem::path saved(const Report& report)
+    fs::path saved(const Report& report)
     {
         const auto path = m_scratch / (std::to_string(m_files++) + ".h5");
         writeSavedReport(report, path);

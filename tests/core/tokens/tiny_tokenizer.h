@@ -23,8 +23,7 @@ inline Config letterTokenizer(bool addsBos = false)
 }
 
 /// A null `tokenizer` is not written.
-inline std::shared_ptr<const Checkpoint> modelWithTokenizer(const std::filesystem::path& folder,
-                                                            const Config& tokenizer)
+inline std::shared_ptr<const Checkpoint> modelWithTokenizer(const fs::path& folder, const Config& tokenizer)
 {
     writeFile(folder / "model.safetensors", safetensorsBytes({floatTensor("weight", {2}, {1, 2})}));
     if (!tokenizer.is_null())

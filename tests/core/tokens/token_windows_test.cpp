@@ -126,7 +126,7 @@ private slots:
         }
         reader.setTexts({"a\ncaf\xE9\n"});
         VERIFY_CONTAINS(reader.refusal(), "0.txt is not UTF-8: line 2 has the byte \\xe9");
-        std::filesystem::resize_file(reader.options.texts.front(), maxTextBytes + 1);
+        fs::resize_file(reader.options.texts.front(), maxTextBytes + 1);
         VERIFY_CONTAINS(reader.refusal(), "past the limit of 32");
     }
 

@@ -44,8 +44,7 @@ std::string tokenizerList(const std::string& key, const std::vector<std::string>
     return test::ggufArray("tokenizer.ggml." + key, 8, texts.size(), items);
 }
 
-std::shared_ptr<const Checkpoint> ggufWithKeys(const std::filesystem::path& path,
-                                               const std::vector<std::string>& keys)
+std::shared_ptr<const Checkpoint> ggufWithKeys(const fs::path& path, const std::vector<std::string>& keys)
 {
     test::writeFile(path, test::ggufBytes(keys, {{"weight", {2}, 0, std::string(8, '\0')}}));
     return Checkpoint::open(path.string());

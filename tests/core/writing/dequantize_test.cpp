@@ -21,7 +21,7 @@ class DequantizeTest : public QObject {
                           {openBackend({"cpu"}), 0, std::move(stop)});
     }
 
-    static QString listing(const std::filesystem::path& folder)
+    static QString listing(const fs::path& folder)
     {
         QStringList names;
         for (const auto& entry : folderEntries(folder))
@@ -53,7 +53,7 @@ private slots:
         QCOMPARE(listing(folder / "new"), "out");
         QCOMPARE(listing(folder / "new/out"), "1_Pooling config.json model.safetensors tokenizer.json");
         for (const WrittenFile& file : result.written.files)
-            QCOMPARE(std::filesystem::file_size(folder / "new/out" / file.name), file.bytes);
+            QCOMPARE(fs::file_size(folder / "new/out" / file.name), file.bytes);
 
         const auto tensors = test::readSafetensors(folder / "new/out/model.safetensors");
         QCOMPARE(tensors.size(), 3U);
@@ -74,7 +74,7 @@ private slots:
                         test::safetensorsBytes(header, test::bytesOf<float>({1})));
         const auto input = Checkpoint::open(folder / "in");
         QVERIFY_THROWS_EXCEPTION(Error, dequantize(*input, {{folder / "out"}}, {openBackend({"cpu"})}));
-        QVERIFY(!std::filesystem::exists(folder / "out"));
+        QVERIFY(!fs::exists(folder / "out"));
     }
 
     void gpt2sTurnedWeightsAreTurnedBack()
@@ -120,7 +120,7 @@ private slots:
         for (const std::string name :
              {"notes.txt", "my-runs/1.data", "0123456789abcdef-0123456789abcdef/notes.txt"}) {
             const test::Scratch folder;
-            const std::filesystem::path mine = folder / ("out.quantloupe-partial/" + name);
+            const fs::path mine = folder / ("out.quantloupe-partial/" + name);
             test::writeFile(mine, "mine");
             const auto write = [&] { run({{.output = folder / "out", .force = true}}); };
             VERIFY_CONTAINS(test::refusal(Error::Kind::Output, write), "did not put there");
@@ -143,8 +143,8 @@ private slots:
     void aConfigIsFoundInAnyLetterCase()
     {
         const test::Scratch folder;
-        std::filesystem::copy(m_source.path(), folder / "in", std::filesystem::copy_options::recursive);
-        std::filesystem::rename(folder / "in/config.json", folder / "in/Config.JSON");
+        fs::copy(m_source.path(), folder / "in", fs::copy_options::recursive);
+        fs::rename(folder / "in/config.json", folder / "in/Config.JSON");
         const auto write = [&](const std::string& output) {
             return dequantize(*Checkpoint::open(folder / "in"), {{.output = folder / output, .force = true}},
                               {openBackend({"cpu"})});
@@ -159,7 +159,7 @@ private slots:
         const test::Scratch folder;
         Execution execution{openBackend({"cpu"})};
         execution.onProgress = [&](Progress) {
-            const std::filesystem::path file = m_source / "model.safetensors";
+            const fs::path file = m_source / "model.safetensors";
             last_write_time(file, last_write_time(file) - std::chrono::seconds(2));
         };
         const auto write = [&] {

@@ -50,16 +50,23 @@ public:
         return assignSchemes(*input, {.scheme = parseScheme(scheme), .layout = std::move(layout)});
     }
 
+    /// Outputs are named after their schemes, and Windows forbids the colons in those.
+    fs::path outputNamed(std::string name) const
+    {
+        std::ranges::replace(name, ':', '-');
+        return folder / name;
+    }
+
     QuantizeResult write(const Assignments& assignments, const std::string& name = "out",
                          const Execution& execution = quantizingOn("auto", 3)) const
     {
-        return quantize(*input, assignments, nullptr, {folder / name}, execution);
+        return quantize(*input, assignments, nullptr, {outputNamed(name)}, execution);
     }
 
     /// The first way in which a report differs from what `compare` finds in the files, or "".
     QString misreport(const QuantizeResult& result, const std::string& name = "out") const
     {
-        const auto output = Checkpoint::open(folder / name);
+        const auto output = Checkpoint::open(outputNamed(name));
         const Analysis found =
             compare(*input, *output, pairTensors(*input, *output, {}), quantizingOn("auto", 1));
         if (found.tensors.size() != input->tensors.size() || result.analysis.tensors.empty())
@@ -155,7 +162,7 @@ private slots:
             for (Assignment& tensor : assignments.tensors)
                 tensor.fusedSet = tensor.schemeSet;
             files.write(assignments, scheme);
-            auto arrays = readSafetensors(files.folder / scheme / "model.safetensors");
+            auto arrays = readSafetensors(files.outputNamed(scheme) / "model.safetensors");
             return std::vector{arrays[gate.name + "_scale"].as<float>().at(0),
                                arrays[up.name + "_scale"].as<float>().at(0),
                                arrays["joined.weight_scale"].as<float>().at(0)};
