@@ -38,14 +38,20 @@ target_include_directories(quantloupe_core SYSTEM PRIVATE ${CURL_INCLUDE_DIR} ${
 target_link_libraries(quantloupe_core
     PUBLIC fmt::fmt nlohmann_json::nlohmann_json
     PRIVATE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${static_hdf5}>
-        HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip PkgConfig::pcre2 PkgConfig::utf8proc
+        HDF5::HDF5 PkgConfig::libzip ZLIB::ZLIB PkgConfig::pcre2 PkgConfig::utf8proc
         hwy::hwy OpenMP::OpenMP_CXX OpenSSL::Crypto ${CMAKE_DL_LIBS})
-target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
+if(WIN32)
+    target_compile_definitions(quantloupe_core PRIVATE PCRE2_STATIC UTF8PROC_STATIC ZIP_STATIC)
+    target_sources(quantloupe_core INTERFACE ${PROJECT_SOURCE_DIR}/resources/windows/program.rc)
+else()
+    target_link_options(quantloupe_core INTERFACE LINKER:--as-needed)
+endif()
 set_source_files_properties(base/version.cpp PROPERTIES
     COMPILE_DEFINITIONS QUANTLOUPE_VERSION="${PROJECT_VERSION}")
 
 # The installed library: the same objects, behind a face that needs none of these packages' headers.
 add_library(quantloupe_shared SHARED $<TARGET_OBJECTS:quantloupe_core>)
+set_target_properties(quantloupe_shared PROPERTIES EXCLUDE_FROM_ALL ${CMAKE_CROSSCOMPILING})
 get_target_property(libraries quantloupe_core LINK_LIBRARIES)
 target_link_libraries(quantloupe_shared PRIVATE ${libraries})
 
@@ -54,6 +60,11 @@ target_link_libraries(quantloupe_shared PRIVATE ${libraries})
 file(GLOB vector_sources CONFIGURE_DEPENDS compute/simd/*.cpp)
 set_source_files_properties(${vector_sources} formats/block_codec.cpp formats/blocks/block_search.cpp
     PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_UNITY_BUILD_INCLUSION ON)
+# Every 64-bit Arm CPU has NEON. Highway's choice at run time would also ask for the crypto extension.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+    set_source_files_properties(${vector_sources} formats/blocks/block_search.cpp
+        PROPERTIES COMPILE_DEFINITIONS TOOLCHAIN_MISS_SYS_AUXV_H)
+endif()
 
 # Compiles a template in which @NAME@ stands for the file NAME of a folder in resources/.
 function(quantloupe_embed template folder)

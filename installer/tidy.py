@@ -24,6 +24,17 @@ CONFIG = ROOT / ".clang-tidy"
 CLANG_TIDY = "clang-tidy-19"
 MOC_INCLUDE = re.compile(r'#include "(\w+\.moc|moc_\w+\.cpp)"')
 
+# No build for this machine compiles these sources.
+WINDOWS_FOLDER = ROOT / "core/platform/windows"
+WINDOWS_TARGET = "x86_64-w64-mingw32"
+WINDOWS_FLAGS = [
+    "-std=c++20",
+    "-D_WIN32_WINNT=0x0A00",
+    f"-I{ROOT}",
+    f"-I{ROOT}/core/include",
+    "-idirafter",
+    "/usr/include",
+]
 
 # The core is too large for one unit: it would keep one processor busy long after the others are done.
 CORE_UNITS = {
@@ -76,6 +87,8 @@ def find_units(build: Path, files: list[Path]) -> list[Unit]:
             target += f"-{CORE_UNITS.get(sources[0].relative_to(ROOT).parts[1], 'rest')}"
         groups[target, compiler, *parsing_flags(arguments)].extend(sources)
     units = [Unit(key[0], key[1], list(key[2:]), sorted(sources)) for key, sources in groups.items()]
+    if sources := sorted(file for file in wanted if file.parent == WINDOWS_FOLDER and file.exists()):
+        units.append(Unit("windows", f"{WINDOWS_TARGET}-g++-posix", WINDOWS_FLAGS, sources))
     return sorted(units, key=lambda unit: -sum(source.stat().st_size for source in unit.sources))
 
 
@@ -107,6 +120,8 @@ def check(unit: Unit, reported: str, cache: Path) -> bool:
             print(f"  {unit.target} ({len(unit.sources)}): unchanged", flush=True)
             return True
         options = ["--quiet", f"--config-file={CONFIG}", f"--header-filter={reported}"]
+        if unit.compiler.startswith(WINDOWS_TARGET):
+            flags.append(f"--target={WINDOWS_TARGET}")
         run = subprocess.run([CLANG_TIDY, *options, path, "--", *flags], capture_output=True, text=True)
     passed = run.returncode == 0
     if passed:

@@ -10,6 +10,11 @@ quantloupe_compile_by_folder(quantloupe_test_support)
 # GCC takes the sources that a unity file includes for headers, and warns of their unnamed namespaces.
 target_compile_options(quantloupe_test_support PUBLIC -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
+set(suite_seconds 300)
+if(CMAKE_CROSSCOMPILING)
+    set(suite_seconds 3000)
+endif()
+
 # One executable for a folder, and one CTest test for each NAME_test.cpp under it.
 function(quantloupe_add_suites target)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -24,12 +29,16 @@ function(quantloupe_add_suites target)
     foreach(source IN LISTS sources)
         cmake_path(GET source STEM suite)
         add_test(NAME ${suite} COMMAND ${target} ${suite})
-        set_tests_properties(${suite} PROPERTIES TIMEOUT 300
+        set_tests_properties(${suite} PROPERTIES TIMEOUT ${suite_seconds}
             ENVIRONMENT "QT_QPA_PLATFORM=offscreen;QUANTLOUPE_FIXTURES=${QUANTLOUPE_FIXTURES}")
     endforeach()
 endfunction()
 
 add_subdirectory(core)
+# The other tests start programs, which an emulator would have to run. tests/cross has their counterparts.
+if(CMAKE_CROSSCOMPILING)
+    return()
+endif()
 add_subdirectory(app)
 add_subdirectory(gpu)
 add_subdirectory(install)

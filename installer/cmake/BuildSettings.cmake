@@ -17,6 +17,13 @@ endif()
 # A fused multiply-add rounds once where the schemes round twice, which would change codes.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
 
+if(MINGW)
+    enable_language(RC)
+    # GCC does not align the stack for AVX on Windows. And a unity file has more sections than COFF allows.
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wa,-muse-unaligned-vector-move,-mbig-obj>)
+    add_compile_definitions(_WIN32_WINNT=0x0A00)
+endif()
+
 if(QUANTLOUPE_SANITIZE)
     set(sanitize -fsanitize=${QUANTLOUPE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitize}>")
