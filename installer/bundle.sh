@@ -14,12 +14,24 @@ program=${2:-$build/bin/quantloupe}
 [[ -x $program ]] || fail "There is no $program; installer/run.sh --version builds it."
 [[ ! -e $folder || -z $(ls -A "$folder") ]] || fail "$folder is not empty."
 
-# The program loads libcurl only for hf://, so ldd does not list it.
-curl=$(g++ -print-file-name=libcurl.so.4)
-libraries=$(ldd "$program" && echo "libcurl.so.4 => $curl" && ldd "$curl")
+# cross.sh gives the folder with the libraries of a program for Arm.
+arm_root=${QUANTLOUPE_CROSS_ROOT:-}
+if [[ -z $arm_root ]]; then
+    list_libraries() { ldd "$1"; }
+    curl=$(g++ -print-file-name=libcurl.so.4) strip=strip
+else
+    list_libraries() {
+        qemu-aarch64 -L "$arm_root" "$arm_root/lib/ld-linux-aarch64.so.1" --list "$1" |
+            sed -E "s# => $arm_root/# => /#; s#([[:space:]])/#\\1$arm_root/#g"
+    }
+    curl=$arm_root/usr/lib/aarch64-linux-gnu/libcurl.so.4 strip=aarch64-linux-gnu-strip
+fi
+
+# The program loads libcurl only for hf://, so it is not among the program's own libraries.
+libraries=$(list_libraries "$program" && echo "libcurl.so.4 => $curl" && list_libraries "$curl")
 [[ $libraries != *"not found"* ]] || fail "$program lacks a library here: $libraries"
 mkdir -p "$folder/lib" "$folder/glibc"
-install --strip "$program" "$folder/lib/quantloupe"
+install --strip --strip-program="$strip" "$program" "$folder/lib/quantloupe"
 while read -r name arrow path; do
     if [[ $name == /*/ld* ]]; then
         cp --dereference "$name" "$folder/glibc/ld.so"
@@ -33,7 +45,7 @@ done <<<"$libraries"
 # Patterns need this locale to match UTF-8 by characters. A C library reads only locales of its own age.
 ctype=/usr/lib/locale/C.utf8/LC_CTYPE
 [[ ! -f $ctype ]] || install -D --mode=644 "$ctype" "$folder/glibc/C.utf8/LC_CTYPE"
-cp "$root/installer/gpu_check.py" "$root/tests/bench/torch_baseline.py" "$folder"
+[[ -n $arm_root ]] || cp "$root/installer/gpu_check.py" "$root/tests/bench/torch_baseline.py" "$folder"
 
 cat >"$folder/quantloupe" <<'END'
 #!/bin/sh

@@ -6,14 +6,15 @@ build=${QUANTLOUPE_BUILD:-$root/build}
 cache=${XDG_CACHE_HOME:-${HOME:-$build}/.cache}/quantloupe
 venv=${QUANTLOUPE_VENV:-$cache/venv}
 
-cli_packages=(g++ cmake ninja-build ccache libcli11-dev libfmt-dev libhwy-dev nlohmann-json3-dev pkgconf
-    libcurl4-openssl-dev libhdf5-dev libpcre2-dev libprotozero-dev libssl-dev libutf8proc-dev
+compiled_in_packages=(libcli11-dev libfmt-dev libhdf5-dev libhwy-dev libprotozero-dev nlohmann-json3-dev)
+library_packages=("${compiled_in_packages[@]}" libcurl4-openssl-dev libpcre2-dev libssl-dev libutf8proc-dev
     libzip-dev zlib1g-dev)
+cli_packages=(g++ cmake ninja-build ccache pkgconf "${library_packages[@]}")
 gui_packages=(qt6-base-dev qt6-qpa-plugins qt6-svg-dev libgl-dev libqcustomplot-dev fonts-dejavu-core fonts-inter)
 python_packages=(python3 python3-venv ca-certificates)
 packaging_packages=(dpkg-dev file)
 interop_packages=(chromium openmpi-bin poppler-utils)
-lint_packages=(git clang-format-19 clang-tidy-19 libomp-19-dev shellcheck)
+lint_packages=(git clang-format-19 clang-tidy-19 libomp-19-dev g++-mingw-w64-x86-64-posix shellcheck)
 
 say() {
     echo "${0##*/}: $*" >&2
@@ -64,9 +65,21 @@ configure() {
     $current || CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$build" --log-level=WARNING "$@" >&2
 }
 
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
 # compile [TARGET...]: all of them by default.
 compile() {
-    cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:-all}" >&2 </dev/null
+    cmake --build "$build" --parallel "$jobs" --target "${@:-all}" >&2 </dev/null
+}
+
+run_suites() {
+    local status=0 skipped
+    ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
+    # CTest counts a suite as passed whatever it skips.
+    if skipped=$(grep -a '^SKIP' "$build/Testing/Temporary/LastTest.log"); then
+        printf '\nSkipped within those suites (%d):\n%s\n\n' "$(wc -l <<<"$skipped")" "$skipped"
+    fi
+    return $status
 }
 
 build_command_line() {
@@ -115,4 +128,23 @@ find_llama_cpp() {
     else
         say "There is no llama-quantize, nor micromamba to install it with."
     fi
+}
+
+# add_common_licences FOLDER: the texts that the copyright files in it refer to.
+add_common_licences() {
+    local text
+    for text in /usr/share/common-licenses/*; do
+        if grep -qwF "common-licenses/${text##*/}" "$1"/*.txt; then cp "$text" "$1"; fi
+    done
+}
+
+# add_licences FOLDER PACKAGE...: the terms of these installed packages, and where their source is.
+add_licences() {
+    local folder=$1 package
+    mkdir -p "$folder"
+    for package in "${@:2}"; do
+        cp "/usr/share/doc/${package%:*}/copyright" "$folder/${package%:*}.txt"
+        dpkg-query --show --showformat='${Package}: apt-get source ${source:Package}=${source:Version}\n' "$package"
+    done >>"$folder/SOURCES"
+    add_common_licences "$folder"
 }

@@ -31,19 +31,6 @@ install_packages "${needed[@]}"
 if [[ $gui == ON ]] || ! is_configured; then configure -DQUANTLOUPE_GUI=$gui; fi
 compile "${targets[@]}"
 
-# add_licences FOLDER PACKAGE...: each one's terms, the texts that they refer to, and where its source is.
-add_licences() {
-    local folder=$1 package text
-    mkdir -p "$folder"
-    for package in "${@:2}"; do
-        cp "/usr/share/doc/${package%:*}/copyright" "$folder/${package%:*}.txt"
-        dpkg-query --show --showformat='${Package}: apt-get source ${source:Package}=${source:Version}\n' "$package"
-    done >>"$folder/SOURCES"
-    for text in /usr/share/common-licenses/*; do
-        if grep -qwF "common-licenses/${text##*/}" "$folder"/*.txt; then cp "$text" "$folder"; fi
-    done
-}
-
 # add_licences_of_libraries FOLDER NAME...: the same, for the packages that hold these shared libraries.
 add_licences_of_libraries() {
     local libraries=("${@:2}") owners packages
@@ -85,7 +72,7 @@ publish() {
 umask 022
 compiled_in=$build/generated/licences
 rm -rf "$compiled_in"
-add_licences "$compiled_in" libcli11-dev libfmt-dev libhdf5-dev libhwy-dev libprotozero-dev nlohmann-json3-dev
+add_licences "$compiled_in" "${compiled_in_packages[@]}"
 if grep -q '^CUDA_cudart_static_LIBRARY:' "$build/CMakeCache.txt"; then
     echo "The CUDA runtime is NVIDIA's, under the CUDA Toolkit's licence agreement: https://docs.nvidia.com/cuda/eula/" \
         >"$compiled_in/cuda-runtime.txt"

@@ -27,11 +27,7 @@ configure "${settings[@]}"
 compile
 
 status=0
-ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error || status=1
-# CTest counts a suite as passed whatever it skips.
-if skipped=$(grep -a '^SKIP' "$build/Testing/Temporary/LastTest.log"); then
-    printf '\nSkipped within those suites (%d):\n%s\n\n' "$(wc -l <<<"$skipped")" "$skipped"
-fi
+run_suites || status=1
 
 if $interop; then
     install_python interop

@@ -163,7 +163,7 @@ struct LayeredModel {
     {
         const auto contents = [&](const std::string& name) {
             std::map<std::string, std::string> files;
-            for (const auto& entry : std::filesystem::directory_iterator(folder / name))
+            for (const auto& entry : fs::directory_iterator(folder / name))
                 files[entry.path().filename()] = readFile(entry);
             return files;
         };

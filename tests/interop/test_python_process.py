@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -176,7 +175,8 @@ def test_the_package_is_the_command_line_too():
 
 
 def test_a_failed_build_names_the_packages_that_the_scripts_install():
-    listed = re.search(r"cli_packages=\((.*?)\)", (ROOT / "installer/common.sh").read_text(), re.DOTALL)[1]
+    script = 'source "$0" && echo "${cli_packages[@]}"'
+    listed = subprocess.check_output(["bash", "-c", script, ROOT / "installer/common.sh"], text=True)
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["scikit-build"]
     named = settings["messages"]["after-failure"].partition("apt install")[2].replace("\\", "")
     # pip brings CMake and Ninja itself.
