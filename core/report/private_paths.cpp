@@ -45,6 +45,15 @@ std::size_t withDrive(std::string_view text, std::size_t slash)
     return hasDrive ? slash - 2 : slash;
 }
 
+/// Folders of Windows often have spaces, so a path with backslashes may run on to the start of the next.
+std::size_t endOfPathAt(std::string_view text, std::size_t slash)
+{
+    const std::size_t end = text[slash] == '/'
+                                ? text.find_first_of(endsOfPath, slash)
+                                : std::min(text.find_first_of("\t\r\n\"`:", slash), text.find(" \\", slash));
+    return std::min(end, text.size());
+}
+
 /// Configs and indexes hold paths too, such as that of the model they were made from.
 void eraseUnknownFolders(std::string& text)
 {
@@ -53,11 +62,8 @@ void eraseUnknownFolders(std::string& text)
         const bool isRoot = text[at] == '/' || text.compare(at, 2, R"(\\)") == 0;
         if (start == at && !(isRoot && startsAPath(text, at)))
             continue;
-        // Folders of Windows often have spaces, and a backslash shows that the path goes on after one.
-        const bool hasBackslash = text[at] == '\\';
-        const std::string_view separators = hasBackslash ? "\\" : "/";
-        const std::size_t end =
-            std::min(text.find_first_of(hasBackslash ? "\t\r\n\"`:" : endsOfPath, at), text.size());
+        const std::string_view separators = text[at] == '\\' ? "\\" : "/";
+        const std::size_t end = endOfPathAt(text, at);
         const std::string_view path = std::string_view(text).substr(at, end - at);
         const std::size_t slash = path.find_last_of(separators, path.find_last_not_of(separators));
         // Slashes alone, as before a comment in code, are no folder.
