@@ -22,7 +22,7 @@ if [[ -z $arm_root ]]; then
 else
     list_libraries() {
         qemu-aarch64 -L "$arm_root" "$arm_root/lib/ld-linux-aarch64.so.1" --list "$1" |
-            sed -E "s# => $arm_root/# => /#; s#([[:space:]])/#\\1$arm_root/#g"
+            sed -E "s#$arm_root/#/#g; s#([[:space:]])/#\\1$arm_root/#g"
     }
     curl=$arm_root/usr/lib/aarch64-linux-gnu/libcurl.so.4 strip=aarch64-linux-gnu-strip
 fi
