@@ -118,7 +118,7 @@ void Console::paragraph(const Line& label, std::string_view text, Style style)
 void Console::overwrite(const Line& spans)
 {
     // Decoration is not worth failing a job for.
-    writeToStream(m_stream, "\r" + render(spans) + "\x1b[K");
+    std::ignore = writeToStream(m_stream, "\r" + render(spans) + "\x1b[K");
 }
 
 void Console::write(std::string_view text)

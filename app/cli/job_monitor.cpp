@@ -29,7 +29,7 @@ JobMonitor::JobMonitor(const Arguments& arguments, std::string activity)
     // Only the last part of a write prints its findings, and it knows nothing of another part's GPU.
     m_context.onCpuFallback = [this](const Finding& warning) {
         const Span line(fmt::format("quantloupe: {}: {}", m_subject, warning.message));
-        writeToStream(stderr, line.text() + '\n');
+        writeToStandardError(line.text() + '\n');
     };
 }
 

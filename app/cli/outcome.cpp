@@ -45,7 +45,7 @@ ExitStatus Outcome::tell(const std::string& subject) const
 {
     if (status != Done) {
         const Span sentence(subject.empty() ? complaint : subject + ": " + complaint);
-        writeToStream(stderr, "quantloupe: " + sentence.text() + '\n');
+        writeToStandardError("quantloupe: " + sentence.text() + '\n');
     }
     return status;
 }

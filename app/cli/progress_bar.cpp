@@ -45,7 +45,7 @@ void ProgressBar::update(Progress progress)
     // In one write, since the ranks of mpirun share a log.
     const Span line(fmt::format("{}{}{}: {}%, {}", m_activity, m_subject.empty() ? "" : " ", m_subject,
                                 static_cast<int>(share * 100), timeLeft));
-    writeToStream(stderr, line.text() + '\n');
+    writeToStandardError(line.text() + '\n');
 }
 
 void ProgressBar::drawBar(double share, const std::string& timeLeft)

@@ -188,7 +188,7 @@ void exitIfDisplayFails(QtMsgType type, const QMessageLogContext& /*context*/, c
                                  ? "quantloupe-gui: The display cannot be opened; --screenshot "
                                    "FILE.png and `quantloupe analyze` need none."
                                  : message.toStdString();
-    writeToStream(stderr, fmt::format("{}\n", text));
+    writeToStandardError(fmt::format("{}\n", text));
     if (type == QtFatalMsg)
         std::_Exit(3);
 }
@@ -292,10 +292,10 @@ int main(int argc, char** argv)
         quantloupe::startProgram(argc, argv);
         return quantloupe::runGui(argc, argv);
     } catch (const quantloupe::Error& error) {
-        quantloupe::writeToStream(stderr, fmt::format("quantloupe-gui: {}\n", error.what()));
+        quantloupe::writeToStandardError(fmt::format("quantloupe-gui: {}\n", error.what()));
         return error.kind() == quantloupe::Error::Kind::Usage ? 2 : 3;
     } catch (const std::exception& error) {
-        quantloupe::writeToStream(stderr, fmt::format("quantloupe-gui: Cannot go on: {}.\n", error.what()));
+        quantloupe::writeToStandardError(fmt::format("quantloupe-gui: Cannot go on: {}.\n", error.what()));
         return 3;
     }
 }

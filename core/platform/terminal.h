@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 #include <system_error>
+#include <tuple>
 
 namespace quantloupe {
 
@@ -16,6 +17,12 @@ std::optional<int> terminalColumns(std::FILE* stream);
 /// The text is whole characters of UTF-8. A pipe whose reader has gone gives std::errc::broken_pipe.
 std::error_code writeToStream(std::FILE* stream, std::string_view text);
 std::error_code flushStream(std::FILE* stream);
+
+/// A failure is ignored, as there is nowhere left to report it.
+inline void writeToStandardError(std::string_view text)
+{
+    std::ignore = writeToStream(stderr, text);
+}
 
 /// `Windows` stands for both PowerShell and cmd.
 enum class ShellKind : std::uint8_t { Posix, Windows };

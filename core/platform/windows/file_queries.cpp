@@ -176,7 +176,7 @@ path canonical(const path& name, std::error_code& error)
 
 path weakly_canonical(const path& name, std::error_code& error)
 {
-    const path whole = absolute(name, error).lexically_normal();
+    path whole = absolute(name, error).lexically_normal();
     path existing = whole;
     while (!exists(existing, error) && existing.has_relative_path())
         existing = existing.parent_path();

@@ -86,7 +86,8 @@ ChildProcess startProcess(const fs::path& program, std::span<const std::string> 
     InitializeProcThreadAttributeList(start.lpAttributeList, 1, 0, &listBytes);
     if (!inherited.empty())
         UpdateProcThreadAttribute(start.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
-                                  inherited.data(), std::span(inherited).size_bytes(), nullptr, nullptr);
+                                  static_cast<void*>(inherited.data()), std::span(inherited).size_bytes(),
+                                  nullptr, nullptr);
     PROCESS_INFORMATION started{};
     error = errorUnless(CreateProcessW(
         file.c_str(), line.data(), nullptr, nullptr, inherited.empty() ? FALSE : TRUE,

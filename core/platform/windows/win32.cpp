@@ -44,8 +44,8 @@ public:
 std::wstring toUtf16(std::string_view text)
 {
     std::wstring wide(text.size(), 0);
-    const auto size = static_cast<int>(text.size());
-    wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), size, wide.data(), size));
+    wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), static_cast<int>(text.size()), wide.data(),
+                                    static_cast<int>(wide.size())));
     return wide;
 }
 

@@ -250,9 +250,9 @@ private slots:
     void manyLayersGiveTheSameLeastSizeOnAnyThreads()
     {
         const Scratch scratch;
-        std::vector<RawTensor> layers;
-        for (unsigned layer = 0; layer < 10'001; ++layer)
-            layers.push_back(layerToPlan("l." + std::to_string(layer) + ".o_proj", {1, 8}, layer));
+        std::vector<RawTensor> layers(10'001);
+        for (unsigned layer = 0; layer < layers.size(); ++layer)
+            layers[layer] = layerToPlan("l." + std::to_string(layer) + ".o_proj", {1, 8}, layer);
         const auto model = modelToPlan(scratch, layers);
         const PlanRequest request{.schemes = parseSchemes("e4m3:channel"),
                                   .budget = Budget{Budget::Kind::Bytes, 1000}};
