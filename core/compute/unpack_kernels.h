@@ -3,6 +3,7 @@
 // From a row's integer codes to its weights. Every instruction set gives the same bits.
 
 #include <cstdint>
+#include <span>
 
 namespace quantloupe {
 
@@ -20,5 +21,20 @@ struct CodeRuns {
 
 /// out[i] = (value of the code - zero) * scale + bias
 void decodeCodeRuns(const CodeRuns& row, float* out);
+
+/// A row whose groups are scattered, as with GPTQ's act-order.
+struct ScatteredCodes {
+    static constexpr std::int64_t largestTable = std::int64_t{1} << 16;
+
+    const std::uint8_t* codes = nullptr;
+    std::span<const std::uint16_t> tableStarts; ///< For each code, its group times the number of `values`.
+    std::span<const float> values;              ///< What each code stands for.
+    const float* scales = nullptr;
+    const float* zeros = nullptr;
+};
+
+/// out[i] = (value of the code - zero) * scale. It first works out every weight that a group can hold, into
+/// `table`, so that a column costs one lookup and not two.
+void decodeScatteredCodes(const ScatteredCodes& row, std::span<float> table, float* out);
 
 } // namespace quantloupe

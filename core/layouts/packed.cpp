@@ -124,6 +124,12 @@ public:
         m_zeros = read(packing.zeros);
         m_scales = read(packing.scales);
         m_biases = read(packing.biases);
+        if (!m_zeros.empty() && m_biases.empty() && packing.gain == 1 &&
+            tableSize() <= std::min<std::int64_t>(std::ssize(m_groups), ScatteredCodes::largestTable)) {
+            m_tableStarts.resize(rect.cols);
+            std::ranges::transform(m_groups, m_tableStarts.begin(),
+                                   [bits = packing.codeBits](std::int32_t group) { return group << bits; });
+        }
     }
 
     /// Whether applyToCounts() will do.
@@ -141,37 +147,17 @@ public:
     }
 
     /// Whether applyByTable() will do, and pays.
-    bool suitsTable() const
-    {
-        return !m_groups.empty() && !m_zeros.empty() && m_biases.empty() && m_packing.gain == 1 &&
-               (m_tiles.cols << m_packing.codeBits) <= m_rect.cols;
-    }
+    bool suitsTable() const { return !m_tableStarts.empty(); }
 
-    /// Scattered groups cost two lookups a column, unless each group's few weights are worked out first.
-    void applyByTable(std::int64_t row, const std::uint8_t* __restrict codes, std::vector<float>& table,
-                      float* __restrict out) const
+    void applyByTable(std::int64_t row, const std::uint8_t* codes, std::vector<float>& table,
+                      float* out) const
     {
-        const int bits = m_packing.codeBits;
-        const Codebook& codebook = *m_packing.codebook;
-        table.resize(m_tiles.cols << bits);
-        for (std::int64_t group = 0, tile = firstTile(row); group < m_tiles.cols; ++group, ++tile) {
-            const auto weightOf = [zero = m_zeros[tile], scale = m_scales[tile]](float value) {
-                return (value - zero) * scale;
-            };
-            std::transform(codebook.begin(), codebook.begin() + (1 << bits), &table[group << bits], weightOf);
-        }
-        const float* weights = table.data();
-        // The places are worked out in vectors first, so that each lookup is two loads and a store.
-        constexpr std::int64_t stretch = 256;
-        std::array<std::uint32_t, stretch> places; // NOLINT(*-member-init): filled before each use.
-        for (std::int64_t col = 0; col < m_rect.cols; col += stretch) {
-            const std::int64_t count = std::min(stretch, m_rect.cols - col);
-            for (std::int64_t i = 0; i < count; ++i)
-                places[i] = (m_groups[col + i] << bits) + codes[col + i];
-#pragma GCC unroll 8
-            for (std::int64_t i = 0; i < count; ++i)
-                out[col + i] = weights[places[i]];
-        }
+        table.resize(tableSize());
+        const std::int64_t tile = firstTile(row);
+        decodeScatteredCodes({codes, m_tableStarts,
+                              std::span(*m_packing.codebook).first(std::size_t{1} << m_packing.codeBits),
+                              &m_scales[tile], &m_zeros[tile]},
+                             table, out);
     }
 
     /// Turns a row's code values into weights.
@@ -209,6 +195,8 @@ public:
     }
 
 private:
+    std::int64_t tableSize() const { return m_tiles.cols << m_packing.codeBits; }
+
     std::vector<float> read(const GridReader& reader) const
     {
         std::vector<float> grid(reader ? m_tiles.area() : 0);
@@ -250,6 +238,7 @@ private:
     Rect m_rect;
     Rect m_tiles;
     std::vector<std::int32_t> m_groups;
+    std::vector<std::uint16_t> m_tableStarts;
     std::vector<float> m_zeros;
     std::vector<float> m_scales;
     std::vector<float> m_biases;

@@ -5,6 +5,7 @@
 #include "core/compute/unpack_kernels.h"
 
 #include <algorithm>
+#include <array>
 
 #define HWY_DISABLED_TARGETS                                                                                 \
     (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_AVX3 | HWY_SSE4 | HWY_SSSE3)
@@ -32,6 +33,29 @@ void decodeRuns(const CodeRuns& row, float* HWY_RESTRICT out)
     }
 }
 
+void decodeScattered(const ScatteredCodes& row, std::span<float> table, float* HWY_RESTRICT out)
+{
+    const float* HWY_RESTRICT values = row.values.data();
+    const std::size_t valueCount = row.values.size();
+    float* HWY_RESTRICT weights = table.data();
+    for (std::size_t group = 0, start = 0; start < table.size(); ++group, start += valueCount) {
+        const float zero = row.zeros[group];
+        const float scale = row.scales[group];
+        for (std::size_t code = 0; code < valueCount; ++code)
+            weights[start + code] = (values[code] - zero) * scale;
+    }
+    // The places are added up in vectors. The lookups are not, as many processors gather slowly.
+    std::array<std::uint16_t, 512> places; // NOLINT(*-member-init): filled before each use.
+    for (std::size_t first = 0; first < row.tableStarts.size(); first += places.size()) {
+        const std::size_t count = std::min(places.size(), row.tableStarts.size() - first);
+        for (std::size_t i = 0; i < count; ++i)
+            places[i] = row.tableStarts[first + i] + row.codes[first + i];
+#pragma GCC unroll 8
+        for (std::size_t i = 0; i < count; ++i)
+            out[first + i] = weights[places[i]];
+    }
+}
+
 } // namespace
 } // namespace quantloupe::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -44,6 +68,12 @@ void decodeCodeRuns(const CodeRuns& row, float* out)
 {
     static const auto decode = QUANTLOUPE_WIDEST(decodeRuns);
     decode(row, out);
+}
+
+void decodeScatteredCodes(const ScatteredCodes& row, std::span<float> table, float* out)
+{
+    static const auto decode = QUANTLOUPE_WIDEST(decodeScattered);
+    decode(row, table, out);
 }
 
 } // namespace quantloupe
