@@ -20,7 +20,7 @@ parser.add_argument(
     metavar="NAME",
     help=f"any of {', '.join(NAMES)}; the slowest run only if named",
 )
-parser.add_argument("--runs", type=int, default=5, help="timed runs of each job, of which the median counts")
+parser.add_argument("--runs", type=int, default=5, help="the fewest runs of each job; the median counts")
 parser.add_argument("--scratch", type=Path, help="where to make the input files, which take 5.5 GiB")
 parser.add_argument("--baseline", type=Path, help="the build folder of another version, for `baseline`")
 args = parser.parse_args()
@@ -28,7 +28,7 @@ if unknown := set(args.names) - set(NAMES):
     parser.error(f"there is no benchmark named {min(unknown)}")
 
 cpu = quantloupe("hardware")["devices"][0]
-print(f"{cpu['name']}, {cpu['features']['max_parallel_ops']} threads; medians of {args.runs} runs")
+print(f"{cpu['name']}, {cpu['features']['max_parallel_ops']} threads; medians of at least {args.runs} runs")
 with tempfile.TemporaryDirectory(prefix="quantloupe-bench-", dir=args.scratch) as scratch:
     bench = Bench(Path(scratch), args.runs, args.baseline)
     for name in args.names or sorted(set(NAMES) - ON_REQUEST):

@@ -17,6 +17,8 @@ from support.tensor_files import DTYPES, save
 
 MIB = 2**20
 RAM_DISK = "/dev/shm"
+# Quick jobs run more often than asked, since one busy moment would cover all their runs.
+SHORTEST_RACE_SECONDS = 5
 
 
 @dataclass
@@ -100,7 +102,9 @@ class Bench:
 
     def race(self, jobs):
         """Runs the named jobs in turns, so that a busy moment costs them all, and returns their medians."""
-        rounds = [[job() for job in jobs.values()] for _ in range(self.runs)]
+        rounds, start = [], time.perf_counter()
+        while len(rounds) < self.runs or time.perf_counter() - start < SHORTEST_RACE_SECONDS:
+            rounds.append([job() for job in jobs.values()])
         medians = []
         for name, samples in zip(jobs, zip(*rounds, strict=True), strict=True):
             times = [sample.seconds for sample in samples]
