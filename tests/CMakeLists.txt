@@ -25,12 +25,15 @@ function(quantloupe_add_suites target)
     target_link_libraries(${target} PRIVATE quantloupe_test_support ${ARGN})
     quantloupe_compile_by_folder(${target})
     target_precompile_headers(${target} PRIVATE <QTest> <QTemporaryDir> <nlohmann/json.hpp>)
+    # Qt Test has a time limit of its own, in milliseconds.
+    set(environment QT_QPA_PLATFORM=offscreen QUANTLOUPE_FIXTURES=${QUANTLOUPE_FIXTURES}
+        QTEST_FUNCTION_TIMEOUT=${suite_seconds}000)
     list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
     foreach(source IN LISTS sources)
         cmake_path(GET source STEM suite)
         add_test(NAME ${suite} COMMAND ${target} ${suite})
         set_tests_properties(${suite} PROPERTIES TIMEOUT ${suite_seconds}
-            ENVIRONMENT "QT_QPA_PLATFORM=offscreen;QUANTLOUPE_FIXTURES=${QUANTLOUPE_FIXTURES}")
+            ENVIRONMENT "${environment}")
     endforeach()
 endfunction()
 
