@@ -278,6 +278,12 @@ private slots:
         }
     }
 
+    void gptqWithActOrderAndLongRows()
+    {
+        const GptqSpec spec{.shuffled = true, .size = {8, 1184}};
+        QCOMPARE(misread(gptqSample(spec), gptqConfig(spec)), "");
+    }
+
     void gptqLayersMayHaveTheirOwnSizes()
     {
         QCOMPARE(misread(gptqSample({8, 64}), gptqConfig() + R"(, "dynamic": {"+:p": {"bits": 8}})"), "");
