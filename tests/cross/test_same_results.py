@@ -56,7 +56,6 @@ def test_a_real_model_runs_alike(foreign, smol):
     tokens = 512 if foreign.is_windows else 16  # QEMU multiplies some hundred times slower.
     words = "evaluate", smol, "--scheme", "int8:channel", "--tokens", tokens, "--context", tokens
     found, expected = (document["results"][0] for document in (foreign.json(*words), quantloupe(*words)))
-    print("KL", found["kl"]["mean"], "against", expected["kl"]["mean"])
     assert found["kl"]["mean"] == pytest.approx(expected["kl"]["mean"], rel=0.01)
 
 

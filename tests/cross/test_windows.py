@@ -189,6 +189,12 @@ def test_a_console_gets_other_scripts_and_colour_and_a_pipe_gets_plain_lines(win
     assert "Модель é".encode() in piped and b"\x1b" not in piped and b"\r" not in piped
 
 
+def test_a_log_gets_a_complaint_when_it_is_made(windows):
+    words = windows.words("check", "nothing", "demo")
+    log = subprocess.run(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8").stdout
+    assert log.index("There is no file or folder") < log.index("demo (synthetic)")
+
+
 def test_replacing_keeps_the_users_files_and_never_the_input(windows, model, tmp_path):
     out = tmp_path / "out"
     windows.json("quantize", model, "--scheme", "fp8", "-o", out)

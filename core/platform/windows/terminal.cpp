@@ -41,9 +41,12 @@ std::optional<int> terminalColumns(std::FILE* stream)
 std::error_code writeToStream(std::FILE* stream, std::string_view text)
 {
     HANDLE console = handleOfStream(stream);
-    if (DWORD mode = 0; GetConsoleMode(console, &mode) == FALSE)
-        return std::fwrite(text.data(), 1, text.size(), stream) == text.size() ? std::error_code()
-                                                                               : lastStreamError();
+    if (DWORD mode = 0; GetConsoleMode(console, &mode) == FALSE) {
+        if (std::fwrite(text.data(), 1, text.size(), stream) != text.size())
+            return lastStreamError();
+        // Windows' C library buffers standard error too, so a log would show no progress until the end.
+        return stream == stderr ? flushStream(stream) : std::error_code();
+    }
     // As UTF-16, which a console shows whatever its code page is.
     const std::wstring wide = win32::toUtf16(text);
     DWORD written = 0;
