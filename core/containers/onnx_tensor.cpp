@@ -59,12 +59,10 @@ std::uint64_t typedFieldOf(DType dtype)
 fs::path pathBelow(const fs::path& folder, const std::string& location)
 {
     const fs::path relative = location;
-    if (location.empty() || location.find('\0') != std::string::npos || relative.has_root_path())
+    if (location.empty() || location.find('\0') != std::string::npos || !staysInFolder(relative))
         return {};
     fs::path path = folder;
     for (const fs::path& part : relative) {
-        if (part == "..")
-            return {};
         if (part != ".")
             path /= part;
     }

@@ -108,8 +108,8 @@ std::shared_ptr<const Codebook> floatCodebook(std::string_view format)
 class PackedTensor::Grids {
 public:
     Grids(const PackedTensor& tensor, const Rect& rect)
-        : m_packing(tensor.m_packing), m_matrix(tensor.m_matrix), m_rect(rect),
-          m_tiles(rect.inTiles(m_packing.tile))
+        : m_packing(tensor.m_packing), m_codeValues(tensor.codeValues()), m_matrix(tensor.m_matrix),
+          m_rect(rect), m_tiles(rect.inTiles(m_packing.tile))
     {
         const Packing& packing = m_packing;
         if (packing.flattened) {
@@ -154,10 +154,8 @@ public:
     {
         table.resize(tableSize());
         const std::int64_t tile = firstTile(row);
-        decodeScatteredCodes({codes, m_tableStarts,
-                              std::span(*m_packing.codebook).first(std::size_t{1} << m_packing.codeBits),
-                              &m_scales[tile], &m_zeros[tile]},
-                             table, out);
+        decodeScatteredCodes({codes, m_tableStarts, m_codeValues, &m_scales[tile], &m_zeros[tile]}, table,
+                             out);
     }
 
     /// Turns a row's code values into weights.
@@ -234,6 +232,7 @@ private:
     }
 
     const Packing& m_packing;
+    std::span<const float> m_codeValues;
     Extent m_matrix;
     Rect m_rect;
     Rect m_tiles;
