@@ -86,12 +86,18 @@ public:
     }
 
 private:
+    using FileKey = std::pair<std::string, std::uint64_t>;
+
+    /// Where the file system ignores case, two spellings are one file, which can be moved only once.
+    FileKey keyOf(const fs::path& name) const
+    {
+        return {lowercase(name.string()),
+                statusWithoutFollowing(m_output / name).value_or(FileStatus()).identity};
+    }
+
     void add(std::vector<fs::path>& list, const fs::path& name)
     {
-        // Where the file system ignores case, two spellings are one file, which can be moved only once.
-        const std::uint64_t identity =
-            statusWithoutFollowing(m_output / name).value_or(FileStatus()).identity;
-        if (m_decided.emplace(lowercase(name.string()), identity).second)
+        if (m_decided.insert(keyOf(name)).second)
             list.push_back(name);
     }
 
@@ -114,7 +120,7 @@ private:
         const fs::file_status status = fs::symlink_status(m_output / name, absent);
         if (const fs::path link = linkAbove(name); !link.empty())
             add(m_plan.setAside, link);
-        else if (fs::exists(status) && !fs::is_directory(status))
+        else if (fs::exists(status) && !fs::is_directory(status) && !m_decided.contains(keyOf(name)))
             add(isUnedited(m_output / name) ? m_plan.discarded : m_plan.setAside, name);
     }
 
@@ -192,7 +198,7 @@ private:
 
     fs::path m_output;
     std::vector<fs::path> m_entries;
-    std::set<std::pair<std::string, std::uint64_t>> m_decided;
+    std::set<FileKey> m_decided;
     Replacement m_plan;
 };
 
